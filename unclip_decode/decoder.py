@@ -1,0 +1,235 @@
+"""The denoising loop.
+
+The stock pipeline cannot start from a picture, pause between steps or run without its image encoder, so
+the loop is ours. It draws the same noise in the same order, and gives the same pictures.
+"""
+
+import warnings
+from collections.abc import Callable, Generator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from unclip_decode.loading import VECTOR_SIZE, load_pipeline
+from unclip_decode.settings import MAX_SEED, DecodeError, Settings, whole
+
+# Spelled out: saved pipelines ship PNDM, and DDIM's own defaults (epsilon, clipping) are wrong here.
+SCHEDULE: dict[str, Any] = {
+    "beta_start": 0.00085,
+    "beta_end": 0.012,
+    "beta_schedule": "scaled_linear",
+    "prediction_type": "v_prediction",
+    "steps_offset": 1,
+}
+# CLIP's raw vectors are about 18.5 long. The decoder does not rescale, so unit vectors give garbage.
+SHORTEST_RAW_VECTOR = 2.0
+
+
+class Cancelled(Exception):
+    """Raised by `decode` when its `cancelled` function says so."""
+
+
+def make_scheduler(sampler: str) -> Any:
+    """A scheduler holds state, so each batch gets its own."""
+    from diffusers import DDIMScheduler, DPMSolverMultistepScheduler
+
+    if sampler == "dpm++":
+        return DPMSolverMultistepScheduler(**SCHEDULE)
+    return DDIMScheduler(**SCHEDULE, clip_sample=False, set_alpha_to_one=False)
+
+
+class UnclipDecoder:
+    """Turns raw CLIP ViT-L/14 vectors into pictures. It has no safety checker."""
+
+    def __init__(self, pipeline: Any, batch_size: int | None = None) -> None:
+        self.pipeline = pipeline
+        self.device: torch.device = pipeline.unet.device
+        self.dtype: torch.dtype = pipeline.unet.dtype
+        self.batch_size = batch_size or (4 if self.device.type == "cuda" else 1)
+        self._text = lru_cache(maxsize=8)(self._encode_text)
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        repo_or_folder: str | Path | None = None,
+        device: str | torch.device | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> "UnclipDecoder":
+        """By default it runs on the best device there is, in half precision on a GPU."""
+        if device is None:
+            device = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
+        dtype = dtype or (torch.float32 if torch.device(device).type == "cpu" else torch.float16)
+        pipeline = load_pipeline(repo_or_folder, dtype)
+        try:
+            return cls(pipeline.to(device))
+        except torch.OutOfMemoryError as error:
+            raise DecodeError(
+                f"unCLIP does not fit in the memory of {device}. Close other programs that use it, "
+                "or run on the CPU."
+            ) from error
+
+    def decode(
+        self,
+        vectors: Tensor | ArrayLike,
+        seed: int | Sequence[int] = 2025,
+        steps: int = 40,
+        guidance: float = 10.0,
+        size: int | tuple[int, int] = 768,
+        *,
+        layouts: Sequence[Image.Image] | None = None,
+        progress: Callable[[int, int], object] | None = None,
+        cancelled: Callable[[], bool] | None = None,
+        **settings: Any,
+    ) -> list[Image.Image]:
+        """One picture for each row of `vectors` (n, 768).
+
+        Rows share one `seed`, and so their noise, unless it is a list with a seed a row. `layouts` has a
+        picture a row to start from. After each step, `progress(done, total)` is called and `cancelled()`
+        is asked. Other keywords are fields of `Settings`.
+        """
+        seeds = list(seed) if isinstance(seed, Sequence) else None
+        first = 0 if isinstance(seed, Sequence) else seed
+        run = self.stream(vectors, Settings(first, steps, guidance, size, **settings), seeds, layouts)
+        while True:
+            try:
+                done, total = next(run)
+            except StopIteration as end:
+                return list(end.value)
+            if progress:
+                progress(done, total)
+            if cancelled and cancelled():
+                run.close()
+                raise Cancelled("Decoding was cancelled.")
+
+    def stream(
+        self,
+        vectors: Tensor | ArrayLike,
+        settings: Settings,
+        seeds: Sequence[int] | None = None,
+        layouts: Sequence[Image.Image] | None = None,
+    ) -> Generator[tuple[int, int], None, list[Image.Image]]:
+        """`decode` as a generator: yields (done, total) in picture-steps, and returns the pictures."""
+        rows = _checked(vectors, self.dtype)
+        seeds = [settings.seed] * len(rows) if seeds is None else [whole("seed", s, 0, MAX_SEED) for s in seeds]
+        for name, given in (("seeds", seeds), ("layout pictures", layouts)):
+            if given is not None and len(given) != len(rows):
+                raise DecodeError(f"There are {len(given)} {name} for {len(rows)} vectors. Give one for each.")
+        steps = settings.steps if layouts is None else max(1, round(settings.steps * settings.strength))
+        pictures: list[Image.Image] = []
+        batch_size = self.batch_size
+        while len(pictures) < len(rows):
+            part = slice(len(pictures), len(pictures) + batch_size)
+            count = len(rows[part])
+            try:
+                run = self._denoise(rows[part], seeds[part], layouts and layouts[part], settings, steps)
+                for step, latents in enumerate(run, 1):  # noqa: B007
+                    yield len(pictures) * steps + count * step, len(rows) * steps
+                pictures += [self._to_picture(latent) for latent in latents.split(1)]
+                continue
+            except RuntimeError as error:
+                # MPS raises a plain RuntimeError, so the class alone does not tell.
+                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+                    raise
+            # Past the except block, the traceback no longer holds the failed batch's tensors.
+            self._free_memory()
+            if count == 1:
+                width, height = settings.width_height
+                raise DecodeError(
+                    f"{self.device} ran out of memory on one picture of {width} x {height}. "
+                    "Choose a smaller size, or close other programs that use it."
+                )
+            batch_size = count // 2
+        return pictures
+
+    @torch.no_grad()
+    def _denoise(
+        self,
+        vectors: Tensor,
+        seeds: Sequence[int],
+        layouts: Sequence[Image.Image] | None,
+        settings: Settings,
+        steps: int,
+    ) -> Generator[Tensor, None, None]:
+        """The latents after each of the schedule's last `steps` steps."""
+        pipeline, count = self.pipeline, len(vectors)
+        # A generator a row keeps each picture independent of its batch; on the CPU, of its device too.
+        generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+        image = pipeline.noise_image_embeddings(
+            vectors.to(self.device), settings.noise_level, generator=generators
+        )
+        text = self._text(settings.prompt).expand(count, -1, -1)
+        guided = settings.guidance > 1
+        if guided:
+            text = torch.cat([self._text(settings.negative_prompt).expand(count, -1, -1), text])
+            image = torch.cat([torch.zeros_like(image), image])
+
+        scheduler = make_scheduler(settings.sampler)
+        scheduler.set_timesteps(settings.steps)
+        timesteps = scheduler.timesteps[-steps:]
+        width, height = settings.width_height
+        shape = (1, pipeline.unet.config.in_channels, *(s // pipeline.vae_scale_factor for s in (height, width)))
+        latents = torch.cat([torch.randn(shape, generator=g, dtype=self.dtype) for g in generators])
+        latents = latents.to(self.device)  # Both samplers start from noise of unit variance.
+        if layouts:
+            if settings.sampler == "dpm++":
+                scheduler.set_begin_index(len(scheduler.timesteps) - steps)
+            start = torch.cat([self._to_latent(layout, (width, height)) for layout in layouts])
+            latents = scheduler.add_noise(start, latents, timesteps[:1].repeat(count))
+
+        for t, t_on_device in zip(timesteps, timesteps.to(self.device), strict=True):
+            velocity = self._predict(torch.cat([latents] * 2) if guided else latents, t_on_device, text, image)
+            if guided:
+                free, conditioned = velocity.chunk(2)
+                velocity = free + settings.guidance * (conditioned - free)
+            latents = scheduler.step(velocity, t, latents, return_dict=False)[0]
+            yield latents
+
+    def _predict(self, latents: Tensor, t: Tensor, text: Tensor, image: Tensor) -> Tensor:
+        return self.pipeline.unet(latents, t, text, class_labels=image, return_dict=False)[0]
+
+    def _encode_text(self, prompt: str) -> Tensor:
+        return self.pipeline.encode_prompt(prompt, self.device, 1, do_classifier_free_guidance=False)[0]
+
+    def _to_latent(self, picture: Image.Image, size: tuple[int, int]) -> Tensor:
+        vae = self.pipeline.vae
+        fitted = ImageOps.fit(picture.convert("RGB"), size, Image.Resampling.LANCZOS)
+        pixels = self.pipeline.image_processor.preprocess(fitted).to(self.device, self.dtype)
+        return vae.encode(pixels).latent_dist.mode() * vae.config.scaling_factor
+
+    @torch.no_grad()
+    def _to_picture(self, latent: Tensor) -> Image.Image:
+        vae = self.pipeline.vae
+        pixels = vae.decode(latent / vae.config.scaling_factor, return_dict=False)[0]
+        if not pixels.isfinite().all():  # Otherwise this would be a black picture and no error.
+            fix = "Load it in float32 or bfloat16" if self.dtype == torch.float16 else "Download it again"
+            raise DecodeError(f"unCLIP gave values that are not finite. {fix}, or lower the guidance.")
+        return self.pipeline.image_processor.postprocess(pixels, output_type="pil")[0]
+
+    def _free_memory(self) -> None:
+        if self.device.type != "cpu":
+            torch.get_device_module(self.device).empty_cache()
+
+
+def _checked(vectors: Tensor | ArrayLike, dtype: torch.dtype) -> Tensor:
+    """(n, 768) in `dtype`, from one vector, rows of them, or SCFlow's (n, 1, 768)."""
+    try:
+        rows = torch.as_tensor(vectors).detach().cpu()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise DecodeError(f"Vectors must be an array of numbers, shaped (n, {VECTOR_SIZE}).") from error
+    if rows.shape[-1:] != (VECTOR_SIZE,) or rows.shape[1:-1] not in ((), (1,)):
+        raise DecodeError(
+            f"unCLIP reads CLIP ViT-L/14 vectors shaped (n, {VECTOR_SIZE}), not {tuple(rows.shape)}. "
+            "Embed the pictures with that encoder."
+        )
+    rows = rows.reshape(-1, VECTOR_SIZE).to(dtype)
+    broken = (~rows.isfinite().all(dim=1)).nonzero()
+    if len(broken):
+        raise DecodeError(f"Vector {int(broken[0])} is not finite (NaN or infinity). Embed its picture again.")
+    if (rows.float().norm(dim=1) < SHORTEST_RAW_VECTOR).any():
+        warnings.warn("A vector looks normalised. unCLIP needs raw ones, about 18 long.", stacklevel=4)
+    return rows
