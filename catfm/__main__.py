@@ -1,0 +1,3 @@
+from catfm.cli import main
+
+main()

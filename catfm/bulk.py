@@ -1,0 +1,108 @@
+"""Embedding many files: in batches, past unreadable ones, and resuming after an interruption."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from catfm.derived import digest
+from catfm.encoders import PICTURE_BATCH, READERS, Encoder
+from catfm.errors import CatfmError
+from catfm.folders import Entry
+from catfm.pictures import read_picture
+from catfm.progress import Progress
+from catfm.storage import read_tensors, write_tensors
+
+ENOUGH = 512
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """`keys` and the rows of `vectors` (float16) go with `entries`. `skipped` has a sentence a file."""
+
+    entries: list[Entry]
+    keys: list[str]
+    vectors: Tensor
+    skipped: list[str]
+    new: int
+
+    def checked(self) -> "Embedded":
+        if not self.entries:
+            raise CatfmError(f"None of the {len(self.skipped):,} pictures could be read. {self.skipped[0]}")
+        return self
+
+
+def key_of(entry: Entry) -> str:
+    """Names a file as it now is."""
+    return digest(str(entry.path), entry.stamp)
+
+
+def embed_files(
+    encoder: Encoder,
+    entries: Sequence[Entry],
+    journal: Path | None = None,
+    known: Mapping[str, Tensor] | None = None,
+    on_read: Callable[[str, Image.Image], None] | None = None,
+) -> Generator[Progress, None, Embedded]:
+    """Each batch is noted in the folder `journal`. Keys found there, or in `known`, are not embedded again.
+
+    `on_read` is given the key and the picture of each file that is.
+    """
+    keys = [key_of(entry) for entry in entries]
+    found = {**(known or {}), **_read_journal(journal, encoder)}
+    vectors = torch.empty(len(entries), encoder.spec.dim, dtype=torch.float16)
+    waiting = []
+    for row, key in enumerate(keys):
+        if key in found:
+            vectors[row] = found[key]
+        else:
+            waiting.append(row)
+    del found
+    failures: dict[int, str] = {}
+
+    def prepare(row: int) -> Tensor | None:
+        try:
+            picture = read_picture(entries[row].path, ENOUGH)
+        except CatfmError as error:
+            failures[row] = str(error).replace(entries[row].path.name, str(entries[row].path), 1) if str(entries[row].path) not in str(error) else str(error)
+            return None
+        pixels = encoder.pixels(picture)
+        if on_read:
+            on_read(keys[row], picture)
+        return pixels
+
+    with ThreadPoolExecutor(READERS) as pool:
+        for start in range(0, len(waiting), PICTURE_BATCH):
+            done = len(entries) - len(waiting) + start
+            yield Progress(done / len(entries), f"Embedded {done:,} of {len(entries):,} pictures")
+            batch = waiting[start : start + PICTURE_BATCH]
+            read = {row: pixels for row, pixels in zip(batch, pool.map(prepare, batch), strict=True) if pixels is not None}
+            if not read:
+                continue
+            vectors[list(read)] = new = encoder.embed_pixels(list(read.values()), quick=True).half()
+            if journal:
+                noted = [keys[row] for row in read]
+                path = journal / f"{digest(encoder.identity)}-{digest(noted)}.safetensors"
+                write_tensors(path, "vectors", encoder.name, {"vectors": new}, keys=noted)
+    kept = [row for row in range(len(entries)) if row not in failures]
+    return Embedded(
+        [entries[row] for row in kept],
+        [keys[row] for row in kept],
+        vectors[kept] if failures else vectors,
+        [failures[row] for row in sorted(failures)],
+        len(waiting) - len(failures),
+    )
+
+
+def _read_journal(journal: Path | None, encoder: Encoder) -> dict[str, Tensor]:
+    found: dict[str, Tensor] = {}
+    for path in journal.glob(f"{digest(encoder.identity)}-*.safetensors") if journal else ():
+        with suppress(CatfmError):  # A damaged batch is embedded again.
+            tensors, header = read_tensors(path, "vectors", encoder.name)
+            found |= zip(header["keys"], tensors["vectors"].clone(), strict=True)
+    return found

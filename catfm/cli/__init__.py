@@ -1,0 +1,31 @@
+"""The `catfm` command. Commands import the library inside their bodies, so that --help is instant."""
+
+from typing import Annotated
+
+from typer import Option
+
+from catfm.cli import making
+from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag
+from catfm.cli.running import new_app, run
+
+app = new_app("Take pictures apart into content and style, and put them back together.")
+for command in (making.merge, making.separate, making.interpolate):
+    app.command()(command)
+
+
+@app.command("app")
+def page(
+    model: ModelFlag = "auto",
+    device: DeviceFlag = None,
+    collection: CollectionFlag = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="By default GRADIO_SERVER_PORT, or 7860.")] = None,
+    host: Annotated[str | None, Option(help="The address to listen on. By default, this computer only.")] = None,
+) -> None:
+    """Start the page."""
+    from catfm.ui import serve
+
+    serve(model, device, collection, host, port)
+
+
+def main() -> None:
+    run(app, "catfm")

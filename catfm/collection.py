@@ -1,0 +1,122 @@
+"""A collection: labelled pictures with their vectors, to pick from, search and map."""
+
+import os
+from collections.abc import Generator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from PIL import Image
+from torch import Tensor
+
+from catfm.bulk import embed_files
+from catfm.derived import digest, recall, remember
+from catfm.encoders import Encoder
+from catfm.errors import CatfmError
+from catfm.folders import Entry
+from catfm.locations import ASSETS, cache
+from catfm.progress import Progress, complete
+from catfm.pictures import read_picture
+from catfm.storage import read_json, read_tensors, reading, write_json, write_tensors
+
+INDEX = "collection.json"
+THUMBNAILS = "pictures"
+THUMBNAIL_SIDE = 512
+
+
+@dataclass(frozen=True)
+class Item:
+    """`path` is the original's, and `thumbnail` is a file among the collection's pictures.
+
+    `stamp` changes when the original does.
+    """
+
+    path: str
+    thumbnail: str
+    labels: dict[str, str] = field(default_factory=dict)
+    stamp: str = ""
+
+    @property
+    def caption(self) -> str:
+        parts = [self.labels.get("title") or self.labels.get("content"), self.labels.get("style")]
+        return ", ".join(filter(None, parts)) or Path(self.path).name
+
+
+class Collection:
+    """A folder with `collection.json`, a file of vectors and the thumbnails."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        self.thumbnails = self.folder / THUMBNAILS
+        if not (self.folder / INDEX).is_file():
+            raise CatfmError(f"{folder} is not a collection: it has no {INDEX}. Make one with: catfm index")
+        index = read_json(self.folder / INDEX, "collection")
+        with reading(self.folder / INDEX):
+            self.name: str = index["name"]
+            self.encoder: str = index["encoder"]
+            self.encoder_identity: str = index["encoder_identity"]
+            self.vector_file: str = index["vectors"]
+            self.credits: list[str] = index["credits"]
+            self.items = [Item(**item) for item in index["items"]]
+            for name in (self.vector_file, *(item.thumbnail for item in self.items)):
+                if Path(name).anchor or ".." in Path(name).parts:
+                    raise ValueError(f"{name} lies outside the collection")
+
+    @classmethod
+    def starter(cls) -> "Collection":
+        return cls(ASSETS / "starter")
+
+    @classmethod
+    def write(cls, folder: Path, name: str, encoder: Encoder, items: Sequence[Item], vectors: Tensor, credits: Sequence[str] = ()) -> "Collection":
+        """The thumbnails must be in place. The index changes last, so a reader sees the old or the new."""
+        vector_file = f"vectors-{digest(encoder.identity, [(item.thumbnail, item.stamp) for item in items])}.safetensors"
+        write_tensors(folder / vector_file, "vectors", encoder.name, {"vectors": vectors.half()})
+        index = {"name": name, "encoder": encoder.name, "encoder_identity": encoder.identity, "vectors": vector_file, "credits": list(credits)}
+        write_json(folder / INDEX, "collection", {**index, "items": [asdict(item) for item in items]})
+        for stale in set(folder.glob("vectors-*.safetensors")) - {folder / vector_file}:
+            stale.unlink()
+        return cls(folder)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def label_names(self) -> list[str]:
+        return list(dict.fromkeys(name for item in self.items for name in item.labels))
+
+    def thumbnail(self, row: int) -> Path:
+        return self.thumbnails / self.items[row].thumbnail
+
+    def picture(self, row: int) -> Image.Image:
+        return read_picture(self.thumbnail(row))
+
+    @cached_property
+    def stored_vectors(self) -> Tensor:
+        """(n, d) float16, in the space of `self.encoder`."""
+        path = self.folder / self.vector_file
+        with reading(path):
+            vectors = read_tensors(path, "vectors", self.encoder)[0]["vectors"]
+            if len(vectors) != len(self) or not vectors.isfinite().all():
+                raise ValueError("its vectors do not fit the index")
+        return vectors
+
+    def vectors(self, encoder: Encoder) -> Tensor:
+        """(n, d) raw vectors in float16. For another encoder than its own, the thumbnails are embedded once."""
+        return complete(self.embedding(encoder))
+
+    def embedding(self, encoder: Encoder) -> Generator[Progress, None, Tensor]:
+        """`vectors`, with its progress. An interrupted run resumes."""
+        if encoder.identity == self.encoder_identity:
+            return self.stored_vectors
+        name = self.name_for(encoder)
+        if stored := recall(name, "vectors", encoder.name):
+            return stored["vectors"]
+        journal = cache() / "embedded" / digest(str(self.folder))
+        done = yield from embed_files(encoder, [Entry(self.thumbnail(row), {}) for row in range(len(self))], journal)
+        if done.skipped:
+            raise CatfmError(f"The collection {self.name} has lost a thumbnail. Index it again. {done.skipped[0]}")
+        remember(name, "vectors", encoder.name, {"vectors": done.vectors})
+        return done.vectors
+
+    def name_for(self, encoder: Encoder) -> str:
+        return f"collection-{encoder.name}-{digest(encoder.identity, self.vector_file)}"

@@ -1,0 +1,66 @@
+"""The compact velocity network.
+
+On a straight path, the two halves of x_t differ by (1 - t)(a - b), where a and b are the references at t = 0.
+So for t < 1 the references' difference e is known exactly, and only the velocity w that both halves share has
+to be learned: v = [w - e/2, w + e/2]. At t = 1 the halves are equal, and e is predicted too.
+
+One reader, a linear map plus an MLP, finds the content and the style in each reference. A small mixer then
+weighs those parts into w, from the time and from how the parts relate to one another.
+"""
+
+import torch
+from torch import Tensor, nn
+
+# Closer to t = 1 than this, the halves' difference gives way to its prediction. No solver step lands there.
+LAST_GAP = 1 / 512
+PARTS = 6
+# w in terms of [midpoint, difference, content of a, style of a, content of b, style of b].
+MERGING = (-1.0, 0.0, 1.0, 0.0, 0.0, 1.0)
+SEPARATING = (1.0, 0.0, -0.5, 0.0, 0.0, -0.5)
+
+
+class CompactFlow(nn.Module):
+    """With `hidden` and `mixer` both 0 it is the linear map alone."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, dim: int, hidden: int = 768, mixer: int = 64) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(dim))
+        self.register_buffer("scale", torch.ones(()))
+        self.linear = nn.Linear(dim, 2 * dim, bias=False)
+        self.mlp = _silent_mlp(dim, hidden, 2 * dim) if hidden else None
+        self.mixer = _silent_mlp(3 + PARTS * PARTS, mixer, mixer, PARTS) if mixer else None
+
+    def read(self, u: Tensor) -> Tensor:
+        """(n, 2d): the content, then the style, of standardised vectors (n, d)."""
+        return self.linear(u) + self.mlp(u) if self.mlp else self.linear(u)
+
+    def forward(self, x_t: Tensor, t: Tensor, mixer_only: bool = False) -> Tensor:
+        """With `mixer_only`, no gradient reaches the reader."""
+        first, second = x_t.chunk(2, dim=1)
+        t = t[:, None]
+        gap = (1 - t).clamp_min(LAST_GAP)
+        known = (1 - t) / gap
+        middle = ((first + second) / 2 - self.mean) / self.scale
+        e = (first - second) / (gap * self.scale)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not mixer_only):
+            of_a, of_b = self.read(torch.cat([middle + e / 2, middle - e / 2])).to(x_t.dtype).chunk(2)
+        parts = torch.cat([middle, e, of_a, of_b], dim=1).unflatten(1, (PARTS, len(self.mean)))
+
+        weights = known * t.new_tensor(MERGING) + (1 - known) * t.new_tensor(SEPARATING)
+        if self.mixer:
+            relations = parts @ parts.mT / parts[:, :2].square().sum(dim=(1, 2), keepdim=True).clamp_min(1e-6)
+            weights = weights + self.mixer(torch.cat([t, known, t.sqrt(), 4 * relations.flatten(1)], dim=1)).to(t.dtype)
+        w = (weights[..., None] * parts).sum(dim=1)
+        e = e + (1 - known) * (parts[:, 2] - parts[:, 5])
+        return self.scale * torch.cat([w - e / 2, w + e / 2], dim=1)
+
+
+def _silent_mlp(*widths: int) -> nn.Sequential:
+    """An MLP that starts at zero, so that an untrained flow equals its linear map."""
+    layers = [nn.Linear(before, after) for before, after in zip(widths, widths[1:], strict=False)]
+    nn.init.zeros_(layers[-1].weight)
+    nn.init.zeros_(layers[-1].bias)
+    return nn.Sequential(*[step for layer in layers for step in (layer, nn.GELU())][:-1])

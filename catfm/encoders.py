@@ -1,0 +1,115 @@
+"""Frozen encoders: pictures and words to raw vectors. Weights load on first use."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from catfm.devices import quick_precision
+from catfm.errors import CatfmError, first_line
+from catfm.hub import is_cached
+from catfm.pictures import PictureLike, read_picture
+from catfm.towers import ENCODERS, Towers
+
+PICTURE_BATCH = 16
+TEXT_BATCH = 64
+READERS = min(4, os.cpu_count() or 1)
+# A JPEG is decoded at a fraction of its size that leaves at least this much, twice what an encoder sees.
+ENOUGH = 448
+# transformers imports lazily and patches torch while it loads, so two loads must never overlap.
+LOADING = threading.RLock()
+
+
+class Encoder:
+    """One of `ENCODERS`. The variable `CATFM_<NAME>` points it at a local copy of its weights.
+
+    With `quick`, it computes in half precision where the hardware is faster at that.
+    """
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        if name not in ENCODERS:
+            raise CatfmError(f"There is no encoder {name!r}. Use one of {', '.join(ENCODERS)}.")
+        self.name, self.spec, self.device = name, ENCODERS[name], device
+        self.variable = f"CATFM_{name.upper()}"
+        self.source = os.environ.get(self.variable) or self.spec.repository
+        # What cached vectors are filed under, so that other weights never find them.
+        usual = self.source == self.spec.repository
+        self.identity = name if usual else f"{name}:{Path(self.source).resolve()}"
+        self._towers: Towers | None = None
+
+    @property
+    def loaded(self) -> bool:
+        return self._towers is not None
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether it loads with no download."""
+        if self.source != self.spec.repository:
+            return Path(self.source).exists()
+        files = ("model.safetensors", "pytorch_model.bin", "open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+        return any(is_cached(self.source, name) for name in files)
+
+    def load(self) -> Towers:
+        if self._towers:
+            return self._towers
+        with LOADING:
+            try:
+                self._towers = self._towers or self.spec.load(self.source, self.device)
+            except Exception as error:  # Hub, network and file errors share no base class.
+                raise CatfmError(
+                    f"Could not load the {self.spec.title} encoder from {self.source} "
+                    f"({first_line(error)}). Check the connection to huggingface.co and try again, "
+                    f"or set {self.variable} to a folder that holds it."
+                ) from error
+            return self._towers
+
+    def pixels(self, picture: PictureLike) -> Tensor:
+        """One picture as the network takes it."""
+        read = read_picture(picture, ENOUGH)
+        if max(read.size) > 50 * min(read.size) and self.spec.crops:
+            # Scaling a sliver's short side up to the encoder's size would take gigabytes.
+            side, (width, height) = min(read.size), read.size
+            left, top = max(0, width // 2 - side), max(0, height // 2 - side)
+            read = read.crop((left, top, width - left, height - top))
+        return self.load().pixels(read)
+
+    def embed(self, pictures: Sequence[PictureLike], quick: bool = False) -> Tensor:
+        """(n, d) float32 on the CPU, not normalised."""
+        batches = [torch.empty(0, self.spec.dim)]
+        with ThreadPoolExecutor(READERS) as pool:
+            for start in range(0, len(pictures), PICTURE_BATCH):
+                batch = pictures[start : start + PICTURE_BATCH]
+                # One PIL image may be listed twice, and two threads must not decode it at once.
+                each = pool.map if all(isinstance(given, str | Path) for given in batch) else map
+                batches.append(self.embed_pixels(list(each(self.pixels, batch)), quick))
+        return torch.cat(batches)
+
+    def embed_pixels(self, pixels: Sequence[Tensor], quick: bool = False) -> Tensor:
+        return self._run(self.load().picture_tower, torch.stack(list(pixels)), quick)
+
+    def embed_text(self, texts: Sequence[str], quick: bool = False) -> Tensor:
+        """(n, d) raw text vectors, which lie apart from the pictures' (see `Model.embed_text`)."""
+        if not self.spec.reads_text:
+            raise CatfmError(f"{self.spec.title} cannot read words. Use pictures, or another encoder.")
+        batches = [torch.empty(0, self.spec.dim)]
+        for start in range(0, len(texts), TEXT_BATCH):
+            towers = self.load()
+            assert towers.tokens and towers.text_tower
+            tokens = towers.tokens(list(texts[start : start + TEXT_BATCH]))
+            batches.append(self._run(towers.text_tower, tokens, quick))
+        return torch.cat(batches)
+
+    @torch.no_grad()
+    def _run(self, tower: Callable[[Tensor], Tensor], inputs: Tensor, quick: bool) -> Tensor:
+        with quick_precision(self.device, quick):
+            vectors = tower(inputs.to(self.device)).float().cpu()
+        if vectors.shape[1] != self.spec.dim:
+            raise CatfmError(
+                f"{self.source} gives vectors of {vectors.shape[1]} numbers, so it is not "
+                f"{self.spec.title} ({self.spec.dim}). Correct or unset {self.variable}."
+            )
+        return vectors

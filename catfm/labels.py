@@ -1,0 +1,68 @@
+"""`labels.csv`, as spreadsheets save it."""
+
+import csv
+import io
+import unicodedata
+from pathlib import Path
+
+from catfm.errors import CatfmError
+
+PATH_COLUMNS = ("path", "file", "filename", "file_name", "file name", "image")
+DELIMITERS = ",;\t"
+MAX_BYTES = 500_000_000
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces, and with accents composed: macOS stores them apart from their letters."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def read_labels(file: Path) -> list[tuple[str, dict[str, str]]]:
+    """Each picture's path, with forward slashes, and its labels by column name in lower case."""
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise CatfmError(f"{file} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+        return _rows(file, file.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise CatfmError(f'{file} is not UTF-8 text. Save it again as "CSV UTF-8".') from error
+    except csv.Error as error:
+        raise CatfmError(f"{file} is not valid CSV ({error}). Look for an unclosed quotation mark.") from error
+    except OSError as error:
+        raise CatfmError(f"Could not read {file}: {error.strerror}. Check the path.") from error
+
+
+def _header(file: Path, text: str) -> tuple[int, str, list[str]]:
+    """The first line that names a path column: its number, its delimiter and its names."""
+    for number, line in enumerate(text.split("\n", 50)[:50], 1):
+        for delimiter in DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            names = [tidy(cell).lower() for cell in cells]
+            if set(names) & set(PATH_COLUMNS):
+                return number, delimiter, names
+    raise CatfmError(f'{file} has no "path" column. Add a first row that names the columns: path,style,content')
+
+
+def _rows(file: Path, text: str) -> list[tuple[str, dict[str, str]]]:
+    start, delimiter, names = _header(file, text)
+    if twice := next((name for name in names if name and names.count(name) > 1), None):
+        raise CatfmError(f'{file} has two columns named "{twice}". Rename one.')
+    key = next(name for name in PATH_COLUMNS if name in names)
+    body = text.split("\n", start)[start:]
+    reader = csv.reader(io.StringIO("".join(body)), delimiter=delimiter, skipinitialspace=True)
+    found: dict[str, dict[str, str]] = {}
+    for cells in reader:
+        where = f"Line {start + reader.line_num} of {file}"
+        if not "".join(cells).strip() or [tidy(cell).lower() for cell in cells] == names:
+            continue
+        if "".join(cells[len(names) :]).strip():
+            raise CatfmError(f'{where} has more cells than the header. Quote a cell that holds "{delimiter}".')
+        if any(f"\n{cell}".count(delimiter) >= len(names) - 1 and cell.count("\n") > 1 for cell in cells):
+            raise CatfmError(f"{where} ends a cell that holds other rows. Look for an unclosed quotation mark.")
+        row = dict(zip(names, cells, strict=False))
+        path = row.pop(key, "").strip().replace("\\", "/")
+        if not path:
+            raise CatfmError(f"{where} has no {key}. Fill it in, or delete the row.")
+        labels = {name: tidy(cell) for name, cell in row.items() if name and cell.strip()}
+        if found.setdefault(path, labels) != labels:
+            raise CatfmError(f"{where} lists {path} again, with other labels. Keep one of the rows.")
+    return list(found.items())

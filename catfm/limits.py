@@ -1,0 +1,15 @@
+"""Choices and limits that the library, the command line and the page share. Importing this is instant."""
+
+FACTORS = ("style", "content", "both")
+WORDS_PREFIX = "words:"
+
+MAX_PIXELS = 160_000_000
+MAX_BYTES = 200_000_000
+MAX_FLOW_STEPS = 256
+MAX_VECTOR_FRAMES = 10_000
+MAX_FRAMES = 32
+MAX_VARIATIONS = 8
+MAX_REFERENCES = 8
+MAX_WORDS = 300
+MAX_STRENGTH = 1.5
+MIN_SIZE, MAX_PREVIEW_SIZE = 64, 3072

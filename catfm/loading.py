@@ -1,0 +1,70 @@
+"""From what a user names to a model."""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+
+from catfm import hub, scflow
+from catfm.baselines import NoFlow
+from catfm.devices import pick_device
+from catfm.errors import CatfmError
+from catfm.locations import ASSETS, cache
+from catfm.model import Model, ModelConfig
+from catfm.model_files import CONFIG, WEIGHTS, read_model, save_model
+from catfm.towers import ENCODERS
+
+
+def named_models() -> dict[str, Path]:
+    """The bundled models, then those prepared on this computer."""
+    found: dict[str, Path] = {}
+    for root in (ASSETS / "models", cache() / "models"):
+        for config in sorted(root.glob(f"[!.]*/{CONFIG}"), key=lambda path: path.parent.name):
+            found.setdefault(config.parent.name, config.parent)
+    return found
+
+
+def load(model: str | os.PathLike[str] = "auto", device: str | torch.device | None = None) -> Model:
+    """A model by name, folder, Hub id or `.ckpt` file. Its encoder loads on first use, and nothing is trained.
+
+    "auto" is `clip` where that is prepared and the device is a GPU, and `siglip` otherwise. `device`
+    defaults to the best there is.
+    """
+    device = pick_device(device)
+    names = named_models()
+    if model == "auto":
+        model = "clip" if "clip" in names and device.type != "cpu" else "siglip"
+    if isinstance(model, str) and model in names:
+        return read_model(names[model], model, device)
+    path = Path(model).expanduser()
+    if (path / CONFIG).is_file():
+        return read_model(path, path.resolve().name, device)
+    if path.suffix.lower() == ".ckpt":
+        return scflow.read_checkpoint(path, device)
+    if model == "scflow":
+        return read_model(prepare_scflow(), "scflow", device)
+    if model == "clip":
+        raise CatfmError("The clip model is not prepared on this computer. Run: catfm-train fit clip")
+    if path.exists():
+        raise CatfmError(f"{path} is not a model. Name a folder that holds {CONFIG} and {WEIGHTS}.")
+    if isinstance(model, str) and hub.HUB_ID.fullmatch(model) and not path.parent.is_dir():
+        return read_model(hub.download_model(model), model, device)
+    raise CatfmError(
+        f"There is no model {str(model)!r}. Use {', '.join(names)}, a model's folder, a Hub id or a .ckpt file."
+    )
+
+
+def prepare_scflow() -> Path:
+    """Download the authors' checkpoint and convert it, once."""
+    print(f"Fetching the authors' checkpoint ({scflow.DOWNLOAD_GB} GB). This is done once.", file=sys.stderr)
+    folder = cache() / "models" / "scflow"
+    model = scflow.read_checkpoint(hub.download_file(scflow.REPOSITORY, scflow.CHECKPOINT), "cpu")
+    save_model(model, folder, torch.float32)
+    return folder
+
+
+def raw_model(encoder: str, device: str | torch.device | None = None) -> Model:
+    """An encoder with no flow: it merges by the mean, and separates nothing."""
+    dim = ENCODERS[encoder].dim
+    return Model(ModelConfig(encoder, {"kind": "none", "dim": dim}), NoFlow(dim), None, "no model", device)

@@ -1,0 +1,14 @@
+"""Where bundled and cached files live."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+
+# A wheel carries the assets inside the package; a checkout keeps them beside it.
+ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
+
+
+def cache() -> Path:
+    """The folder for all that CAtFM computes and can compute again. `CATFM_HOME` moves it."""
+    return Path(os.environ.get("CATFM_HOME") or "~/.cache/catfm").expanduser()

@@ -1,0 +1,21 @@
+"""Velocity networks, by the `kind` that a model's config names."""
+
+from typing import Any
+
+from torch import nn
+
+from catfm.baselines import NoFlow, TwoEncoders
+from catfm.compact import CompactFlow
+from catfm.errors import CatfmError
+from catfm.transformer import TransformerFlow
+
+KINDS: dict[str, type[nn.Module]] = {"compact": CompactFlow, "transformer": TransformerFlow, "two-encoders": TwoEncoders, "none": NoFlow}
+
+
+def build_network(settings: dict[str, Any]) -> nn.Module:
+    """`settings` is a config's "network": its `kind`, and that class's arguments."""
+    arguments = dict(settings)
+    kind = arguments.pop("kind")
+    if kind not in KINDS:
+        raise CatfmError(f"This model's network is of the kind {kind!r}, which is unknown here. Upgrade CAtFM.")
+    return KINDS[kind](**arguments)

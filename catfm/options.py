@@ -1,0 +1,70 @@
+"""How a vector is computed and turned into a picture."""
+
+from dataclasses import dataclass
+
+from catfm.errors import CatfmError, whole_number
+from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_SIZE
+from unclip_decode.settings import MAX_SIZE, DecodeError, Settings
+
+DECODERS = ("auto", "preview", "unclip")
+
+
+@dataclass(frozen=True)
+class Options:
+    """`size` is the long side: by default 512 for the preview and 768 for unCLIP.
+
+    The fields from `steps` on are unCLIP's, and default to the paper's values. With `keep_layout` it starts
+    from the content picture, noised by `layout_strength`.
+    """
+
+    seed: int = Settings.seed
+    flow_steps: int = 1
+    size: int | None = None
+    variations: int = 1
+    decoder: str = "auto"
+    steps: int = Settings.steps
+    guidance: float = Settings.guidance
+    noise_level: int = Settings.noise_level
+    prompt: str = Settings.prompt
+    sampler: str = Settings.sampler
+    keep_layout: bool = False
+    layout_strength: float = Settings.strength
+
+    def __post_init__(self) -> None:
+        if self.decoder not in DECODERS:
+            raise CatfmError(f"decoder must be auto, preview or unclip, not {self.decoder!r}.")
+        checked = self.unclip_settings(MIN_SIZE)
+        whole = {
+            "seed": checked.seed,
+            "steps": checked.steps,
+            "noise_level": checked.noise_level,
+            "flow_steps": whole_number("flow steps", self.flow_steps, 1, MAX_FLOW_STEPS),
+            "variations": whole_number("variations", self.variations, 1, MAX_VARIATIONS),
+            "size": None if self.size is None else whole_number("size", self.size, MIN_SIZE, MAX_PREVIEW_SIZE),
+        }
+        for name, value in whole.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def seeds(self) -> list[int]:
+        """One for each variation."""
+        return [(self.seed + offset) % 2**32 for offset in range(self.variations)]
+
+    @property
+    def unclip_size(self) -> int:
+        return whole_number("With unCLIP, size", self.size or Settings.size, MIN_SIZE, MAX_SIZE)
+
+    def unclip_settings(self, size: int | tuple[int, int]) -> Settings:
+        try:
+            return Settings(
+                seed=self.seed,
+                steps=self.steps,
+                guidance=self.guidance,
+                size=size,
+                noise_level=self.noise_level,
+                prompt=self.prompt,
+                sampler=self.sampler,
+                strength=self.layout_strength,
+            )
+        except DecodeError as error:
+            raise CatfmError(str(error)) from error

@@ -1,0 +1,92 @@
+"""Colour: CIELAB arrays, and moving a picture into another's palette."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.stats import special_ortho_group
+
+Pixels = NDArray[np.float32]
+"""(height, width, 3) in CIELAB, or (height, width) for one channel."""
+
+QUANTILES = np.linspace(0.005, 0.995, 33)
+SAMPLES = 4096
+
+
+def to_lab(picture: Image.Image, size: tuple[int, int]) -> Pixels:
+    resized = picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+    return as_pixels(cv2.cvtColor(np.asarray(resized, np.float32) / 255, cv2.COLOR_RGB2Lab))
+
+
+def to_picture(lab: Pixels) -> Image.Image:
+    rgb = cv2.cvtColor(as_pixels(lab), cv2.COLOR_Lab2RGB)
+    return Image.fromarray((rgb.clip(0, 1) * 255).round().astype(np.uint8))
+
+
+def as_pixels(array: NDArray[np.generic]) -> Pixels:
+    return np.asarray(array, dtype=np.float32)
+
+
+def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    method = cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_CUBIC
+    return as_pixels(cv2.resize(pixels, size, interpolation=method))
+
+
+def size_of(pixels: Pixels) -> tuple[int, int]:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def blur(pixels: Pixels, sigma: float) -> Pixels:
+    if sigma > 6:  # A wide blur loses nothing at a third of the size, and costs far less.
+        width, height = size_of(pixels)
+        small = resize(pixels, (max(1, width // 3), max(1, height // 3)))
+        return resize(blur(small, sigma / 3), (width, height))
+    return as_pixels(cv2.GaussianBlur(pixels, (0, 0), sigma, borderType=cv2.BORDER_REFLECT))
+
+
+def _sample(pixels: Pixels) -> Pixels:
+    flat = pixels.reshape(-1, *pixels.shape[2:])
+    return flat[np.random.default_rng(0).integers(len(flat), size=SAMPLES)]
+
+
+def _quantiles(values: NDArray[np.floating]) -> NDArray[np.floating]:
+    return np.sort(values, axis=0)[(QUANTILES * len(values)).astype(int)]
+
+
+def match_tones(tones: Pixels, reference: Pixels, steepest: float = 4.0) -> Pixels:
+    """`tones` with the histogram of `reference`. The slope is capped, or a clear sky's noise would show."""
+    source, target = _quantiles(_sample(tones)), _quantiles(_sample(reference))
+    rises = np.minimum(np.diff(target), steepest * np.diff(source))
+    curve = np.concatenate([[0], rises.cumsum()])
+    if curve[-1] > 0:
+        curve *= min(2.0, (target[-1] - target[0]) / curve[-1])
+    curve = (curve + (target - curve).mean()).clip(target[0], target[-1])
+    return as_pixels(np.interp(tones, source, curve))
+
+
+def match_palette(lab: Pixels, reference: Pixels, rounds: int = 10) -> Pixels:
+    """`lab` with its lightness kept and its hues moved onto the reference's, by sliced optimal transport."""
+    width, height = size_of(lab)
+    shrink = max(1.0, max(width, height) / 192)
+    small = resize(lab, (max(1, round(width / shrink)), max(1, round(height / shrink))))
+    target = _sample(reference)
+    # Start at the reference's spread, so that a strong hue cannot outweigh lightness in the transport.
+    hues = small[..., 1:] - small[..., 1:].mean(axis=(0, 1))
+    hues *= min(2.0, target[:, 1:].std(axis=0).mean() / (hues.std() + 1e-3))
+    moved = np.dstack([small[..., 0], hues + target[:, 1:].mean(axis=0)])
+    for rotation in special_ortho_group.rvs(3, size=rounds, random_state=0).astype(np.float32):
+        turned = moved @ rotation
+        source, goal = _quantiles(_sample(turned)), _quantiles(target @ rotation)
+        shift = [np.interp(turned[..., k], source[:, k], goal[:, k] - source[:, k]) for k in range(3)]
+        moved[..., 1:] += (np.dstack(shift) @ rotation.T)[..., 1:]
+    return np.dstack([lab[..., 0], _follow_edges(moved[..., 1:], small[..., :1], lab[..., :1])])
+
+
+def _follow_edges(values: Pixels, guide: Pixels, full_guide: Pixels) -> Pixels:
+    """A guided filter: smooths and enlarges `values`, with edges where the full-size guide has them."""
+    guide = guide.repeat(values.shape[2], axis=2)
+    mean_guide, mean = blur(guide, 1.0), blur(values, 1.0)
+    variance = blur(guide * guide, 1.0) - mean_guide**2
+    slope = (blur(guide * values, 1.0) - mean_guide * mean) / (variance + 20)
+    size = size_of(full_guide)
+    return resize(slope, size) * full_guide + resize(mean - slope * mean_guide, size)

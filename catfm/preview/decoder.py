@@ -1,0 +1,135 @@
+"""Painting targets: a few candidates are drafted and re-encoded, and the most faithful is finished."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from PIL import Image
+
+from catfm.gallery import Gallery
+from catfm.options import Options
+from catfm.pictures import fit_size
+from catfm.preview import layouts
+from catfm.preview.layouts import SIDE, Layout
+from catfm.preview.painting import Brush, Painting
+from catfm.preview.steering import choose_layouts, choose_references
+from catfm.progress import Progress
+from catfm.results import Rendered, Rendering, Source, Target
+
+# A treatment of the layout, and how firmly its outlines are held.
+MANNERS = (("tone", 0.8), ("ink", 0.9), ("glow", 0.9))
+# For content alone: the share of colour left, and the strength of outlines.
+PLAIN_MANNERS = ((0.6, 0.3), (0.0, 0.3), (0.35, 1.0))
+STYLE_HOLD = 0.0
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A candidate for content alone, which borrows nobody's strokes."""
+
+    picture: Image.Image
+
+    def draft(self) -> Image.Image:
+        return self.picture
+
+    def finish(self, long_side: int) -> Image.Image:
+        return self.picture.resize(fit_size(self.picture.size, long_side), Image.Resampling.LANCZOS)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The ways to paint one target, each a function of the seed, and whose pixels they use."""
+
+    candidates: Sequence[Callable[[int], Painting | Plain]]
+    borrowed: tuple[tuple[str, float], ...]
+
+
+class PreviewDecoder:
+    name = "preview"
+
+    def __init__(self, gallery: Gallery) -> None:
+        self.gallery, self.model = gallery, gallery.model
+
+    def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
+        """The frames of a `series` are all painted in the manner that suits its two ends, or they would flicker."""
+        brushes: dict[int, tuple[Source, Brush]] = {}
+        plans = [self._plan(target, brushes) for target in targets]
+        ends = sorted({0, len(targets) - 1})
+        results: list[list[Rendered]] = []
+        for index, (target, plan) in enumerate(zip(targets, plans, strict=True)):
+            which = f" {index + 1} of {len(targets)}" if len(targets) > 1 else ""
+            report = partial(Progress, message=f"Painting preview{which}", target=index)
+            drafted = None
+            if index == 0 or not series:
+                judged = ends if series else [index]
+                manner, drafted = yield from self._audition(
+                    [(targets[row], plans[row]) for row in judged], options.seed, report(index / len(targets))
+                )
+                yield report((index + 0.5) / len(targets), draft=drafted.draft())
+            variations = []
+            for seed in options.seeds:
+                painting = drafted if drafted and seed == options.seed else plan.candidates[manner](seed)
+                picture = painting.finish(options.size or SIDE)
+                vector = self.model.embed([picture])[0]
+                fidelity = float(torch.cosine_similarity(vector, target.vector, dim=0))
+                variations.append(Rendered(picture, vector, fidelity, self.name, seed, plan.borrowed))
+                yield report((index + 0.5 + 0.5 * len(variations) / options.variations) / len(targets), draft=picture)
+            results.append(sorted(variations, key=lambda rendered: -rendered.fidelity))
+        return results
+
+    def _audition(
+        self, judged: Sequence[tuple[Target, Plan]], seed: int, progress: Progress
+    ) -> Generator[Progress, None, tuple[int, Painting | Plain]]:
+        """The candidate number whose drafts lie nearest their targets, and its painting of the first."""
+        paintings, scores = [], []
+        for target, plan in judged:
+            tried = [candidate(seed) for candidate in plan.candidates]
+            first = not paintings
+            paintings.append(tried)
+            yield Progress(progress.fraction, progress.message, progress.target, tried[0].draft() if first else None)
+            vectors = self.model.embed([painting.draft() for painting in tried])
+            if target.shows != "picture":
+                vectors = self.model.separate(vectors)[target.shows == "style"]
+            scores.append(torch.cosine_similarity(vectors, target.vector[None]))
+        best = int(sum(scores, torch.tensor(0.0)).argmax())
+        return best, paintings[0][best]
+
+    def _plan(self, target: Target, brushes: dict[int, tuple[Source, Brush]]) -> Plan:
+        if target.shows == "content":
+            shapes = layouts.flattened(self._layout(target))
+            return Plan([partial(_plain, shapes, *manner) for manner in PLAIN_MANNERS], ())
+        references = choose_references(self.gallery, target)
+        for source, _ in references:
+            assert source.picture is not None
+            brushes.setdefault(id(source), (source, Brush(source.picture)))
+        paint = partial(
+            Painting,
+            brushes=[brushes[id(source)][1] for source, _ in references],
+            weights=[share for _, share in references],
+        )
+        borrowed = tuple((source.name, share) for source, share in references)
+        if target.shows == "style":
+            # The ground depicts nothing, and patches are far too small to carry the source's subject.
+            return Plan([partial(_swatch, paint, number) for number in range(3)], borrowed)
+        layout = Layout(self._layout(target))
+        return Plan([partial(_repaint, paint, layout, *manner) for manner in MANNERS], borrowed)
+
+    def _layout(self, target: Target) -> Image.Image:
+        chosen = choose_layouts(self.gallery, target)
+        pictures = [source.picture for source, _ in chosen if source.picture is not None]
+        return pictures[0] if len(chosen) == 1 else layouts.morph(pictures[0], pictures[1], chosen[1][1])
+
+
+def _plain(shapes: Image.Image, colour: float, lines: float, seed: int) -> Plain:
+    return Plain(layouts.plain(shapes, colour, lines))
+
+
+def _swatch(paint: Callable[..., Painting], number: int, seed: int) -> Painting:
+    ground = layouts.abstract(np.random.default_rng([seed, number]))
+    return paint(Layout(ground), treatment=("tone", "tone", "ink")[number], hold=STYLE_HOLD, seed=seed)
+
+
+def _repaint(paint: Callable[..., Painting], layout: Layout, treatment: str, hold: float, seed: int) -> Painting:
+    return paint(layout, treatment=treatment, hold=hold, seed=seed)

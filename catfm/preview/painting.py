@@ -1,0 +1,133 @@
+"""One layout repainted, coarse to fine, in the colours and patches of weighted reference pictures."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from catfm.pictures import fit_size
+from catfm.preview import layouts
+from catfm.preview.colour import (
+    Pixels,
+    as_pixels,
+    blur,
+    match_palette,
+    match_tones,
+    resize,
+    size_of,
+    to_lab,
+    to_picture,
+)
+from catfm.preview.layouts import SIDE, Layout
+from catfm.preview.patches import Library, Matches, match, paste
+
+# Patch sides in pixels, at each scale of the canvas.
+PATCHES = {1 / 4: 8, 1 / 2: 8, 1: 10}
+# Frames and scanner edges are not part of a style.
+TRIM = 0.03
+TINT = 0.5
+# Shapes wider than about this many pixels always follow the layout.
+BROAD = 9
+
+
+class Brush:
+    """A reference picture, ready to lend its palette and patches."""
+
+    def __init__(self, picture: Image.Image) -> None:
+        width, height = picture.size
+        left, top = int(TRIM * width), int(TRIM * height)
+        self.picture = picture.crop((left, top, width - left, height - top))
+        self.size = fit_size(self.picture.size, round(SIDE * (1 - 2 * TRIM)), multiple=4, least=64)
+        self._sources: dict[float, Pixels] = {}
+        self._libraries: dict[float, Library] = {}
+
+    def source(self, scale: float) -> Pixels:
+        """The reference beside its mirror image, which doubles the directions its strokes run in."""
+        if scale not in self._sources:
+            lab = to_lab(self.picture, (round(self.size[0] * scale), round(self.size[1] * scale)))
+            self._sources[scale] = np.concatenate([lab, lab[:, ::-1]], axis=1)
+        return self._sources[scale]
+
+    def library(self, scale: float) -> Library:
+        if scale not in self._libraries:
+            self._libraries[scale] = Library(self.source(scale), PATCHES[scale], np.random.default_rng(0))
+        return self._libraries[scale]
+
+
+class Painting:
+    """`draft` is quick enough to make several of; `finish` carries on from it.
+
+    `hold` is how firmly the layout's outlines are kept, from 0 (not at all) to 1.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        brushes: Sequence[Brush],
+        weights: Sequence[float],
+        treatment: str,
+        hold: float,
+        seed: int,
+    ) -> None:
+        self.layout, self.brushes, self.weights = layout, brushes, weights
+        self.treatment, self.hold = treatment, hold
+        self.size = fit_size(layout.picture.size, SIDE, multiple=4, least=32)
+        self.rng = np.random.default_rng(seed)
+        # The same seed gives the same field, so as weights change, one brush's ground grows into another's.
+        field = layouts.ranks(layouts.noise(self._size(1 / 4), 24, self.rng)[..., 0])
+        self.shares = as_pixels(np.searchsorted(np.cumsum(weights)[:-1], field))
+
+    def draft(self) -> Image.Image:
+        return to_picture(self._half[0])
+
+    def finish(self, long_side: int = SIDE) -> Image.Image:
+        guide, outline = self._guide(1)
+        canvas = self._hold(self._paste(self._half[1].scaled(2), guide, 1), guide, outline, 1.0)
+        matches = self._match(canvas, 1)
+        scale = -(-long_side // SIDE)
+        if scale > 1:  # The same patches, cut from larger copies of the references.
+            guide, outline = self._guide(scale)
+        canvas = self._hold(self._paste(matches.scaled(scale), guide, scale), guide, outline, 0.55)
+        return to_picture(resize(canvas, fit_size(self.layout.picture.size, long_side)))
+
+    @cached_property
+    def _half(self) -> tuple[Pixels, Matches]:
+        guide, outline = self._guide(1 / 2)
+        coarse = resize(guide, self._size(1 / 4))
+        canvas = self._paste(self._match(coarse, 1 / 4).scaled(2), guide, 1 / 2)
+        for _ in range(2):
+            matches = self._match(self._hold(canvas, guide, outline, 1.0), 1 / 2)
+            canvas = self._paste(matches, guide, 1 / 2)
+        return self._hold(canvas, guide, outline, 0.55), matches
+
+    def _size(self, scale: float) -> tuple[int, int]:
+        return round(self.size[0] * scale), round(self.size[1] * scale)
+
+    def _guide(self, scale: float) -> tuple[Pixels, Pixels]:
+        """The layout in the references' palette, and where its outlines are."""
+        lab = to_lab(self.layout.picture, self._size(scale))
+        tones = layouts.drawing(lab, self.treatment)
+        guide = np.zeros_like(lab)
+        # Averaging transport maps moves every colour part of the way, which mixing pictures would not.
+        for brush, weight in zip(self.brushes, self.weights, strict=True):
+            reference = brush.source(1 / 2)
+            toned = np.dstack([match_tones(tones, reference[..., 0]), lab[..., 1:]])
+            guide += weight * match_palette(toned, reference)
+        faces = resize(self.layout.faces, size_of(lab))
+        return guide, np.maximum(blur(layouts.edges(lab), 2.5 * scale), faces)[..., None]
+
+    def _match(self, canvas: Pixels, scale: float) -> Matches:
+        zoom = round(4 * scale)
+        shares = self.shares.repeat(zoom, axis=0).repeat(zoom, axis=1)
+        return match(canvas, [brush.library(scale) for brush in self.brushes], shares, PATCHES[scale], self.rng)
+
+    def _paste(self, matches: Matches, guide: Pixels, scale: float) -> Pixels:
+        return paste(matches, [brush.source(scale) for brush in self.brushes], guide, TINT)
+
+    def _hold(self, canvas: Pixels, guide: Pixels, outline: Pixels, firmness: float) -> Pixels:
+        """Pull the canvas back to the guide: in broad shapes everywhere, in detail only along outlines."""
+        error = guide - canvas
+        broad = blur(error, BROAD * max(size_of(canvas)) / SIDE)
+        pull = np.minimum(self.hold * firmness * 1.5 * outline**2, 0.9)
+        return as_pixels(canvas + min(1.0, 0.3 + self.hold * firmness) * broad + pull * (error - broad))

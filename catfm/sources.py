@@ -1,0 +1,68 @@
+"""Embedding a studio's inputs, each only once."""
+
+import hashlib
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from PIL import Image
+
+from catfm.errors import CatfmError
+from catfm.limits import MAX_BYTES, MAX_WORDS
+from catfm.model import Model
+from catfm.pictures import PictureLike, read_picture
+from catfm.results import Source, Words
+
+Input = PictureLike | Words | Source
+
+REMEMBERED = 24
+KEPT_SIDE = 1536
+
+
+class Sources:
+    """Remembers recent inputs by their content, so a renamed or uploaded-again file is known too."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._known: OrderedDict[object, Source] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def take(self, inputs: Sequence[Input]) -> list[Source]:
+        return [given if isinstance(given, Source) else self._take(given) for given in inputs]
+
+    def _take(self, given: PictureLike | Words) -> Source:
+        key, name = _identify(given)
+        with self._lock:
+            source = self._known.pop(key, None)
+        source = replace(source or self._embed(given), name=name)
+        with self._lock:
+            self._known[key] = source
+            while len(self._known) > REMEMBERED:
+                self._known.popitem(last=False)
+        return source
+
+    def _embed(self, given: PictureLike | Words) -> Source:
+        if isinstance(given, Words):
+            if len(given.text) > MAX_WORDS:
+                raise CatfmError(f"A description may have {MAX_WORDS} characters at most. Shorten it.")
+            return Source("", self.model.embed_text([given.text])[0])
+        picture = read_picture(given)
+        vector = self.model.embed([picture])[0]
+        picture.thumbnail((KEPT_SIDE, KEPT_SIDE), Image.Resampling.LANCZOS)
+        return Source("", vector, picture)
+
+
+def _identify(given: PictureLike | Words) -> tuple[object, str]:
+    """A key for the input's content, and a name to show."""
+    if isinstance(given, Words):
+        return given, given.text.strip()
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        if path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= MAX_BYTES:
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest(), path.name
+    picture = read_picture(given)  # For a path that cannot be read, this says why.
+    return (picture.size, hashlib.sha256(picture.tobytes()).digest()), "your picture"

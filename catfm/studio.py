@@ -1,0 +1,148 @@
+"""From pictures to pictures: the actions that the command line and the page share."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from catfm.collection import Collection
+from catfm.errors import CatfmError, number, whole_number
+from catfm.gallery import Gallery, in_space
+from catfm.limits import FACTORS, MAX_FRAMES, MAX_REFERENCES, MAX_STRENGTH
+from catfm.model import Model
+from catfm.options import Options
+from catfm.preview.decoder import PreviewDecoder
+from catfm.results import Outcome, Panel, Source, Target
+from catfm.sources import Input, Sources
+from catfm.unclip import UnclipRenderer
+from catfm.words import Vocabulary
+
+DEFAULTS = Options()
+# Past this ratio of sides, an encoder that sees only the centre square misses a third of the picture.
+WIDE = 1.5
+
+
+class Studio:
+    """A model with a collection and a decoder.
+
+    Each action is a generator of `Outcome`s: it shows its progress, and stops when it is closed.
+    `catfm.results.finish` runs one to its end.
+    """
+
+    def __init__(self, model: Model, collection: Collection | None = None) -> None:
+        self.model = model
+        self.gallery = Gallery(model, collection or Collection.starter())
+        self.sources = Sources(model)
+        self.preview = PreviewDecoder(self.gallery)
+        self.unclip = UnclipRenderer(model) if model.config.encoder == "clip" else None
+
+    @cached_property
+    def vocabularies(self) -> dict[str, Vocabulary]:
+        return {factor: Vocabulary(self.model, factor) for factor in ("content", "style")}
+
+    def decoder(self, options: Options = DEFAULTS) -> PreviewDecoder | UnclipRenderer:
+        if options.decoder == "unclip" and not self.unclip:
+            raise CatfmError(f"unCLIP reads only CLIP vectors, and {self.model.name} has others. Use the clip model.")
+        return self.unclip if self.unclip and options.decoder != "preview" else self.preview
+
+    def merge(
+        self,
+        content: Input,
+        style: Input | Sequence[Input],
+        options: Options = DEFAULTS,
+        weights: Sequence[float] | None = None,
+        strength: float = 1.0,
+    ) -> Iterator[Outcome]:
+        """One panel. Several styles mix by their `weights`; at `strength` 0 the content keeps its own."""
+        styles = list(style) if isinstance(style, list | tuple) else [style]
+        shares = style_shares(len(styles), weights)
+        strength = number("strength", strength, 0, MAX_STRENGTH)
+        subject, *looks = inputs = yield from self.take([content, *styles])
+        merged = shares @ self.model.merge(subject.vector, torch.stack([s.vector for s in looks]), options.flow_steps)
+        vector = torch.lerp(subject.vector, merged, strength)
+        target = Target("Merge", vector, "picture", (subject,), (*looks, subject))
+        yield from self.show(inputs, [target], options)
+
+    def separate(self, picture: Input, options: Options = DEFAULTS) -> Iterator[Outcome]:
+        """Two panels: content, then style."""
+        inputs = yield from self.take([picture])
+        content, style = self.model.separate(inputs[0].vector, options.flow_steps)
+        targets = [
+            Target("Content", content[0], "content", tuple(inputs), ()),
+            Target("Style", style[0], "style", (), tuple(inputs)),
+        ]
+        yield from self.show(inputs, targets, options)
+
+    def interpolate(
+        self, a: Input, b: Input, factor: str = "style", frames: int = 7, options: Options = DEFAULTS
+    ) -> Iterator[Outcome]:
+        """A panel for each frame, from A's end to B's."""
+        frames = whole_number("frames", frames, 2, MAX_FRAMES)
+        if factor not in FACTORS:
+            raise CatfmError(f"factor must be style, content or both, not {factor!r}.")
+        inputs = yield from self.take([a, b])
+        path = self.model.interpolate(*(s.vector for s in inputs), factor, frames, steps=options.flow_steps)  # type: ignore[call-arg, arg-type, misc]
+        layouts, references = (tuple(inputs[: 1 + (factor in (name, "both"))]) for name in ("content", "style"))
+        targets = [Target(f"Frame {n}", z, "picture", layouts, references) for n, z in enumerate(path, 1)]
+        yield from self.show(inputs, targets, replace(options, variations=1), series=True)
+
+    def take(self, inputs: Sequence[Input]) -> Generator[Outcome, None, list[Source]]:
+        """Embed the inputs, saying so first."""
+        spec = self.model.encoder.spec
+        if self.model.encoder.loaded:
+            yield Outcome("Reading the pictures")
+        else:
+            yield Outcome(f"Loading {spec.title} (the first time, it downloads {spec.download_gb} GB)")
+        return self.sources.take(inputs)
+
+    def show(
+        self, inputs: Sequence[Source], targets: Sequence[Target], options: Options, series: bool = False
+    ) -> Iterator[Outcome]:
+        """Words and neighbours at once, then drafts, then the pictures."""
+        decoder = self.decoder(options)
+        panels = [self._describe(target) for target in targets]
+        outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), self._notes(inputs))
+        yield outcome
+        rendering = decoder.render(targets, options, series)
+        while True:
+            try:
+                progress = next(rendering)
+            except StopIteration as end:
+                panels = [replace(p, pictures=made, draft=None) for p, made in zip(panels, end.value, strict=True)]
+                break
+            if progress.draft:
+                panels[progress.target] = replace(panels[progress.target], draft=progress.draft)
+            fraction = 0.05 + 0.95 * progress.fraction
+            yield replace(outcome, message=progress.message, fraction=fraction, panels=tuple(panels))
+        yield replace(outcome, message="Done", fraction=1.0, panels=tuple(panels), done=True)
+
+    def _describe(self, target: Target) -> Panel:
+        if target.shows == "picture":
+            space = "raw"
+            parts = {factor: in_space(self.model, target.vector, factor)[0] for factor in self.vocabularies}
+        else:
+            space, parts = target.shows, {target.shows: target.vector}
+        words = {factor: self.vocabularies[factor].name(vector) for factor, vector in parts.items()}
+        return Panel(target.title, target.vector, words, self.gallery.nearest(target.vector, space))
+
+    def _notes(self, inputs: Sequence[Source]) -> tuple[str, ...]:
+        spec = self.model.encoder.spec
+        return tuple(
+            f"{spec.title} sees only the centre square of {source.name}. Crop it if its subject is near an end."
+            for source in inputs
+            if spec.crops and source.picture and max(source.picture.size) > WIDE * min(source.picture.size)
+        )
+
+
+def style_shares(count: int, weights: Sequence[float] | None) -> Tensor:
+    """(count,) summing to 1."""
+    if not 1 <= count <= MAX_REFERENCES:
+        raise CatfmError(f"Give from 1 to {MAX_REFERENCES} styles, not {count}.")
+    if weights is not None and len(weights) != count:
+        raise CatfmError(f"There are {len(weights)} weights for {count} styles. Give one for each.")
+    shares = torch.tensor([number("A weight", weight, 0, 1000) for weight in weights or [1] * count])
+    if shares.sum() == 0:
+        raise CatfmError("Every style has the weight 0. Raise at least one.")
+    return shares / shares.sum()

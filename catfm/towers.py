@@ -1,0 +1,105 @@
+"""The encoders that CAtFM knows, and how each is loaded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Towers:
+    """A loaded encoder. `pixels` and `tokens` work on the CPU; the towers work on the device."""
+
+    pixels: Callable[[Image.Image], Tensor]
+    picture_tower: Callable[[Tensor], Tensor]
+    tokens: Callable[[list[str]], Tensor] | None = None
+    text_tower: Callable[[Tensor], Tensor] | None = None
+
+
+def _from_transformers(name: str, source: str, device: torch.device) -> tuple[Any, Callable[..., Tensor]]:
+    """The network of the class `name`, and its picture preprocessing."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    processor = transformers.AutoImageProcessor.from_pretrained(source)
+    network, report = getattr(transformers, name).from_pretrained(
+        source, dtype=torch.float32, output_loading_info=True
+    )
+    if report["missing_keys"]:
+        raise ValueError("its weights are incomplete")
+    return network.to(device).eval(), lambda picture: processor(picture, return_tensors="pt").pixel_values[0]
+
+
+def _padded_tokens(source: str, length: int) -> Callable[[list[str]], Tensor]:
+    from transformers import AutoTokenizer
+
+    tokenizer: Any = AutoTokenizer.from_pretrained(source)
+    settings = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
+    return lambda texts: tokenizer(texts, **settings).input_ids
+
+
+def _load_siglip(source: str, device: torch.device) -> Towers:
+    network, pixels = _from_transformers("SiglipModel", source, device)
+    return Towers(
+        pixels,
+        lambda batch: network.vision_model(pixel_values=batch).pooler_output,
+        # SigLIP pools its last position, so it was trained on, and needs, fully padded text.
+        _padded_tokens(source, network.config.text_config.max_position_embeddings),
+        lambda tokens: network.text_model(input_ids=tokens).pooler_output,
+    )
+
+
+def _load_dinov2(source: str, device: torch.device) -> Towers:
+    network, pixels = _from_transformers("Dinov2Model", source, device)
+    return Towers(pixels, lambda batch: network(pixel_values=batch).pooler_output)
+
+
+def _load_align(source: str, device: torch.device) -> Towers:
+    network, pixels = _from_transformers("AlignModel", source, device)
+
+    def text_tower(tokens: Tensor) -> Tensor:
+        mask = tokens != network.config.text_config.pad_token_id
+        return network.text_projection(network.text_model(tokens, attention_mask=mask).last_hidden_state[:, 0])
+
+    def picture_tower(batch: Tensor) -> Tensor:
+        return network.vision_model(pixel_values=batch).pooler_output
+
+    return Towers(pixels, picture_tower, _padded_tokens(source, 64), text_tower)
+
+
+def _load_clip(source: str, device: torch.device) -> Towers:
+    import open_clip
+
+    # OpenAI's weights need QuickGELU; plain "ViT-L-14" would only warn and give other vectors.
+    name, weights = "ViT-L-14-quickgelu", "openai"
+    if source != ENCODERS["clip"].repository:
+        # A folder with open_clip_config.json, or a bare weights file of that architecture.
+        name, weights = (f"local-dir:{source}", "") if Path(source).is_dir() else (name, source)
+    # Unlike create_model_and_transforms, this raises rather than return random weights.
+    network, preprocess = open_clip.create_model_from_pretrained(name, pretrained=weights, device=device)
+    network.eval()
+    return Towers(preprocess, network.encode_image, open_clip.get_tokenizer(name), network.encode_text)
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    title: str
+    repository: str
+    dim: int
+    download_gb: float
+    load: Callable[[str, torch.device], Towers]
+    crops: bool = True  # Whether it sees only a picture's centre square.
+    reads_text: bool = True
+
+
+ENCODERS = {
+    "siglip": EncoderSpec("SigLIP B/16", "google/siglip-base-patch16-224", 768, 0.8, _load_siglip, crops=False),
+    "clip": EncoderSpec("CLIP ViT-L/14", "timm/vit_large_patch14_clip_224.openai", 768, 1.7, _load_clip),
+    "dinov2": EncoderSpec("DINOv2 small", "facebook/dinov2-small", 384, 0.1, _load_dinov2, reads_text=False),
+    "align": EncoderSpec("ALIGN base", "kakaobrain/align-base", 640, 0.7, _load_align),
+}

@@ -1,0 +1,96 @@
+"""What the tabs of one page share, and the one way they run a long action."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import gradio as gr
+
+from catfm.errors import CatfmError
+from catfm.records import Record
+from catfm.results import Outcome
+from catfm.ui import markup
+from catfm.ui.widgets import html
+from catfm.ui.workbench import Workbench
+
+if TYPE_CHECKING:
+    from catfm.ui.picker import Picker
+
+Values = dict[Any, Any]
+"""Components and their values or updates."""
+
+QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+# Gradio's limit is for each listener. Those that use the model share one queue.
+HEAVY: dict[str, Any] = {"concurrency_id": "studio", "concurrency_limit": 1}
+
+
+@dataclass
+class Page:
+    bench: Workbench
+    blocks: gr.Blocks
+    # The visitor's own pictures and results, for the map.
+    pins: gr.State
+    # Changes whenever another model or collection is opened.
+    revision: gr.State
+    tabs: gr.Tabs = field(init=False)
+    slots: dict[str, "Picker"] = field(default_factory=dict)
+    # For each action: the components that a result's record sets, and how.
+    restorers: dict[str, tuple[list[Any], Callable[[Record], Values]]] = field(default_factory=dict)
+    # Wiring between tabs, done once they all exist.
+    later: list[Callable[[], None]] = field(default_factory=list)
+
+    def on_open(self, function: Callable[..., Any], outputs: Any, inputs: Any = None) -> None:
+        """Run `function` when the page loads, and when the model or the collection changes."""
+        gr.on([self.blocks.load, self.revision.change], function, inputs, outputs, **QUIET)
+
+    def hand_over(self, slot: str, picture: object) -> Values:
+        """Updates that put a picture into one of `slots`, and show its tab. See `handing`."""
+        picker = self.slots[slot]
+        return {**picker.showing(picture), self.tabs: gr.Tabs(selected=picker.tab)}
+
+    def handing(self, slot: str) -> list[Any]:
+        return [*self.slots[slot].components, self.tabs]
+
+
+class Action:
+    """A start button, a cancel button and a status line."""
+
+    def __init__(self, label: str, name: str) -> None:
+        with gr.Row(elem_classes="buttons"):
+            self.start = gr.Button(label, variant="primary", scale=3, min_width=120, elem_id=f"{name}-start")
+            self.cancel = gr.Button("Cancel", scale=1, min_width=80, interactive=False, elem_id=f"{name}-cancel")
+        self.status = html(elem_id=f"{name}-status", elem_classes="status")
+
+    def bind(
+        self,
+        work: Callable[[Values], Iterator[Values]],
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        also: Sequence[Any] = (),
+        queue: dict[str, Any] = HEAVY,
+        button: bool = True,
+    ) -> None:
+        """`work` yields updates. An error leaves all but the status line as it was. `also` are more triggers."""
+
+        def guarded(values: Values) -> Iterator[Values]:
+            yield {self.status: markup.progress("Starting"), self.cancel: gr.Button(interactive=True)}
+            last: Values = {}
+            try:
+                for last in work(values):
+                    yield last
+            except CatfmError as error:
+                last = {self.status: markup.problem(str(error))}
+            yield {self.status: last.get(self.status, ""), self.cancel: gr.Button(interactive=False)}
+
+        shown = [self.status, self.cancel]
+        runs = [
+            trigger(guarded, set(inputs), [*shown, *outputs], trigger_mode="always_last", **QUIET, **queue)
+            for trigger in ([self.start.click, *also] if button else also)
+        ]
+        stopped = (markup.notice("Cancelled."), gr.Button(interactive=False))
+        self.cancel.click(None, cancels=runs, **QUIET).then(lambda: stopped, None, shown, **QUIET)
+
+    def report(self, outcome: Outcome) -> Values:
+        if outcome.done:
+            return {self.status: markup.notice(*outcome.notes)}
+        return {self.status: markup.progress(outcome.message, outcome.fraction)}

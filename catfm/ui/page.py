@@ -1,0 +1,63 @@
+"""The tabs, put together and served."""
+
+from pathlib import Path
+
+import gradio as gr
+
+from catfm.collection import Collection
+from catfm.errors import CatfmError, first_line
+from catfm.limits import MAX_BYTES
+from catfm.ui.api import add_routes
+from catfm.ui.context import Page
+from catfm.ui.header import Header
+from catfm.ui.interpolate_tab import InterpolateTab
+from catfm.ui.map_tab import MapTab
+from catfm.ui.merge_tab import MergeTab
+from catfm.ui.plot import PLOTLY_JS
+from catfm.ui.restore import Restore
+from catfm.ui.separate_tab import SeparateTab
+from catfm.ui.workbench import Workbench
+
+# Uploads and results are swept every ten minutes, once they are six hours old.
+SWEEP = (600, 6 * 3600)
+
+
+def build_page(bench: Workbench) -> gr.Blocks:
+    gr.set_static_paths([PLOTLY_JS, Collection.starter().thumbnails, bench.collection.thumbnails])
+    with gr.Blocks(title="CAtFM", analytics_enabled=False, delete_cache=SWEEP, fill_width=True) as blocks:
+        page = Page(bench, blocks, pins=gr.State([]), revision=gr.State(0))
+        header = Header(page)
+        with gr.Tabs() as page.tabs:
+            with gr.Tab("Merge", id="merge"):
+                MergeTab(page)
+            with gr.Tab("Separate", id="separate"):
+                SeparateTab(page)
+            with gr.Tab("Interpolate", id="interpolate"):
+                InterpolateTab(page)
+            with gr.Tab("Map", id="map") as tab:
+                MapTab(page, tab)
+        Restore(page, header.message)
+        add_routes(bench)
+        for bind in page.later:
+            bind()
+    return blocks
+
+
+def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) -> gr.Blocks:
+    """Start serving, and return at once."""
+    try:
+        blocks.launch(
+            server_name=host,
+            server_port=port,
+            prevent_thread_lock=True,
+            theme=gr.themes.Default(neutral_hue="stone"),
+            css_paths=Path(__file__).with_name("page.css"),
+            max_file_size=MAX_BYTES,
+            footer_links=["api"],
+            run_history=False,
+            enable_monitoring=False,
+            ssr_mode=False,
+        )
+    except OSError as error:
+        raise CatfmError(f"Could not start the page ({first_line(error).split('. ')[0]}). Choose another port with GRADIO_SERVER_PORT.") from error
+    return blocks

@@ -1,0 +1,62 @@
+"""The Separate tab."""
+
+from collections.abc import Iterator
+
+import gradio as gr
+
+from catfm.records import Record
+from catfm.studio import Studio
+from catfm.ui import pins
+from catfm.ui.context import Action, Page, Values
+from catfm.ui.controls import Controls
+from catfm.ui.examples import bind_examples, example_row
+from catfm.ui.picker import Picker
+from catfm.ui.result import ResultView, Takeaway, in_progress
+
+EXAMPLES = [
+    ("Mosaic cat", ["cat, mosaic"]),
+    ("Watercolour temple", ["temple, watercolour"]),
+    ("Pointillist coffee", ["coffee, pointillism"]),
+]
+
+
+class SeparateTab:
+    def __init__(self, page: Page) -> None:
+        self.page, self.views = page, []
+        examples = example_row("separate", EXAMPLES)
+        with gr.Row():
+            with gr.Column(min_width=300):
+                self.picker = Picker(page, "separate", "picture", "Picture", "style", height=340)
+                self.action = Action("Separate", "separate")
+            for factor in ("content", "style"):
+                with gr.Column(min_width=300):
+                    self.views.append(ResultView(page, f"separate-{factor}", factor.title(), 340))
+        self.controls = Controls(page, "separate")
+        self.takeaway = Takeaway(page, "separate")
+
+        self.action.bind(
+            self._separate,
+            [*self.picker.inputs, *self.controls.inputs, page.pins],
+            [*(widget for view in self.views for widget in view.outputs), *self.takeaway.outputs, page.pins],
+            also=[bind_examples(examples, EXAMPLES, [self.picker])],
+        )
+        page.restorers["separate"] = ([*self.controls.inputs, *self.picker.components], self._restore)
+
+    def _separate(self, values: Values) -> Iterator[Values]:
+        bench, options, before = self.page.bench, self.controls.read(values), None
+        model = bench.studio.model
+        for outcome in bench.run(Studio.separate, self.picker.read(values), options):
+            updates = self.action.report(outcome)
+            if outcome.done:
+                record = Record.of("separate", model.name, outcome.inputs, options)
+                for view, panel in zip(self.views, outcome.panels, strict=True):
+                    updates |= view.done(panel, record)
+                updates |= self.takeaway.done(outcome, record)
+                updates[self.page.pins] = pins.with_outcome(values[self.page.pins], outcome, model.encoder.identity)
+            else:
+                updates |= in_progress(self.views, outcome, before)
+            before = outcome
+            yield updates
+
+    def _restore(self, record: Record) -> Values:
+        return self.controls.restoring(record.options) | self.picker.restoring(record.inputs[0])

@@ -1,0 +1,86 @@
+"""unCLIP as a studio's decoder."""
+
+import os
+import threading
+import time
+from collections.abc import Generator, Sequence
+
+import torch
+from PIL import Image
+
+from catfm.errors import CatfmError
+from catfm.model import Model
+from catfm.options import Options
+from catfm.pictures import fit_size
+from catfm.progress import Progress
+from catfm.results import Rendered, Rendering, Target
+from unclip_decode import DecodeError, UnclipDecoder
+
+DOWNLOAD_GB = {"half": 2.6, "full": 5.2}
+
+
+class UnclipRenderer:
+    """The variable `CATFM_UNCLIP` names a folder or repository to use in place of the default."""
+
+    name = "unclip"
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.source = os.environ.get("CATFM_UNCLIP") or None
+        self._decoder: UnclipDecoder | None = None
+        self._loading = threading.Lock()
+
+    def load(self) -> UnclipDecoder:
+        with self._loading:
+            if self._decoder is None:
+                try:
+                    self._decoder = UnclipDecoder.from_pretrained(self.source, self.model.encoder.device)
+                except DecodeError as error:
+                    raise CatfmError(str(error).replace("name a folder", "set CATFM_UNCLIP to a folder")) from error
+            return self._decoder
+
+    def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
+        """All targets share their seeds, so the frames of a series share their noise."""
+        side = options.unclip_size // 8 * 8
+        if self._decoder is None:
+            size = DOWNLOAD_GB["full" if self.model.encoder.device.type == "cpu" else "half"]
+            yield Progress(0, f"Loading unCLIP (the first time, it downloads {size} GB)")
+        decoder = self.load()
+        layouts = [_layout(target) if options.keep_layout else None for target in targets]
+        # Targets that share a size and a starting point go through the decoder together.
+        groups: dict[tuple[int, int] | None, list[int]] = {}
+        for row, layout in enumerate(layouts):
+            groups.setdefault(layout and fit_size(layout.size, side, multiple=8, least=16), []).append(row)
+        results: list[list[Rendered]] = [[] for _ in targets]
+        for shape, rows in groups.items():
+            jobs = [(row, seed) for row in rows for seed in options.seeds]
+            vectors = torch.stack([targets[row].vector for row, _ in jobs])
+            starts = [layout for row, _ in jobs if (layout := layouts[row])]
+            run = decoder.stream(vectors, options.unclip_settings(shape or side), [s for _, s in jobs], starts or None)
+            done = sum(map(bool, results)) / len(targets)
+            pictures = yield from _reported(run, done, len(rows) / len(targets))
+            for (row, seed), picture, vector in zip(jobs, pictures, self.model.embed(pictures), strict=True):
+                fidelity = float(torch.cosine_similarity(vector, targets[row].vector, dim=0))
+                results[row].append(Rendered(picture, vector, fidelity, self.name, seed))
+        return [sorted(variations, key=lambda rendered: -rendered.fidelity) for variations in results]
+
+
+def _layout(target: Target) -> Image.Image | None:
+    """A style has no layout to keep, and neither has a content that is on its way to another."""
+    return target.layouts[0].picture if target.shows != "style" and len(target.layouts) == 1 else None
+
+
+def _reported(
+    run: Generator[tuple[int, int], None, list[Image.Image]], start: float, span: float
+) -> Generator[Progress, None, list[Image.Image]]:
+    began = time.monotonic()
+    while True:
+        try:
+            done, total = next(run)
+        except StopIteration as end:
+            return list(end.value)
+        except DecodeError as error:
+            raise CatfmError(str(error)) from error
+        left = (time.monotonic() - began) * (total - done) / done
+        wait = f", about {left / 60:.0f} minutes left" if left > 90 else ""
+        yield Progress(start + span * done / total, f"unCLIP step {done} of {total}{wait}")

@@ -1,0 +1,1 @@
+"""Data, losses, the trainer and its command line."""

@@ -1,0 +1,1 @@
+"""The protocols of both papers. docs/evaluation.md defines each figure."""

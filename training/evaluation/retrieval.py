@@ -1,0 +1,70 @@
+"""Retrieval by cosine. Memory grows with the gallery, never with its square."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+PAIRS_AT_ONCE = 2**25
+
+
+def nearest(queries: Tensor, gallery: Tensor, k: int, own: Tensor | None = None) -> Tensor:
+    """(queries, k): rows of `gallery`, the nearest first. `own` is each query's row there, which is left out."""
+    k = min(k, len(gallery) - (own is not None))
+    scale = 1 / gallery.norm(dim=1).clamp_min(1e-12)
+    found = []
+    for rows in torch.arange(len(queries)).split(max(1, PAIRS_AT_ONCE // len(gallery))):
+        similarity = (normalize(queries[rows]) @ gallery.T).mul_(scale)
+        if own is not None:
+            similarity[torch.arange(len(rows)), own[rows]] = -torch.inf
+        found.append(similarity.topk(k).indices)
+    return torch.cat(found)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`hits` is (queries, depth): whether each result has its query's label."""
+
+    hits: Tensor
+
+    def precision(self, k: int) -> float:
+        return float(self.hits[:, :k].float().mean())
+
+    def recall(self, k: int) -> float:
+        """The share of queries with at least one hit, as in both papers."""
+        return float(self.hits[:, :k].any(dim=1).float().mean())
+
+    def f1(self, k: int) -> float:
+        precision, recall = self.precision(k), self.recall(k)
+        return 2 * precision * recall / (precision + recall) if recall else 0.0
+
+    def csd_map(self, k: int) -> float:
+        """CSD's mAP@k: the mean of P@1 ... P@k, hit or miss. It is not standard average precision."""
+        hits = self.hits[:, :k].float()
+        return float((hits.cumsum(dim=1) / torch.arange(1, hits.shape[1] + 1)).mean())
+
+
+def snapping_rate(vectors: Tensor, seen: Tensor, queries: Tensor) -> float:
+    """The share of `queries`, rows of unseen styles, whose nearest other row is `seen` (n,)."""
+    return float(seen[nearest(vectors[queries], vectors, 1, queries)].float().mean())
+
+
+def centroids(vectors: Tensor, labels: Tensor) -> Tensor:
+    """(labels, d): each label's mean direction."""
+    sums = torch.zeros(int(labels.max()) + 1, vectors.shape[1])
+    for rows, ids in zip(vectors.split(8192), labels.split(8192), strict=True):
+        sums.index_add_(0, ids, normalize(rows))
+    return normalize(sums)
+
+
+def split_queries(labels: Tensor, share: float, seed: int) -> Tensor:
+    """(n,) true for about `share` of each label's rows, and for none of a label with only one."""
+    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
+    order = order[labels[order].argsort(stable=True)]
+    _, counts = labels[order].unique_consecutive(return_counts=True)
+    place = torch.arange(len(labels)) - (counts.cumsum(dim=0) - counts).repeat_interleave(counts)
+    wanted = torch.minimum((share * counts).round().clamp_min(1), counts - 1)
+    chosen = torch.zeros(len(labels), dtype=torch.bool)
+    chosen[order] = place < wanted.repeat_interleave(counts)
+    return chosen

@@ -1,0 +1,1 @@
+"""Three ways to make a content x style grid to train on."""

@@ -1,0 +1,65 @@
+"""The closed-form linear map: a baseline, and where the compact flow starts.
+
+A vector is taken to be mean + content + style + noise, with covariances C, S and E. With
+T = C + S + E + ridge x (mean eigenvalue) x I, its content is (z - mean) T⁻¹ C and its style (z - mean) T⁻¹ S.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+ROWS_AT_ONCE = 8192
+SWEEPS = 8
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Three (d, d) covariances."""
+
+    content: Tensor
+    style: Tensor
+    noise: Tensor
+
+
+def effects(vectors: Tensor, content: Tensor, style: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Least squares for vectors = mean + of_content[content] + of_style[style], on a grid that may have holes.
+
+    Each table ends in a row of zeros, which the unknown label -1 picks.
+    """
+    sums = [_sums(vectors, ids) for ids in (content, style)]
+    mean = sums[0].sum(dim=0) / len(vectors)
+    # cells[c, s] counts the rows with both labels, so the sweeps never touch the vectors again.
+    pairs = torch.stack([ids % len(total) for ids, total in zip((content, style), sums, strict=True)])
+    cells = torch.sparse_coo_tensor(pairs, torch.ones(len(vectors)), (len(sums[0]), len(sums[1])), check_invariants=True).coalesce()
+    counts = [torch.bincount(row, minlength=len(total))[:, None] for row, total in zip(pairs, sums, strict=True)]
+    tables = [torch.zeros_like(total) for total in sums]
+    for _ in range(SWEEPS):
+        for mine, crossing in enumerate((cells, cells.t())):
+            tables[mine] = (sums[mine] - counts[mine] * mean - crossing @ tables[1 - mine]) / counts[mine].clamp_min(1)
+            tables[mine][-1] = 0
+    return mean, tables[0], tables[1]
+
+
+def _sums(vectors: Tensor, ids: Tensor) -> Tensor:
+    total = torch.zeros(int(ids.max()) + 2, vectors.shape[1])
+    for rows, labels in zip(vectors.split(ROWS_AT_ONCE), ids.split(ROWS_AT_ONCE), strict=True):
+        total.index_add_(0, labels % len(total), rows.float())
+    return total
+
+
+def scatter(vectors: Tensor, content: Tensor, style: Tensor) -> Scatter:
+    mean, of_content, of_style = effects(vectors, content, style)
+    noise = torch.zeros(len(mean), len(mean))
+    for rows, c, s in zip(*(tensor.split(ROWS_AT_ONCE) for tensor in (vectors, content, style)), strict=True):
+        rest = rows.float() - mean - of_content[c] - of_style[s]
+        noise += rest.T @ rest
+    between = [table.T @ table / max(1, len(table) - 1) for table in (of_content, of_style)]
+    return Scatter(between[0], between[1], noise / len(vectors))
+
+
+def linear_map(total: Scatter, ridge: float) -> Tensor:
+    """(2d, d): from a centred vector to its content, then its style."""
+    whole = (total.content + total.style + total.noise).double()
+    whole += (ridge * whole.diagonal().mean() + 1e-9) * torch.eye(len(whole))
+    return torch.linalg.solve(whole, torch.cat([total.content, total.style], dim=1).double()).T.float().contiguous()

@@ -1,0 +1,62 @@
+"""The contrastive losses, at their original papers' settings."""
+
+import torch
+from pytorch_metric_learning import losses, miners
+from torch import Tensor, nn
+from torch.nn.functional import normalize, softplus
+
+TEMPERATURE = 0.1
+
+
+class InfoNce(nn.Module):
+    """Every positive pair against all of its anchor's negatives.
+
+    It equals the library's `NTXentLoss`, whose memory grows with positive pairs x negative pairs.
+    """
+
+    def forward(self, vectors: Tensor, labels: Tensor, pairs: None = None) -> Tensor:
+        logits = normalize(vectors) @ normalize(vectors).T / TEMPERATURE
+        same = labels[:, None] == labels
+        against = logits.masked_fill(same, -1e4).logsumexp(dim=1, keepdim=True)
+        positive = same.clone().fill_diagonal_(False)
+        return (softplus(against - logits) * positive).sum() / positive.sum().clamp_min(1)
+
+
+class FactorLoss(nn.Module):
+    """One of `recipe.LOSSES` on vectors (n, d) with labels (n,). Rows labelled -1 are left out.
+
+    With `mined`, InfoNCE and Multi-Similarity choose their pairs as the authors' code does.
+    """
+
+    def __init__(self, name: str, mined: bool, classes: int, dim: int) -> None:
+        super().__init__()
+        self.miner: nn.Module | None = None
+        self.loss: nn.Module
+        if name == "infonce":
+            self.loss = losses.NTXentLoss(TEMPERATURE) if mined else InfoNce()
+            self.miner = miners.BatchEasyHardMiner("easy", "semihard") if mined else None
+        elif name == "multi-similarity":
+            self.loss = losses.MultiSimilarityLoss(alpha=2, beta=50, base=0.5)
+            self.miner = miners.MultiSimilarityMiner(epsilon=0.1) if mined else None
+        elif name == "margin":  # Its sampling is part of the method.
+            self.loss, self.miner = losses.MarginLoss(margin=0.2, beta=1.2), miners.DistanceWeightedMiner()
+        elif name == "proxy-anchor":
+            self.loss = losses.ProxyAnchorLoss(classes, dim, margin=0.1, alpha=32)
+        else:
+            self.loss = losses.ContrastiveLoss(pos_margin=0, neg_margin=1)
+
+    def forward(self, vectors: Tensor, labels: Tensor) -> Tensor:
+        known = labels >= 0
+        vectors, labels = vectors[known], labels[known]
+        # Distributed training needs a gradient for every parameter, even from a batch with no pair.
+        nothing = 0 * sum((parameter.sum() for parameter in self.parameters()), vectors.sum())
+        if len(labels.unique()) < 2:
+            return nothing
+        return nothing + self.loss(vectors, labels, self.miner(vectors, labels) if self.miner else None)
+
+
+def hard_negative_loss(merged: Tensor, target: Tensor, references: Tensor, temperature: float) -> Tensor:
+    """A merge (n, d) should be nearer to its target than to its own `references` (n, 2, d)."""
+    rivals = torch.cat([target[:, None], references], dim=1)
+    logits = torch.cosine_similarity(merged[:, None], rivals, dim=2) / temperature
+    return -logits.log_softmax(dim=1)[:, 0].sum() / max(1, len(merged))

@@ -1,0 +1,43 @@
+"""The one process, or the several that `torchrun` or `accelerate launch` started."""
+
+import os
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+from torch import Tensor, nn
+
+from catfm.devices import pick_device
+
+
+class Processes:
+    def __init__(self, device: str | torch.device | None = None) -> None:
+        self.device = pick_device(device)
+        self.count, self.rank = 1, 0
+        # accelerate fixes one device for the whole program, which a lone process has no need of.
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            self._accelerator = Accelerator(cpu=self.device.type == "cpu", mixed_precision="no")
+            self.count, self.rank = self._accelerator.num_processes, self._accelerator.process_index
+            self.device = self.device if self.device.type == "cpu" else self._accelerator.device
+
+    @property
+    def leads(self) -> bool:
+        """Whether this one writes files and reports."""
+        return self.rank == 0
+
+    def shared(self, module: nn.Module) -> nn.Module:
+        """`module`, with its gradients averaged over the processes."""
+        return module if self.count == 1 else self._accelerator.prepare_model(module, device_placement=False)
+
+    def gather(self, rows: Tensor) -> Tensor:
+        """Every process's rows, which must be as many, in order of rank."""
+        return rows if self.count == 1 else self._accelerator.gather(rows.contiguous())
+
+    def collect(self, value: Any) -> list[Any]:
+        return [value] if self.count == 1 else gather_object([value])
+
+    def close(self) -> None:
+        if self.count > 1:
+            self._accelerator.wait_for_everyone()
+            self._accelerator.end_training()
