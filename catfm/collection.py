@@ -87,6 +87,16 @@ class Collection:
     def thumbnail(self, row: int) -> Path:
         return self.thumbnails / self.items[row].thumbnail
 
+    def original(self, row: int) -> Path:
+        """The starter pictures are their own originals."""
+        item = self.items[row]
+        return self.thumbnail(row) if item.path == item.thumbnail else Path(item.path)
+
+    def column(self, name: str) -> list[str]:
+        if name not in self.label_names:
+            raise CatfmError(f"{self.name} has no label {name!r}. It has {', '.join(self.label_names) or 'none'}.")
+        return [item.labels.get(name, "") for item in self.items]
+
     def picture(self, row: int) -> Image.Image:
         return read_picture(self.thumbnail(row))
 

@@ -40,6 +40,11 @@ class Encoder:
         usual = self.source == self.spec.repository
         self.identity = name if usual else f"{name}:{Path(self.source).resolve()}"
         self._towers: Towers | None = None
+        self._companions: dict[str, Encoder] = {}
+
+    def companion(self, name: str) -> "Encoder":
+        """Another encoder on the same device. It is loaded once, and freed with this one."""
+        return self if name == self.name else self._companions.setdefault(name, Encoder(name, self.device))
 
     @property
     def loaded(self) -> bool:

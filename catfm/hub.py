@@ -24,7 +24,7 @@ def reaching(failure: str, fix: str = "Check the name and the connection to hugg
 def is_cached(repository: str, name: str) -> bool:
     from huggingface_hub import try_to_load_from_cache
 
-    return isinstance(try_to_load_from_cache(repository, name), str)
+    return bool(HUB_ID.fullmatch(repository)) and isinstance(try_to_load_from_cache(repository, name), str)
 
 
 def download_file(repository: str, name: str) -> Path:

@@ -9,11 +9,14 @@ from filelock import FileLock, Timeout
 from PIL import Image
 from torch import Tensor
 
+from catfm import hub, hub_data
 from catfm.bulk import embed_files
 from catfm.collection import INDEX, THUMBNAIL_SIDE, THUMBNAILS, Collection, Item
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
-from catfm.folders import Entry
+from catfm.folders import Entry, list_pictures
+from catfm.model import Model
+from catfm.preparing import prepare_views
 from catfm.progress import Progress
 from catfm.storage import replacing, writing
 
@@ -27,6 +30,21 @@ class Indexed:
     collection: Collection
     new: int
     skipped: list[str]
+
+
+def index_source(
+    source: str, folder: Path, model: Model, split: str = "train", limit: int | None = None, maps: bool = True
+) -> Generator[Progress, None, Indexed]:
+    """A folder, a `labels.csv` or `hf:OWNER/NAME`, with all that the page needs to show it through `model`."""
+    name = source.removeprefix(hub_data.PREFIX)
+    if name != source or (hub.HUB_ID.fullmatch(name) and not Path(name).parent.is_dir()):
+        path = yield from hub_data.fetch(name, split, limit)
+    else:
+        path = Path(source).expanduser().resolve()
+        name = path.parent.name if path.is_file() else path.name
+    done = yield from index(list_pictures(path)[:limit], folder, model.encoder, name)
+    yield from prepare_views(model, done.collection, maps)
+    return done
 
 
 def index(entries: Sequence[Entry], folder: Path, encoder: Encoder, name: str) -> Generator[Progress, None, Indexed]:

@@ -1,13 +1,15 @@
 """Computing ahead of time all that the page needs of a model and a collection."""
 
 from collections.abc import Generator
+from pathlib import Path
 
-from catfm.atlas import Atlas, is_fitted
+from catfm.atlas import Atlas, is_fitted, map_name
 from catfm.collection import Collection
+from catfm.derived import locate
 from catfm.gallery import SPACES, Gallery
 from catfm.model import Model
 from catfm.progress import Progress
-from catfm.words import word_vectors
+from catfm.words import word_vectors, words_name
 
 
 def prepare_views(model: Model, collection: Collection | None = None, maps: bool = True) -> Generator[Progress, None, None]:
@@ -22,3 +24,11 @@ def prepare_views(model: Model, collection: Collection | None = None, maps: bool
         if not is_fitted(gallery, space):
             yield Progress(number / len(SPACES), f"Arranging the {space} map")
             Atlas(gallery, space)
+
+
+def view_files(model: Model) -> list[Path]:
+    """What `prepare_views` has made for the starter collection."""
+    gallery = Gallery(model, Collection.starter())
+    names = [gallery.collection.name_for(model.encoder), *(map_name(gallery, space) for space in SPACES)]
+    names += [words_name(model.encoder, factor) for factor in ("content", "style")]
+    return [path for path in map(locate, names) if path.exists()]

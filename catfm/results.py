@@ -66,7 +66,10 @@ Rendering = Generator[Progress, None, list[list[Rendered]]]
 
 @dataclass(frozen=True)
 class Panel:
-    """One vector of a result, with all that shows it. `pictures` has the most faithful first."""
+    """One vector of a result, with all that shows it. `pictures` has the most faithful first.
+
+    In a comparison, `measures` says how much of the inputs the picture kept.
+    """
 
     title: str
     vector: Tensor  # (d,)
@@ -74,6 +77,7 @@ class Panel:
     neighbours: list[Neighbour] = field(default_factory=list)
     draft: Image.Image | None = None
     pictures: list[Rendered] = field(default_factory=list)
+    measures: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 from catfm.collection import Collection
 from catfm.errors import CatfmError, number, whole_number
 from catfm.gallery import Gallery, in_space
-from catfm.limits import FACTORS, MAX_FRAMES, MAX_REFERENCES, MAX_STRENGTH
+from catfm.limits import FACTORS, MAX_FRAMES, MAX_MATRIX_SIDE, MAX_REFERENCES, MAX_STRENGTH
 from catfm.model import Model
 from catfm.options import Options
 from catfm.preview.decoder import PreviewDecoder
@@ -40,7 +40,17 @@ class Studio:
 
     @cached_property
     def vocabularies(self) -> dict[str, Vocabulary]:
-        return {factor: Vocabulary(self.model, factor) for factor in ("content", "style")}
+        factors = ("content", "style") if self.model.encoder.spec.reads_text else ()
+        return {factor: Vocabulary(self.model, factor) for factor in factors}
+
+    def beside(self, model: Model) -> "Studio":
+        """For another model of the same encoder. The two share the encoder, unCLIP and what is embedded."""
+        if model.config.encoder != self.model.config.encoder:
+            raise CatfmError(f"{model.name} and {self.model.name} use different encoders. Choose models of one encoder.")
+        model.encoder = self.model.encoder
+        other = Studio(model, self.gallery.collection)
+        other.sources, other.unclip = self.sources, self.unclip
+        return other
 
     def decoder(self, options: Options = DEFAULTS) -> PreviewDecoder | UnclipRenderer:
         if options.decoder == "unclip" and not self.unclip:
@@ -64,6 +74,21 @@ class Studio:
         vector = torch.lerp(subject.vector, merged, strength)
         target = Target("Merge", vector, "picture", (subject,), (*looks, subject))
         yield from self.show(inputs, [target], options)
+
+    def matrix(self, contents: Sequence[Input], styles: Sequence[Input], options: Options = DEFAULTS) -> Iterator[Outcome]:
+        """A panel for each content in each style, row by row."""
+        for name, side in (("content", contents), ("style", styles)):
+            if not 1 <= len(side) <= MAX_MATRIX_SIDE:
+                raise CatfmError(f"A matrix takes from 1 to {MAX_MATRIX_SIDE} {name} pictures, not {len(side)}.")
+        inputs = yield from self.take([*contents, *styles])
+        pairs = [(subject, look) for subject in inputs[: len(contents)] for look in inputs[len(contents) :]]
+        sides = (torch.stack([source.vector for source in side]) for side in zip(*pairs, strict=True))
+        merged = self.model.merge(next(sides), next(sides), options.flow_steps)
+        targets = [
+            Target(f"{subject.name} in the style of {look.name}", vector, "picture", (subject,), (look, subject))
+            for (subject, look), vector in zip(pairs, merged, strict=True)
+        ]
+        yield from self.show(inputs, targets, replace(options, variations=1))
 
     def separate(self, picture: Input, options: Options = DEFAULTS) -> Iterator[Outcome]:
         """Two panels: content, then style."""
@@ -124,7 +149,7 @@ class Studio:
             parts = {factor: in_space(self.model, target.vector, factor)[0] for factor in self.vocabularies}
         else:
             space, parts = target.shows, {target.shows: target.vector}
-        words = {factor: self.vocabularies[factor].name(vector) for factor, vector in parts.items()}
+        words = {factor: self.vocabularies[factor].name(vector) for factor, vector in parts.items() if self.vocabularies}
         return Panel(target.title, target.vector, words, self.gallery.nearest(target.vector, space))
 
     def _notes(self, inputs: Sequence[Source]) -> tuple[str, ...]:

@@ -4,19 +4,33 @@ import os
 import threading
 import time
 from collections.abc import Generator, Sequence
+from pathlib import Path
 
 import torch
 from PIL import Image
 
 from catfm.errors import CatfmError
+from catfm.hub import is_cached
 from catfm.model import Model
 from catfm.options import Options
 from catfm.pictures import fit_size
 from catfm.progress import Progress
 from catfm.results import Rendered, Rendering, Target
 from unclip_decode import DecodeError, UnclipDecoder
+from unclip_decode.loading import REPOSITORIES
 
-DOWNLOAD_GB = {"half": 2.6, "full": 5.2}
+
+def download_gb(device: torch.device) -> float:
+    """A GPU takes the half-precision files."""
+    return 5.2 if device.type == "cpu" else 2.6
+
+
+def unclip_on_disk() -> bool:
+    source = os.environ.get("CATFM_UNCLIP")
+    names = [f"unet/diffusion_pytorch_model{variant}.safetensors" for variant in ("", ".fp16")]
+    if source and Path(source).is_dir():
+        return True
+    return any(is_cached(repository, name) for repository in ([source] if source else REPOSITORIES) for name in names)
 
 
 class UnclipRenderer:
@@ -43,7 +57,7 @@ class UnclipRenderer:
         """All targets share their seeds, so the frames of a series share their noise."""
         side = options.unclip_size // 8 * 8
         if self._decoder is None:
-            size = DOWNLOAD_GB["full" if self.model.encoder.device.type == "cpu" else "half"]
+            size = download_gb(self.model.encoder.device)
             yield Progress(0, f"Loading unCLIP (the first time, it downloads {size} GB)")
         decoder = self.load()
         layouts = [_layout(target) if options.keep_layout else None for target in targets]

@@ -9,10 +9,13 @@ from catfm.model import Model
 from catfm.wordlists import bundled_words
 
 
+def words_name(encoder: Encoder, factor: str) -> str:
+    return f"words-{factor}-{encoder.name}-{digest(encoder.identity, bundled_words(factor))}"
+
+
 def word_vectors(encoder: Encoder, factor: str) -> Tensor:
     """(words, d): raw text vectors of the bundled phrases for "content" or "style"."""
-    words = bundled_words(factor)
-    name = f"words-{factor}-{encoder.name}-{digest(encoder.identity, words)}"
+    words, name = bundled_words(factor), words_name(encoder, factor)
     stored = derived(name, "vectors", encoder.name, lambda: {"vectors": encoder.embed_text(words, quick=True).half()})
     return stored["vectors"].float()
 

@@ -37,7 +37,7 @@ def fit(recipe: Recipe, output: Path, processes: Processes, views: bool = False)
     if notice := download_notice(recipe, encoder):
         yield Progress(0, notice, lasting=True)
     sets, anchors = yield from read_data(recipe, encoder, processes)
-    folder = RunFolder.beside(output, _key(recipe, sets), encoder.name)
+    folder = RunFolder.beside(output, run_key(recipe, sets), encoder.name)
     model = yield from train(recipe, sets, anchors, processes, folder)
     model.encoder = encoder
     del sets
@@ -79,7 +79,7 @@ def _unplaced(source: str) -> str:
     return PurePath(source).name if PurePath(source).is_absolute() else source
 
 
-def _key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
+def run_key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
     data = [
         ([entry.share, entry.jitter, entry.content, entry.style, entry.noise], float(v.vectors[:, :4].double().sum()), digest(v.column("style"), v.column("content")))
         for entry, v in sets

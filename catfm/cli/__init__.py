@@ -4,13 +4,17 @@ from typing import Annotated
 
 from typer import Option
 
-from catfm.cli import making
+from catfm.cli import finding, keeping, making
 from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag
 from catfm.cli.running import new_app, run
 
 app = new_app("Take pictures apart into content and style, and put them back together.")
 for command in (making.merge, making.separate, making.interpolate):
     app.command()(command)
+for finder in (finding.index, finding.search, finding.score, finding.relations):
+    app.command()(finder)
+for keeper in (keeping.doctor, keeping.convert, keeping.push, keeping.deploy):
+    app.command()(keeper)
 
 
 @app.command("app")

@@ -10,6 +10,7 @@ from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag, VectorsFlag, 
 from catfm.errors import CatfmError
 from catfm.limits import MAX_FRAMES, MAX_STRENGTH, WORDS_PREFIX
 from catfm.options import Options
+from catfm.progress import watch
 
 if TYPE_CHECKING:
     from catfm.records import Record
@@ -21,9 +22,9 @@ OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
 
 @with_options
 def merge(
-    content: Annotated[str, Argument(help=f"The picture to repaint, {OR_WORDS % 'a lighthouse'}.")],
+    content: Annotated[str, Argument(help=f"The picture to repaint, a folder of them, {OR_WORDS % 'a lighthouse'}.")],
     style: Annotated[list[str], Argument(help=f"One or more pictures whose look to use, {OR_WORDS % 'woodcut'}.")],
-    output: Annotated[Path, Option("--output", "-o", help="The picture to write.")] = Path("merge.png"),
+    output: Annotated[Path | None, Option("--output", "-o", help="By default merge.png, or for a folder, merged.")] = None,
     weight: Annotated[list[float] | None, Option(help="With several styles, give it once for each.")] = None,
     strength: Annotated[float, Option(help=f"0 keeps the content's own look; up to {MAX_STRENGTH}.")] = 1.0,
     vectors: VectorsFlag = None,
@@ -36,7 +37,17 @@ def merge(
     """Paint the content of one picture in the style of another."""
     from catfm.exports import PICTURE_TYPES
     from catfm.records import Record
+    from catfm.restyling import folder_jobs, restyle
 
+    if isinstance(folder := as_input(content), Path) and folder.is_dir():
+        if vectors or options.variations > 1:
+            raise CatfmError("--vectors and --variations are for one picture, not a folder.")
+        jobs = folder_jobs(folder, output or Path("merged"))
+        styles = _checked(style, [target for _, target in jobs], PICTURE_TYPES, None)
+        written = watch(restyle(open_studio(model, device, collection), jobs, styles, options, weight, strength))
+        print(f"{output or 'merged'}: {len(written)} of {len(jobs)} pictures")
+        return
+    output = output or Path("merge.png")
     inputs = _checked([content, *style], [output], PICTURE_TYPES, vectors)
     studio = open_studio(model, device, collection)
     outcome = _watch(studio.merge(inputs[0], inputs[1:], options, weight, strength))

@@ -1,0 +1,65 @@
+"""One style for many pictures."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from catfm.errors import CatfmError
+from catfm.exports import save_picture
+from catfm.folders import picture_files
+from catfm.options import Options
+from catfm.progress import Progress
+from catfm.records import Record
+from catfm.sources import Input
+from catfm.studio import Studio
+
+
+def restyle(
+    studio: Studio,
+    jobs: Sequence[tuple[Path, Path]],
+    styles: Sequence[Input],
+    options: Options,
+    weights: Sequence[float] | None = None,
+    strength: float = 1.0,
+) -> Generator[Progress, None, list[Path]]:
+    """Each job is a picture and the PNG to write. One that cannot be read is reported and passed over."""
+    looks, written = studio.sources.take(styles), []
+    for number, (picture, target) in enumerate(jobs):
+        try:
+            (subject,) = studio.sources.take([picture])
+        except CatfmError as error:
+            yield Progress(number / len(jobs), f"Skipped: {error}", lasting=True)
+            continue
+        for outcome in studio.merge(subject, looks, options, weights, strength):
+            yield Progress((number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}")
+        record = Record.of("merge", studio.model.name, outcome.inputs, options, strength=strength)
+        record = replace(record, weights=tuple(weights or ()) or None)
+        written.append(save_picture(outcome.panels[0].pictures[0], record, target))
+    if not written:
+        raise CatfmError(f"None of the {len(jobs)} pictures could be read.")
+    return written
+
+
+def folder_jobs(source: Path, output: Path) -> list[tuple[Path, Path]]:
+    """Each picture of `source`, with its place in `output`."""
+    if output.is_file():
+        raise CatfmError(f"{output} is a file. Name a folder for the pictures.")
+    if output.resolve() == source.resolve() or output.resolve() in source.resolve().parents:
+        raise CatfmError(f"{output} holds the pictures to repaint. Choose another folder for the results.")
+    pictures = [path for path in picture_files(source) if output.resolve() not in path.resolve().parents]
+    if not pictures:
+        raise CatfmError(f"{source} holds no pictures. Choose a folder of JPEG, PNG, WebP or HEIC files.")
+    names = png_names([picture.relative_to(source) for picture in pictures])
+    return [(picture, output / name) for picture, name in zip(pictures, names, strict=True)]
+
+
+def png_names(pictures: Sequence[Path]) -> list[Path]:
+    """Relative paths as PNGs. Two that differ only in type or case get different names."""
+    names: dict[str, Path] = {}
+    for picture in pictures:
+        name, count = picture.with_suffix(".png"), 1
+        while str(name).casefold() in names:
+            count += 1
+            name = picture.with_name(f"{picture.stem}-{count}.png")
+        names[str(name).casefold()] = name
+    return list(names.values())

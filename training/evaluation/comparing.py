@@ -1,0 +1,135 @@
+"""Scoring several methods, by name, on one source."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PurePath
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.alignment import BUNDLED, Alignment
+from catfm.atlas import fit
+from catfm.decoupler import StyleDecoupler
+from catfm.descriptions import Columns
+from catfm.descriptors import joined
+from catfm.encoders import Encoder
+from catfm.errors import CatfmError
+from catfm.loading import load, raw_model
+from catfm.model import Model
+from catfm.progress import Progress
+from catfm.towers import ENCODERS
+from training.data import is_set, read_source
+from training.evaluation.methods import Described, by_model, from_file, score, table_2
+from training.evaluation.protocols import Bench, Protocol
+from training.evaluation.report import Points, Report
+from training.sets import VectorSet, set_encoder
+
+ON_THE_MAP = 1500
+DECOUPLED = ("decoupler", "decoupler-ablation", "combined")
+
+
+@dataclass
+class Comparison:
+    """`columns` name the descriptions for StyleDecoupler. `text` scores zero-shot figures, which loads an encoder."""
+
+    source: str
+    protocol: Protocol
+    device: torch.device
+    steps: int = 1
+    columns: Columns = field(default_factory=Columns)
+    alignment: Path = BUNDLED
+    text: bool | None = None
+    maps: bool = True
+    benches: dict[str, Bench] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        scored = {self.protocol.style, self.protocol.content, self.protocol.ratings} - {""}
+        if leaked := scored & {self.columns.style, self.columns.content}:
+            raise CatfmError(
+                f"The column {leaked.pop()} is being scored, so it cannot also give descriptions. Choose another."
+            )
+
+    def run(self, names: Sequence[str]) -> Generator[Progress, None, Report]:
+        """The raw encoder of each method is scored too, and comes first."""
+        models = {name: self._model(name) for name in dict.fromkeys(names) if not _is_vector_file(name)}
+        encoders = list(dict.fromkeys(model.config.encoder for model in models.values())) or [self._own_encoder()]
+        decoupled = any(name in DECOUPLED for name in names)
+        if decoupled and is_set(Path(self.source)):
+            raise CatfmError("StyleDecoupler needs DINOv2's vectors too. Give --data the pictures, not a set.")
+        for name in dict.fromkeys(encoders + ["dinov2"] * decoupled):
+            yield from self._read(name)
+        first = self.benches[encoders[0]]
+        report = Report(PurePath(self.source).name, len(first.data), asdict(self.protocol) | {"steps": self.steps})
+        planned = [f"raw:{name}" for name in encoders] + [n for n in dict.fromkeys(names) if not _is_raw(n)]
+        for number, name in enumerate(planned):
+            model = None if _is_vector_file(name) else models.get(name) or self._model(name)
+            bench = self.benches[model.config.encoder] if model else first
+            for described in self._describe(name, model, bench.data):
+                title = name if described.name in report.results else described.name
+                yield Progress(number / len(planned), f"Scoring {title}")
+                report.results[title] = score(bench, described)
+                if self.maps:
+                    report.maps[title] = _maps(bench, described)
+        return report
+
+    def _own_encoder(self) -> str:
+        return set_encoder(Path(self.source)) if is_set(Path(self.source)) else "siglip"
+
+    def _model(self, name: str) -> Model:
+        if _is_raw(name):
+            encoder = name.partition(":")[2] or self._own_encoder()
+            if encoder not in ENCODERS:
+                raise CatfmError(f"There is no encoder {encoder!r}. Use {', '.join(ENCODERS)}.")
+            return raw_model(encoder, self.device)
+        if name in DECOUPLED:
+            encoder = Alignment.read(self.alignment).encoder
+            return load(encoder, self.device) if name == "combined" else raw_model(encoder, self.device)
+        return load(name, self.device)
+
+    def _read(self, name: str) -> Generator[Progress, None, None]:
+        encoder = Encoder(name, self.device)
+        data = yield from read_source(self.source, encoder)
+        text = encoder.spec.reads_text and (encoder.on_disk if self.text is None else self.text)
+        self.benches[name] = Bench(data, self.protocol, encoder.embed_text if text else None)
+
+    def _describe(self, name: str, model: Model | None, data: VectorSet) -> Iterator[Described]:
+        if model is None:
+            yield from_file(Path(name).expanduser(), data)
+        elif name not in DECOUPLED:
+            yield by_model(model, data, self.steps, f"raw {model.config.encoder}" if _is_raw(name) else "")
+        else:
+            yield from self._decoupled(name, model, data)
+
+    def _decoupled(self, name: str, model: Model, data: VectorSet) -> Iterator[Described]:
+        self.columns.check(data.labels)
+        decoupler = StyleDecoupler(model.encoder, Alignment.read(self.alignment))
+        vectors, dino = data.vectors.float(), self.benches["dinov2"].data.vectors.float()
+        rows = ({column: labels[row] for column, labels in data.labels.items()} for row in range(len(data)))
+        descriptions = [self.columns(None, labels) for labels in rows]
+        if name == "decoupler-ablation":
+            texts = {f: decoupler.text_features(f, vectors, descriptions) for f in ("content", "style")}
+            yield from table_2(decoupler, vectors, dino, texts)
+        halves = decoupler.separate(vectors, dino, descriptions)
+        if name == "combined":
+            both = zip(("content", "style"), model.separate(vectors, self.steps), halves, strict=True)
+            yield Described("combined", {factor: joined(a, b) for factor, a, b in both}, own_space=False)
+        else:
+            yield Described("StyleDecoupler", dict(zip(("content", "style"), halves, strict=True)))
+
+
+def _is_raw(name: str) -> bool:
+    return name.partition(":")[0] == "raw"
+
+
+def _is_vector_file(name: str) -> bool:
+    return PurePath(name).suffix.lower() in (".npy", ".npz")
+
+
+def _maps(bench: Bench, described: Described) -> dict[str, Points]:
+    def points(factor: str, vectors: Tensor) -> Points:
+        rows = bench.sample(bench.ids[factor] >= 0, ON_THE_MAP)
+        labels = bench.data.column(bench.columns[factor])
+        return Points(fit(normalize(vectors[rows])).tolist(), [labels[row] for row in rows.tolist()])
+
+    return {factor: points(factor, vectors) for factor, vectors in described.vectors.items() if factor in bench.ids}
