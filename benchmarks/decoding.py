@@ -1,6 +1,5 @@
 """unCLIP at full size with random weights, beside diffusers' stock pipeline: python -m benchmarks.decoding"""
 
-import copy
 import statistics
 import time
 from collections.abc import Callable
@@ -10,8 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from tests.tiny import VAE, stock_pictures, unclip_pipeline
-from unclip_decode import UnclipDecoder
+from tests.tiny import VAE, unclip_pipeline
 
 FULL_UNET = {
     "sample_size": 96,
@@ -20,7 +18,12 @@ FULL_UNET = {
     "use_linear_projection": True,
 }
 FULL_VAE = VAE | {"block_out_channels": (128, 256, 512, 512), "layers_per_block": 2, "norm_num_groups": 32}
-FULL_TEXT = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 23, "num_attention_heads": 16}
+FULL_TEXT = {
+    "hidden_size": 1024,
+    "intermediate_size": 4096,
+    "num_hidden_layers": 23,
+    "num_attention_heads": 16,
+}
 
 
 def full_pipeline() -> Any:

@@ -16,7 +16,13 @@ __version__ = "0.1.0"
 __all__ = ["CatfmError", "Collection", "Model", "Options", "Studio", "load"]
 
 # Deferred, so that `import catfm` and `catfm --help` do not wait for torch.
-_HOMES = {"Collection": "collection", "Model": "model", "Options": "options", "Studio": "studio", "load": "loading"}
+_HOMES = {
+    "Collection": "collection",
+    "Model": "model",
+    "Options": "options",
+    "Studio": "studio",
+    "load": "loading",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -51,7 +51,9 @@ class Atlas:
         self.units = normalize(gallery.units(space).float())
         if self.painters:
             self.units = torch.cat([self.units, normalize(in_space(model, self.painters.vectors, space))])
-        stored = derived(map_name(gallery, space), "map", model.encoder.name, lambda: {"points": fit(self.units)})
+        stored = derived(
+            map_name(gallery, space), "map", model.encoder.name, lambda: {"points": fit(self.units)}
+        )
         self.points = stored["points"]
 
     def place(self, vectors: Tensor) -> Tensor:
@@ -70,10 +72,15 @@ class Atlas:
         if not self.painters:
             return []
         paintings = self.units[len(self.gallery.collection) :]
-        sums = torch.zeros(len(self.painters.names), paintings.shape[1]).index_add(0, self.painters.painter, paintings)
+        sums = torch.zeros(len(self.painters.names), paintings.shape[1]).index_add(
+            0, self.painters.painter, paintings
+        )
         query = normalize(in_space(self.gallery.model, vector[None], self.space))[0]
         best = (normalize(sums) @ query).topk(count)
-        return [(self.painters.names[row], cosine) for cosine, row in zip(best.values.tolist(), best.indices.tolist(), strict=True)]
+        return [
+            (self.painters.names[row], cosine)
+            for cosine, row in zip(best.values.tolist(), best.indices.tolist(), strict=True)
+        ]
 
 
 def among(units: Tensor, known: Tensor, points: Tensor) -> Tensor:
@@ -112,7 +119,9 @@ def fit(units: Tensor) -> Tensor:
         from umap import UMAP
 
         count = min(30, len(units) - 1)
-        reducer = UMAP(n_neighbors=count, min_dist=0.5, random_state=0, precomputed_knn=_neighbours(units, count))
+        reducer = UMAP(
+            n_neighbors=count, min_dist=0.5, random_state=0, precomputed_knn=_neighbours(units, count)
+        )
         return torch.from_numpy(reducer.fit_transform(units.numpy())).float().nan_to_num()
 
 

@@ -69,7 +69,11 @@ def embed_files(
         try:
             picture = read_picture(entries[row].path, ENOUGH)
         except CatfmError as error:
-            failures[row] = str(error).replace(entries[row].path.name, str(entries[row].path), 1) if str(entries[row].path) not in str(error) else str(error)
+            failures[row] = (
+                str(error).replace(entries[row].path.name, str(entries[row].path), 1)
+                if str(entries[row].path) not in str(error)
+                else str(error)
+            )
             return None
         pixels = encoder.pixels(picture)
         if on_read:
@@ -81,7 +85,11 @@ def embed_files(
             done = len(entries) - len(waiting) + start
             yield Progress(done / len(entries), f"Embedded {done:,} of {len(entries):,} pictures")
             batch = waiting[start : start + PICTURE_BATCH]
-            read = {row: pixels for row, pixels in zip(batch, pool.map(prepare, batch), strict=True) if pixels is not None}
+            read = {
+                row: pixels
+                for row, pixels in zip(batch, pool.map(prepare, batch), strict=True)
+                if pixels is not None
+            }
             if not read:
                 continue
             vectors[list(read)] = new = encoder.embed_pixels(list(read.values()), quick=True).half()

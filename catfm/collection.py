@@ -15,8 +15,8 @@ from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.folders import Entry
 from catfm.locations import ASSETS, cache
-from catfm.progress import Progress, complete
 from catfm.pictures import read_picture
+from catfm.progress import Progress, complete
 from catfm.storage import read_json, read_tensors, reading, write_json, write_tensors
 
 INDEX = "collection.json"
@@ -67,11 +67,25 @@ class Collection:
         return cls(ASSETS / "starter")
 
     @classmethod
-    def write(cls, folder: Path, name: str, encoder: Encoder, items: Sequence[Item], vectors: Tensor, credits: Sequence[str] = ()) -> "Collection":
+    def write(
+        cls,
+        folder: Path,
+        name: str,
+        encoder: Encoder,
+        items: Sequence[Item],
+        vectors: Tensor,
+        credits: Sequence[str] = (),
+    ) -> "Collection":
         """The thumbnails must be in place. The index changes last, so a reader sees the old or the new."""
         vector_file = f"vectors-{digest(encoder.identity, [(item.thumbnail, item.stamp) for item in items])}.safetensors"
         write_tensors(folder / vector_file, "vectors", encoder.name, {"vectors": vectors.half()})
-        index = {"name": name, "encoder": encoder.name, "encoder_identity": encoder.identity, "vectors": vector_file, "credits": list(credits)}
+        index = {
+            "name": name,
+            "encoder": encoder.name,
+            "encoder_identity": encoder.identity,
+            "vectors": vector_file,
+            "credits": list(credits),
+        }
         write_json(folder / INDEX, "collection", {**index, "items": [asdict(item) for item in items]})
         for stale in set(folder.glob("vectors-*.safetensors")) - {folder / vector_file}:
             stale.unlink()
@@ -94,7 +108,9 @@ class Collection:
 
     def column(self, name: str) -> list[str]:
         if name not in self.label_names:
-            raise CatfmError(f"{self.name} has no label {name!r}. It has {', '.join(self.label_names) or 'none'}.")
+            raise CatfmError(
+                f"{self.name} has no label {name!r}. It has {', '.join(self.label_names) or 'none'}."
+            )
         return [item.labels.get(name, "") for item in self.items]
 
     def picture(self, row: int) -> Image.Image:
@@ -122,9 +138,13 @@ class Collection:
         if stored := recall(name, "vectors", encoder.name):
             return stored["vectors"]
         journal = cache() / "embedded" / digest(str(self.folder))
-        done = yield from embed_files(encoder, [Entry(self.thumbnail(row), {}) for row in range(len(self))], journal)
+        done = yield from embed_files(
+            encoder, [Entry(self.thumbnail(row), {}) for row in range(len(self))], journal
+        )
         if done.skipped:
-            raise CatfmError(f"The collection {self.name} has lost a thumbnail. Index it again. {done.skipped[0]}")
+            raise CatfmError(
+                f"The collection {self.name} has lost a thumbnail. Index it again. {done.skipped[0]}"
+            )
         remember(name, "vectors", encoder.name, {"vectors": done.vectors})
         return done.vectors
 

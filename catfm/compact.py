@@ -52,7 +52,9 @@ class CompactFlow(nn.Module):
         weights = known * t.new_tensor(MERGING) + (1 - known) * t.new_tensor(SEPARATING)
         if self.mixer:
             relations = parts @ parts.mT / parts[:, :2].square().sum(dim=(1, 2), keepdim=True).clamp_min(1e-6)
-            weights = weights + self.mixer(torch.cat([t, known, t.sqrt(), 4 * relations.flatten(1)], dim=1)).to(t.dtype)
+            weights = weights + self.mixer(
+                torch.cat([t, known, t.sqrt(), 4 * relations.flatten(1)], dim=1)
+            ).to(t.dtype)
         w = (weights[..., None] * parts).sum(dim=1)
         e = e + (1 - known) * (parts[:, 2] - parts[:, 5])
         return self.scale * torch.cat([w - e / 2, w + e / 2], dim=1)

@@ -29,7 +29,9 @@ def rivals(model: Model) -> list[str]:
     return [*names, NO_MODEL]
 
 
-def compare(studios: Sequence[Studio], content: Input, style: Input, options: Options = DEFAULTS) -> Iterator[Outcome]:
+def compare(
+    studios: Sequence[Studio], content: Input, style: Input, options: Options = DEFAULTS
+) -> Iterator[Outcome]:
     """A panel for each studio, as `Studio.beside` makes them. The first one's model measures every picture."""
     if not 1 <= len(studios) <= MAX_COMPARED:
         raise CatfmError(f"Compare from 1 to {MAX_COMPARED} models, not {len(studios)}.")
@@ -38,7 +40,10 @@ def compare(studios: Sequence[Studio], content: Input, style: Input, options: Op
     for number, studio in enumerate(studios):
         for outcome in studio.merge(subject, look, replace(options, variations=1)):
             shown = [replace(panel, title=studio.model.name) for panel in outcome.panels]
-            fraction, message = (number + outcome.fraction) / len(studios), f"{studio.model.name}: {outcome.message}"
+            fraction, message = (
+                (number + outcome.fraction) / len(studios),
+                f"{studio.model.name}: {outcome.message}",
+            )
             yield replace(outcome, message=message, fraction=fraction, panels=(*panels, *shown), done=False)
         measures = kept(studios[0].model, shown[0].pictures[0].vector, subject.vector, look.vector)
         panels.append(replace(shown[0], measures=measures))

@@ -46,13 +46,21 @@ class StyleDecoupler:
         """(n, d): of each picture's description or, where it has none, of the bundled phrases nearest to it."""
         phrases = self.phrases[factor]
         features = phrases[(vectors @ phrases.T).topk(PHRASES).indices].mean(dim=1)
-        texts = {row: text for row, description in enumerate(descriptions) if (text := getattr(description, factor))}
+        texts = {
+            row: text
+            for row, description in enumerate(descriptions)
+            if (text := getattr(description, factor))
+        }
         if distinct := {text: number for number, text in enumerate(dict.fromkeys(texts.values()))}:
-            features[list(texts)] = self.encoder.embed_text(list(distinct))[[distinct[text] for text in texts.values()]]
+            features[list(texts)] = self.encoder.embed_text(list(distinct))[
+                [distinct[text] for text in texts.values()]
+            ]
         return normalize(features)
 
     @torch.no_grad()
-    def separate(self, vectors: Tensor, dino: Tensor, descriptions: Sequence[Description] = ()) -> tuple[Tensor, Tensor]:
+    def separate(
+        self, vectors: Tensor, dino: Tensor, descriptions: Sequence[Description] = ()
+    ) -> tuple[Tensor, Tensor]:
         """Unit content and style vectors (n, d), from the same pictures' raw encoder and DINOv2 vectors."""
         vectors = vectors.float()
         style = combine(self.text_features("style", vectors, descriptions), vectors)

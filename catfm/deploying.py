@@ -22,7 +22,9 @@ def stage(folder: Path, model: str) -> Generator[Progress, None, None]:
         raise CatfmError("Deploying needs the repository, not the wheel. Clone it, and run this there.")
     loaded = load(model)
     if model not in named_models():
-        raise CatfmError(f"Deploy one of {', '.join(named_models())}. Any other can be named in the Space's variable CATFM_MODEL.")
+        raise CatfmError(
+            f"Deploy one of {', '.join(named_models())}. Any other can be named in the Space's variable CATFM_MODEL."
+        )
     yield from prepare_views(loaded)
     for name in FILES:
         shutil.copy(ROOT / name, folder)
@@ -40,7 +42,9 @@ def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Pr
     with tempfile.TemporaryDirectory() as folder:
         yield from stage(Path(folder), model)
         yield Progress(1, f"Uploading to {space}")
-        with hub.reaching(f"Could not deploy to {space}", "Check the name and the hardware, and log in with: hf auth login"):
+        with hub.reaching(
+            f"Could not deploy to {space}", "Check the name and the hardware, and log in with: hf auth login"
+        ):
             api = huggingface_hub.HfApi()
             made = api.create_repo(
                 space,
@@ -52,5 +56,7 @@ def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Pr
             )
             api.add_space_variable(made.repo_id, "CATFM_MODEL", model)
             stale = [f"{name}/**" for name in FOLDERS]
-            api.upload_folder(repo_id=made.repo_id, repo_type="space", folder_path=folder, delete_patterns=stale)
+            api.upload_folder(
+                repo_id=made.repo_id, repo_type="space", folder_path=folder, delete_patterns=stale
+            )
     return str(made)

@@ -34,6 +34,8 @@ def remember(name: str, kind: str, encoder: str, tensors: dict[str, Tensor]) -> 
     return tensors
 
 
-def derived(name: str, kind: str, encoder: str, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+def derived(
+    name: str, kind: str, encoder: str, compute: Callable[[], dict[str, Tensor]]
+) -> dict[str, Tensor]:
     """`name` must hold a `digest` of all that `compute` depends on."""
     return recall(name, kind, encoder) or remember(name, kind, encoder, compute())

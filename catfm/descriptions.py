@@ -62,7 +62,9 @@ class Columns:
 
     def check(self, names: "list[str] | Mapping[str, object]") -> None:
         if missing := [name for name in (self.style, self.content) if name and name not in names]:
-            raise CatfmError(f"There is no column {missing[0]!r} to take descriptions from. There are: {', '.join(names) or 'none'}.")
+            raise CatfmError(
+                f"There is no column {missing[0]!r} to take descriptions from. There are: {', '.join(names) or 'none'}."
+            )
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,18 @@ class Endpoint:
     def __post_init__(self) -> None:
         try:
             parts = urlsplit(self.url)
-            plain = parts.scheme in ("http", "https") and parts.hostname and not (parts.username or parts.query) and parts.port != 0
+            plain = (
+                parts.scheme in ("http", "https")
+                and parts.hostname
+                and not (parts.username or parts.query)
+                and parts.port != 0
+            )
         except ValueError:
             plain = False
         if not plain or not self.model:
-            raise CatfmError(f"An endpoint needs a model's name and a plain address such as http://localhost:11434/v1. Put its key in {KEY_VARIABLE}.")
+            raise CatfmError(
+                f"An endpoint needs a model's name and a plain address such as http://localhost:11434/v1. Put its key in {KEY_VARIABLE}."
+            )
 
     @property
     def identity(self) -> str:
@@ -111,7 +120,10 @@ class Endpoint:
         key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (key.isascii() and key.isprintable()):
             raise CatfmError(f"{KEY_VARIABLE} holds characters that no key has. Copy it again.")
-        parts = [{"type": "text", "text": QUESTION}, {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{encoded}"}}]
+        parts = [
+            {"type": "text", "text": QUESTION},
+            {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{encoded}"}},
+        ]
         request = {"model": self.model, "temperature": 0, "messages": [{"role": "user", "content": parts}]}
         address = f"{self.url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
         wait = 0.0
@@ -119,7 +131,12 @@ class Endpoint:
             time.sleep(wait)
             wait = self.pause * 2**attempt
             try:
-                reply = httpx.post(address, json=request, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=self.timeout)
+                reply = httpx.post(
+                    address,
+                    json=request,
+                    headers={"Authorization": f"Bearer {key}"} if key else {},
+                    timeout=self.timeout,
+                )
             except httpx.HTTPError as error:
                 slow = isinstance(error, httpx.TimeoutException)
                 failure = f"did not answer within {self.timeout:g} s" if slow else "could not be reached"
@@ -133,7 +150,9 @@ class Endpoint:
                 break
             elif (asked := reply.headers.get("retry-after", "")).isdecimal():
                 wait = min(float(asked), 60)
-        raise CatfmError(f"{self.url} {failure}. Check the address, the model's name and {KEY_VARIABLE}; finished pictures are kept.")
+        raise CatfmError(
+            f"{self.url} {failure}. Check the address, the model's name and {KEY_VARIABLE}; finished pictures are kept."
+        )
 
 
 def _parse(reply: str, key: str) -> Description | None:
@@ -141,6 +160,9 @@ def _parse(reply: str, key: str) -> Description | None:
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         text = json.loads(reply)["choices"][0]["message"]["content"]
         found = json.loads(text[text.index("{") : text.rindex("}") + 1])
-        style, content = (tidy(found[name].replace(key, "") if key else found[name])[:MAX_WORDS] for name in ("style", "content"))
+        style, content = (
+            tidy(found[name].replace(key, "") if key else found[name])[:MAX_WORDS]
+            for name in ("style", "content")
+        )
         return Description(style, content) if style and content else None
     return None

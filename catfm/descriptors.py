@@ -34,7 +34,11 @@ class Descriptor:
     """One of `METHODS`. StyleDecoupler works in its `alignment`'s space, whatever the model's encoder is."""
 
     def __init__(
-        self, model: Model, method: str = DEFAULT_METHOD, describer: Describer | None = None, alignment: Path | None = None
+        self,
+        model: Model,
+        method: str = DEFAULT_METHOD,
+        describer: Describer | None = None,
+        alignment: Path | None = None,
     ) -> None:
         if method not in METHODS:
             raise CatfmError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
@@ -48,7 +52,9 @@ class Descriptor:
             names += [aligned.encoder, "dinov2"]
             self.key += [aligned.linear.bias.tolist(), describer and describer.identity]
         elif describer or alignment:
-            raise CatfmError(f"Descriptions and alignments are StyleDecoupler's. Use decoupler or combined, not {method}.")
+            raise CatfmError(
+                f"Descriptions and alignments are StyleDecoupler's. Use decoupler or combined, not {method}."
+            )
         self.encoders = {name: model.encoder.companion(name) for name in names}
         self.key += [encoder.identity for encoder in self.encoders.values()]
 
@@ -61,17 +67,24 @@ class Descriptor:
 
     def of_sources(self, sources: Sequence[Source], typed: Description | None = None) -> Halves:
         """For a studio's inputs, pictures or words. What is `typed` takes the place of the describer's words."""
-        each = [self._of_picture(source, typed) if source.picture else self._of_words(source) for source in sources]
+        each = [
+            self._of_picture(source, typed) if source.picture else self._of_words(source)
+            for source in sources
+        ]
         return {factor: torch.cat([halves[factor] for halves in each]) for factor in HALVES}
 
-    def of_files(self, entries: Sequence[Entry]) -> Generator[Progress, None, tuple[list[Entry], Halves, list[str]]]:
+    def of_files(
+        self, entries: Sequence[Entry]
+    ) -> Generator[Progress, None, tuple[list[Entry], Halves, list[str]]]:
         """The files that could be read, their descriptors, and a sentence for each of the others."""
         raw, skipped = {}, []
         for name, encoder in self.encoders.items():
             done = (yield from embed_files(encoder, entries)).checked()
             entries, raw[name] = done.entries, done.vectors
             skipped += done.skipped
-        descriptions = yield from self.describe([(entry.path, entry.labels) for entry in entries], strict=False)
+        descriptions = yield from self.describe(
+            [(entry.path, entry.labels) for entry in entries], strict=False
+        )
         return list(entries), self.halves(raw, descriptions), skipped
 
     def describe(
@@ -84,7 +97,10 @@ class Descriptor:
         for picture, labels in pictures if self.describer else ():
             assert self.describer
             if not isinstance(self.describer, Columns):
-                yield Progress(len(descriptions) / len(pictures), f"Described {len(descriptions):,} of {len(pictures):,} pictures")
+                yield Progress(
+                    len(descriptions) / len(pictures),
+                    f"Described {len(descriptions):,} of {len(pictures):,} pictures",
+                )
             descriptions.append(self.describer(picture, labels))
         return descriptions
 
@@ -97,7 +113,9 @@ class Descriptor:
         description = self.describer(source.picture, {}) if self.describer else Description()
         given = {factor: text for factor, text in vars(typed or Description()).items() if text.strip()}
         if given and not self.decoupler:
-            raise CatfmError(f"Descriptions are StyleDecoupler's. Use decoupler or combined, not {self.method}.")
+            raise CatfmError(
+                f"Descriptions are StyleDecoupler's. Use decoupler or combined, not {self.method}."
+            )
         return self.halves(raw, [replace(description, **given)])
 
     def _of_words(self, source: Source) -> Halves:
@@ -107,7 +125,10 @@ class Descriptor:
         decoupled = None
         if self.decoupler:
             text = self.decoupler.encoder.embed_text([source.name])
-            decoupled = text, combine(text, source.vector[None] if self.decoupler.encoder is self.model.encoder else text)
+            decoupled = (
+                text,
+                combine(text, source.vector[None] if self.decoupler.encoder is self.model.encoder else text),
+            )
         return self._with_flow(source.vector[None], decoupled)
 
     def _with_flow(self, vectors: Tensor | None, decoupled: tuple[Tensor, Tensor] | None) -> Halves:
@@ -116,4 +137,6 @@ class Descriptor:
             return dict(zip(HALVES, map(normalize, decoupled), strict=True))
         assert vectors is not None
         own = (vectors.float(),) * 2 if self.method == "raw" else self.model.separate(vectors)
-        return dict(zip(HALVES, map(joined, own, decoupled) if decoupled else map(normalize, own), strict=True))
+        return dict(
+            zip(HALVES, map(joined, own, decoupled) if decoupled else map(normalize, own), strict=True)
+        )

@@ -59,8 +59,13 @@ def round_trip(studio: Studio, options: Options | None = None) -> RoundTrip:
         decoder.load()
     began = time.monotonic()
     made = complete(decoder.render([Target("Probe", s.vector, "picture", (s,), ()) for s in blind], options))
-    results, originals = torch.stack([best.vector for best, *_ in made]), torch.stack([s.vector for s in sources])
-    own, other = (float(torch.cosine_similarity(results, vectors).mean()) for vectors in (originals, originals.flip(0)))
+    results, originals = (
+        torch.stack([best.vector for best, *_ in made]),
+        torch.stack([s.vector for s in sources]),
+    )
+    own, other = (
+        float(torch.cosine_similarity(results, vectors).mean()) for vectors in (originals, originals.flip(0))
+    )
     return RoundTrip(decoder.name, own, other, (time.monotonic() - began) / len(sources))
 
 
@@ -101,7 +106,10 @@ def examine(device: torch.device, only: str | None = None) -> Iterator[tuple[str
                 continue
             model = load(name, device)
             if not only and model.config.encoder == "clip" and device.type == "cpu":
-                yield f"{name}: ready. On a CPU its round trip takes minutes: catfm doctor --model {name}", True
+                yield (
+                    f"{name}: ready. On a CPU its round trip takes minutes: catfm doctor --model {name}",
+                    True,
+                )
                 continue
             first = studios.setdefault(model.config.encoder, Studio(model))
             trip = round_trip(first.beside(model))

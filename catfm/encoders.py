@@ -55,7 +55,12 @@ class Encoder:
         """Whether it loads with no download."""
         if self.source != self.spec.repository:
             return Path(self.source).exists()
-        files = ("model.safetensors", "pytorch_model.bin", "open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+        files = (
+            "model.safetensors",
+            "pytorch_model.bin",
+            "open_clip_model.safetensors",
+            "open_clip_pytorch_model.bin",
+        )
         return any(is_cached(self.source, name) for name in files)
 
     def load(self) -> Towers:

@@ -43,7 +43,9 @@ def list_pictures(source: str | os.PathLike[str]) -> list[Entry]:
     else:
         entries = [Entry(file, _layout_labels(file.relative_to(path))) for file in picture_files(path)]
     if not entries:
-        raise CatfmError(f"{table or path} holds no pictures. Choose a folder of JPEG, PNG, WebP or HEIC files.")
+        raise CatfmError(
+            f"{table or path} holds no pictures. Choose a folder of JPEG, PNG, WebP or HEIC files."
+        )
     # "Cubism" and "cubism" are one label, spelled as it first was.
     spellings: dict[tuple[str, str], str] = {}
     for entry in entries:
@@ -60,9 +62,15 @@ def picture_files(folder: Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(os.path.realpath(root))
-        skipped = (*SYSTEM_FOLDERS, "pictures") if {"collection.json", ".indexing"} & {*files, *folders} else SYSTEM_FOLDERS
+        skipped = (
+            (*SYSTEM_FOLDERS, "pictures")
+            if {"collection.json", ".indexing"} & {*files, *folders}
+            else SYSTEM_FOLDERS
+        )
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
-        found += [Path(root, name) for name in files if name[0] != "." and Path(name).suffix.lower() in SUFFIXES]
+        found += [
+            Path(root, name) for name in files if name[0] != "." and Path(name).suffix.lower() in SUFFIXES
+        ]
     return sorted(found)
 
 

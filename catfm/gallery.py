@@ -37,7 +37,9 @@ def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]
     A search is bound by memory, so it scans in half precision, and then ranks a shortlist exactly.
     """
     query = normalize(query.float(), dim=0)
-    shortlist = torch.mv(units, query.half()).float().topk(min(2 * count + 64, len(units))).indices.sort().values
+    shortlist = (
+        torch.mv(units, query.half()).float().topk(min(2 * count + 64, len(units))).indices.sort().values
+    )
     exact = (normalize(units[shortlist].float()) @ query).clamp(-1, 1)
     best = exact.argsort(descending=True, stable=True)[:count]
     return list(zip(shortlist[best].tolist(), exact[best].tolist(), strict=True))
@@ -64,10 +66,14 @@ class Gallery:
         return self._units[space]
 
     def _compute(self, space: str) -> dict[str, Tensor]:
-        units = {name: torch.empty_like(self.raw) for name in (["raw"] if space == "raw" else ["content", "style"])}
+        units = {
+            name: torch.empty_like(self.raw) for name in (["raw"] if space == "raw" else ["content", "style"])
+        }
         for start in range(0, len(self.raw), ROWS_AT_ONCE):
             rows = self.raw[start : start + ROWS_AT_ONCE].float()
-            for whole, part in zip(units.values(), [rows] if space == "raw" else self.model.separate(rows), strict=True):
+            for whole, part in zip(
+                units.values(), [rows] if space == "raw" else self.model.separate(rows), strict=True
+            ):
                 whole[start : start + len(rows)] = normalize(part)
         return units
 

@@ -12,7 +12,9 @@ HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 @contextmanager
-def reaching(failure: str, fix: str = "Check the name and the connection to huggingface.co.") -> Iterator[None]:
+def reaching(
+    failure: str, fix: str = "Check the name and the connection to huggingface.co."
+) -> Iterator[None]:
     try:
         yield
     except CatfmError:

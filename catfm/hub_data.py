@@ -33,8 +33,12 @@ def fetch(name: str, split: str = "train", limit: int | None = None) -> Generato
         features = data.features or {}
         column = next((key for key, kind in features.items() if isinstance(kind, datasets.Image)), None)
         if column is None:
-            raise CatfmError(f"The data set {name} has no column of pictures. It has {', '.join(features) or 'no typed columns'}.")
-        for number, row in enumerate(itertools.islice(data.cast_column(column, datasets.Image(decode=False)), limit)):
+            raise CatfmError(
+                f"The data set {name} has no column of pictures. It has {', '.join(features) or 'no typed columns'}."
+            )
+        for number, row in enumerate(
+            itertools.islice(data.cast_column(column, datasets.Image(decode=False)), limit)
+        ):
             yield Progress(number / limit if limit else 0, f"Fetched {number:,} pictures")
             if stored := row.pop(column):
                 picture = stored["bytes"] or datasets.utils.file_utils.xopen(stored["path"], "rb").read()

@@ -47,10 +47,14 @@ def index_source(
     return done
 
 
-def index(entries: Sequence[Entry], folder: Path, encoder: Encoder, name: str) -> Generator[Progress, None, Indexed]:
+def index(
+    entries: Sequence[Entry], folder: Path, encoder: Encoder, name: str
+) -> Generator[Progress, None, Indexed]:
     """Until it ends, `folder` stays the collection that it was, and an interrupted run's work is kept."""
     if folder.exists() and not (folder.is_dir() and _is_ours(folder)):
-        raise CatfmError(f"{folder} holds files that are not a CAtFM collection's. Choose a new or empty folder.")
+        raise CatfmError(
+            f"{folder} holds files that are not a CAtFM collection's. Choose a new or empty folder."
+        )
     old = Collection(folder) if (folder / INDEX).exists() else None
     with writing(folder):
         (folder / JOURNAL).mkdir(parents=True, exist_ok=True)
@@ -70,9 +74,14 @@ def index(entries: Sequence[Entry], folder: Path, encoder: Encoder, name: str) -
     with lock:
         known = {key: vector for key, vector in _known(old, encoder).items() if thumbnail(key).exists()}
         done = (yield from embed_files(encoder, entries, folder / JOURNAL, known, save_thumbnail)).checked()
-        items = [Item(str(entry.path), thumbnail(key).name, entry.labels, entry.stamp) for entry, key in zip(done.entries, done.keys, strict=True)]
+        items = [
+            Item(str(entry.path), thumbnail(key).name, entry.labels, entry.stamp)
+            for entry, key in zip(done.entries, done.keys, strict=True)
+        ]
         collection = Collection.write(folder, name, encoder, items, done.vectors)
-        for stale in {item.thumbnail for item in old.items} - {item.thumbnail for item in items} if old else ():
+        for stale in (
+            {item.thumbnail for item in old.items} - {item.thumbnail for item in items} if old else ()
+        ):
             (folder / THUMBNAILS / stale).unlink(missing_ok=True)
     shutil.rmtree(folder / JOURNAL, ignore_errors=True)
     return Indexed(collection, done.new, done.skipped)
@@ -87,6 +96,9 @@ def _known(old: Collection | None, encoder: Encoder) -> dict[str, Tensor]:
     if not old or old.encoder_identity != encoder.identity:
         return {}
     try:
-        return {Path(item.thumbnail).stem: vector for item, vector in zip(old.items, old.stored_vectors, strict=True)}
+        return {
+            Path(item.thumbnail).stem: vector
+            for item, vector in zip(old.items, old.stored_vectors, strict=True)
+        }
     except CatfmError:  # Indexing again is how damaged vectors are mended.
         return {}

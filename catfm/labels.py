@@ -26,7 +26,9 @@ def read_labels(file: Path) -> list[tuple[str, dict[str, str]]]:
     except UnicodeDecodeError as error:
         raise CatfmError(f'{file} is not UTF-8 text. Save it again as "CSV UTF-8".') from error
     except csv.Error as error:
-        raise CatfmError(f"{file} is not valid CSV ({error}). Look for an unclosed quotation mark.") from error
+        raise CatfmError(
+            f"{file} is not valid CSV ({error}). Look for an unclosed quotation mark."
+        ) from error
     except OSError as error:
         raise CatfmError(f"Could not read {file}: {error.strerror}. Check the path.") from error
 
@@ -39,7 +41,9 @@ def _header(file: Path, text: str) -> tuple[int, str, list[str]]:
             names = [tidy(cell).lower() for cell in cells]
             if set(names) & set(PATH_COLUMNS):
                 return number, delimiter, names
-    raise CatfmError(f'{file} has no "path" column. Add a first row that names the columns: path,style,content')
+    raise CatfmError(
+        f'{file} has no "path" column. Add a first row that names the columns: path,style,content'
+    )
 
 
 def _rows(file: Path, text: str) -> list[tuple[str, dict[str, str]]]:
@@ -55,9 +59,13 @@ def _rows(file: Path, text: str) -> list[tuple[str, dict[str, str]]]:
         if not "".join(cells).strip() or [tidy(cell).lower() for cell in cells] == names:
             continue
         if "".join(cells[len(names) :]).strip():
-            raise CatfmError(f'{where} has more cells than the header. Quote a cell that holds "{delimiter}".')
+            raise CatfmError(
+                f'{where} has more cells than the header. Quote a cell that holds "{delimiter}".'
+            )
         if any(f"\n{cell}".count(delimiter) >= len(names) - 1 and cell.count("\n") > 1 for cell in cells):
-            raise CatfmError(f"{where} ends a cell that holds other rows. Look for an unclosed quotation mark.")
+            raise CatfmError(
+                f"{where} ends a cell that holds other rows. Look for an unclosed quotation mark."
+            )
         row = dict(zip(names, cells, strict=False))
         path = row.pop(key, "").strip().replace("\\", "/")
         if not path:

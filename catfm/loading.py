@@ -42,6 +42,8 @@ def load(model: str | os.PathLike[str] = "auto", device: str | torch.device | No
         return read_model(path, path.resolve().name, device)
     if path.suffix.lower() == ".ckpt":
         return scflow.read_checkpoint(path, device)
+    if model == "none":
+        return raw_model(load("auto", device).config.encoder, device)
     if model == "scflow":
         return read_model(prepare_scflow(), "scflow", device)
     if model == "clip":
@@ -67,4 +69,4 @@ def prepare_scflow() -> Path:
 def raw_model(encoder: str, device: str | torch.device | None = None) -> Model:
     """An encoder with no flow: it merges by the mean, and separates nothing."""
     dim = ENCODERS[encoder].dim
-    return Model(ModelConfig(encoder, {"kind": "none", "dim": dim}), NoFlow(dim), None, "no model", device)
+    return Model(ModelConfig(encoder, {"kind": "none", "dim": dim}), NoFlow(dim), None, "none", device)

@@ -82,7 +82,9 @@ class Model:
         pictures = Collection.starter().vectors(self.encoder)
         if not self.encoder.spec.reads_text:
             return Anchors.measure(pictures, pictures)
-        return Anchors.measure(pictures, torch.cat([word_vectors(self.encoder, factor) for factor in ("content", "style")]))
+        return Anchors.measure(
+            pictures, torch.cat([word_vectors(self.encoder, factor) for factor in ("content", "style")])
+        )
 
     @cached_property
     def fingerprint(self) -> str:
@@ -149,7 +151,9 @@ class Model:
         share = torch.linspace(0, 1, frames)[:, None]
         paths = {
             name: torch.lerp(start[:, None], end[:, None], share * (factor in (name, "both"))).flatten(0, 1)
-            for name, start, end in zip(("content", "style"), self.separate(a, steps), self.separate(b, steps), strict=True)
+            for name, start, end in zip(
+                ("content", "style"), self.separate(a, steps), self.separate(b, steps), strict=True
+            )
         }
         path = self.merge(paths["content"], paths["style"], steps) if merged else paths[factor]
         return path.view(len(a), frames, self.dim).squeeze(0)
@@ -158,7 +162,9 @@ class Model:
         try:
             rows = torch.atleast_2d(torch.as_tensor(vectors).detach().cpu().float())
         except (TypeError, ValueError, RuntimeError) as error:
-            raise CatfmError(f"{name} must be vectors, as embed returns them, not {type(vectors).__name__}.") from error
+            raise CatfmError(
+                f"{name} must be vectors, as embed returns them, not {type(vectors).__name__}."
+            ) from error
         if rows.shape[1:] not in ((self.dim,), (1, self.dim)):  # SCFlow's code keeps (n, 1, d).
             raise CatfmError(
                 f"{name} has the shape {tuple(rows.shape)}, but {self.name} works on (n, {self.dim}). "

@@ -8,7 +8,15 @@ import torch
 from catfm.errors import CatfmError
 from catfm.model import Anchors, Model, ModelConfig
 from catfm.networks import build_network
-from catfm.storage import check_replaceable, read_json, read_tensors, reading, replacing, write_json, write_tensors
+from catfm.storage import (
+    check_replaceable,
+    read_json,
+    read_tensors,
+    reading,
+    replacing,
+    write_json,
+    write_tensors,
+)
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 

@@ -9,7 +9,12 @@ from catfm.compact import CompactFlow
 from catfm.errors import CatfmError
 from catfm.transformer import TransformerFlow
 
-KINDS: dict[str, type[nn.Module]] = {"compact": CompactFlow, "transformer": TransformerFlow, "two-encoders": TwoEncoders, "none": NoFlow}
+KINDS: dict[str, type[nn.Module]] = {
+    "compact": CompactFlow,
+    "transformer": TransformerFlow,
+    "two-encoders": TwoEncoders,
+    "none": NoFlow,
+}
 
 
 def build_network(settings: dict[str, Any]) -> nn.Module:
@@ -17,5 +22,7 @@ def build_network(settings: dict[str, Any]) -> nn.Module:
     arguments = dict(settings)
     kind = arguments.pop("kind")
     if kind not in KINDS:
-        raise CatfmError(f"This model's network is of the kind {kind!r}, which is unknown here. Upgrade CAtFM.")
+        raise CatfmError(
+            f"This model's network is of the kind {kind!r}, which is unknown here. Upgrade CAtFM."
+        )
     return KINDS[kind](**arguments)

@@ -40,7 +40,9 @@ class Options:
             "noise_level": checked.noise_level,
             "flow_steps": whole_number("flow steps", self.flow_steps, 1, MAX_FLOW_STEPS),
             "variations": whole_number("variations", self.variations, 1, MAX_VARIATIONS),
-            "size": None if self.size is None else whole_number("size", self.size, MIN_SIZE, MAX_PREVIEW_SIZE),
+            "size": None
+            if self.size is None
+            else whole_number("size", self.size, MIN_SIZE, MAX_PREVIEW_SIZE),
         }
         for name, value in whole.items():
             object.__setattr__(self, name, value)

@@ -12,7 +12,9 @@ from catfm.progress import Progress
 from catfm.words import word_vectors, words_name
 
 
-def prepare_views(model: Model, collection: Collection | None = None, maps: bool = True) -> Generator[Progress, None, None]:
+def prepare_views(
+    model: Model, collection: Collection | None = None, maps: bool = True
+) -> Generator[Progress, None, None]:
     """The collection's vectors, the word lists' and the maps. What is already cached costs nothing."""
     gallery = Gallery(model, collection or Collection.starter())
     yield from gallery.collection.embedding(model.encoder)

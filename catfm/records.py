@@ -37,7 +37,9 @@ class Record:
             raise CatfmError("The action or the factor is unknown.")
         if not 1 <= len(self.inputs) <= 1 + MAX_REFERENCES:
             raise CatfmError("There are too few or too many inputs.")
-        if not all(isinstance(text, str) and len(text) <= 2 * MAX_WORDS for text in (self.model, *self.inputs)):
+        if not all(
+            isinstance(text, str) and len(text) <= 2 * MAX_WORDS for text in (self.model, *self.inputs)
+        ):
             raise CatfmError("A name is too long, or is not text.")
         number("strength", self.strength, 0, MAX_STRENGTH)
         whole_number("frames", self.frames, 2, MAX_FRAMES)
@@ -45,19 +47,29 @@ class Record:
             number("A weight", weight, 0, 1000)
 
     @classmethod
-    def of(cls, action: str, model: str, inputs: Sequence[Source], options: Options, **settings: Any) -> "Record":
+    def of(
+        cls, action: str, model: str, inputs: Sequence[Source], options: Options, **settings: Any
+    ) -> "Record":
         names = (PureWindowsPath(s.name).name if s.picture else WORDS_PREFIX + s.name for s in inputs)
         return cls(action, model, tuple(names), options, **settings)
 
     def command(self) -> str:
         """Quoted for a POSIX shell."""
         # A file name that starts with a dash would be read as a flag.
-        words = ["catfm", self.action, *(f"./{name}" if name.startswith("-") else name for name in self.inputs)]
+        words = [
+            "catfm",
+            self.action,
+            *(f"./{name}" if name.startswith("-") else name for name in self.inputs),
+        ]
         words += ["-o", OUTPUTS[self.action], "--model", self.model]
         if self.weights and len(set(self.weights)) > 1:
             words += [word for weight in self.weights for word in ("--weight", f"{weight:g}")]
-        own = [(name, getattr(self, name), getattr(Record, name)) for name in ("strength", "factor", "frames")]
-        options = [(field.name, getattr(self.options, field.name), field.default) for field in fields(Options)]
+        own = [
+            (name, getattr(self, name), getattr(Record, name)) for name in ("strength", "factor", "frames")
+        ]
+        options = [
+            (field.name, getattr(self.options, field.name), field.default) for field in fields(Options)
+        ]
         for name, value, default in own + options:
             if value != default:
                 flag = f"--{name.replace('_', '-')}"

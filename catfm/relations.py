@@ -29,18 +29,20 @@ class Relations:
 
     @classmethod
     def of(cls, units: Tensor, labels: Sequence[str]) -> "Relations":
-        """From unit descriptors (m, d) and their labels, of which the `MAX_RELATED` most frequent are kept.
+        """From descriptors (m, d) and their labels, of which the `MAX_RELATED` most frequent are kept.
 
         What all the centroids share is taken away first, or every pair would look alike.
         """
         names = sorted(name for name, _ in Counter(filter(None, labels)).most_common(MAX_RELATED))
         if len(names) < 3:
-            raise CatfmError("Relations need at least three different labels. Choose another column or collection.")
+            raise CatfmError(
+                "Relations need at least three different labels. Choose another column or collection."
+            )
         numbers = {name: number for number, name in enumerate(names)}
         ids = torch.tensor([numbers.get(label, len(names)) for label in labels])
         sums = torch.zeros(len(names) + 1, units.shape[1])
         for rows, block in zip(ids.split(4096), units.split(4096), strict=True):
-            sums.index_add_(0, rows, block.float())
+            sums.index_add_(0, rows, normalize(block.float()))
         centroids = normalize(sums[:-1])
         centred = normalize(centroids - centroids.mean(dim=0))
         similarity = (centred @ centred.T).clamp(-1, 1)
@@ -52,7 +54,9 @@ class Relations:
         best = self.similarity.clone().fill_diagonal_(-2).topk(min(count, len(self.names) - 1))
         return {
             name: [(self.names[row], cosine) for row, cosine in zip(rows, cosines, strict=True)]
-            for name, rows, cosines in zip(self.names, best.indices.tolist(), best.values.tolist(), strict=True)
+            for name, rows, cosines in zip(
+                self.names, best.indices.tolist(), best.values.tolist(), strict=True
+            )
         }
 
     def save(self, path: Path) -> Path:
@@ -67,8 +71,18 @@ class Relations:
     def figure(self) -> dict[str, Any]:
         """A heat map, as plotly takes it."""
         names = [escape(name, quote=False) for name in self.names]
-        cells = {"type": "heatmap", "z": self.similarity.double().round(decimals=3).tolist(), "x": names, "y": names}
-        look = {"colorscale": "RdBu", "zmin": -1, "zmax": 1, "hovertemplate": "%{y}<br>%{x}<br>%{z:.2f}<extra></extra>"}
+        cells = {
+            "type": "heatmap",
+            "z": self.similarity.double().round(decimals=3).tolist(),
+            "x": names,
+            "y": names,
+        }
+        look = {
+            "colorscale": "RdBu",
+            "zmin": -1,
+            "zmax": 1,
+            "hovertemplate": "%{y}<br>%{x}<br>%{z:.2f}<extra></extra>",
+        }
         axis = {"type": "category", "automargin": True, "tickfont": {"size": 11}}
         layout = {
             "xaxis": axis | {"tickangle": -60},

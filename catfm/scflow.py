@@ -41,7 +41,13 @@ class _Inert:
 ALLOWED: dict[str, Any] = {
     **{
         f"omegaconf.{name}": type(name.rpartition(".")[2], (_Inert,), {})
-        for name in ("dictconfig.DictConfig", "listconfig.ListConfig", "base.ContainerMetadata", "base.Metadata", "nodes.AnyNode")
+        for name in (
+            "dictconfig.DictConfig",
+            "listconfig.ListConfig",
+            "base.ContainerMetadata",
+            "base.Metadata",
+            "nodes.AnyNode",
+        )
     },
     "typing.Any": Any,
     "collections.defaultdict": defaultdict,
@@ -54,7 +60,9 @@ _ALLOWING = threading.Lock()  # torch keeps one list of allowed classes for the 
 
 def read_checkpoint(path: Path, device: str | torch.device | None = None, name: str | None = None) -> Model:
     with reading(path):
-        if strangers := sorted(set(torch.serialization.get_unsafe_globals_in_checkpoint(path)) - set(ALLOWED)):
+        if strangers := sorted(
+            set(torch.serialization.get_unsafe_globals_in_checkpoint(path)) - set(ALLOWED)
+        ):
             raise CatfmError(
                 f"{path} holds pickled objects that could run code ({', '.join(strangers)[:300]}), so it was "
                 "not opened. Save a copy with only its state_dict and hyper_parameters."
@@ -70,14 +78,20 @@ def read_checkpoint(path: Path, device: str | torch.device | None = None, name: 
         with torch.device("meta"):
             network = build_network(settings)
         # Copied, or the model would change if its file did.
-        network.load_state_dict({key: t.to(torch.float32, copy=True) for key, t in weights.items()}, assign=True)
+        network.load_state_dict(
+            {key: t.to(torch.float32, copy=True) for key, t in weights.items()}, assign=True
+        )
     if not all(tensor.isfinite().all() for tensor in network.parameters()):
         raise CatfmError(f"{path} holds NaN or infinity. Use an earlier checkpoint.")
-    return Model(ModelConfig("clip", settings, {"converted_from": path.name}), network, None, name or path.stem, device)
+    return Model(
+        ModelConfig("clip", settings, {"converted_from": path.name}), network, None, name or path.stem, device
+    )
 
 
 def _our_name(key: str) -> str:
-    return re.sub("|".join(map(re.escape, OUR_NAMES)), lambda found: OUR_NAMES[found[0]], key.removeprefix(PREFIX))
+    return re.sub(
+        "|".join(map(re.escape, OUR_NAMES)), lambda found: OUR_NAMES[found[0]], key.removeprefix(PREFIX)
+    )
 
 
 def _network_settings(weights: dict[str, Tensor], stored: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -90,5 +104,7 @@ def _network_settings(weights: dict[str, Tensor], stored: dict[str, Any], path: 
         heads = heads.get(key) if isinstance(heads, dict) else None
     heads = getattr(heads, "_val", heads)
     if not isinstance(heads, int) or heads < 1:
-        raise CatfmError(f"{path} does not say how many attention heads it has. Keep its hyper_parameters in the file.")
+        raise CatfmError(
+            f"{path} does not say how many attention heads it has. Keep its hyper_parameters in the file."
+        )
     return {"kind": "transformer", "dim": both // 2, "width": width, "layers": layers, "heads": heads}

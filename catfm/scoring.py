@@ -46,12 +46,18 @@ class Scorer:
             starter = Collection.starter()
             raw = {name: starter.vectors(encoder) for name, encoder in encoders.items()}
             seen: dict[str, int] = {}
-            labels = torch.tensor([[seen.setdefault(i.labels[f], len(seen)) for f in HALVES] for i in starter.items])
+            labels = torch.tensor(
+                [[seen.setdefault(i.labels[f], len(seen)) for f in HALVES] for i in starter.items]
+            )
         apart = (labels[:, None] != labels).all(dim=2).triu(1)
         return {f: (units @ units.T)[apart].sort().values for f, units in self.descriptor.halves(raw).items()}
 
     def percentile(self, factor: str, cosines: Tensor) -> Tensor:
-        return 100 * torch.searchsorted(self.unrelated[factor], cosines.contiguous()) / len(self.unrelated[factor])
+        return (
+            100
+            * torch.searchsorted(self.unrelated[factor], cosines.contiguous())
+            / len(self.unrelated[factor])
+        )
 
     def score(self, names: list[str], pictures: Halves, references: Halves) -> list[Score]:
         """One for each of `pictures`, in their order."""

@@ -34,7 +34,9 @@ class Search:
         if stored := recall(name, "vectors", descriptor.model.encoder.name):
             self._units = stored
             return
-        descriptions = yield from descriptor.describe([(collection.thumbnail(row), own) for row, own in enumerate(labels)])
+        descriptions = yield from descriptor.describe(
+            [(collection.thumbnail(row), own) for row, own in enumerate(labels)]
+        )
         raw = {}
         for encoder in descriptor.encoders.values():
             raw[encoder.name] = yield from collection.embedding(encoder)
@@ -42,7 +44,9 @@ class Search:
         for start in range(0, len(collection), ROWS_AT_ONCE):
             yield Progress(start / len(collection), "Separating the collection")
             rows = slice(start, start + ROWS_AT_ONCE)
-            for factor, part in descriptor.halves({key: v[rows] for key, v in raw.items()}, descriptions[rows]).items():
+            for factor, part in descriptor.halves(
+                {key: v[rows] for key, v in raw.items()}, descriptions[rows]
+            ).items():
                 if factor not in units:
                     units[factor] = torch.empty(len(collection), part.shape[1], dtype=torch.float16)
                 units[factor][rows] = part
@@ -60,7 +64,9 @@ class Search:
         assert self._units
         return self._units[by]
 
-    def find(self, queries: Sequence[Source], by: str = "style", count: int = 10, typed: Description | None = None) -> list[Neighbour]:
+    def find(
+        self, queries: Sequence[Source], by: str = "style", count: int = 10, typed: Description | None = None
+    ) -> list[Neighbour]:
         """The pictures nearest to the mean of the `queries`' unit descriptors, nearest first."""
         count = whole_number("The number of results", count, 1, 10**9)
         if not queries:

@@ -16,7 +16,19 @@ from torch import Tensor
 
 from catfm.errors import CatfmError, first_line
 
-VERSIONS = {"model": 1, "collection": 1, "vectors": 1, "map": 1, "set": 1, "result": 1, "checkpoint": 1, "recipe": 1, "alignment": 1, "report": 1, "description": 1}
+VERSIONS = {
+    "model": 1,
+    "collection": 1,
+    "vectors": 1,
+    "map": 1,
+    "set": 1,
+    "result": 1,
+    "checkpoint": 1,
+    "recipe": 1,
+    "alignment": 1,
+    "report": 1,
+    "description": 1,
+}
 
 
 @contextmanager
@@ -25,7 +37,9 @@ def writing(target: Path) -> Iterator[None]:
         yield
     except OSError as error:
         reason = error.strerror or first_line(error)
-        raise CatfmError(f"Could not write {target}: {reason}. Free some space, or choose another place.") from error
+        raise CatfmError(
+            f"Could not write {target}: {reason}. Free some space, or choose another place."
+        ) from error
 
 
 @contextmanager
@@ -84,7 +98,15 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except FileNotFoundError as error:
         raise CatfmError(f"{path} is missing. Restore it or make it again.") from error
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError, UnpicklingError) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        RuntimeError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
         raise CatfmError(f"{path} is damaged ({first_line(error)}). Restore it or make it again.") from error
 
 

@@ -8,13 +8,16 @@ import torch
 from torch import Tensor
 
 from catfm.collection import Collection
+from catfm.descriptors import Descriptor
 from catfm.errors import CatfmError, number, whole_number
 from catfm.gallery import Gallery, in_space
-from catfm.limits import FACTORS, MAX_FRAMES, MAX_MATRIX_SIDE, MAX_REFERENCES, MAX_STRENGTH
+from catfm.limits import DEFAULT_METHOD, FACTORS, MAX_FRAMES, MAX_MATRIX_SIDE, MAX_REFERENCES, MAX_STRENGTH
 from catfm.model import Model
 from catfm.options import Options
 from catfm.preview.decoder import PreviewDecoder
 from catfm.results import Outcome, Panel, Source, Target
+from catfm.scoring import Scorer
+from catfm.search import Search
 from catfm.sources import Input, Sources
 from catfm.unclip import UnclipRenderer
 from catfm.words import Vocabulary
@@ -37,24 +40,38 @@ class Studio:
         self.sources = Sources(model)
         self.preview = PreviewDecoder(self.gallery)
         self.unclip = UnclipRenderer(model) if model.config.encoder == "clip" else None
+        self._finders: dict[str, Search] = {}
+        self._scorers: dict[str, Scorer] = {}
 
     @cached_property
     def vocabularies(self) -> dict[str, Vocabulary]:
         factors = ("content", "style") if self.model.encoder.spec.reads_text else ()
         return {factor: Vocabulary(self.model, factor) for factor in factors}
 
-    def beside(self, model: Model) -> "Studio":
-        """For another model of the same encoder. The two share the encoder, unCLIP and what is embedded."""
+    def finder(self, method: str = DEFAULT_METHOD) -> Search:
+        if method not in self._finders:
+            self._finders[method] = Search(self.gallery, Descriptor(self.model, method))
+        return self._finders[method]
+
+    def scorer(self, method: str = DEFAULT_METHOD) -> Scorer:
+        return self._scorers.setdefault(method, Scorer(self.finder(method).descriptor))
+
+    def beside(self, model: Model, collection: Collection | None = None) -> "Studio":
+        """For another model of the same encoder, or another collection. The two share the encoder, unCLIP and what is embedded."""
         if model.config.encoder != self.model.config.encoder:
-            raise CatfmError(f"{model.name} and {self.model.name} use different encoders. Choose models of one encoder.")
+            raise CatfmError(
+                f"{model.name} and {self.model.name} use different encoders. Choose models of one encoder."
+            )
         model.encoder = self.model.encoder
-        other = Studio(model, self.gallery.collection)
+        other = Studio(model, collection or self.gallery.collection)
         other.sources, other.unclip = self.sources, self.unclip
         return other
 
     def decoder(self, options: Options = DEFAULTS) -> PreviewDecoder | UnclipRenderer:
         if options.decoder == "unclip" and not self.unclip:
-            raise CatfmError(f"unCLIP reads only CLIP vectors, and {self.model.name} has others. Use the clip model.")
+            raise CatfmError(
+                f"unCLIP reads only CLIP vectors, and {self.model.name} has others. Use the clip model."
+            )
         return self.unclip if self.unclip and options.decoder != "preview" else self.preview
 
     def merge(
@@ -70,22 +87,30 @@ class Studio:
         shares = style_shares(len(styles), weights)
         strength = number("strength", strength, 0, MAX_STRENGTH)
         subject, *looks = inputs = yield from self.take([content, *styles])
-        merged = shares @ self.model.merge(subject.vector, torch.stack([s.vector for s in looks]), options.flow_steps)
+        merged = shares @ self.model.merge(
+            subject.vector, torch.stack([s.vector for s in looks]), options.flow_steps
+        )
         vector = torch.lerp(subject.vector, merged, strength)
         target = Target("Merge", vector, "picture", (subject,), (*looks, subject))
         yield from self.show(inputs, [target], options)
 
-    def matrix(self, contents: Sequence[Input], styles: Sequence[Input], options: Options = DEFAULTS) -> Iterator[Outcome]:
+    def matrix(
+        self, contents: Sequence[Input], styles: Sequence[Input], options: Options = DEFAULTS
+    ) -> Iterator[Outcome]:
         """A panel for each content in each style, row by row."""
         for name, side in (("content", contents), ("style", styles)):
             if not 1 <= len(side) <= MAX_MATRIX_SIDE:
-                raise CatfmError(f"A matrix takes from 1 to {MAX_MATRIX_SIDE} {name} pictures, not {len(side)}.")
+                raise CatfmError(
+                    f"A matrix takes from 1 to {MAX_MATRIX_SIDE} {name} pictures, not {len(side)}."
+                )
         inputs = yield from self.take([*contents, *styles])
         pairs = [(subject, look) for subject in inputs[: len(contents)] for look in inputs[len(contents) :]]
         sides = (torch.stack([source.vector for source in side]) for side in zip(*pairs, strict=True))
         merged = self.model.merge(next(sides), next(sides), options.flow_steps)
         targets = [
-            Target(f"{subject.name} in the style of {look.name}", vector, "picture", (subject,), (look, subject))
+            Target(
+                f"{subject.name} in the style of {look.name}", vector, "picture", (subject,), (look, subject)
+            )
             for (subject, look), vector in zip(pairs, merged, strict=True)
         ]
         yield from self.show(inputs, targets, replace(options, variations=1))
@@ -109,7 +134,9 @@ class Studio:
             raise CatfmError(f"factor must be style, content or both, not {factor!r}.")
         inputs = yield from self.take([a, b])
         path = self.model.interpolate(*(s.vector for s in inputs), factor, frames, steps=options.flow_steps)  # type: ignore[call-arg, arg-type, misc]
-        layouts, references = (tuple(inputs[: 1 + (factor in (name, "both"))]) for name in ("content", "style"))
+        layouts, references = (
+            tuple(inputs[: 1 + (factor in (name, "both"))]) for name in ("content", "style")
+        )
         targets = [Target(f"Frame {n}", z, "picture", layouts, references) for n, z in enumerate(path, 1)]
         yield from self.show(inputs, targets, replace(options, variations=1), series=True)
 
@@ -135,7 +162,9 @@ class Studio:
             try:
                 progress = next(rendering)
             except StopIteration as end:
-                panels = [replace(p, pictures=made, draft=None) for p, made in zip(panels, end.value, strict=True)]
+                panels = [
+                    replace(p, pictures=made, draft=None) for p, made in zip(panels, end.value, strict=True)
+                ]
                 break
             if progress.draft:
                 panels[progress.target] = replace(panels[progress.target], draft=progress.draft)
@@ -149,7 +178,11 @@ class Studio:
             parts = {factor: in_space(self.model, target.vector, factor)[0] for factor in self.vocabularies}
         else:
             space, parts = target.shows, {target.shows: target.vector}
-        words = {factor: self.vocabularies[factor].name(vector) for factor, vector in parts.items() if self.vocabularies}
+        words = {
+            factor: self.vocabularies[factor].name(vector)
+            for factor, vector in parts.items()
+            if self.vocabularies
+        }
         return Panel(target.title, target.vector, words, self.gallery.nearest(target.vector, space))
 
     def _notes(self, inputs: Sequence[Source]) -> tuple[str, ...]:

@@ -64,7 +64,9 @@ def _load_align(source: str, device: torch.device) -> Towers:
 
     def text_tower(tokens: Tensor) -> Tensor:
         mask = tokens != network.config.text_config.pad_token_id
-        return network.text_projection(network.text_model(tokens, attention_mask=mask).last_hidden_state[:, 0])
+        return network.text_projection(
+            network.text_model(tokens, attention_mask=mask).last_hidden_state[:, 0]
+        )
 
     def picture_tower(batch: Tensor) -> Tensor:
         return network.vision_model(pixel_values=batch).pooler_output
@@ -98,7 +100,9 @@ class EncoderSpec:
 
 
 ENCODERS = {
-    "siglip": EncoderSpec("SigLIP B/16", "google/siglip-base-patch16-224", 768, 0.8, _load_siglip, crops=False),
+    "siglip": EncoderSpec(
+        "SigLIP B/16", "google/siglip-base-patch16-224", 768, 0.8, _load_siglip, crops=False
+    ),
     "clip": EncoderSpec("CLIP ViT-L/14", "timm/vit_large_patch14_clip_224.openai", 768, 1.7, _load_clip),
     "dinov2": EncoderSpec("DINOv2 small", "facebook/dinov2-small", 384, 0.1, _load_dinov2, reads_text=False),
     "align": EncoderSpec("ALIGN base", "kakaobrain/align-base", 640, 0.7, _load_align),

@@ -30,7 +30,9 @@ def unclip_on_disk() -> bool:
     names = [f"unet/diffusion_pytorch_model{variant}.safetensors" for variant in ("", ".fp16")]
     if source and Path(source).is_dir():
         return True
-    return any(is_cached(repository, name) for repository in ([source] if source else REPOSITORIES) for name in names)
+    return any(
+        is_cached(repository, name) for repository in ([source] if source else REPOSITORIES) for name in names
+    )
 
 
 class UnclipRenderer:
@@ -50,7 +52,9 @@ class UnclipRenderer:
                 try:
                     self._decoder = UnclipDecoder.from_pretrained(self.source, self.model.encoder.device)
                 except DecodeError as error:
-                    raise CatfmError(str(error).replace("name a folder", "set CATFM_UNCLIP to a folder")) from error
+                    raise CatfmError(
+                        str(error).replace("name a folder", "set CATFM_UNCLIP to a folder")
+                    ) from error
             return self._decoder
 
     def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
@@ -70,7 +74,9 @@ class UnclipRenderer:
             jobs = [(row, seed) for row in rows for seed in options.seeds]
             vectors = torch.stack([targets[row].vector for row, _ in jobs])
             starts = [layout for row, _ in jobs if (layout := layouts[row])]
-            run = decoder.stream(vectors, options.unclip_settings(shape or side), [s for _, s in jobs], starts or None)
+            run = decoder.stream(
+                vectors, options.unclip_settings(shape or side), [s for _, s in jobs], starts or None
+            )
             done = sum(map(bool, results)) / len(targets)
             pictures = yield from _reported(run, done, len(rows) / len(targets))
             for (row, seed), picture, vector in zip(jobs, pictures, self.model.embed(pictures), strict=True):

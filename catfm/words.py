@@ -16,7 +16,9 @@ def words_name(encoder: Encoder, factor: str) -> str:
 def word_vectors(encoder: Encoder, factor: str) -> Tensor:
     """(words, d): raw text vectors of the bundled phrases for "content" or "style"."""
     words, name = bundled_words(factor), words_name(encoder, factor)
-    stored = derived(name, "vectors", encoder.name, lambda: {"vectors": encoder.embed_text(words, quick=True).half()})
+    stored = derived(
+        name, "vectors", encoder.name, lambda: {"vectors": encoder.embed_text(words, quick=True).half()}
+    )
     return stored["vectors"].float()
 
 
@@ -33,4 +35,7 @@ class Vocabulary:
     def name(self, vector: Tensor, count: int = 5) -> list[tuple[str, float]]:
         """The phrases nearest to a separated vector (d,), with their cosines."""
         best = (self.directions @ normalize(vector - self.centre, dim=0)).topk(count)
-        return [(self.words[row], cosine) for cosine, row in zip(best.values.tolist(), best.indices.tolist(), strict=True)]
+        return [
+            (self.words[row], cosine)
+            for cosine, row in zip(best.values.tolist(), best.indices.tolist(), strict=True)
+        ]

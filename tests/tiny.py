@@ -30,13 +30,17 @@ def clip_tokenizer():
 
     letters = list(string.ascii_lowercase + string.digits + "!,-")
     tokens = [*letters, *(f"{letter}</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
-    return CLIPTokenizer(vocab={t: n for n, t in enumerate(tokens)}, merges=[], pad_token="!", model_max_length=77)
+    return CLIPTokenizer(
+        vocab={t: n for n, t in enumerate(tokens)}, merges=[], pad_token="!", model_max_length=77
+    )
 
 
 def unclip_pipeline(unet=UNET, vae=VAE, text=TEXT, reads=768):
     import diffusers
     import transformers
-    from diffusers.pipelines.stable_diffusion.stable_unclip_image_normalizer import StableUnCLIPImageNormalizer
+    from diffusers.pipelines.stable_diffusion.stable_unclip_image_normalizer import (
+        StableUnCLIPImageNormalizer,
+    )
 
     torch.manual_seed(0)
     vision = transformers.CLIPVisionConfig(**TEXT, patch_size=56, projection_dim=reads)
@@ -54,7 +58,9 @@ def unclip_pipeline(unet=UNET, vae=VAE, text=TEXT, reads=768):
             **unet, class_embed_type="projection", projection_class_embeddings_input_dim=2 * reads
         ).eval(),
         # As on the Hub, probably: the decoder must not rely on the saved scheduler.
-        scheduler=diffusers.PNDMScheduler(prediction_type="v_prediction", skip_prk_steps=True, steps_offset=1),
+        scheduler=diffusers.PNDMScheduler(
+            prediction_type="v_prediction", skip_prk_steps=True, steps_offset=1
+        ),
         vae=diffusers.AutoencoderKL(**vae).eval(),
     )
 

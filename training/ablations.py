@@ -32,7 +32,8 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
         for endpoints in ("source", "target", "both")
     },
     "baselines": {
-        f"{loss} alone": {"method": "discriminative", "content_loss": loss, "style_loss": loss} for loss in LOSSES
+        f"{loss} alone": {"method": "discriminative", "content_loss": loss, "style_loss": loss}
+        for loss in LOSSES
     },
 }
 SHOWN = ("content F1@1", "content NMI", "style F1@1", "style NMI", "merge top-1", "merge cosine")
@@ -42,7 +43,12 @@ Runs = dict[str, dict[str, list[Figures]]]
 
 
 def ablate(
-    recipe: Recipe, tests: Sequence[str], groups: Sequence[str], seeds: int, folder: Path, processes: Processes
+    recipe: Recipe,
+    tests: Sequence[str],
+    groups: Sequence[str],
+    seeds: int,
+    folder: Path,
+    processes: Processes,
 ) -> Generator[Progress, None, Runs]:
     """Each finished run is kept in `folder`, so a stopped ablation resumes and an equal run is made once."""
     if unknown := set(groups) - set(GROUPS):
@@ -52,10 +58,16 @@ def ablate(
     for source in tests:
         benches[source] = Bench((yield from read_source(source, encoder, processes=processes)), Protocol())
     sets, anchors = yield from read_data(recipe, encoder, processes)
-    tested_on = [(source, float(bench.data.vectors[:, 0].double().sum())) for source, bench in benches.items()]
+    tested_on = [
+        (source, float(bench.data.vectors[:, 0].double().sum())) for source, bench in benches.items()
+    ]
     raw = raw_model(encoder.name, processes.device)
-    runs: Runs = {source: {"raw encoder": [score_model(bench, raw).figures]} for source, bench in benches.items()}
-    planned = [(name, changes, seed) for g in groups for name, changes in GROUPS[g].items() for seed in range(seeds)]
+    runs: Runs = {
+        source: {"raw encoder": [score_model(bench, raw).figures]} for source, bench in benches.items()
+    }
+    planned = [
+        (name, changes, seed) for g in groups for name, changes in GROUPS[g].items() for seed in range(seeds)
+    ]
     for number, (name, changes, seed) in enumerate(planned):
         varied = replace(recipe, **changes, seed=seed)
         key = run_key(varied, sets)

@@ -37,7 +37,9 @@ def caption(labels: Mapping[str, str]) -> str:
 def alignment_losses(student: Tensor, teacher: Tensor, texts: Tensor, captions: Tensor) -> dict[str, Tensor]:
     """Unit vectors of one batch, and its rows of `texts`; -1 is a picture with no caption."""
     others = ~torch.eye(len(student), dtype=torch.bool, device=student.device)
-    mine, theirs = ((units @ units.T)[others].view(len(units), -1) / PICTURE_TEMPERATURE for units in (student, teacher))
+    mine, theirs = (
+        (units @ units.T)[others].view(len(units), -1) / PICTURE_TEMPERATURE for units in (student, teacher)
+    )
     present, labels = captions[captions >= 0].unique(return_inverse=True)
     logits = student[captions >= 0] @ texts[present].T / TEXT_TEMPERATURE
     text = cross_entropy(logits, labels, reduction="sum") / max(1, len(labels))
@@ -46,7 +48,9 @@ def alignment_losses(student: Tensor, teacher: Tensor, texts: Tensor, captions: 
 
 
 class AlignmentTask(nn.Module):
-    def __init__(self, network: Alignment, dino: Tensor, texts: Tensor, captions: Tensor, batch: int, seed: int) -> None:
+    def __init__(
+        self, network: Alignment, dino: Tensor, texts: Tensor, captions: Tensor, batch: int, seed: int
+    ) -> None:
         super().__init__()
         self.network, self.dino, self.captions, self.batch = network, dino, captions, batch
         self.texts: Tensor
@@ -62,7 +66,9 @@ class AlignmentTask(nn.Module):
         return self.dino[rows].to(self.texts), self.captions[rows].to(self.texts.device)
 
     def forward(self, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
-        dino, captions = self._take(self.rows[torch.randperm(len(self.rows), generator=generator)[: self.batch]])
+        dino, captions = self._take(
+            self.rows[torch.randperm(len(self.rows), generator=generator)[: self.batch]]
+        )
         return alignment_losses(run(self.network, dino), normalize(dino), self.texts, captions)
 
     @torch.no_grad()
@@ -81,17 +87,25 @@ def align(
     for source in sources:
         data = yield from read_source(source, dino, processes=processes)
         vectors.append(data.vectors)
-        captions += [caption({name: column[row] for name, column in data.labels.items()}) for row in range(len(data))]
+        captions += [
+            caption({name: column[row] for name, column in data.labels.items()}) for row in range(len(data))
+        ]
     numbers = {text: number for number, text in enumerate(dict.fromkeys(filter(None, captions)))}
     if len(numbers) < 2:
-        raise CatfmError("Aligning needs pictures with at least two different captions. Add a caption column to labels.csv.")
+        raise CatfmError(
+            "Aligning needs pictures with at least two different captions. Add a caption column to labels.csv."
+        )
     embedded = yield from embed_cached(texts, list(numbers))
     torch.manual_seed(schedule.seed)
     rows = torch.tensor([numbers.get(text, -1) for text in captions])
     task = AlignmentTask(Alignment(encoder), torch.cat(vectors), embedded, rows, batch, schedule.seed)
-    folder = RunFolder.beside(output, digest(asdict(schedule), batch, captions, float(task.dino[:, 0].double().sum())), encoder)
+    folder = RunFolder.beside(
+        output, digest(asdict(schedule), batch, captions, float(task.dino[:, 0].double().sum())), encoder
+    )
     curves = yield from Trainer(task, schedule, processes).train(folder)
     if processes.leads:
-        task.network.save(output, pictures=len(rows), batch=batch, schedule=asdict(schedule), scores=curves[-1])
+        task.network.save(
+            output, pictures=len(rows), batch=batch, schedule=asdict(schedule), scores=curves[-1]
+        )
         folder.finish()
     return curves[-1]

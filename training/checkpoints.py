@@ -1,16 +1,39 @@
 """The folder beside a model in training, with its curves and its checkpoint."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from torch import nn
 from torch.optim import Optimizer
 
+from catfm.derived import digest
+from catfm.errors import CatfmError
 from catfm.exports import save_table
 from catfm.storage import read_tensors, reading, write_tensors
 
 Curves = list[dict[str, float]]
+
+
+@contextmanager
+def only_run(output: Path) -> Iterator[None]:
+    """Within it, no other program trains into `output`."""
+    lock = FileLock(
+        Path(tempfile.gettempdir(), f"catfm-{digest(str(output.resolve()))}.lock"), thread_local=False
+    )
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise CatfmError(
+            f"Another program is training {output}. Wait for it, or choose another name."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @dataclass(frozen=True)
@@ -32,7 +55,10 @@ class RunFolder:
     def save(self, task: nn.Module, optimiser: Optimizer, step: int, curves: Curves) -> None:
         tensors = {f"task.{name}": tensor.cpu() for name, tensor in task.state_dict().items()}
         for name, parameter in task.named_parameters():
-            tensors |= {f"adam.{part}.{name}": value.cpu() for part, value in optimiser.state.get(parameter, {}).items()}
+            tensors |= {
+                f"adam.{part}.{name}": value.cpu()
+                for part, value in optimiser.state.get(parameter, {}).items()
+            }
         write_tensors(self.checkpoint, "checkpoint", self.encoder, tensors, step=step, curves=curves)
 
     def restore(self, task: nn.Module, optimiser: Optimizer) -> tuple[int, Curves]:
@@ -41,7 +67,9 @@ class RunFolder:
             return 0, []
         tensors, header = read_tensors(self.checkpoint, "checkpoint", self.encoder)
         with reading(self.checkpoint):
-            task.load_state_dict({key.removeprefix("task."): t for key, t in tensors.items() if key.startswith("task.")})
+            task.load_state_dict(
+                {key.removeprefix("task."): t for key, t in tensors.items() if key.startswith("task.")}
+            )
             parameters = dict(task.named_parameters())
             for key in (key for key in tensors if key.startswith("adam.")):
                 _, part, name = key.split(".", 2)
@@ -52,7 +80,9 @@ class RunFolder:
 
     def write_curves(self, curves: Sequence[dict[str, float]]) -> None:
         names = list(curves[0])
-        save_table(names, ([round(row[name], 6) for name in names] for row in curves), self.path / "curves.csv")
+        save_table(
+            names, ([round(row[name], 6) for name in names] for row in curves), self.path / "curves.csv"
+        )
 
     def finish(self) -> None:
         """The model is saved, so only the curves are worth keeping."""

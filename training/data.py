@@ -29,7 +29,9 @@ def is_set(path: Path) -> bool:
     return path.suffix.lower() in SET_SUFFIXES
 
 
-def read_source(source: str, encoder: Encoder, rounds: int = Recipe.prompt_rounds, processes: Processes | None = None) -> Generator[Progress, None, VectorSet]:
+def read_source(
+    source: str, encoder: Encoder, rounds: int = Recipe.prompt_rounds, processes: Processes | None = None
+) -> Generator[Progress, None, VectorSet]:
     """ "prompts", "starter", "bundled:NAME", "scflow:FILE", or the path of a set, a collection or a SOURCE."""
     kind, _, name = source.partition(":")
     path = Path(source).expanduser()
@@ -37,7 +39,9 @@ def read_source(source: str, encoder: Encoder, rounds: int = Recipe.prompt_round
         return (yield from prompt_grid(encoder, bundled_words("content"), bundled_words("style"), rounds))
     if kind == "bundled":
         if not (BUNDLED / f"{name}.h5").exists():
-            raise CatfmError(f"There is no bundled set {name!r} here. They come with the repository, not the wheel: clone it.")
+            raise CatfmError(
+                f"There is no bundled set {name!r} here. They come with the repository, not the wheel: clone it."
+            )
         return read_set(BUNDLED / f"{name}.h5", encoder.name)
     if kind == "scflow":
         yield Progress(0, f"Downloading the authors' {name}")
@@ -46,8 +50,14 @@ def read_source(source: str, encoder: Encoder, rounds: int = Recipe.prompt_round
         return read_set(path, encoder.name)
     if source == "starter" or (path / INDEX).is_file():
         collection = Collection.starter() if source == "starter" else Collection(path)
-        labels = {name: [item.labels.get(name, "") for item in collection.items] for name in collection.label_names}
-        return VectorSet(encoder.name, (yield from collection.embedding(encoder)), {**labels, "path": [item.path for item in collection.items]})
+        labels = {
+            name: [item.labels.get(name, "") for item in collection.items] for name in collection.label_names
+        }
+        return VectorSet(
+            encoder.name,
+            (yield from collection.embedding(encoder)),
+            {**labels, "path": [item.path for item in collection.items]},
+        )
     vectors, skipped = yield from embed_source(path, encoder, processes)
     for sentence in skipped:
         yield Progress(1, f"Skipped: {sentence}", lasting=True)
@@ -56,16 +66,24 @@ def read_source(source: str, encoder: Encoder, rounds: int = Recipe.prompt_round
 
 def encoder_of(recipe: Recipe) -> str:
     """The one that it names, or else that of its first set."""
-    stored = (Path(data.source) for data in recipe.data if is_set(Path(data.source)) and not data.source.startswith("scflow:"))
+    stored = (
+        Path(data.source)
+        for data in recipe.data
+        if is_set(Path(data.source)) and not data.source.startswith("scflow:")
+    )
     return recipe.encoder or next((set_encoder(path) for path in stored), "siglip")
 
 
-def read_data(recipe: Recipe, encoder: Encoder, processes: Processes | None = None) -> Generator[Progress, None, tuple[list[tuple[Data, VectorSet]], Anchors | None]]:
+def read_data(
+    recipe: Recipe, encoder: Encoder, processes: Processes | None = None
+) -> Generator[Progress, None, tuple[list[tuple[Data, VectorSet]], Anchors | None]]:
     """The sets that could be had, with words moved onto the pictures' cloud, and the anchors that did so."""
     sets = []
     for data in recipe.data:
         try:
-            sets.append((data, (yield from read_source(data.source, encoder, recipe.prompt_rounds, processes))))
+            sets.append(
+                (data, (yield from read_source(data.source, encoder, recipe.prompt_rounds, processes)))
+            )
         except CatfmError as error:
             if not data.optional:
                 raise
@@ -76,9 +94,16 @@ def read_data(recipe: Recipe, encoder: Encoder, processes: Processes | None = No
     texts = [vectors.vectors for _, vectors in sets if vectors.from_words]
     if not texts:
         return sets, None
-    pictures = [vectors.vectors[:: 1 + len(vectors) // 50_000] for _, vectors in sets if not vectors.from_words]
-    anchors = Anchors.measure(torch.cat(pictures) if pictures else Collection.starter().vectors(encoder), torch.cat(texts))
-    placed = [(data, replace(v, vectors=anchors.place(v.vectors).half(), from_words=False) if v.from_words else v) for data, v in sets]
+    pictures = [
+        vectors.vectors[:: 1 + len(vectors) // 50_000] for _, vectors in sets if not vectors.from_words
+    ]
+    anchors = Anchors.measure(
+        torch.cat(pictures) if pictures else Collection.starter().vectors(encoder), torch.cat(texts)
+    )
+    placed = [
+        (data, replace(v, vectors=anchors.place(v.vectors).half(), from_words=False) if v.from_words else v)
+        for data, v in sets
+    ]
     return placed, anchors
 
 
@@ -86,7 +111,11 @@ def download_notice(recipe: Recipe, encoder: Encoder) -> str:
     """What the recipe has yet to download, to be said before it starts."""
     sources = [*(data.source for data in recipe.data), recipe.test]
     files = [source.removeprefix("scflow:") for source in sources if source.startswith("scflow:")]
-    needed = {f"the authors' {name}": AUTHORS_GB.get(name, 0) for name in files if not hub.is_cached(scflow.REPOSITORY, name)}
+    needed = {
+        f"the authors' {name}": AUTHORS_GB.get(name, 0)
+        for name in files
+        if not hub.is_cached(scflow.REPOSITORY, name)
+    }
     if "prompts" in sources and not encoder.on_disk:
         needed[encoder.spec.title] = encoder.spec.download_gb
     listed = ", ".join(f"{name} ({size} GB)" for name, size in needed.items())

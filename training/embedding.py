@@ -45,7 +45,9 @@ def columns(entries: Sequence[Entry], source: Path) -> dict[str, list[str]]:
     """Paths are relative to the source where they can be, so that a set gives away no local folder."""
     root = source.expanduser().absolute()
     root = root if root.is_dir() else root.parent
-    paths = [entry.path.relative_to(root) if entry.path.is_relative_to(root) else entry.path for entry in entries]
+    paths = [
+        entry.path.relative_to(root) if entry.path.is_relative_to(root) else entry.path for entry in entries
+    ]
     names = dict.fromkeys(name for entry in entries for name in entry.labels)
     labels = {name: [entry.labels.get(name, "") for entry in entries] for name in names}
     return {**labels, "path": [path.as_posix() for path in paths]}

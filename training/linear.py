@@ -31,12 +31,18 @@ def effects(vectors: Tensor, content: Tensor, style: Tensor) -> tuple[Tensor, Te
     mean = sums[0].sum(dim=0) / len(vectors)
     # cells[c, s] counts the rows with both labels, so the sweeps never touch the vectors again.
     pairs = torch.stack([ids % len(total) for ids, total in zip((content, style), sums, strict=True)])
-    cells = torch.sparse_coo_tensor(pairs, torch.ones(len(vectors)), (len(sums[0]), len(sums[1])), check_invariants=True).coalesce()
-    counts = [torch.bincount(row, minlength=len(total))[:, None] for row, total in zip(pairs, sums, strict=True)]
+    cells = torch.sparse_coo_tensor(
+        pairs, torch.ones(len(vectors)), (len(sums[0]), len(sums[1])), check_invariants=True
+    ).coalesce()
+    counts = [
+        torch.bincount(row, minlength=len(total))[:, None] for row, total in zip(pairs, sums, strict=True)
+    ]
     tables = [torch.zeros_like(total) for total in sums]
     for _ in range(SWEEPS):
         for mine, crossing in enumerate((cells, cells.t())):
-            tables[mine] = (sums[mine] - counts[mine] * mean - crossing @ tables[1 - mine]) / counts[mine].clamp_min(1)
+            tables[mine] = (sums[mine] - counts[mine] * mean - crossing @ tables[1 - mine]) / counts[
+                mine
+            ].clamp_min(1)
             tables[mine][-1] = 0
     return mean, tables[0], tables[1]
 
@@ -62,4 +68,8 @@ def linear_map(total: Scatter, ridge: float) -> Tensor:
     """(2d, d): from a centred vector to its content, then its style."""
     whole = (total.content + total.style + total.noise).double()
     whole += (ridge * whole.diagonal().mean() + 1e-9) * torch.eye(len(whole))
-    return torch.linalg.solve(whole, torch.cat([total.content, total.style], dim=1).double()).T.float().contiguous()
+    return (
+        torch.linalg.solve(whole, torch.cat([total.content, total.style], dim=1).double())
+        .T.float()
+        .contiguous()
+    )

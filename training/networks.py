@@ -22,7 +22,11 @@ def network_settings(recipe: Recipe, dim: int) -> dict[str, Any]:
     compact = recipe.network["kind"] == "compact"
     sizes = ({"hidden": 768, "mixer": 64} if compact else {"width": 2048, "layers": 12, "heads": 32}) | given
     if recipe.method == "discriminative":
-        return {"kind": "two-encoders", "dim": dim, **({"hidden": sizes["hidden"] or dim} if compact else {"transformer": sizes})}
+        return {
+            "kind": "two-encoders",
+            "dim": dim,
+            **({"hidden": sizes["hidden"] or dim} if compact else {"transformer": sizes}),
+        }
     return {"kind": recipe.network["kind"], "dim": dim, **sizes}
 
 
@@ -34,7 +38,12 @@ def new_network(recipe: Recipe, pools: Sequence[Pool], dim: int) -> nn.Module:
         raise CatfmError(f"The network cannot be built: {error}. Change its settings.") from error
     if not isinstance(network, CompactFlow):
         return network
-    samples = torch.cat([pool.vectors[pool.training.nonzero()[:: 1 + len(pool.vectors) // 50_000, 0]].float() for pool in pools])
+    samples = torch.cat(
+        [
+            pool.vectors[pool.training.nonzero()[:: 1 + len(pool.vectors) // 50_000, 0]].float()
+            for pool in pools
+        ]
+    )
     network.mean.copy_(samples.mean(dim=0))
     network.scale.copy_(samples.var(dim=0).mean().sqrt().clamp_min(1e-3))
     network.linear.weight.zero_()
@@ -44,5 +53,13 @@ def new_network(recipe: Recipe, pools: Sequence[Pool], dim: int) -> nn.Module:
 
 
 def total_scatter(pools: Sequence[Pool]) -> Scatter:
-    parts = [(pool.data, scatter(*(rows[pool.training] for rows in (pool.vectors, pool.content, pool.style)))) for pool in pools]
-    return Scatter(*(torch.stack([getattr(data, name) * getattr(part, name) for data, part in parts]).sum(dim=0) for name in ("content", "style", "noise")))
+    parts = [
+        (pool.data, scatter(*(rows[pool.training] for rows in (pool.vectors, pool.content, pool.style))))
+        for pool in pools
+    ]
+    return Scatter(
+        *(
+            torch.stack([getattr(data, name) * getattr(part, name) for data, part in parts]).sum(dim=0)
+            for name in ("content", "style", "noise")
+        )
+    )

@@ -80,7 +80,9 @@ class Objective(nn.Module):
             early = t[:, 0] < 0.1
             merged = target[early].unflatten(1, (2, -1)).mean(dim=1)
             references = x_0[early].unflatten(1, (2, -1))
-            terms["hard negatives"] = hard_negative_loss(merged, batch.target[early], references, MERGE_TEMPERATURE)
+            terms["hard negatives"] = hard_negative_loss(
+                merged, batch.target[early], references, MERGE_TEMPERATURE
+            )
         return terms
 
     def straightening(self, batch: Triplets, generator: torch.Generator, run: Run) -> Tensor:
@@ -100,7 +102,11 @@ class Objective(nn.Module):
         t = ((torch.rand(len(x_0), generator=generator) - 0.25) / 0.76).clamp_min(0).to(self.device)
         # The reader is spared: merging back into the picture would teach it to keep what it should drop.
         mixes = isinstance(self.network, CompactFlow) and self.network.mixer
-        v = run(partial(self.network, mixer_only=True) if mixes else self.network, torch.lerp(x_0, x_1, t[:, None]), t)
+        v = run(
+            partial(self.network, mixer_only=True) if mixes else self.network,
+            torch.lerp(x_0, x_1, t[:, None]),
+            t,
+        )
         return (v - (x_1 - x_0)).square().mean()
 
     def discriminative(self, batch: Triplets, run: Run) -> dict[str, Tensor]:
@@ -108,7 +114,10 @@ class Objective(nn.Module):
         assert isinstance(self.network, TwoEncoders)
         content = run(self.network.encoders[0], torch.cat([batch.target, batch.content_reference]))
         style = run(self.network.encoders[1], torch.cat([batch.target, batch.style_reference]))
-        terms = {"content": self.content_loss(content, batch.content.repeat(2)), "style": self.style_loss(style, batch.style.repeat(2))}
+        terms = {
+            "content": self.content_loss(content, batch.content.repeat(2)),
+            "style": self.style_loss(style, batch.style.repeat(2)),
+        }
         return {"loss": terms["content"] + terms["style"], **terms}
 
     @torch.no_grad()
@@ -130,7 +139,10 @@ def validation_scores(network: nn.Module, held_out: Triplets) -> dict[str, float
         return {}
     a, b, z = held_out.content_reference, held_out.style_reference, held_out.target
     of_a, of_b, of_z = (flow.separate(network, vectors) for vectors in (a, b, z))
-    lead = [torch.cosine_similarity(of_z[half], of_a[half]) - torch.cosine_similarity(of_z[half], of_b[half]) for half in (0, 1)]
+    lead = [
+        torch.cosine_similarity(of_z[half], of_a[half]) - torch.cosine_similarity(of_z[half], of_b[half])
+        for half in (0, 1)
+    ]
     return {
         "validation merge cosine": float(torch.cosine_similarity(flow.merge(network, a, b), z).mean()),
         "validation content accuracy": float((lead[0] > 0).float().mean()),

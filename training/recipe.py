@@ -22,11 +22,28 @@ CHOICES = {
     "endpoints": ("source", "target", "both"),
     "schedule": ("cosine", "constant"),
 }
-RANGES = {"seed": (0, 2**32 - 1), "batch": (2, 65536), "ends": (0, 1), "validation": (0, 0.5), "learning_rate": (1e-12, 1e12), "prompt_rounds": (2, 1000)}
+RANGES = {
+    "seed": (0, 2**32 - 1),
+    "batch": (2, 65536),
+    "ends": (0, 1),
+    "validation": (0, 0.5),
+    "learning_rate": (1e-12, 1e12),
+    "prompt_rounds": (2, 1000),
+}
 RANGES |= dict.fromkeys(("steps", "log_every", "checkpoint_every"), (1, 10**8))
 CONTRASTIVE = {"content_loss", "style_loss", "miners"}
 FLOW = {"flow_weight", "ends", "hard_negatives", "straighten", "start"}
-LOOP = {"network", "steps", "batch", "grouped", "learning_rate", "weight_decay", "schedule", "log_every", "checkpoint_every"}
+LOOP = {
+    "network",
+    "steps",
+    "batch",
+    "grouped",
+    "learning_rate",
+    "weight_decay",
+    "schedule",
+    "log_every",
+    "checkpoint_every",
+}
 # The options that mean nothing to each method.
 IDLE = {
     "catfm": set(),
@@ -87,7 +104,9 @@ class Recipe:
     def __post_init__(self) -> None:
         _check(self)
         if not self.data or not any(data.share for data in self.data):
-            raise CatfmError("The recipe has nothing to train on. Add a [[data]] table with a source and a share.")
+            raise CatfmError(
+                "The recipe has nothing to train on. Add a [[data]] table with a source and a share."
+            )
         _check_network(self.network)
 
     def settings(self) -> dict[str, Any]:
@@ -96,8 +115,12 @@ class Recipe:
 
     def changes(self) -> dict[str, Any]:
         """What a checkpoint must agree on."""
-        changed = {name: value for name, value in self.settings().items() if value != getattr(Recipe, name, None)}
-        return {name: value for name, value in changed.items() if name not in ("data", "test", "checkpoint_every")}
+        changed = {
+            name: value for name, value in self.settings().items() if value != getattr(Recipe, name, None)
+        }
+        return {
+            name: value for name, value in changed.items() if name not in ("data", "test", "checkpoint_every")
+        }
 
 
 def _check(table: Data | Recipe) -> None:
@@ -106,12 +129,20 @@ def _check(table: Data | Recipe) -> None:
         low, high = RANGES.get(name, (0, 1e9))
         if option.type in (int, float):
             value = repr(value).lower() if isinstance(value, bool) else value
-            checked = whole_number(name, value, int(low), int(high)) if option.type is int else number(name, value, low, high)
+            checked = (
+                whole_number(name, value, int(low), int(high))
+                if option.type is int
+                else number(name, value, low, high)
+            )
             object.__setattr__(table, name, checked)
         elif name in CHOICES and value not in CHOICES[name]:
-            raise CatfmError(f"{name} must be one of {', '.join(filter(None, CHOICES[name]))}, not {value!r}.")
+            raise CatfmError(
+                f"{name} must be one of {', '.join(filter(None, CHOICES[name]))}, not {value!r}."
+            )
         elif option.type in (bool, str) and type(value) is not option.type:
-            raise CatfmError(f"{name} must be {'true or false' if option.type is bool else 'text in quotes'}, not {value!r}.")
+            raise CatfmError(
+                f"{name} must be {'true or false' if option.type is bool else 'text in quotes'}, not {value!r}."
+            )
 
 
 def _check_network(network: object) -> None:
@@ -145,7 +176,9 @@ def read_recipe(name: str, changes: Mapping[str, Any] | None = None) -> Recipe:
         options = _read("default", Path(), ())
         options["data"] = [{**options["data"][0], "source": str(path.absolute())}]
     else:
-        raise CatfmError(f"There is no recipe or set {name!r}. Use {', '.join(built_in())}, a .toml or an .h5 file.")
+        raise CatfmError(
+            f"There is no recipe or set {name!r}. Use {', '.join(built_in())}, a .toml or an .h5 file."
+        )
     options = _layered(options, _located(dict(changes or {}), Path()))
     return Recipe(**{**options, "data": tuple(Data(**table) for table in options.get("data", ()))})
 
@@ -177,7 +210,9 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise CatfmError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise CatfmError(f"{path} is not valid TOML ({first_line(error)}). Use straight quotes, and / in paths.") from error
+        raise CatfmError(
+            f"{path} is not valid TOML ({first_line(error)}). Use straight quotes, and / in paths."
+        ) from error
     except OSError as error:
         raise CatfmError(f"Could not read the recipe {path}: {error.strerror}. Check the path.") from error
     if (version := options.pop("format_version", 1)) not in range(1, VERSIONS["recipe"] + 1):
@@ -190,11 +225,19 @@ def _located(options: dict[str, Any], folder: Path) -> dict[str, Any]:
     """With each source that is a path made absolute: in a file, paths are relative to that file."""
 
     def locate(source: object) -> object:
-        named = not isinstance(source, str) or source in ("", "prompts", "starter") or source.startswith(("bundled:", "scflow:"))
-        return source if named else str((folder / Path(str(source).replace("\\", "/")).expanduser()).absolute())
+        named = (
+            not isinstance(source, str)
+            or source in ("", "prompts", "starter")
+            or source.startswith(("bundled:", "scflow:"))
+        )
+        return (
+            source if named else str((folder / Path(str(source).replace("\\", "/")).expanduser()).absolute())
+        )
 
     tables = options.get("data", [])
-    if not isinstance(tables, list) or not all(isinstance(table, dict) and "source" in table for table in tables):
+    if not isinstance(tables, list) or not all(
+        isinstance(table, dict) and "source" in table for table in tables
+    ):
         raise CatfmError("Each [[data]] table needs double brackets and a source.")
     for table in tables:
         _check_names(table, [option.name for option in fields(Data)], "[[data]]")
@@ -210,7 +253,9 @@ def _layered(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         options["network"] = old | new
     method = str(options.get("method", Recipe.method))
     if idle := sorted(set(changes) & IDLE.get(method, set())):
-        raise CatfmError(f"{idle[0]} has no effect with the method {method}. Remove it, or choose another method.")
+        raise CatfmError(
+            f"{idle[0]} has no effect with the method {method}. Remove it, or choose another method."
+        )
     if isinstance(new, dict) and new.get("kind") == "transformer" and {"start", "ridge"} & set(changes):
         raise CatfmError("start and ridge have no effect on a transformer. Remove them.")
     return options

@@ -42,7 +42,10 @@ class VectorSet:
     def ids(self, name: str) -> Tensor:
         """(n,) a column's labels as numbers from 0, in order of appearance. Unknown ones are -1."""
         seen: dict[str, int] = {}
-        return torch.tensor([seen.setdefault(label, len(seen)) if label else -1 for label in self.column(name)], dtype=torch.long)
+        return torch.tensor(
+            [seen.setdefault(label, len(seen)) if label else -1 for label in self.column(name)],
+            dtype=torch.long,
+        )
 
     def names(self, name: str) -> list[str]:
         """The label that each of `ids` stands for."""
@@ -58,7 +61,14 @@ class VectorSet:
 def write_set(path: Path, data: VectorSet) -> None:
     with replacing(path) as draft, h5py.File(draft, "w") as file:
         others = [name for name in data.labels if name not in STORED_AS]
-        file.attrs.update({**stamp("set"), "encoder": data.encoder, "from_words": data.from_words, "columns": json.dumps(others)})
+        file.attrs.update(
+            {
+                **stamp("set"),
+                "encoder": data.encoder,
+                "from_words": data.from_words,
+                "columns": json.dumps(others),
+            }
+        )
         file["images"] = data.vectors.half().numpy()
         places = {"style": "metadata/style_name", "content": "metadata/content_description"}
         for name, place in (places | {name: f"columns/{n}" for n, name in enumerate(others)}).items():
@@ -77,10 +87,18 @@ def read_set(path: Path, encoder: str | None = None) -> VectorSet:
         ours = "format" in file.attrs
         header = check_stamp(dict(file.attrs), "set", path) if ours else {"encoder": "clip"}
         if "images" not in file or "metadata" not in file:
-            raise CatfmError(f'{path} is not an embedded set: it needs "images" and "metadata". Check the path.')
+            raise CatfmError(
+                f'{path} is not an embedded set: it needs "images" and "metadata". Check the path.'
+            )
         if encoder and header["encoder"] != encoder:
-            made = f"was made with the {header['encoder']} encoder" if ours else "has the authors' layout, so it holds CLIP vectors"
-            raise CatfmError(f"{path} {made}, and cannot be used with {encoder}. Embed its pictures with {encoder}.")
+            made = (
+                f"was made with the {header['encoder']} encoder"
+                if ours
+                else "has the authors' layout, so it holds CLIP vectors"
+            )
+            raise CatfmError(
+                f"{path} {made}, and cannot be used with {encoder}. Embed its pictures with {encoder}."
+            )
         vectors = _vectors(file["images"], path)
         metadata = file["metadata"]
         labels = {
@@ -88,7 +106,10 @@ def read_set(path: Path, encoder: str | None = None) -> VectorSet:
             for name, stored in STORED_AS.items()
             if (found := next((key for key in stored if key in metadata), None))
         }
-        labels |= {name: _texts(file[f"columns/{n}"]) for n, name in enumerate(json.loads(header.get("columns", "[]")))}
+        labels |= {
+            name: _texts(file[f"columns/{n}"])
+            for n, name in enumerate(json.loads(header.get("columns", "[]")))
+        }
         if not ours and "content_description" in metadata:
             labels[CONTENT_WORDS] = _texts(metadata["content_description"])
         if any(len(column) != len(vectors) for column in labels.values()):
@@ -105,7 +126,9 @@ def _vectors(stored: Any, path: Path) -> Tensor:
         piece = vectors[start : start + ROWS_AT_ONCE]
         piece.copy_(torch.from_numpy(stored[start : start + ROWS_AT_ONCE].astype(np.float32)).flatten(1))
         if len(broken := (~piece.isfinite().all(dim=1)).nonzero()):
-            raise CatfmError(f"Vector {start + int(broken[0])} of {path} is NaN or infinite. Embed its picture again.")
+            raise CatfmError(
+                f"Vector {start + int(broken[0])} of {path} is NaN or infinite. Embed its picture again."
+            )
     return vectors
 
 

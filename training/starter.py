@@ -24,8 +24,22 @@ def build_starter(folder: Path, encoder: Encoder) -> Generator[Progress, None, C
             name = f"{photo.subject}-{style}.webp".replace(" ", "-")
             picture = photo.picture if style == PLAIN else stylise(photo.picture, style)
             picture.save(folder / THUMBNAILS / name, quality=72, method=6)
-            items.append(Item(name, name, {"style": style, "content": photo.subject}, digest((folder / THUMBNAILS / name).read_bytes().hex())))
+            items.append(
+                Item(
+                    name,
+                    name,
+                    {"style": style, "content": photo.subject},
+                    digest((folder / THUMBNAILS / name).read_bytes().hex()),
+                )
+            )
     yield Progress(1, "Embedding the starter collection")
     vectors = encoder.embed([folder / THUMBNAILS / item.thumbnail for item in items])
     credits = [f"{photo.subject}: {photo.credit} ({photo.licence})" for photo in samples]
-    return Collection.write(folder, "starter", encoder, items, vectors, ["All but the plain photographs were changed by CAtFM's stylisers.", *credits])
+    return Collection.write(
+        folder,
+        "starter",
+        encoder,
+        items,
+        vectors,
+        ["All but the plain photographs were changed by CAtFM's stylisers.", *credits],
+    )

@@ -104,16 +104,28 @@ class Trainer:
         schedule, leads = self.schedule, self.processes.leads
         done, curves = folder.restore(self.task, self.optimiser)
         if len(set(self.processes.collect(done))) > 1:
-            raise CatfmError(f"The processes see different checkpoints. Put {folder.path} on a disk that all share.")
+            raise CatfmError(
+                f"The processes see different checkpoints. Put {folder.path} on a disk that all share."
+            )
         if done:
-            yield Logged(done / schedule.steps, f"Resuming from step {done:,}", curves=tuple(curves), lasting=True)
+            yield Logged(
+                done / schedule.steps, f"Resuming from step {done:,}", curves=tuple(curves), lasting=True
+            )
         saved, began, first = done, time.monotonic(), done
         for step in range(done + 1, schedule.steps + 1):
             terms = self.step(step - 1)
             saving = step % schedule.checkpoint_every == 0 or step == schedule.steps
-            if not math.isfinite(terms["loss"]) or (saving and not all(p.isfinite().all() for p in self.task.parameters())):
-                kept = f"The checkpoint of step {saved:,} is kept in {folder.path}." if saved else "No checkpoint was saved yet."
-                raise CatfmError(f"The loss turned NaN or infinite at step {step:,}. {kept} Lower learning_rate.")
+            if not math.isfinite(terms["loss"]) or (
+                saving and not all(p.isfinite().all() for p in self.task.parameters())
+            ):
+                kept = (
+                    f"The checkpoint of step {saved:,} is kept in {folder.path}."
+                    if saved
+                    else "No checkpoint was saved yet."
+                )
+                raise CatfmError(
+                    f"The loss turned NaN or infinite at step {step:,}. {kept} Lower learning_rate."
+                )
             if step == 1 or step % schedule.log_every == 0 or step == schedule.steps:
                 curves.append({"step": step, **terms, **self.task.validate()})
                 if leads:
@@ -123,6 +135,8 @@ class Trainer:
                 if leads:
                     folder.save(self.task, self.optimiser, step, curves)
             left = (time.monotonic() - began) / (step - first) * (schedule.steps - step)
-            message = f"Step {step:,} of {schedule.steps:,}, loss {terms['loss']:.3f}, {left / 60:.1f} minutes left"
+            message = (
+                f"Step {step:,} of {schedule.steps:,}, loss {terms['loss']:.3f}, {left / 60:.1f} minutes left"
+            )
             yield Logged(step / schedule.steps, message, curves=tuple(curves))
         return curves

@@ -62,7 +62,8 @@ class Pool:
         self.data, self.vectors = data, vectors.vectors
         # A label that every row shares tells nothing apart.
         self.content, self.style = (
-            ids if ids.max() > 0 else torch.full_like(ids, -1) for ids in map(vectors.ids, ("content", "style"))
+            ids if ids.max() > 0 else torch.full_like(ids, -1)
+            for ids in map(vectors.ids, ("content", "style"))
         )
         order = torch.randperm(len(vectors), generator=torch.Generator().manual_seed(seed))
         self.training = order >= int(validation * len(vectors))
@@ -76,7 +77,9 @@ class Pool:
 
     def targets(self, count: int, grouped: bool, generator: torch.Generator) -> Tensor:
         """`grouped` targets come in threes that share labels, so that every batch has positive pairs."""
-        rows = self.anchors[torch.randint(len(self.anchors), (-(-count // 3) if grouped else count,), generator=generator)]
+        rows = self.anchors[
+            torch.randint(len(self.anchors), (-(-count // 3) if grouped else count,), generator=generator)
+        ]
         if not grouped:
             return rows
         sides = [side for side in (self.same_content, self.same_style) if side.count.any()]
@@ -87,7 +90,13 @@ class Pool:
         vectors = self.vectors[torch.stack([a, b, rows])].float()
         if jitter:
             vectors += jitter * self.spread * torch.randn(vectors.shape, generator=generator)
-        return Triplets(vectors[0], vectors[1], vectors[2], self.content[rows].where(a != rows, -1), self.style[rows].where(b != rows, -1))
+        return Triplets(
+            vectors[0],
+            vectors[1],
+            vectors[2],
+            self.content[rows].where(a != rows, -1),
+            self.style[rows].where(b != rows, -1),
+        )
 
     def shortcoming(self) -> str:
         for factor, ids in (("style", self.style), ("content", self.content)):
@@ -111,27 +120,47 @@ class Sampler:
                 f"The data yields no triplet: {(useless or self.pools)[0].shortcoming()}. Training needs the same "
                 "contents in several styles, as in a folder STYLE/CONTENT.jpg. catfm-train grid makes one."
             )
-        sizes = torch.tensor([[int(pool.content.max()) + 1, int(pool.style.max()) + 1] for pool in self.pools])
+        sizes = torch.tensor(
+            [[int(pool.content.max()) + 1, int(pool.style.max()) + 1] for pool in self.pools]
+        )
         self.offsets = sizes.cumsum(dim=0) - sizes
         self.contents, self.styles = sizes.sum(dim=0).tolist()
 
     def batch(self, size: int, grouped: bool, generator: torch.Generator) -> Triplets:
-        shares = torch.tensor([0.0, *(pool.data.share for pool in self.pools)], dtype=torch.float64).cumsum(dim=0)
+        shares = torch.tensor([0.0, *(pool.data.share for pool in self.pools)], dtype=torch.float64).cumsum(
+            dim=0
+        )
         # A random offset before rounding gives a pool its share even when that is under one row a batch.
-        counts = (size * shares / shares[-1] + torch.rand((), generator=generator)).floor().diff().long().tolist()
+        counts = (
+            (size * shares / shares[-1] + torch.rand((), generator=generator)).floor().diff().long().tolist()
+        )
         return self._joined(
-            [pool.triplets(pool.targets(count, grouped, generator), generator, pool.data.jitter) for pool, count in zip(self.pools, counts, strict=True)]
+            [
+                pool.triplets(pool.targets(count, grouped, generator), generator, pool.data.jitter)
+                for pool, count in zip(self.pools, counts, strict=True)
+            ]
         )
 
     def validation(self, most: int = 512) -> Triplets:
         generator = torch.Generator().manual_seed(0)
-        chosen = [pool.held_out[torch.randperm(len(pool.held_out), generator=generator)[:most]] for pool in self.pools]
-        return self._joined([pool.triplets(rows, generator) for pool, rows in zip(self.pools, chosen, strict=True)])
+        chosen = [
+            pool.held_out[torch.randperm(len(pool.held_out), generator=generator)[:most]]
+            for pool in self.pools
+        ]
+        return self._joined(
+            [pool.triplets(rows, generator) for pool, rows in zip(self.pools, chosen, strict=True)]
+        )
 
     def _joined(self, parts: Sequence[Triplets]) -> Triplets:
         vectors = (torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Triplets)[:3])
         labels = (
-            torch.cat([ids.where(ids < 0, ids + offset) for part, offset in zip(parts, offsets, strict=True) for ids in [getattr(part, name)]])
+            torch.cat(
+                [
+                    ids.where(ids < 0, ids + offset)
+                    for part, offset in zip(parts, offsets, strict=True)
+                    for ids in [getattr(part, name)]
+                ]
+            )
             for name, offsets in zip(("content", "style"), self.offsets.T, strict=True)
         )
         return Triplets(*vectors, *labels)

@@ -115,10 +115,14 @@ class UnclipDecoder:
     ) -> Generator[tuple[int, int], None, list[Image.Image]]:
         """`decode` as a generator: yields (done, total) in picture-steps, and returns the pictures."""
         rows = _checked(vectors, self.dtype)
-        seeds = [settings.seed] * len(rows) if seeds is None else [whole("seed", s, 0, MAX_SEED) for s in seeds]
+        seeds = (
+            [settings.seed] * len(rows) if seeds is None else [whole("seed", s, 0, MAX_SEED) for s in seeds]
+        )
         for name, given in (("seeds", seeds), ("layout pictures", layouts)):
             if given is not None and len(given) != len(rows):
-                raise DecodeError(f"There are {len(given)} {name} for {len(rows)} vectors. Give one for each.")
+                raise DecodeError(
+                    f"There are {len(given)} {name} for {len(rows)} vectors. Give one for each."
+                )
         steps = settings.steps if layouts is None else max(1, round(settings.steps * settings.strength))
         pictures: list[Image.Image] = []
         batch_size = self.batch_size
@@ -172,7 +176,11 @@ class UnclipDecoder:
         scheduler.set_timesteps(settings.steps)
         timesteps = scheduler.timesteps[-steps:]
         width, height = settings.width_height
-        shape = (1, pipeline.unet.config.in_channels, *(s // pipeline.vae_scale_factor for s in (height, width)))
+        shape = (
+            1,
+            pipeline.unet.config.in_channels,
+            *(s // pipeline.vae_scale_factor for s in (height, width)),
+        )
         latents = torch.cat([torch.randn(shape, generator=g, dtype=self.dtype) for g in generators])
         latents = latents.to(self.device)  # Both samplers start from noise of unit variance.
         if layouts:
@@ -182,7 +190,9 @@ class UnclipDecoder:
             latents = scheduler.add_noise(start, latents, timesteps[:1].repeat(count))
 
         for t, t_on_device in zip(timesteps, timesteps.to(self.device), strict=True):
-            velocity = self._predict(torch.cat([latents] * 2) if guided else latents, t_on_device, text, image)
+            velocity = self._predict(
+                torch.cat([latents] * 2) if guided else latents, t_on_device, text, image
+            )
             if guided:
                 free, conditioned = velocity.chunk(2)
                 velocity = free + settings.guidance * (conditioned - free)
@@ -229,7 +239,9 @@ def _checked(vectors: Tensor | ArrayLike, dtype: torch.dtype) -> Tensor:
     rows = rows.reshape(-1, VECTOR_SIZE).to(dtype)
     broken = (~rows.isfinite().all(dim=1)).nonzero()
     if len(broken):
-        raise DecodeError(f"Vector {int(broken[0])} is not finite (NaN or infinity). Embed its picture again.")
+        raise DecodeError(
+            f"Vector {int(broken[0])} is not finite (NaN or infinity). Embed its picture again."
+        )
     if (rows.float().norm(dim=1) < SHORTEST_RAW_VECTOR).any():
         warnings.warn("A vector looks normalised. unCLIP needs raw ones, about 18 long.", stacklevel=4)
     return rows

@@ -22,7 +22,9 @@ class Replayed:
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         with self._lock, torch.cuda.device(inputs[0].device):
-            if [(t.shape, t.dtype) for t in inputs] != [(t.shape, t.dtype) for t in self._inputs] or not self._recording:
+            if [(t.shape, t.dtype) for t in inputs] != [
+                (t.shape, t.dtype) for t in self._inputs
+            ] or not self._recording:
                 self._record(inputs)
             assert self._recording
             graph, output = self._recording

@@ -20,7 +20,9 @@ def load_pipeline(source: str | Path | None, dtype: torch.dtype) -> Any:
     from diffusers import StableUnCLIPImg2ImgPipeline
 
     pipeline_class: Any = StableUnCLIPImg2ImgPipeline
-    sources = REPOSITORIES if source is None else (str(Path(source).expanduser()) if _is_path(source) else source,)
+    sources = (
+        REPOSITORIES if source is None else (str(Path(source).expanduser()) if _is_path(source) else source,)
+    )
     failure = ""
     for name in map(str, sources):
         if _is_path(name) and not Path(name).is_dir():

@@ -22,8 +22,12 @@ def page(
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
     collection: CollectionFlag = None,
-    port: Annotated[int | None, Option(min=1, max=65535, help="By default GRADIO_SERVER_PORT, or 7860.")] = None,
-    host: Annotated[str | None, Option(help="The address to listen on. By default, this computer only.")] = None,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="By default GRADIO_SERVER_PORT, or 7860.")
+    ] = None,
+    host: Annotated[
+        str | None, Option(help="The address to listen on. By default, this computer only.")
+    ] = None,
 ) -> None:
     """Start the page."""
     from catfm.ui import serve

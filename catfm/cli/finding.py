@@ -24,15 +24,23 @@ InFlag = Annotated[Path | None, Option("--in", help="A collection. By default, t
 ByFlag = Annotated[str, Option(help="style or content.")]
 MethodFlag = Annotated[str, Option(help=f"{', '.join(METHODS)}.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
-AlignmentFlag = Annotated[Path | None, Option(help="StyleDecoupler: an alignment in place of the bundled one.")]
+AlignmentFlag = Annotated[
+    Path | None, Option(help="StyleDecoupler: an alignment in place of the bundled one.")
+]
 StyleColumn = Annotated[str, Option(help="StyleDecoupler: a column of labels.csv that describes styles.")]
 ContentColumn = Annotated[str, Option(help="StyleDecoupler: a column of labels.csv that describes contents.")]
-EndpointFlag = Annotated[str, Option(help="StyleDecoupler: send each picture to this OpenAI-compatible address.")]
-EndpointModel = Annotated[str, Option(help="The vision model at --endpoint. Its key is read from CATFM_API_KEY.")]
+EndpointFlag = Annotated[
+    str, Option(help="StyleDecoupler: send each picture to this OpenAI-compatible address.")
+]
+EndpointModel = Annotated[
+    str, Option(help="The vision model at --endpoint. Its key is read from CATFM_API_KEY.")
+]
 
 
 def index(
-    source: Annotated[str, Argument(help="A folder of pictures, a labels.csv, or hf:OWNER/NAME for a Hub data set.")],
+    source: Annotated[
+        str, Argument(help="A folder of pictures, a labels.csv, or hf:OWNER/NAME for a Hub data set.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The collection's folder.")],
     split: Annotated[str, Option(help="Of a Hub data set.")] = "train",
     limit: Annotated[int | None, Option(min=1, help="Take only this many pictures.")] = None,
@@ -46,18 +54,26 @@ def index(
 
     done = watch(index_source(source, output, catfm.load(model, device), split, limit, maps))
     _skipped(done.skipped)
-    print(f"{output}: {len(done.collection):,} pictures, {done.new:,} newly embedded, {len(done.skipped):,} skipped")
+    print(
+        f"{output}: {len(done.collection):,} pictures, {done.new:,} newly embedded, {len(done.skipped):,} skipped"
+    )
 
 
 def search(
-    queries: Annotated[list[str], Argument(metavar="PICTURE...", help=f"Pictures to match, {OR_WORDS % 'woodcut'}.")],
+    queries: Annotated[
+        list[str], Argument(metavar="PICTURE...", help=f"Pictures to match, {OR_WORDS % 'woodcut'}.")
+    ],
     collection: InFlag = None,
     by: ByFlag = "style",
     count: Annotated[int, Option("-k", min=1, help="How many results.")] = 10,
     as_json: JsonFlag = False,
     method: MethodFlag = DEFAULT_METHOD,
-    style_words: Annotated[str, Option(help="StyleDecoupler: your own description of the query's style.")] = "",
-    content_words: Annotated[str, Option(help="StyleDecoupler: your own description of the query's content.")] = "",
+    style_words: Annotated[
+        str, Option(help="StyleDecoupler: your own description of the query's style.")
+    ] = "",
+    content_words: Annotated[
+        str, Option(help="StyleDecoupler: your own description of the query's content.")
+    ] = "",
     style_descriptions: StyleColumn = "",
     content_descriptions: ContentColumn = "",
     endpoint: EndpointFlag = "",
@@ -72,12 +88,18 @@ def search(
 
     _check_by(by)
     studio = open_studio(model, device, collection)
-    descriptor = _descriptor(studio.model, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment)
+    descriptor = _descriptor(
+        studio.model, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment
+    )
     sources = studio.sources.take([as_input(query) for query in queries])
     finder, pictures = Search(studio.gallery, descriptor), studio.gallery.collection
     watch(finder.preparing())
     hits = [
-        {"path": str(pictures.original(hit.row)), "similarity": round(hit.similarity, 4), "labels": pictures.items[hit.row].labels}
+        {
+            "path": str(pictures.original(hit.row)),
+            "similarity": round(hit.similarity, 4),
+            "labels": pictures.items[hit.row].labels,
+        }
         for hit in finder.find(sources, by, count, Description(style_words, content_words))
     ]
     if as_json:
@@ -88,7 +110,9 @@ def search(
 
 def score(
     pictures: Annotated[list[Path], Argument(metavar="PICTURE...", help="Pictures, or folders of them.")],
-    like: Annotated[list[Path], Option(help="A style reference, or a folder of them. Repeat it for several.")],
+    like: Annotated[
+        list[Path], Option(help="A style reference, or a folder of them. Repeat it for several.")
+    ],
     as_json: JsonFlag = False,
     output: Annotated[Path | None, Option("--csv", help="Also write the table to this file.")] = None,
     method: MethodFlag = DEFAULT_METHOD,
@@ -110,9 +134,15 @@ def score(
         check_target(output, [".csv"])
     rated, references = _entries(pictures), _entries(like)
     loaded = catfm.load(model, device)
-    descriptor = _descriptor(loaded, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment)
-    Columns(style_descriptions, content_descriptions).check(sorted({name for e in rated + references for name in e.labels}))
-    (_, wanted, unread), (read, found, skipped) = (watch(descriptor.of_files(entries)) for entries in (references, rated))
+    descriptor = _descriptor(
+        loaded, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment
+    )
+    Columns(style_descriptions, content_descriptions).check(
+        sorted({name for e in rated + references for name in e.labels})
+    )
+    (_, wanted, unread), (read, found, skipped) = (
+        watch(descriptor.of_files(entries)) for entries in (references, rated)
+    )
     _skipped(unread + skipped)
     scores = Scorer(descriptor).score([str(entry.path) for entry in read], found, wanted)
     if output:
@@ -120,7 +150,16 @@ def score(
     if as_json:
         print(json.dumps([asdict(each) for each in scores], indent=2))
     else:
-        rows = ([f"{s.similarity:.3f}", f"{s.percentile:.1f}", f"{s.leakage:.3f}", f"{s.leakage_percentile:.1f}", s.path] for s in scores)
+        rows = (
+            [
+                f"{s.similarity:.3f}",
+                f"{s.percentile:.1f}",
+                f"{s.leakage:.3f}",
+                f"{s.leakage_percentile:.1f}",
+                s.path,
+            ]
+            for s in scores
+        )
         _table(["similarity", "percentile", "leakage", "percentile", "path"], rows)
 
 
@@ -128,7 +167,9 @@ def relations(
     collection: InFlag = None,
     label: Annotated[str, Option(help="The column to group pictures by.")] = "style",
     by: ByFlag = "style",
-    output: Annotated[Path | None, Option("--output", "-o", help="Write the heat map (.html) or its numbers (.csv).")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write the heat map (.html) or its numbers (.csv).")
+    ] = None,
     as_json: JsonFlag = False,
     method: MethodFlag = DEFAULT_METHOD,
     model: ModelFlag = "auto",
@@ -152,9 +193,20 @@ def relations(
         related.save(output)
     nearest = related.nearest()
     if as_json:
-        print(json.dumps({name: [{"label": n, "similarity": round(c, 4)} for n, c in near] for name, near in nearest.items()}, indent=2))
+        print(
+            json.dumps(
+                {
+                    name: [{"label": n, "similarity": round(c, 4)} for n, c in near]
+                    for name, near in nearest.items()
+                },
+                indent=2,
+            )
+        )
     else:
-        _table([label, "nearest"], ([name, ", ".join(f"{n} ({c:.2f})" for n, c in near)] for name, near in nearest.items()))
+        _table(
+            [label, "nearest"],
+            ([name, ", ".join(f"{n} ({c:.2f})" for n, c in near)] for name, near in nearest.items()),
+        )
 
 
 def _check_by(by: str) -> None:
@@ -170,7 +222,13 @@ def _descriptor(
 
     if (style or content) and (url or vision_model):
         raise CatfmError("Take descriptions from columns or from an endpoint, not both.")
-    describer = Columns(style, content) if style or content else Endpoint(url, vision_model) if url or vision_model else None
+    describer = (
+        Columns(style, content)
+        if style or content
+        else Endpoint(url, vision_model)
+        if url or vision_model
+        else None
+    )
     return Descriptor(model, method, describer, alignment)
 
 
@@ -197,7 +255,9 @@ def _skipped(sentences: Sequence[str]) -> None:
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> None:
     """Control characters in names are shown as ?, so that they cannot steer the terminal."""
-    lines = [["".join(c if c.isprintable() else "?" for c in cell) for cell in row] for row in (header, *rows)]
+    lines = [
+        ["".join(c if c.isprintable() else "?" for c in cell) for cell in row] for row in (header, *rows)
+    ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(map(str.ljust, line, widths)).rstrip())

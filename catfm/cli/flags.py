@@ -11,7 +11,9 @@ from typer import Option
 
 from catfm.options import Options
 
-ModelFlag = Annotated[str, Option(help="auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt file.")]
+ModelFlag = Annotated[
+    str, Option(help="auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt file.")
+]
 DeviceFlag = Annotated[str | None, Option(help="cpu, cuda or mps. By default, the best there is.")]
 CollectionFlag = Annotated[Path | None, Option(help="A collection to use in place of the starter one.")]
 VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors, as this .npy file.")]
@@ -45,11 +47,17 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
             field.name,
             inspect.Parameter.KEYWORD_ONLY,
             default=field.default,
-            annotation=Annotated[field.type, Option(f"--{field.name.replace('_', '-')}", help=OPTION_HELP[field.name])],
+            annotation=Annotated[
+                field.type, Option(f"--{field.name.replace('_', '-')}", help=OPTION_HELP[field.name])
+            ],
         )
         for field in fields(Options)
     ]
-    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "options"]
+    own = [
+        parameter
+        for parameter in inspect.signature(command).parameters.values()
+        if parameter.name != "options"
+    ]
     gathered.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
     return gathered

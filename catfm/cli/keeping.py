@@ -28,8 +28,12 @@ def doctor(
 
 
 def convert(
-    checkpoint: Annotated[str | None, Argument(help="A SCFlow or CAtFM .ckpt file, or scflow for the authors' own.")] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="The model's folder. By default, the file's name.")] = None,
+    checkpoint: Annotated[
+        str | None, Argument(help="A SCFlow or CAtFM .ckpt file, or scflow for the authors' own.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The model's folder. By default, the file's name.")
+    ] = None,
     model: Annotated[str | None, Option(help="The same as CHECKPOINT.")] = None,
 ) -> None:
     """Turn one of the authors' Lightning checkpoints into a model folder."""
@@ -68,7 +72,9 @@ def push(
 def deploy(
     space: Annotated[str, Argument(help="OWNER/NAME of the Space.")],
     model: Annotated[str, Option(help="The model that the Space opens with.")] = "clip",
-    hardware: Annotated[str | None, Option(help="By default zero-a10g (ZeroGPU) for clip, else cpu-basic.")] = None,
+    hardware: Annotated[
+        str | None, Option(help="By default zero-a10g (ZeroGPU) for clip, else cpu-basic.")
+    ] = None,
     public: PublicFlag = False,
 ) -> None:
     """Put the page on Hugging Face Spaces, with a prepared model."""

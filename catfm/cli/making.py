@@ -22,9 +22,15 @@ OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
 
 @with_options
 def merge(
-    content: Annotated[str, Argument(help=f"The picture to repaint, a folder of them, {OR_WORDS % 'a lighthouse'}.")],
-    style: Annotated[list[str], Argument(help=f"One or more pictures whose look to use, {OR_WORDS % 'woodcut'}.")],
-    output: Annotated[Path | None, Option("--output", "-o", help="By default merge.png, or for a folder, merged.")] = None,
+    content: Annotated[
+        str, Argument(help=f"The picture to repaint, a folder of them, {OR_WORDS % 'a lighthouse'}.")
+    ],
+    style: Annotated[
+        list[str], Argument(help=f"One or more pictures whose look to use, {OR_WORDS % 'woodcut'}.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="By default merge.png, or for a folder, merged.")
+    ] = None,
     weight: Annotated[list[float] | None, Option(help="With several styles, give it once for each.")] = None,
     strength: Annotated[float, Option(help=f"0 keeps the content's own look; up to {MAX_STRENGTH}.")] = 1.0,
     vectors: VectorsFlag = None,
@@ -44,7 +50,9 @@ def merge(
             raise CatfmError("--vectors and --variations are for one picture, not a folder.")
         jobs = folder_jobs(folder, output or Path("merged"))
         styles = _checked(style, [target for _, target in jobs], PICTURE_TYPES, None)
-        written = watch(restyle(open_studio(model, device, collection), jobs, styles, options, weight, strength))
+        written = watch(
+            restyle(open_studio(model, device, collection), jobs, styles, options, weight, strength)
+        )
         print(f"{output or 'merged'}: {len(written)} of {len(jobs)} pictures")
         return
     output = output or Path("merge.png")
@@ -52,7 +60,9 @@ def merge(
     studio = open_studio(model, device, collection)
     outcome = _watch(studio.merge(inputs[0], inputs[1:], options, weight, strength))
     weights = tuple(weight) if weight else None
-    record = Record.of("merge", studio.model.name, outcome.inputs, options, weights=weights, strength=strength)
+    record = Record.of(
+        "merge", studio.model.name, outcome.inputs, options, weights=weights, strength=strength
+    )
     _save(outcome.panels[0], record, output)
     _save_vectors(outcome, vectors)
 
@@ -60,7 +70,9 @@ def merge(
 @with_options
 def separate(
     picture: Annotated[str, Argument(help="The picture to take apart.")],
-    output: Annotated[Path, Option("--output", "-o", help="The folder for content.png and style.png.")] = Path("separated"),
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for content.png and style.png.")
+    ] = Path("separated"),
     vectors: VectorsFlag = None,
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
@@ -88,7 +100,9 @@ def separate(
 def interpolate(
     a: Annotated[str, Argument(help="The picture to start from.")],
     b: Annotated[str, Argument(help="The picture to move towards.")],
-    output: Annotated[Path, Option("--output", "-o", help="An animation (.gif, .webp) or a strip (.png, .jpg).")] = Path("frames.gif"),
+    output: Annotated[
+        Path, Option("--output", "-o", help="An animation (.gif, .webp) or a strip (.png, .jpg).")
+    ] = Path("frames.gif"),
     factor: Annotated[str, Option(help="What changes: style, content or both.")] = "style",
     frames: Annotated[int, Option(help=f"From 2 to {MAX_FRAMES}.")] = 7,
     vectors: VectorsFlag = None,
@@ -109,9 +123,13 @@ def interpolate(
     if output.suffix.lower() in ANIMATION_TYPES:
         save_animation(pictures, output)
     else:
-        record = Record.of("interpolate", studio.model.name, outcome.inputs, options, factor=factor, frames=frames)
+        record = Record.of(
+            "interpolate", studio.model.name, outcome.inputs, options, factor=factor, frames=frames
+        )
         save_strip(pictures, record, output)
-    print(f"{output}: {frames} frames. {pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}")
+    print(
+        f"{output}: {frames} frames. {pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}"
+    )
     _save_vectors(outcome, vectors)
 
 
@@ -124,16 +142,23 @@ def open_studio(model: str, device: str | None, collection: Path | None) -> "Stu
 def as_input(text: str) -> "Path | Words":
     from catfm.results import Words
 
-    return Words(text.removeprefix(WORDS_PREFIX)) if text.startswith(WORDS_PREFIX) else Path(text).expanduser()
+    return (
+        Words(text.removeprefix(WORDS_PREFIX)) if text.startswith(WORDS_PREFIX) else Path(text).expanduser()
+    )
 
 
-def _checked(inputs: list[str], outputs: list[Path], types: Iterable[str], vectors: Path | None) -> "list[Path | Words]":
+def _checked(
+    inputs: list[str], outputs: list[Path], types: Iterable[str], vectors: Path | None
+) -> "list[Path | Words]":
     from catfm.exports import check_target
 
     given = [as_input(text) for text in inputs]
     for output in outputs:
         check_target(output, list(types))
-        if any(isinstance(path, Path) and path.exists() and output.exists() and path.samefile(output) for path in given):
+        if any(
+            isinstance(path, Path) and path.exists() and output.exists() and path.samefile(output)
+            for path in given
+        ):
             raise CatfmError(f"{output} is one of the inputs. Choose another name for the result.")
     if vectors:
         check_target(vectors, [".npy"])

@@ -75,7 +75,9 @@ class PreviewDecoder:
                 vector = self.model.embed([picture])[0]
                 fidelity = float(torch.cosine_similarity(vector, target.vector, dim=0))
                 variations.append(Rendered(picture, vector, fidelity, self.name, seed, plan.borrowed))
-                yield report((index + 0.5 + 0.5 * len(variations) / options.variations) / len(targets), draft=picture)
+                yield report(
+                    (index + 0.5 + 0.5 * len(variations) / options.variations) / len(targets), draft=picture
+                )
             results.append(sorted(variations, key=lambda rendered: -rendered.fidelity))
         return results
 
@@ -88,7 +90,9 @@ class PreviewDecoder:
             tried = [candidate(seed) for candidate in plan.candidates]
             first = not paintings
             paintings.append(tried)
-            yield Progress(progress.fraction, progress.message, progress.target, tried[0].draft() if first else None)
+            yield Progress(
+                progress.fraction, progress.message, progress.target, tried[0].draft() if first else None
+            )
             vectors = self.model.embed([painting.draft() for painting in tried])
             if target.shows != "picture":
                 vectors = self.model.separate(vectors)[target.shows == "style"]
@@ -131,5 +135,7 @@ def _swatch(paint: Callable[..., Painting], number: int, seed: int) -> Painting:
     return paint(Layout(ground), treatment=("tone", "tone", "ink")[number], hold=STYLE_HOLD, seed=seed)
 
 
-def _repaint(paint: Callable[..., Painting], layout: Layout, treatment: str, hold: float, seed: int) -> Painting:
+def _repaint(
+    paint: Callable[..., Painting], layout: Layout, treatment: str, hold: float, seed: int
+) -> Painting:
     return paint(layout, treatment=treatment, hold=hold, seed=seed)

@@ -76,8 +76,12 @@ def abstract(rng: np.random.Generator) -> Image.Image:
     field = noise(size, 5, rng, 3) + 0.5 * noise(size, 11, rng, 3)
     grid = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE)))
     warp = as_pixels(grid + 36 * noise(size, 6, rng, 2))
-    field = as_pixels(cv2.remap(field, warp[..., 0], warp[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT))
-    field[..., 0] += 0.25 * np.tanh(6 * np.sin(3 * field[..., 1]))  # Some hard edges, for styles that draw them.
+    field = as_pixels(
+        cv2.remap(field, warp[..., 0], warp[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+    )
+    field[..., 0] += 0.25 * np.tanh(
+        6 * np.sin(3 * field[..., 1])
+    )  # Some hard edges, for styles that draw them.
     return to_picture(as_pixels(field * [15, 14, 14] + [55, 0, 0]))
 
 
@@ -113,7 +117,9 @@ def morph(a: Image.Image, b: Image.Image, share: float) -> Image.Image:
     if share <= 0 or share >= 1:
         return to_picture(first if share <= 0 else second)
     grey = [(blur(lab[..., 0], 3) * 2.55).clip(0, 255).astype(np.uint8) for lab in (first, second)]
-    motion = cv2.calcOpticalFlowFarneback(grey[0], grey[1], np.zeros((*grey[0].shape, 2), np.float32), 0.5, 5, 61, 2, 7, 1.5, 0)
+    motion = cv2.calcOpticalFlowFarneback(
+        grey[0], grey[1], np.zeros((*grey[0].shape, 2), np.float32), 0.5, 5, 61, 2, 7, 1.5, 0
+    )
     motion = blur(as_pixels(motion).clip(-48, 48), 32)
     first, second = _warp(first, -share * motion), _warp(second, (1 - share) * motion)
     order = ranks(blur(edges(first) - edges(second), 22))

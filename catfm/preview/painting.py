@@ -120,7 +120,9 @@ class Painting:
     def _match(self, canvas: Pixels, scale: float) -> Matches:
         zoom = round(4 * scale)
         shares = self.shares.repeat(zoom, axis=0).repeat(zoom, axis=1)
-        return match(canvas, [brush.library(scale) for brush in self.brushes], shares, PATCHES[scale], self.rng)
+        return match(
+            canvas, [brush.library(scale) for brush in self.brushes], shares, PATCHES[scale], self.rng
+        )
 
     def _paste(self, matches: Matches, guide: Pixels, scale: float) -> Pixels:
         return paste(matches, [brush.source(scale) for brush in self.brushes], guide, TINT)

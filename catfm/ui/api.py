@@ -7,7 +7,8 @@ from typing import Any
 
 import gradio as gr
 
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, whole_number
+from catfm.limits import MAX_FRAMES
 from catfm.exports import save_animation, save_picture, save_strip
 from catfm.options import Options
 from catfm.records import Record
@@ -22,17 +23,33 @@ Route = Callable[..., tuple[Any, ...]]
 
 
 def add_routes(bench: Workbench) -> None:
-    def act(job: Callable[..., Iterator[Outcome]], action: str, arguments: tuple[Any, ...], options: Options, **settings: Any) -> tuple[Outcome, Record]:
+    def act(
+        job: Callable[..., Iterator[Outcome]],
+        action: str,
+        arguments: tuple[Any, ...],
+        options: Options,
+        **settings: Any,
+    ) -> tuple[Outcome, Record]:
         name = bench.studio.model.name
-        outcome = finish(bench.run(job, *arguments))
+        pictures = whole_number("frames", settings.get("frames", 1 + (action == "separate")), 1, MAX_FRAMES)
+        outcome = finish(bench.run(job, *arguments, pictures=pictures))
         return outcome, Record.of(action, name, outcome.inputs, options, **settings)
 
     def pictures(outcome: Outcome, record: Record) -> list[str]:
         folder = bench.new_folder()
-        return [str(save_picture(p.pictures[0], record, folder / file_name(p.title, p.pictures[0]))) for p in outcome.panels]
+        return [
+            str(save_picture(p.pictures[0], record, folder / file_name(p.title, p.pictures[0])))
+            for p in outcome.panels
+        ]
 
     def merge(content: str, style: str, strength: float, options: Options) -> tuple[Any, ...]:
-        arguments = (uploaded(content, "content picture"), uploaded(style, "style picture"), options, None, strength)
+        arguments = (
+            uploaded(content, "content picture"),
+            uploaded(style, "style picture"),
+            options,
+            None,
+            strength,
+        )
         outcome, record = act(Studio.merge, "merge", arguments, options, strength=strength)
         return *pictures(outcome, record), _details(outcome, record)
 
@@ -42,7 +59,9 @@ def add_routes(bench: Workbench) -> None:
 
     def interpolate(a: str, b: str, factor: str, frames: int, options: Options) -> tuple[Any, ...]:
         arguments = (uploaded(a, "picture A"), uploaded(b, "picture B"), factor, frames, options)
-        outcome, record = act(Studio.interpolate, "interpolate", arguments, options, factor=factor, frames=frames)
+        outcome, record = act(
+            Studio.interpolate, "interpolate", arguments, options, factor=factor, frames=frames
+        )
         made, folder = [panel.pictures[0] for panel in outcome.panels], bench.new_folder()
         strip = save_strip(made, record, folder / file_name("strip", made[0]))
         animation = save_animation(made, folder / file_name("animation", made[0], ".gif"))
@@ -54,7 +73,9 @@ def add_routes(bench: Workbench) -> None:
         _route(bench, interpolate, ["a", "b"], {"factor": "style", "frames": 7}, ["strip", "animation"])
 
 
-def _route(bench: Workbench, function: Route, pictures: list[str], own: dict[str, Any], made: list[str]) -> None:
+def _route(
+    bench: Workbench, function: Route, pictures: list[str], own: dict[str, Any], made: list[str]
+) -> None:
     """Pictures first, then `own` arguments, then the fields of `Options`. New ones must go at the end."""
     options = {field.name: field.default for field in fields(Options)}
     defaults = own | options
@@ -68,11 +89,16 @@ def _route(bench: Workbench, function: Route, pictures: list[str], own: dict[str
             raise gr.Error(str(error), print_exception=False) from error
 
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    parameters = [inspect.Parameter(name, kind, default=defaults.get(name, inspect.Parameter.empty)) for name in (*pictures, *defaults)]
+    parameters = [
+        inspect.Parameter(name, kind, default=defaults.get(name, inspect.Parameter.empty))
+        for name in (*pictures, *defaults)
+    ]
     route.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     widgets: dict[type, Any] = {bool: gr.Checkbox, str: gr.Textbox}
     inputs = [upload(f"API {name}") for name in pictures]
-    inputs += [widgets.get(type(value), gr.Number)(value, label=f"API {name}") for name, value in defaults.items()]
+    inputs += [
+        widgets.get(type(value), gr.Number)(value, label=f"API {name}") for name, value in defaults.items()
+    ]
     outputs = [*(gr.Image(label=name, type="filepath") for name in made), gr.JSON(label="details")]
     gr.Button().click(route, inputs, outputs, api_name=function.__name__, **HEAVY)
 
@@ -82,7 +108,13 @@ def _details(outcome: Outcome, record: Record) -> dict[str, Any]:
         best = panel.pictures[0]
         nearest = [{"caption": near.caption, "similarity": near.similarity} for near in panel.neighbours]
         made = {"decoder": best.decoder, "fidelity": best.fidelity, "seed": best.seed}
-        return {"title": panel.title, **made, "words": panel.words, "nearest": nearest, "vector": panel.vector.tolist()}
+        return {
+            "title": panel.title,
+            **made,
+            "words": panel.words,
+            "nearest": nearest,
+            "vector": panel.vector.tolist(),
+        }
 
     results = [about(panel) for panel in outcome.panels]
     return {"model": record.model, "command": record.command(), "notes": outcome.notes, "results": results}

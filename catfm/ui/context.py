@@ -1,12 +1,13 @@
 """What the tabs of one page share, and the one way they run a long action."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
 from catfm.errors import CatfmError
+from catfm.progress import Progress
 from catfm.records import Record
 from catfm.results import Outcome
 from catfm.ui import markup
@@ -55,10 +56,18 @@ class Page:
 class Action:
     """A start button, a cancel button and a status line."""
 
-    def __init__(self, label: str, name: str) -> None:
+    def __init__(self, label: str, name: str, primary: bool = True) -> None:
         with gr.Row(elem_classes="buttons"):
-            self.start = gr.Button(label, variant="primary", scale=3, min_width=120, elem_id=f"{name}-start")
-            self.cancel = gr.Button("Cancel", scale=1, min_width=80, interactive=False, elem_id=f"{name}-cancel")
+            self.start = gr.Button(
+                label,
+                variant="primary" if primary else "secondary",
+                scale=3,
+                min_width=120,
+                elem_id=f"{name}-start",
+            )
+            self.cancel = gr.Button(
+                "Cancel", scale=1, min_width=80, interactive=False, elem_id=f"{name}-cancel"
+            )
         self.status = html(elem_id=f"{name}-status", elem_classes="status")
 
     def bind(
@@ -89,6 +98,30 @@ class Action:
         ]
         stopped = (markup.notice("Cancelled."), gr.Button(interactive=False))
         self.cancel.click(None, cancels=runs, **QUIET).then(lambda: stopped, None, shown, **QUIET)
+
+    def following(self, work: Iterator[Progress]) -> Generator[Values, None, list[str]]:
+        """Show `work`'s progress. Returns its lasting messages."""
+        notes: list[str] = []
+
+        def show(step: Progress) -> Values:
+            notes.extend([step.message] * step.lasting)
+            return {self.status: markup.progress(step.message, step.fraction)}
+
+        yield from map(show, work)
+        return notes
+
+    def awaiting(self, work: Iterator[Any]) -> Generator[Values, None, Any]:
+        """Show `work`'s progress. Returns its result: what it returns, or yields that is not `Progress`."""
+        result = None
+        while True:
+            try:
+                step = next(work)
+            except StopIteration as end:
+                return result if end.value is None else end.value
+            if isinstance(step, Progress):
+                yield {self.status: markup.progress(step.message, step.fraction)}
+            else:
+                result = step
 
     def report(self, outcome: Outcome) -> Values:
         if outcome.done:

@@ -23,16 +23,27 @@ class Controls:
                 widgets: dict[str, Any] = {
                     "seed": gr.Number(usual.seed, label="Seed", precision=0),
                     "size": gr.Dropdown(
-                        [("Usual", 0), *((f"{size} px", size) for size in SIZES)], value=0, label="Long side", allow_custom_value=True
+                        [("Usual", 0), *((f"{size} px", size) for size in SIZES)],
+                        value=0,
+                        label="Long side",
+                        allow_custom_value=True,
                     ),
                     "flow_steps": gr.Slider(1, 256, usual.flow_steps, step=1, label="Flow steps"),
-                    "variations": gr.Slider(1, MAX_VARIATIONS, 1, step=1, label="Variations", visible=variations),
+                    "variations": gr.Slider(
+                        1, MAX_VARIATIONS, 1, step=1, label="Variations", visible=variations
+                    ),
                 }
             with gr.Group(visible=bool(page.bench.studio.unclip)) as unclip:
                 with gr.Row():
                     widgets |= {
-                        "decoder": gr.Radio([("unCLIP", "auto"), ("Preview (fast)", "preview")], value="auto", label="Decoder"),
-                        "sampler": gr.Radio([("DDIM (the paper's)", "ddim"), ("DPM++ (good at 20 steps)", "dpm++")], value=usual.sampler, label="Sampler"),
+                        "decoder": gr.Radio(
+                            [("unCLIP", "auto"), ("Preview (fast)", "preview")], value="auto", label="Decoder"
+                        ),
+                        "sampler": gr.Radio(
+                            [("DDIM (the paper's)", "ddim"), ("DPM++ (good at 20 steps)", "dpm++")],
+                            value=usual.sampler,
+                            label="Sampler",
+                        ),
                     }
                 with gr.Row():
                     widgets |= {
@@ -43,8 +54,12 @@ class Controls:
                 with gr.Row():
                     widgets |= {
                         "keep_layout": gr.Checkbox(usual.keep_layout, label="Keep the content's layout"),
-                        "layout_strength": gr.Slider(0.01, 1, usual.layout_strength, step=0.01, label="How much to repaint"),
-                        "prompt": gr.Textbox(usual.prompt, label="Prompt", max_length=MAX_PROMPT, visible=not page.bench.hosted),
+                        "layout_strength": gr.Slider(
+                            0.01, 1, usual.layout_strength, step=0.01, label="How much to repaint"
+                        ),
+                        "prompt": gr.Textbox(
+                            usual.prompt, label="Prompt", max_length=MAX_PROMPT, visible=not page.bench.hosted
+                        ),
                     }
         self.widgets = widgets
         self.inputs = list(widgets.values())
@@ -57,5 +72,8 @@ class Controls:
         return self.page.bench.allowed(Options(**chosen))
 
     def restoring(self, options: Options) -> Values:
-        chosen = asdict(options) | {"size": options.size or 0, "decoder": options.decoder.replace("unclip", "auto")}
+        chosen = asdict(options) | {
+            "size": options.size or 0,
+            "decoder": options.decoder.replace("unclip", "auto"),
+        }
         return {widget: chosen[name] for name, widget in self.widgets.items()}

@@ -11,6 +11,7 @@ from catfm.collection import Collection
 from catfm.ui import markup
 from catfm.ui.context import QUIET, Values
 from catfm.ui.picker import Picker
+from catfm.ui.tray import Tray
 from catfm.ui.widgets import clicked_row, html
 
 
@@ -28,6 +29,26 @@ def example_row(name: str, examples: Sequence[tuple[str, Sequence[str]]]) -> gr.
         for row, (title, captions) in enumerate(examples)
     )
     return html(f'<div class="examples"><b>Try</b>{"".join(buttons)}</div>', elem_id=f"{name}-examples")
+
+
+def bind_trays(
+    row: gr.HTML,
+    examples: Sequence[tuple[str, Sequence[Sequence[str]]]],
+    trays: Sequence[Tray],
+    settings: Sequence[Values] = (),
+) -> Any:
+    """`bind_examples`, for examples that have a list of pictures for each of `trays`."""
+    pictures = starter_pictures()
+
+    def fill(event: gr.EventData) -> Values:
+        number = clicked_row(event, len(examples))
+        updates = dict(settings[number]) if settings else {}
+        for tray, captions in zip(trays, examples[number][1], strict=True):
+            updates |= tray.showing([pictures[caption] for caption in captions])
+        return updates
+
+    outputs = [component for tray in trays for component in tray.components]
+    return row.click(fill, None, [*outputs, *(settings[0] if settings else ())], **QUIET).success
 
 
 def bind_examples(

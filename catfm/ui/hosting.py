@@ -1,19 +1,44 @@
 """Whether the page runs on Hugging Face Spaces. This module must not import torch."""
 
+import math
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+from catfm.errors import CatfmError
+from catfm.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 ZERO_GPU = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
+# A visitor who is not logged in has 120 s a day, and is refused a call that asks for more than is left.
+MOST_SECONDS = 110
+# Generous guesses: for starting, for embedding a picture, for a 512 px preview and for an unCLIP step at 768 px.
+START, EMBEDDING, PREVIEW, UNCLIP_STEP = 8, 0.15, 5, 0.12
+
 if ZERO_GPU:
+    os.environ.setdefault("NUMBA_DISABLE_CUDA", "1")
     import spaces
 
 
 def on_space() -> bool:
     return bool(os.environ.get("SPACE_ID"))
+
+
+def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:
+    """The time to ask ZeroGPU for. Without `options`, the pictures are embedded and not decoded."""
+    each = EMBEDDING
+    if options and unclip:
+        each = options.variations * options.steps * UNCLIP_STEP * max(0.3, (options.unclip_size / 768) ** 2.5)
+    elif options:
+        each = options.variations * PREVIEW * max(1, (options.size or 512) / 512)
+    seconds = math.ceil(START + pictures * each)
+    if ZERO_GPU and seconds > MOST_SECONDS:
+        raise CatfmError(
+            "That would take more GPU time than a visitor has. Ask for fewer pictures, fewer steps or a smaller size."
+        )
+    return seconds
 
 
 def gpu(duration: Callable[..., float]) -> Callable[[F], F]:

@@ -37,19 +37,39 @@ class InterpolateTab:
         with gr.Row():
             for end in "AB":
                 with gr.Column(min_width=280):
-                    self.pickers.append(Picker(page, "interpolate", f"picture-{end.lower()}", f"Picture {end}", "style", height=220))
+                    self.pickers.append(
+                        Picker(
+                            page,
+                            "interpolate",
+                            f"picture-{end.lower()}",
+                            f"Picture {end}",
+                            "style",
+                            height=220,
+                        )
+                    )
             with gr.Column(min_width=280):
-                self.factor = gr.Radio(FACTOR_CHOICES, value="style", label="What changes from A to B", elem_id="factor")
+                self.factor = gr.Radio(
+                    FACTOR_CHOICES, value="style", label="What changes from A to B", elem_id="factor"
+                )
                 self.frames = gr.Slider(2, MAX_FRAMES, 7, step=1, label="Frames", elem_id="frames")
                 self.action = Action("Interpolate", "interpolate")
         self.drafts = html(elem_id="interpolate-drafts")
         with gr.Column(visible=False) as self.results:
-            self.strip = gr.Image(label="Strip", show_label=False, interactive=False, buttons=["download", "fullscreen"], elem_id="strip")
+            self.strip = gr.Image(
+                label="Strip",
+                show_label=False,
+                interactive=False,
+                buttons=["download", "fullscreen"],
+                elem_id="strip",
+            )
             with gr.Row():
                 with gr.Column(min_width=300):
                     self.animation = result_picture("Animation", 340, elem_id="animation")
                     with gr.Row(elem_classes="buttons"):
-                        self.downloads = [gr.DownloadButton(f"Download the {what}", size="sm") for what in ("animation", "strip")]
+                        self.downloads = [
+                            gr.DownloadButton(f"Download the {what}", size="sm")
+                            for what in ("animation", "strip")
+                        ]
                 with gr.Column(min_width=300):
                     self.frame = result_picture("Frame", 340, elem_id="frame")
                     self.scrub = gr.Slider(1, MAX_FRAMES, 1, step=1, label="Frame", elem_id="scrub")
@@ -62,7 +82,15 @@ class InterpolateTab:
 
         settings = [self.factor, self.frames, *self.controls.inputs]
         one_frame = [self.frame, self.facts, *self.next.outputs]
-        whole = [self.drafts, self.results, self.strip, self.animation, self.scrub, self.made, *self.downloads]
+        whole = [
+            self.drafts,
+            self.results,
+            self.strip,
+            self.animation,
+            self.scrub,
+            self.made,
+            *self.downloads,
+        ]
         factors = [{self.factor: factor} for _, factor in FACTOR_CHOICES]
         self.action.bind(
             self._interpolate,
@@ -72,20 +100,31 @@ class InterpolateTab:
         )
         self.scrub.input(self._show, [self.made, self.scrub], one_frame, trigger_mode="always_last", **QUIET)
         to_map.click(lambda: gr.Tabs(selected="map"), None, page.tabs, **QUIET)
-        page.restorers["interpolate"] = ([*settings, *(w for p in self.pickers for w in p.components)], self._restore)
+        page.restorers["interpolate"] = (
+            [*settings, *(w for p in self.pickers for w in p.components)],
+            self._restore,
+        )
 
     def _interpolate(self, values: Values) -> Iterator[Values]:
         bench, options = self.page.bench, self.controls.read(values)
         a, b = (picker.read(values) for picker in self.pickers)
         factor, frames, model = values[self.factor], values[self.frames], bench.studio.model
-        for outcome in bench.run(Studio.interpolate, a, b, factor, frames, options):
+        for outcome in bench.run(Studio.interpolate, a, b, factor, frames, options, pictures=int(frames)):
             updates = self.action.report(outcome)
             if outcome.done:
-                record = Record.of("interpolate", model.name, outcome.inputs, options, factor=factor, frames=int(frames))
+                record = Record.of(
+                    "interpolate", model.name, outcome.inputs, options, factor=factor, frames=int(frames)
+                )
                 updates |= self._finished(outcome, record)
-                updates[self.page.pins] = pins.with_outcome(values[self.page.pins], outcome, model.encoder.identity, "frame")
+                updates[self.page.pins] = pins.with_outcome(
+                    values[self.page.pins], outcome, model.encoder.identity, "frame"
+                )
             else:
-                drafts = (markup.tile(markup.data_url(p.draft), p.title, "Preview") for p in outcome.panels if p.draft)
+                drafts = (
+                    markup.tile(markup.data_url(p.draft), p.title, "Preview")
+                    for p in outcome.panels
+                    if p.draft
+                )
                 updates[self.drafts] = markup.tiles(drafts, kind="neighbours")
             yield updates
 
@@ -121,7 +160,10 @@ class InterpolateTab:
         return {self.frame: gr.Image(str(path), label=label), self.facts: facts, **self.next.offering(path)}
 
     def _restore(self, record: Record) -> Values:
-        updates = self.controls.restoring(record.options) | {self.factor: record.factor, self.frames: record.frames}
+        updates = self.controls.restoring(record.options) | {
+            self.factor: record.factor,
+            self.frames: record.frames,
+        }
         for picker, name in zip(self.pickers, record.inputs, strict=False):
             updates |= picker.restoring(name)
         return updates

@@ -17,11 +17,12 @@ from catfm.ui.pins import Pin
 Trace = dict[str, Any]
 
 MOST_COLOURS = 40
-CLEAR = "rgba(0,0,0,0)"
 ACCENT = "#f97316"
 
 
-def map_figure(atlas: Atlas, colour_by: str, pins: Sequence[Pin], found: Sequence[int] = (), legend: bool = True) -> str:
+def map_figure(
+    atlas: Atlas, colour_by: str, pins: Sequence[Pin], found: Sequence[int] = (), legend: bool = True
+) -> str:
     """`found` are rows of the collection to ring."""
     traces = [*_paintings(atlas), *_collection(atlas, colour_by), *_painters(atlas), *_pins(atlas, pins)]
     if found:
@@ -32,8 +33,6 @@ def map_figure(atlas: Atlas, colour_by: str, pins: Sequence[Pin], found: Sequenc
         "xaxis": axis,
         "yaxis": axis,
         "margin": dict.fromkeys("lrtb", 8),
-        "paper_bgcolor": CLEAR,
-        "plot_bgcolor": CLEAR,
         "dragmode": "pan",
         "hovermode": "closest",
         "showlegend": legend,
@@ -49,7 +48,16 @@ def _trace(name: str, points: Tensor, marker: dict[str, Any], **more: Any) -> Tr
     x, y = points.double().round(decimals=3).T.tolist()
     # plotly reads a few HTML tags in names, so they are escaped.
     name = escape(name if len(name) <= 32 else f"{name[:31]}…", quote=False)
-    return {"type": "scattergl", "mode": "markers", "hoverinfo": "none", "name": name, "x": x, "y": y, "marker": marker, **more}
+    return {
+        "type": "scattergl",
+        "mode": "markers",
+        "hoverinfo": "none",
+        "name": name,
+        "x": x,
+        "y": y,
+        "marker": marker,
+        **more,
+    }
 
 
 def _collection(atlas: Atlas, colour_by: str) -> list[Trace]:
@@ -66,7 +74,10 @@ def _collection(atlas: Atlas, colour_by: str) -> list[Trace]:
             label,
             atlas.points[rows],
             {"size": size, "color": _colour(number) if label in coloured else "#9ca3af"},
-            customdata=[[f"row:{row}", f"{folder}/{collection.items[row].thumbnail}", collection.items[row].caption] for row in rows],
+            customdata=[
+                [f"row:{row}", f"{folder}/{collection.items[row].thumbnail}", collection.items[row].caption]
+                for row in rows
+            ],
         )
         for number, (label, rows) in enumerate(groups.items())
     ]
@@ -80,7 +91,9 @@ def _colour(number: int) -> str:
 def _paintings(atlas: Atlas) -> list[Trace]:
     if not (painters := atlas.painters):
         return []
-    about = [[f"painter:{row}", "", f"A painting by {painters.names[row]}"] for row in painters.painter.tolist()]
+    about = [
+        [f"painter:{row}", "", f"A painting by {painters.names[row]}"] for row in painters.painter.tolist()
+    ]
     marker = {"size": 4, "color": "rgba(140,140,150,0.35)"}
     return [_trace("paintings", atlas.points[len(atlas.gallery.collection) :], marker, customdata=about)]
 
@@ -89,7 +102,10 @@ def _painters(atlas: Atlas) -> list[Trace]:
     if not (painters := atlas.painters):
         return []
     points = atlas.landmarks()
-    about = [[f"painter:{row}", "", f"{name}: {painters.movements[row]}"] for row, name in enumerate(painters.names)]
+    about = [
+        [f"painter:{row}", "", f"{name}: {painters.movements[row]}"]
+        for row, name in enumerate(painters.names)
+    ]
     names = [_surname(name) for name in painters.names]
     return [
         _trace(
@@ -114,7 +130,12 @@ def _surname(name: str) -> str:
 def _label_sides(points: Tensor, everything: Tensor, names: Sequence[str]) -> list[str]:
     """For each name, the side of its marker on which it covers the least of the others, at desktop size."""
     pixels = points / (everything.amax(dim=0) - everything.amin(dim=0)) * torch.tensor([700.0, 560.0])
-    sides = {f"{v} {h}": (dx, dy) for v, dy in (("top", 1), ("bottom", -1), ("middle", 0)) for h, dx in (("center", 0), ("right", 1), ("left", -1)) if dx or dy}
+    sides = {
+        f"{v} {h}": (dx, dy)
+        for v, dy in (("top", 1), ("bottom", -1), ("middle", 0))
+        for h, dx in (("center", 0), ("right", 1), ("left", -1))
+        if dx or dy
+    }
     halves = torch.tensor([[3.0 * len(name), 6.0] for name in names])
     centres, chosen = pixels.clone(), [""] * len(names)
     for row in [*range(len(names))] * 3:
@@ -129,15 +150,28 @@ def _label_sides(points: Tensor, everything: Tensor, names: Sequence[str]) -> li
 
 def _pins(atlas: Atlas, pins: Sequence[Pin]) -> list[Trace]:
     traces = []
-    looks = {"frame": ("your path", "circle", 10), "input": ("your pictures", "star", 18), "result": ("your merges", "star-diamond", 17)}
+    looks = {
+        "frame": ("your path", "circle", 10),
+        "input": ("your pictures", "star", 18),
+        "result": ("your merges", "star-diamond", 17),
+    }
     for kind, (name, symbol, size) in looks.items():
-        mine = {n: pin for n, pin in enumerate(pins) if pin.kind == kind and pin.encoder == atlas.gallery.model.encoder.identity}
+        mine = {
+            n: pin
+            for n, pin in enumerate(pins)
+            if pin.kind == kind and pin.encoder == atlas.gallery.model.encoder.identity
+        }
         if mine:
             traces.append(
                 _trace(
                     name,
                     atlas.place(torch.stack([pin.vector for pin in mine.values()])),
-                    {"size": size, "symbol": symbol, "color": ACCENT, "line": {"width": 1.5, "color": "#431407"}},
+                    {
+                        "size": size,
+                        "symbol": symbol,
+                        "color": ACCENT,
+                        "line": {"width": 1.5, "color": "#431407"},
+                    },
                     type="scatter",
                     mode="lines+markers" if kind == "frame" else "markers",
                     line={"color": ACCENT},

@@ -55,22 +55,37 @@ class MapTab:
         self.found, self.opened, self.chosen = gr.State([]), gr.State(False), gr.State([])
         examples = example_row("map", EXAMPLES)
         with gr.Row():
-            self.space = gr.Radio(SPACE_CHOICES, value="style", label="Arrange by", min_width=300, elem_id="space")
-            self.colour = gr.Dropdown(**self._colour_choices(), label="Colour by", allow_custom_value=True, elem_id="colour-by")
-            self.beside = gr.Checkbox(label="Show the raw encoder's map beside it", info="To see what separating does")
+            self.space = gr.Radio(
+                SPACE_CHOICES, value="style", label="Arrange by", min_width=300, elem_id="space"
+            )
+            self.colour = gr.Dropdown(
+                **self._colour_choices(), label="Colour by", allow_custom_value=True, elem_id="colour-by"
+            )
+            self.beside = gr.Checkbox(
+                label="Show the raw encoder's map beside it", info="To see what separating does"
+            )
         with gr.Row():
             with gr.Column(scale=3, min_width=320), gr.Row():
                 self.plot = plot(elem_id="map", min_width=320, scale=1)
                 self.raw_plot = plot(elem_id="raw-map", min_width=320, scale=1, visible=False)
             with gr.Column(scale=1, min_width=300):
-                self.files = gr.UploadButton("Place your pictures", file_count="multiple", elem_id="map-upload")
+                self.files = gr.UploadButton(
+                    "Place your pictures", file_count="multiple", elem_id="map-upload"
+                )
                 self.words = gr.Textbox(
-                    show_label=False, label="Search", placeholder="Search by words: neon sign", container=False, max_length=MAX_WORDS, elem_id="map-words"
+                    show_label=False,
+                    label="Search",
+                    placeholder="Search by words: neon sign",
+                    container=False,
+                    max_length=MAX_WORDS,
+                    elem_id="map-words",
                 )
                 self.action = Action("Search", "map")
                 self.about = html(WELCOME, elem_id="map-about")
                 self.next = NextSteps(page, "map")
-                self.export = gr.DownloadButton("Export the selection (.csv)", size="sm", visible=False, elem_id="map-export")
+                self.export = gr.DownloadButton(
+                    "Export the selection (.csv)", size="sm", visible=False, elem_id="map-export"
+                )
         self._bind(tab, examples)
 
     def _bind(self, tab: gr.Tab, examples: gr.HTML) -> None:
@@ -79,10 +94,20 @@ class MapTab:
         plots = [self.plot, self.raw_plot, self.action.status]
         side = [self.about, self.export, *self.next.outputs]
         opening = tab.select(lambda: True, None, self.opened, **QUIET)
-        changes = [opening.then, self.space.input, self.colour.input, self.beside.input, page.pins.change, self.found.change]
+        changes = [
+            opening.then,
+            self.space.input,
+            self.colour.input,
+            self.beside.input,
+            page.pins.change,
+            self.found.change,
+        ]
         for trigger in (*changes, page.revision.change):
             trigger(self._draw, view, plots, trigger_mode="always_last", concurrency_id="map", **QUIET)
-        page.on_open(lambda: (gr.Dropdown(**self._colour_choices()), [], WELCOME), [self.colour, self.found, self.about])
+        page.on_open(
+            lambda: (gr.Dropdown(**self._colour_choices()), [], WELCOME),
+            [self.colour, self.found, self.about],
+        )
 
         pictures = starter_pictures()
 
@@ -96,15 +121,21 @@ class MapTab:
             examples.click(example, None, self.chosen, **QUIET).success,
             self.files.upload(received, self.files, self.chosen, **QUIET).success,
         ]
-        self.action.bind(self._search, [self.words, self.space], [self.found, *side], also=[self.words.submit])
-        self.action.bind(self._place, [self.chosen, self.space, page.pins], [page.pins, *side], also=placing, button=False)
+        self.action.bind(
+            self._search, [self.words, self.space], [self.found, *side], also=[self.words.submit]
+        )
+        self.action.bind(
+            self._place, [self.chosen, self.space, page.pins], [page.pins, *side], also=placing, button=False
+        )
         for figure, space in ((self.plot, self.space), (self.raw_plot, gr.State("raw"))):
             figure.click(self._click, [space, page.pins], side, **QUIET)
             figure.select(self._select, None, side, **QUIET)
         self.about.click(self._follow, self.space, side, **QUIET)
 
     def _colour_choices(self) -> dict[str, Any]:
-        labels = list(dict.fromkeys(name for item in self.bench.collection.items for name in item.labels)) or ["nothing"]
+        labels = list(
+            dict.fromkeys(name for item in self.bench.collection.items for name in item.labels)
+        ) or ["nothing"]
         return {"choices": labels, "value": "style" if "style" in labels else labels[0]}
 
     def _draw(self, values: Values) -> Iterator[Values]:
@@ -119,7 +150,13 @@ class MapTab:
         found = [row for row in values[self.found] if row < len(self.bench.collection)]
         try:
             figures = [
-                map_figure(self.bench.atlas(space), values[self.colour], values[self.page.pins], found, len(spaces) == 1)
+                map_figure(
+                    self.bench.atlas(space),
+                    values[self.colour],
+                    values[self.page.pins],
+                    found,
+                    len(spaces) == 1,
+                )
                 for space in spaces
             ]
         except CatfmError as error:
@@ -134,7 +171,9 @@ class MapTab:
             raise CatfmError("There is nothing to search for yet. Type a few words.")
         for outcome in self.bench.run(embed_inputs, [Words(words)]):
             yield self.action.report(outcome)
-        near = studio.gallery.nearest(in_space(studio.model, outcome.inputs[0].vector[None], space)[0], space, FOUND)
+        near = studio.gallery.nearest(
+            in_space(studio.model, outcome.inputs[0].vector[None], space)[0], space, FOUND
+        )
         about = markup.neighbours(near, f"Nearest to “{words}”", clickable=True)
         yield {self.found: [hit.row for hit in near], **self._side(about, rows=[hit.row for hit in near])}
 
@@ -144,7 +183,11 @@ class MapTab:
         for outcome in self.bench.run(embed_inputs, values[self.chosen]):
             yield self.action.report(outcome)
         pins = with_sources(values[self.page.pins], outcome.inputs, self.bench.studio.model.encoder.identity)
-        yield {self.page.pins: pins, **self._about_pin(pins[-1], values[self.space]), **self.action.report(outcome)}
+        yield {
+            self.page.pins: pins,
+            **self._about_pin(pins[-1], values[self.space]),
+            **self.action.report(outcome),
+        }
 
     def _click(self, space: str, pins: list[Pin], event: gr.EventData) -> Values:
         kind, number = _parse(event._data.get("id"))
@@ -155,7 +198,9 @@ class MapTab:
             return self._about_pin(pins[number], space)
         if kind == "painter" and atlas.painters and number < len(atlas.painters.names):
             mean = atlas.painters.vectors[atlas.painters.painter == number].mean(dim=0)
-            title = markup.section(atlas.painters.names[number]) + markup.hint(atlas.painters.movements[number])
+            title = markup.section(atlas.painters.names[number]) + markup.hint(
+                atlas.painters.movements[number]
+            )
             return self._side(title + self._around(mean, space))
         return self._side(WELCOME)
 
@@ -191,7 +236,10 @@ class MapTab:
         rows = sorted({number for kind, number in points if kind == "row" and number < len(collection)})
         if not rows:
             return self._side(markup.hint("The lasso holds none of the collection's pictures."))
-        shown = (markup.tile(markup.file_url(collection.thumbnail(row)), collection.items[row].caption, row=row) for row in rows[:60])
+        shown = (
+            markup.tile(markup.file_url(collection.thumbnail(row)), collection.items[row].caption, row=row)
+            for row in rows[:60]
+        )
         return self._side(markup.tiles(shown, f"{len(rows):,} selected", "picker"), rows=rows)
 
     def _side(self, about: str, path: Path | None = None, rows: Sequence[int] = ()) -> Values:

@@ -22,7 +22,11 @@ def file_url(path: Path) -> str:
 def data_url(picture: Image.Image, side: int = 160) -> str:
     """For a user's own picture, which then needs no file that someone else could ask for."""
     buffer = io.BytesIO()
-    small = ImageOps.contain(picture, (side, side)) if min(picture.size) * side > max(picture.size) else picture.resize((side, 1))
+    small = (
+        ImageOps.contain(picture, (side, side))
+        if min(picture.size) * side > max(picture.size)
+        else picture.resize((side, 1))
+    )
     small.save(buffer, "JPEG", quality=88)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
@@ -40,18 +44,32 @@ def tiles(items: Iterable[str], heading: str = "", kind: str = "") -> str:
     return f'{section(heading)}<div class="tiles {kind}">{"".join(items)}</div>'
 
 
+def grid(cells: Iterable[str], columns: int) -> str:
+    return f'<div class="tiles" style="grid-template-columns: repeat({columns}, minmax(0, 240px))">{"".join(cells)}</div>'
+
+
 def section(heading: str) -> str:
     return f"<h4>{escape(heading)}</h4>" if heading else ""
 
 
-def neighbours(found: Sequence[Neighbour], heading: str = "Nearest pictures", clickable: bool = False) -> str:
+def neighbours(
+    found: Sequence[Neighbour],
+    heading: str = "Nearest pictures",
+    clickable: bool = False,
+    kind: str = "neighbours",
+) -> str:
     return tiles(
         (
-            tile(file_url(near.thumbnail), near.caption, f"{near.similarity:.2f} {near.caption}", near.row if clickable else None)
+            tile(
+                file_url(near.thumbnail),
+                near.caption,
+                f"{near.similarity:.2f} {near.caption}",
+                near.row if clickable else None,
+            )
             for near in found
         ),
         heading,
-        "neighbours",
+        kind,
     )
 
 
@@ -63,7 +81,9 @@ def chips(heading: str, words: Sequence[tuple[str, float]]) -> str:
 def fidelity(rendered: Rendered) -> str:
     detail = "Fidelity is the cosine between this picture's own vector and the one it was made from."
     if rendered.borrowed:
-        detail += " Painted with " + ", ".join(f"{name} ({share:.0%})" for name, share in rendered.borrowed) + "."
+        detail += (
+            " Painted with " + ", ".join(f"{name} ({share:.0%})" for name, share in rendered.borrowed) + "."
+        )
     if rendered.decoder == "preview":
         detail += f" {PREVIEW_NOTE}"
     return f'<p class="fidelity"><b>{rendered.label}</b>, seed {rendered.seed}</p>{hint(detail)}'
@@ -79,7 +99,9 @@ def command(text: str) -> str:
 
 def progress(message: str, fraction: float | None = None) -> str:
     value = f' value="{fraction:.3f}"' if fraction else ""
-    return f'<div class="working" role="status"><progress{value}></progress><span>{escape(message)}</span></div>'
+    return (
+        f'<div class="working" role="status"><progress{value}></progress><span>{escape(message)}</span></div>'
+    )
 
 
 def notice(*messages: str) -> str:

@@ -35,7 +35,9 @@ class MergeTab:
                     with gr.Column(min_width=280):
                         self.styles = [Picker(page, "merge", "style", "Style", "style", "woodcut")]
                 with gr.Row(elem_classes="middle"):
-                    self.strength = gr.Slider(0, MAX_STRENGTH, 1, step=0.05, label="Style strength", scale=4, elem_id="strength")
+                    self.strength = gr.Slider(
+                        0, MAX_STRENGTH, 1, step=0.05, label="Style strength", scale=4, elem_id="strength"
+                    )
                     swap = gr.Button("Swap pictures", size="sm", scale=0, elem_id="swap")
                 self.action = Action("Merge", "merge")
                 self._more_styles()
@@ -50,21 +52,33 @@ class MergeTab:
             self._merge,
             [*(widget for picker in pickers for widget in picker.inputs), *settings, page.pins],
             [*self.result.outputs, *self.takeaway.outputs, page.pins],
-            also=[bind_examples(examples, EXAMPLES, pickers), self.content.words.submit, self.styles[0].words.submit],
+            also=[
+                bind_examples(examples, EXAMPLES, pickers),
+                self.content.words.submit,
+                self.styles[0].words.submit,
+            ],
         )
         first, second = pickers[:2]
-        swap.click(self._swap, {*first.inputs, *second.inputs}, [*first.components, *second.components], **QUIET)
+        swap.click(
+            self._swap, {*first.inputs, *second.inputs}, [*first.components, *second.components], **QUIET
+        )
         page.restorers["merge"] = ([*settings, *(w for p in pickers for w in p.components)], self._restore)
 
     def _more_styles(self) -> None:
         with gr.Accordion("Mix in more styles", open=False, elem_id="more-styles"):
-            self.weights = [gr.Slider(0, 10, 1, step=0.1, label="Weight of the first style", elem_id="weight-1")]
+            self.weights = [
+                gr.Slider(0, 10, 1, step=0.1, label="Weight of the first style", elem_id="weight-1")
+            ]
             with gr.Row():
                 for number, ordinal in enumerate(MORE_STYLES, 2):
                     with gr.Column(min_width=260):
                         label = f"{ordinal} style"
-                        self.styles.append(Picker(self.page, "merge", f"style-{number}", label, "style", "neon", 180))
-                        self.weights.append(gr.Slider(0, 10, 1, step=0.1, label="Weight", elem_id=f"weight-{number}"))
+                        self.styles.append(
+                            Picker(self.page, "merge", f"style-{number}", label, "style", "neon", 180)
+                        )
+                        self.weights.append(
+                            gr.Slider(0, 10, 1, step=0.1, label="Weight", elem_id=f"weight-{number}")
+                        )
 
     def _merge(self, values: Values) -> Iterator[Values]:
         bench, content = self.page.bench, self.content.read(values)
@@ -76,9 +90,13 @@ class MergeTab:
         for outcome in bench.run(Studio.merge, content, styles, options, weights, strength):
             updates = self.action.report(outcome)
             if outcome.done:
-                record = Record.of("merge", model.name, outcome.inputs, options, weights=weights, strength=strength)
+                record = Record.of(
+                    "merge", model.name, outcome.inputs, options, weights=weights, strength=strength
+                )
                 updates |= self.result.done(outcome.panels[0], record) | self.takeaway.done(outcome, record)
-                updates[self.page.pins] = pins.with_outcome(values[self.page.pins], outcome, model.encoder.identity, "result")
+                updates[self.page.pins] = pins.with_outcome(
+                    values[self.page.pins], outcome, model.encoder.identity, "result"
+                )
             else:
                 updates |= in_progress([self.result], outcome, before)
             before = outcome
@@ -94,7 +112,11 @@ class MergeTab:
     def _restore(self, record: Record) -> Values:
         updates = self.controls.restoring(record.options) | {self.strength: record.strength}
         for place, picker in enumerate([self.content, *self.styles]):
-            updates |= picker.restoring(record.inputs[place]) if place < len(record.inputs) else picker.showing(None)
+            updates |= (
+                picker.restoring(record.inputs[place]) if place < len(record.inputs) else picker.showing(None)
+            )
         weights = record.weights or (1,) * len(self.weights)
         shrink = max(1, max(weights) / 10)
-        return updates | {slider: weight / shrink for slider, weight in zip(self.weights, weights, strict=False)}
+        return updates | {
+            slider: weight / shrink for slider, weight in zip(self.weights, weights, strict=False)
+        }

@@ -8,14 +8,20 @@ from catfm.collection import Collection
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES
 from catfm.ui.api import add_routes
+from catfm.ui.collection_tab import CollectionTab
+from catfm.ui.compare_tab import CompareTab
 from catfm.ui.context import Page
 from catfm.ui.header import Header
 from catfm.ui.interpolate_tab import InterpolateTab
 from catfm.ui.map_tab import MapTab
+from catfm.ui.matrix_tab import MatrixTab
 from catfm.ui.merge_tab import MergeTab
 from catfm.ui.plot import PLOTLY_JS
 from catfm.ui.restore import Restore
+from catfm.ui.score_tab import ScoreTab
+from catfm.ui.search_tab import SearchTab
 from catfm.ui.separate_tab import SeparateTab
+from catfm.ui.train_tab import TrainTab
 from catfm.ui.workbench import Workbench
 
 # Uploads and results are swept every ten minutes, once they are six hours old.
@@ -36,6 +42,18 @@ def build_page(bench: Workbench) -> gr.Blocks:
                 InterpolateTab(page)
             with gr.Tab("Map", id="map") as tab:
                 MapTab(page, tab)
+            for title, more in (
+                ("Matrix", MatrixTab),
+                ("Compare", CompareTab),
+                ("Search", SearchTab),
+                ("Score", ScoreTab),
+                ("Collection", CollectionTab),
+            ):
+                with gr.Tab(title, id=title.lower()):
+                    more(page)
+            if not bench.hosted:
+                with gr.Tab("Models", id="models"):
+                    TrainTab(page, header)
         Restore(page, header.message)
         add_routes(bench)
         for bind in page.later:
@@ -59,5 +77,7 @@ def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) 
             ssr_mode=False,
         )
     except OSError as error:
-        raise CatfmError(f"Could not start the page ({first_line(error).split('. ')[0]}). Choose another port with GRADIO_SERVER_PORT.") from error
+        raise CatfmError(
+            f"Could not start the page ({first_line(error).split('. ')[0]}). Choose another port with GRADIO_SERVER_PORT."
+        ) from error
     return blocks

@@ -31,10 +31,17 @@ class Picker:
             self.what = label.replace("Picture", "picture")
         self.picture = upload(label, height, elem_id=name)
         self.remark = html(elem_id=f"{name}-remark", elem_classes="status")
-        self.tiles = html(self._tiles(""), elem_id=f"{name}-tiles")
+        self.tiles = html(elem_id=f"{name}-tiles")
         with gr.Row(elem_classes="picker-fields"):
-            small: dict[str, Any] = {"show_label": False, "container": False, "max_lines": 1, "min_width": 130}
-            self.filter = gr.Textbox(label="Filter", placeholder="Filter the collection", elem_id=f"{name}-filter", **small)
+            small: dict[str, Any] = {
+                "show_label": False,
+                "container": False,
+                "max_lines": 1,
+                "min_width": 130,
+            }
+            self.filter = gr.Textbox(
+                label="Filter", placeholder="Filter the collection", elem_id=f"{name}-filter", **small
+            )
             self.words = gr.Textbox(
                 label=f"{label} in words",
                 placeholder=f"Or in words: {words}",
@@ -96,15 +103,18 @@ class Picker:
         return {self.words: "", self.remark: ""}
 
     def _tiles(self, wanted: str | None) -> str:
-        collection = self.page.bench.collection
-        rows = varied_order(collection, self.leads_with, wanted or "")
-        items = (
-            markup.tile(markup.file_url(collection.thumbnail(row)), collection.items[row].caption, row=row)
-            for row in rows[:SHOWN]
-        )
-        more = f"The first {SHOWN} of {len(rows):,}. Filter to find others." if len(rows) > SHOWN else ""
-        more = more if rows else "No picture has those words in its name or labels."
-        return markup.tiles(items, kind="picker") + (markup.hint(more) if more else "")
+        return collection_tiles(self.page.bench.collection, self.leads_with, wanted)
+
+
+def collection_tiles(collection: Collection, leads_with: str, wanted: str | None) -> str:
+    rows = varied_order(collection, leads_with, wanted or "")
+    items = (
+        markup.tile(markup.file_url(collection.thumbnail(row)), collection.items[row].caption, row=row)
+        for row in rows[:SHOWN]
+    )
+    more = f"The first {SHOWN} of {len(rows):,}. Filter to find others." if len(rows) > SHOWN else ""
+    more = more if rows else "No picture has those words in its name or labels."
+    return markup.tiles(items, kind="picker") + (markup.hint(more) if more else "")
 
 
 def varied_order(collection: Collection, label: str, wanted: str = "") -> list[int]:
@@ -112,7 +122,9 @@ def varied_order(collection: Collection, label: str, wanted: str = "") -> list[i
     words = wanted.casefold().split()
     groups: dict[str, list[int]] = {}
     for row, item in enumerate(collection.items):
-        if not words or all(word in " ".join([Path(item.path).name, *item.labels.values()]).casefold() for word in words):
+        if not words or all(
+            word in " ".join([Path(item.path).name, *item.labels.values()]).casefold() for word in words
+        ):
             groups.setdefault(item.labels.get(label, ""), []).append(row)
     turn: Counter[int] = Counter()
     for number, rows in enumerate(groups.values()):

@@ -40,7 +40,13 @@ def with_outcome(pins: Sequence[Pin], outcome: Outcome, encoder: str, kind: str 
     """Add an action's inputs and, given their `kind`, its results."""
     pins = with_sources([pin for pin in pins if not pin.kind == kind == "frame"], outcome.inputs, encoder)
     results = [
-        Pin.of(f"{panel.title} ({panel.pictures[0].label})", kind, encoder, panel.vector, panel.pictures[0].picture)
+        Pin.of(
+            f"{panel.title} ({panel.pictures[0].label})",
+            kind,
+            encoder,
+            panel.vector,
+            panel.pictures[0].picture,
+        )
         for panel in outcome.panels
         if kind
     ]

@@ -12,6 +12,8 @@ function themed(figure) {
   figure.layout.modebar = {bgcolor: 'rgba(0,0,0,0)', color: '#888', activecolor: '#f97316'};
   // On a narrow screen a legend beside the plot would leave it no room.
   if (plot.offsetWidth < 520) figure.layout.showlegend = false;
+  figure.layout.paper_bgcolor = figure.layout.plot_bgcolor = 'rgba(0,0,0,0)';
+  if (figure.layout.height) plot.style.height = `${figure.layout.height}px`;
   return {...figure, config: CONFIG};
 }
 

@@ -9,7 +9,9 @@ import gradio as gr
 from catfm.ui.markup import file_url
 
 PLOTLY_JS = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.min.js"  # type: ignore[union-attr, arg-type]
-TEMPLATE = '<div class="plot-frame"><div class="plot"></div><div class="tip"><img alt=""><span></span></div></div>'
+TEMPLATE = (
+    '<div class="plot-frame"><div class="plot"></div><div class="tip"><img alt=""><span></span></div></div>'
+)
 
 
 def plot(**settings: Any) -> gr.HTML:

@@ -28,7 +28,12 @@ class Restore:
     def __init__(self, page: Page, status: gr.HTML) -> None:
         self.page, self.status = page, status
         with gr.Row(elem_id="restore-row", elem_classes="middle"):
-            html(markup.hint("Every PNG made here remembers its settings. Drop one on the page to get them back."), scale=4)
+            html(
+                markup.hint(
+                    "Every PNG made here remembers its settings. Drop one on the page to get them back."
+                ),
+                scale=4,
+            )
             button = gr.UploadButton("Restore settings from a PNG", size="sm", scale=0, min_width=220)
         outputs = [widget for widgets, _ in page.restorers.values() for widget in widgets]
         button.upload(self._restore, button, [*outputs, page.tabs, status], **QUIET)
@@ -43,4 +48,7 @@ class Restore:
         if record.model != self.page.bench.studio.model.name:
             message += f" It was made with the model {record.model}, which is not the one in use."
         updates = self.page.restorers[record.action][1](record)
-        return updates | {self.page.tabs: gr.Tabs(selected=record.action), self.status: markup.notice(message)}
+        return updates | {
+            self.page.tabs: gr.Tabs(selected=record.action),
+            self.status: markup.notice(message),
+        }

@@ -32,7 +32,9 @@ class NextSteps:
         self.page = page
         self.path = gr.State()
         with gr.Row(visible=False, elem_classes="buttons", elem_id=f"{name}-next") as self.row:
-            self.buttons = {slot: gr.Button(label, size="sm", min_width=96) for label, slot in NEXT_STEPS.items()}
+            self.buttons = {
+                slot: gr.Button(label, size="sm", min_width=96) for label, slot in NEXT_STEPS.items()
+            }
         self.outputs = [self.path, self.row]
         page.later.append(self._bind)
 
@@ -71,7 +73,10 @@ class ResultView:
         """Only what has changed since `before`."""
         updates: Values = {} if before else {self.facts: describe(panel), **self.next.offering(None)}
         if not before:
-            updates |= {self.picture: gr.Image(None, label=self.title), self.variations: gr.Gallery(visible=False)}
+            updates |= {
+                self.picture: gr.Image(None, label=self.title),
+                self.variations: gr.Gallery(visible=False),
+            }
         if panel.draft and (not before or panel.draft != before.draft):
             updates[self.picture] = gr.Image(panel.draft, label=f"{self.title} (preview, draft)")
         return updates
@@ -82,7 +87,9 @@ class ResultView:
             save_picture(rendered, record, folder / file_name(f"{self.title}-{rendered.seed}", rendered))
             for rendered in panel.pictures
         ]
-        ranked = [(str(path), f"{p.label}, seed {p.seed}") for path, p in zip(paths, panel.pictures, strict=True)]
+        ranked = [
+            (str(path), f"{p.label}, seed {p.seed}") for path, p in zip(paths, panel.pictures, strict=True)
+        ]
         return {
             self.picture: gr.Image(str(paths[0]), label=picture_label(self.title, best.decoder)),
             self.variations: gr.Gallery(ranked if len(ranked) > 1 else None, visible=len(ranked) > 1),
@@ -92,7 +99,9 @@ class ResultView:
 
 
 def describe(panel: Panel) -> str:
-    words = "".join(markup.chips(f"{factor.title()} in words", found) for factor, found in panel.words.items())
+    words = "".join(
+        markup.chips(f"{factor.title()} in words", found) for factor, found in panel.words.items()
+    )
     return words + markup.neighbours(panel.neighbours)
 
 
@@ -109,7 +118,11 @@ class Takeaway:
     def done(self, outcome: Outcome, record: Record) -> Values:
         vectors = torch.stack([panel.vector for panel in outcome.panels])
         path = save_vectors(vectors, self.page.bench.new_folder() / f"{self.name}.npy")
-        return {self.row: gr.Row(visible=True), self.command: markup.command(record.command()), self.vectors: str(path)}
+        return {
+            self.row: gr.Row(visible=True),
+            self.command: markup.command(record.command()),
+            self.vectors: str(path),
+        }
 
 
 def in_progress(views: Sequence[ResultView], outcome: Outcome, before: Outcome | None) -> Values:

@@ -45,14 +45,16 @@ class SeparateTab:
     def _separate(self, values: Values) -> Iterator[Values]:
         bench, options, before = self.page.bench, self.controls.read(values), None
         model = bench.studio.model
-        for outcome in bench.run(Studio.separate, self.picker.read(values), options):
+        for outcome in bench.run(Studio.separate, self.picker.read(values), options, pictures=2):
             updates = self.action.report(outcome)
             if outcome.done:
                 record = Record.of("separate", model.name, outcome.inputs, options)
                 for view, panel in zip(self.views, outcome.panels, strict=True):
                     updates |= view.done(panel, record)
                 updates |= self.takeaway.done(outcome, record)
-                updates[self.page.pins] = pins.with_outcome(values[self.page.pins], outcome, model.encoder.identity)
+                updates[self.page.pins] = pins.with_outcome(
+                    values[self.page.pins], outcome, model.encoder.identity
+                )
             else:
                 updates |= in_progress(self.views, outcome, before)
             before = outcome

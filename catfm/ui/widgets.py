@@ -65,6 +65,12 @@ def html(value: str = "", **settings: Any) -> gr.HTML:
     return gr.HTML(value, js_on_load=REPORT_ROW, apply_default_css=False, **settings)
 
 
+def typed_path(text: str | None) -> str:
+    """Without the quotation marks that "Copy as path" adds."""
+    text = (text or "").strip()
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+
+
 def clicked_row(event: gr.EventData, count: int) -> int:
     row = event._data.get("row") if isinstance(event._data, dict) else None
     if not isinstance(row, int) or not 0 <= row < count:

@@ -20,7 +20,9 @@ def check_set_target(output: Path) -> None:
 
 
 def embed(
-    source: Annotated[Path, Argument(help="A folder STYLE/CONTENT.jpg, a folder with labels.csv, or a collection.")],
+    source: Annotated[
+        Path, Argument(help="A folder STYLE/CONTENT.jpg, a folder with labels.csv, or a collection.")
+    ],
     output: SetOutput,
     encoder: EncoderFlag = "siglip",
     device: DeviceFlag = None,
@@ -33,7 +35,11 @@ def embed(
     check_set_target(output)
     if is_set(source):
         raise CatfmError(f"{source} is already embedded. Give it to fit or evaluate.")
-    data = together(device, lambda p: read_source(str(source.absolute()), Encoder(encoder, p.device), processes=p))
+    data = together(
+        device, lambda p: read_source(str(source.absolute()), Encoder(encoder, p.device), processes=p)
+    )
     if data:
         write_set(output, data)
-        print(f"{output}: {len(data):,} vectors, {len(data.names('style')):,} styles, {len(data.names('content')):,} contents")
+        print(
+            f"{output}: {len(data):,} vectors, {len(data.names('style')):,} styles, {len(data.names('content')):,} contents"
+        )

@@ -10,7 +10,9 @@ from catfm.limits import MAX_FLOW_STEPS
 from catfm.progress import watch
 from training.cli.working import SeedFlag, SetFlag, StepsFlag, together
 
-METHODS = "Models, raw, raw:ENCODER, decoupler, decoupler-ablation, combined, or .npy and .npz files of vectors."
+METHODS = (
+    "Models, raw, raw:ENCODER, decoupler, decoupler-ablation, combined, or .npy and .npz files of vectors."
+)
 
 
 def evaluate(
@@ -20,13 +22,23 @@ def evaluate(
     style_column: Annotated[str, Option(help="The labels that count as style.")] = "style",
     content_column: Annotated[str, Option(help="The labels that count as content.")] = "content",
     ratings: Annotated[str, Option(help="A column of ratings to correlate style scores with.")] = "",
-    seen: Annotated[Path | None, Option(help="A text file of the styles seen in training. By default, a seeded half.")] = None,
-    style_descriptions: Annotated[str, Option(help="StyleDecoupler: a column that describes each style.")] = "",
-    content_descriptions: Annotated[str, Option(help="StyleDecoupler: a column that describes each content.")] = "",
-    alignment: Annotated[Path | None, Option(help="StyleDecoupler: an alignment in place of the bundled one.")] = None,
+    seen: Annotated[
+        Path | None, Option(help="A text file of the styles seen in training. By default, a seeded half.")
+    ] = None,
+    style_descriptions: Annotated[
+        str, Option(help="StyleDecoupler: a column that describes each style.")
+    ] = "",
+    content_descriptions: Annotated[
+        str, Option(help="StyleDecoupler: a column that describes each content.")
+    ] = "",
+    alignment: Annotated[
+        Path | None, Option(help="StyleDecoupler: an alignment in place of the bundled one.")
+    ] = None,
     flow_steps: Annotated[int, Option(min=1, max=MAX_FLOW_STEPS, help="Euler steps of the flow.")] = 1,
     queries: Annotated[int, Option(min=10, help="The most queries; the gallery is always whole.")] = 10_000,
-    text: Annotated[bool | None, Option(help="Zero-shot figures. By default, if the encoder is downloaded.")] = None,
+    text: Annotated[
+        bool | None, Option(help="Zero-shot figures. By default, if the encoder is downloaded.")
+    ] = None,
     maps: Annotated[bool, Option(help="UMAP maps in the report.")] = True,
     seed: SeedFlag = 0,
     device: DeviceFlag = None,
@@ -39,19 +51,25 @@ def evaluate(
     from training.evaluation.comparing import Comparison
     from training.evaluation.protocols import Protocol
     from training.evaluation.report import report_paths
-    from training.grids.words import read_phrases
+    from training.grids.cells import read_phrases
 
     check_target(report_paths(output)[0], (".json",))
-    protocol = Protocol(style_column, content_column, tuple(read_phrases(seen)) if seen else (), ratings, queries, seed)
+    protocol = Protocol(
+        style_column, content_column, tuple(read_phrases(seen)) if seen else (), ratings, queries, seed
+    )
     columns = Columns(style_descriptions, content_descriptions)
-    comparison = Comparison(data, protocol, pick_device(device), flow_steps, columns, alignment or BUNDLED, text, maps)
+    comparison = Comparison(
+        data, protocol, pick_device(device), flow_steps, columns, alignment or BUNDLED, text, maps
+    )
     report = watch(comparison.run(methods))
     print(report.text(), "", *report.save(output), sep="\n")
 
 
 def ablate(
     data: Annotated[list[str], Option(help="A labelled source to score on. Repeat it for several.")],
-    output: Annotated[Path, Option("--output", "-o", help="The folder for the tables and the finished runs.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for the tables and the finished runs.")
+    ],
     recipe: Annotated[str, Argument(help="The recipe to vary.")] = "ablation",
     only: Annotated[list[str] | None, Option(help="flows, endpoints or baselines. By default, all.")] = None,
     seeds: Annotated[int, Option(min=1, max=100, help="Runs of each variant.")] = 3,

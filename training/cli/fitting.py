@@ -8,18 +8,22 @@ from typer import Argument, Option
 from catfm.cli.flags import DeviceFlag
 from catfm.errors import CatfmError
 from catfm.locations import cache
-from training.cli.working import SeedFlag, SetFlag, StepsFlag, together
+from training.cli.working import AttachedFlag, SeedFlag, SetFlag, StepsFlag, together
 
 
 def fit(
-    recipe: Annotated[str, Argument(help="siglip, clip, paper, another built-in recipe, a .toml file, a set or a folder.")],
-    output: Annotated[Path | None, Option("--output", "-o", help="The model's folder. A built-in recipe needs none.")] = None,
+    recipe: Annotated[
+        str, Argument(help="siglip, clip, paper, another built-in recipe, a .toml file, a set or a folder.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The model's folder. A built-in recipe needs none.")
+    ] = None,
     steps: StepsFlag = None,
     seed: Annotated[int | None, Option(min=0, help="In place of the recipe's.")] = None,
     changes: SetFlag = None,
     device: DeviceFlag = None,
     views: Annotated[bool, Option("--views", help="Also prepare the page's maps for the model.")] = False,
-    attached: Annotated[bool, Option("--attached", help="Report as JSON lines, and stop when standard input closes.")] = False,
+    attached: AttachedFlag = False,
 ) -> None:
     """Train a model. Run it again to resume."""
     from training import fitting
@@ -30,12 +34,14 @@ def fit(
     if not output and recipe not in built_in():
         raise CatfmError("Name the model's folder with -o.")
     folder = output or cache() / "models" / recipe
-    if together(device, lambda p: fitting.fit(parsed, folder, p, views or not output), attached) and not attached:
+    if together(device, lambda p: fitting.fit(parsed, folder, p, views or not output), attached):
         print(folder)
 
 
 def align(
-    sources: Annotated[list[str], Argument(help="Pictures with a caption, title or content label; or DINOv2 sets of them.")],
+    sources: Annotated[
+        list[str], Argument(help="Pictures with a caption, title or content label; or DINOv2 sets of them.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The .safetensors file to write.")],
     encoder: Annotated[str, Option(help="The space to align to: siglip or clip.")] = "siglip",
     steps: Annotated[int, Option(min=1, help="Training steps.")] = 1500,

@@ -10,19 +10,21 @@ from catfm.cli.flags import DeviceFlag
 from catfm.cli.running import new_app
 from catfm.progress import watch
 from training.cli.data import SetOutput, check_set_target
-from training.cli.working import EncoderFlag, SeedFlag
+from training.cli.working import AttachedFlag, EncoderFlag, SeedFlag, together
 
 app = new_app("Make a grid of contents and styles to train on.")
 
 Photos = Annotated[Path, Argument(help="A folder of photos.")]
 FolderOutput = Annotated[Path, Option("--output", "-o", help="The folder to fill, as STYLE/CONTENT.jpg.")]
-StylesFlag = Annotated[Path | None, Option(help="A text file with one style a line. By default, the bundled list.")]
+StylesFlag = Annotated[
+    Path | None, Option(help="A text file with one style a line. By default, the bundled list.")
+]
 PerPhoto = Annotated[int, Option(min=1, help="Styles for each photo.")]
 
 
 def _phrases(path: Path | None, factor: str) -> list[str]:
     from catfm.wordlists import bundled_words
-    from training.grids.words import read_phrases
+    from training.grids.cells import read_phrases
 
     return list(read_phrases(path) if path else bundled_words(factor))
 
@@ -36,23 +38,25 @@ def _report(skipped: list[str], output: Path) -> None:
 @app.command()
 def words(
     output: SetOutput,
-    contents: Annotated[Path | None, Option(help="A text file with one subject a line. By default, the bundled list.")] = None,
+    contents: Annotated[
+        Path | None, Option(help="A text file with one subject a line. By default, the bundled list.")
+    ] = None,
     styles: StylesFlag = None,
     rounds: Annotated[int, Option(min=2, help="Styles for each subject.")] = 20,
     encoder: EncoderFlag = "siglip",
     device: DeviceFlag = None,
+    attached: AttachedFlag = False,
 ) -> None:
     """From word lists, with no pictures at all."""
-    from catfm.devices import pick_device
     from catfm.encoders import Encoder
     from training.grids.words import prompt_grid
     from training.sets import write_set
 
     check_set_target(output)
     lists = _phrases(contents, "content"), _phrases(styles, "style")
-    data = watch(prompt_grid(Encoder(encoder, pick_device(device)), *lists, rounds))
-    write_set(output, data)
-    print(f"{output}: {len(data):,} prompts")
+    if data := together(device, lambda p: prompt_grid(Encoder(encoder, p.device), *lists, rounds), attached):
+        write_set(output, data)
+        print(f"{output}: {len(data):,} prompts")
 
 
 @app.command()
@@ -60,7 +64,9 @@ def photos(
     source: Photos,
     output: FolderOutput,
     per_photo: PerPhoto = 8,
-    references: Annotated[Path | None, Option(help="Also repaint the photos in the manner of these pictures.")] = None,
+    references: Annotated[
+        Path | None, Option(help="Also repaint the photos in the manner of these pictures.")
+    ] = None,
     seed: SeedFlag = 0,
 ) -> None:
     """From photos, with CAtFM's own stylisers. Run it again to resume."""
@@ -77,7 +83,9 @@ def controlnet(
     output: FolderOutput,
     styles: StylesFlag = None,
     per_photo: PerPhoto = 51,
-    pipeline: Annotated[str | None, Option(help="A Stable Diffusion folder or Hub id. By default, 1.5.")] = None,
+    pipeline: Annotated[
+        str | None, Option(help="A Stable Diffusion folder or Hub id. By default, 1.5.")
+    ] = None,
     controlnet: Annotated[str | None, Option(help="A scribble ControlNet's folder or Hub id.")] = None,
     steps: Annotated[int, Option(min=1, max=1000, help="Denoising steps.")] = 30,
     size: Annotated[int, Option(min=32, max=2048, help="Side in pixels.")] = 512,
@@ -91,4 +99,6 @@ def controlnet(
 
     painter = Painter(pipeline or Painter.pipeline, controlnet or Painter.controlnet, steps, size)
     entries, names = list_pictures(source), _phrases(styles, "style")
-    _report(watch(controlnet_grid(entries, names, output, per_photo, painter, pick_device(device), seed)), output)
+    _report(
+        watch(controlnet_grid(entries, names, output, per_photo, painter, pick_device(device), seed)), output
+    )

@@ -18,6 +18,9 @@ T = TypeVar("T")
 EncoderFlag = Annotated[str, Option(help="siglip, clip, dinov2 or align.")]
 SetFlag = Annotated[list[str] | None, Option("--set", help="Change a recipe's option: --set method=scflow.")]
 StepsFlag = Annotated[int | None, Option(min=1, help="Training steps, in place of the recipe's.")]
+AttachedFlag = Annotated[
+    bool, Option("--attached", help="Report as JSON lines, and stop when standard input closes.")
+]
 SeedFlag = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 
 
@@ -38,7 +41,9 @@ def together(
 
 
 def _print_json(step: Progress) -> None:
-    print(json.dumps({"fraction": step.fraction, "message": step.message, "lasting": step.lasting}), flush=True)
+    print(
+        json.dumps({"fraction": step.fraction, "message": step.message, "lasting": step.lasting}), flush=True
+    )
 
 
 def _end_with_parent() -> None:

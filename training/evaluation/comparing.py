@@ -53,14 +53,20 @@ class Comparison:
     def run(self, names: Sequence[str]) -> Generator[Progress, None, Report]:
         """The raw encoder of each method is scored too, and comes first."""
         models = {name: self._model(name) for name in dict.fromkeys(names) if not _is_vector_file(name)}
-        encoders = list(dict.fromkeys(model.config.encoder for model in models.values())) or [self._own_encoder()]
+        encoders = list(dict.fromkeys(model.config.encoder for model in models.values())) or [
+            self._own_encoder()
+        ]
         decoupled = any(name in DECOUPLED for name in names)
         if decoupled and is_set(Path(self.source)):
-            raise CatfmError("StyleDecoupler needs DINOv2's vectors too. Give --data the pictures, not a set.")
+            raise CatfmError(
+                "StyleDecoupler needs DINOv2's vectors too. Give --data the pictures, not a set."
+            )
         for name in dict.fromkeys(encoders + ["dinov2"] * decoupled):
             yield from self._read(name)
         first = self.benches[encoders[0]]
-        report = Report(PurePath(self.source).name, len(first.data), asdict(self.protocol) | {"steps": self.steps})
+        report = Report(
+            PurePath(self.source).name, len(first.data), asdict(self.protocol) | {"steps": self.steps}
+        )
         planned = [f"raw:{name}" for name in encoders] + [n for n in dict.fromkeys(names) if not _is_raw(n)]
         for number, name in enumerate(planned):
             model = None if _is_vector_file(name) else models.get(name) or self._model(name)
@@ -132,4 +138,8 @@ def _maps(bench: Bench, described: Described) -> dict[str, Points]:
         labels = bench.data.column(bench.columns[factor])
         return Points(fit(normalize(vectors[rows])).tolist(), [labels[row] for row in rows.tolist()])
 
-    return {factor: points(factor, vectors) for factor, vectors in described.vectors.items() if factor in bench.ids}
+    return {
+        factor: points(factor, vectors)
+        for factor, vectors in described.vectors.items()
+        if factor in bench.ids
+    }

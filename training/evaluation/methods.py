@@ -68,7 +68,9 @@ def table_2(
     rows: dict[str, Callable[[], Tensor]] = {
         "picture + text": lambda: purify(style, texts["content"]),
         "picture + aligned DINOv2": lambda: purify(combine(vectors, vectors), aligned),
-        "picture + text + unaligned DINOv2": lambda: purify(style, combine(texts["content"], dino @ projection)),
+        "picture + text + unaligned DINOv2": lambda: purify(
+            style, combine(texts["content"], dino @ projection)
+        ),
     }
     for name, compute in rows.items():
         yield Described(name, {"style": compute()})
@@ -100,7 +102,9 @@ def from_file(path: Path, data: VectorSet) -> Described:
             )
         if not tensor.isfinite().all():
             raise CatfmError(f"{path} holds NaN or infinity. Compute its vectors again.")
-    return Described(path.stem, {f: v if rows is None else v[rows] for f, v in vectors.items()}, own_space=False)
+    return Described(
+        path.stem, {f: v if rows is None else v[rows] for f, v in vectors.items()}, own_space=False
+    )
 
 
 def _rows_by_path(file: Path, paths: list[str], data: VectorSet) -> list[int]:
@@ -113,7 +117,9 @@ def _rows_by_path(file: Path, paths: list[str], data: VectorSet) -> list[int]:
     found = [endings.get(_parts(name), []) for name in data.column("path")]
     for name, rows in zip(data.column("path"), found, strict=True):
         if len(rows) != 1:
-            raise CatfmError(f"{file} has {len(rows) or 'no'} rows for the picture {name!r}. Give it exactly one.")
+            raise CatfmError(
+                f"{file} has {len(rows) or 'no'} rows for the picture {name!r}. Give it exactly one."
+            )
     return [rows[0] for rows in found]
 
 

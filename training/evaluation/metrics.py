@@ -26,9 +26,19 @@ def clustering(vectors: Tensor, labels: Tensor) -> Clustering:
     points, truth = normalize(vectors).numpy(), labels.numpy()
     scores = []
     for seed in range(CLUSTERINGS):
-        with warnings.catch_warnings(action="ignore"):  # It warns when a collapsed model has too few distinct points.
-            found = KMeans(len(labels.unique()), n_init=4 if len(points) < 2000 else 1, random_state=seed).fit_predict(points)
-        scores.append([metrics.normalized_mutual_info_score(truth, found), matched_accuracy(labels, torch.from_numpy(found)), metrics.adjusted_rand_score(truth, found)])
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # It warns when a collapsed model has too few distinct points.
+            found = KMeans(
+                len(labels.unique()), n_init=4 if len(points) < 2000 else 1, random_state=seed
+            ).fit_predict(points)
+        scores.append(
+            [
+                metrics.normalized_mutual_info_score(truth, found),
+                matched_accuracy(labels, torch.from_numpy(found)),
+                metrics.adjusted_rand_score(truth, found),
+            ]
+        )
     return Clustering(*np.mean(scores, axis=0).tolist())
 
 
@@ -81,4 +91,9 @@ def frechet_distance(first: Tensor, second: Tensor) -> float:
     values, axes = torch.linalg.eigh(one)
     root = axes * values.clamp_min(0).sqrt() @ axes.T
     shared = torch.linalg.eigvalsh(root @ two @ root).clamp_min(0).sqrt().sum()
-    return max(0.0, float((first.mean(dim=0) - second.mean(dim=0)).square().sum() + one.trace() + two.trace() - 2 * shared))
+    return max(
+        0.0,
+        float(
+            (first.mean(dim=0) - second.mean(dim=0)).square().sum() + one.trace() + two.trace() - 2 * shared
+        ),
+    )

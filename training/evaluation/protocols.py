@@ -53,16 +53,24 @@ class Bench:
     `embed_text` gives raw text vectors in the set's space, or is None where there is no text side.
     """
 
-    def __init__(self, data: VectorSet, protocol: Protocol, embed_text: Callable[[Sequence[str]], Tensor] | None = None) -> None:
+    def __init__(
+        self, data: VectorSet, protocol: Protocol, embed_text: Callable[[Sequence[str]], Tensor] | None = None
+    ) -> None:
         self.data, self.protocol, self.embed_text = data, protocol, embed_text
         for name in {protocol.style, protocol.content, protocol.ratings} - {"", "style", "content"}:
             if name not in data.labels:
                 raise CatfmError(f"The data has no column {name!r}. It has {', '.join(data.labels)}.")
         self.columns = {"content": protocol.content, "style": protocol.style}
         every = {factor: data.ids(column) for factor, column in self.columns.items()}
-        self.ids = {factor: ids for factor, ids in every.items() if ids.max() > 0 and ids[ids >= 0].bincount().max() > 1}
+        self.ids = {
+            factor: ids
+            for factor, ids in every.items()
+            if ids.max() > 0 and ids[ids >= 0].bincount().max() > 1
+        }
         if not self.ids:
-            raise CatfmError("The data has no labels to score. Use a folder STYLE/CONTENT.jpg, or a labels.csv with a style column.")
+            raise CatfmError(
+                "The data has no labels to score. Use a folder STYLE/CONTENT.jpg, or a labels.csv with a style column."
+            )
         self.order = torch.randperm(len(data), generator=torch.Generator().manual_seed(protocol.seed))
         self.seen = self._seen_rows() if "style" in self.ids else None
 
@@ -75,9 +83,14 @@ class Bench:
         if self.protocol.seen:
             seen = torch.tensor([name in set(map(_plain, self.protocol.seen)) for name in names])
             if seen.all() or not seen.any():
-                raise CatfmError(f"{'All' if seen.all() else 'None'} of the data's styles are listed as seen. The open set needs some of each.")
+                raise CatfmError(
+                    f"{'All' if seen.all() else 'None'} of the data's styles are listed as seen. The open set needs some of each."
+                )
         else:
-            seen = torch.randperm(len(names), generator=torch.Generator().manual_seed(self.protocol.seed)) < (len(names) + 1) // 2
+            seen = (
+                torch.randperm(len(names), generator=torch.Generator().manual_seed(self.protocol.seed))
+                < (len(names) + 1) // 2
+            )
         return seen[self.ids["style"]] & (self.ids["style"] >= 0)
 
     @cached_property
@@ -91,7 +104,9 @@ class Bench:
             numbered = len({phrase.rstrip("0123456789 ") for phrase in phrases}) < 2
             if self.embed_text and factor in self.ids and not numbered:
                 template = "a picture of {}" if factor == "content" else "a picture in the style of {}"
-                found[factor] = normalize(self.embed_text([template.format(phrase) for phrase in phrases]).float())
+                found[factor] = normalize(
+                    self.embed_text([template.format(phrase) for phrase in phrases]).float()
+                )
         return found
 
     def factor(self, factor: str, vectors: Tensor, own_space: bool = True) -> Result:
@@ -104,7 +119,11 @@ class Bench:
             vectors = vectors.where(known[:, None], 0)
         figures = self._retrieval(vectors, ids, result, factor) | self._clusters(vectors, ids)
         if factor == "style":
-            figures |= self._database(vectors, ids) | self._open_set(vectors, ids, result) | self._ratings(vectors, ids)
+            figures |= (
+                self._database(vectors, ids)
+                | self._open_set(vectors, ids, result)
+                | self._ratings(vectors, ids)
+            )
         if own_space and factor in self.texts:
             figures |= self._zero_shot(vectors, factor)
         result.figures = {f"{factor} {name}": value for name, value in figures.items()}
@@ -120,22 +139,41 @@ class Bench:
         repeated = (ids >= 0) & (ids[ids >= 0].bincount()[ids] > 1)
         ranking = self._ranking(vectors, ids, self.sample(repeated), max(CATFM_DEPTHS))
         depths = range(1, ranking.hits.shape[1] + 1)
-        result.curves[f"{factor.title()} retrieval"] = {"k": list(depths), "F1@k": [100 * ranking.f1(k) for k in depths]}
+        result.curves[f"{factor.title()} retrieval"] = {
+            "k": list(depths),
+            "F1@k": [100 * ranking.f1(k) for k in depths],
+        }
         measures = {"P": ranking.precision, "R": ranking.recall, "F1": ranking.f1}
-        return {f"{name}@{k}": 100 * measure(k) for k in CATFM_DEPTHS if k in depths for name, measure in measures.items()}
+        return {
+            f"{name}@{k}": 100 * measure(k)
+            for k in CATFM_DEPTHS
+            if k in depths
+            for name, measure in measures.items()
+        }
 
     def _clusters(self, vectors: Tensor, ids: Tensor) -> Figures:
-        chosen = torch.randperm(int(ids.max()) + 1, generator=torch.Generator().manual_seed(self.protocol.seed))
+        chosen = torch.randperm(
+            int(ids.max()) + 1, generator=torch.Generator().manual_seed(self.protocol.seed)
+        )
         rows = self.sample(torch.isin(ids, chosen[:MOST_CLUSTERS]), MOST_CLUSTERED)
         found = metrics.clustering(vectors[rows], ids[rows])
         silhouette = metrics.silhouette(vectors[rows], ids[rows])
-        return {"NMI": 100 * found.nmi, "clustering accuracy": 100 * found.accuracy, "ARI": 100 * found.ari, "silhouette": silhouette}
+        return {
+            "NMI": 100 * found.nmi,
+            "clustering accuracy": 100 * found.accuracy,
+            "ARI": 100 * found.ari,
+            "silhouette": silhouette,
+        }
 
     def _splits(self, ids: Tensor) -> list[Tensor]:
         """Masks of queries: the "split" column's if there is one, else seeded ones."""
         given = torch.tensor([label.casefold() == "query" for label in self.data.column("split")])
         count = SPLITS if len(ids) <= self.protocol.queries else 1
-        return [given] if given.any() else [split_queries(ids, QUERY_SHARE, self.protocol.seed + n) for n in range(count)]
+        return (
+            [given]
+            if given.any()
+            else [split_queries(ids, QUERY_SHARE, self.protocol.seed + n) for n in range(count)]
+        )
 
     def _database(self, vectors: Tensor, ids: Tensor) -> Figures:
         """StyleDecoupler's protocol. A query whose label is not in the database is dropped."""
@@ -145,7 +183,10 @@ class Bench:
             queries = self.sample(is_query & torch.isin(ids, ids[database]))
             if not len(queries):
                 raise CatfmError('No row whose split is "query" has a style that the other rows have too.')
-            hits.append(ids[database][nearest(vectors[queries], vectors[database], max(CSD_DEPTHS))] == ids[queries, None])
+            hits.append(
+                ids[database][nearest(vectors[queries], vectors[database], max(CSD_DEPTHS))]
+                == ids[queries, None]
+            )
         ranking = Ranking(torch.cat(hits))
         depths = [k for k in CSD_DEPTHS if k <= ranking.hits.shape[1]]
         figures = {f"database mAP@{k}": 100 * ranking.csd_map(k) for k in depths}
@@ -163,24 +204,36 @@ class Bench:
         means = centroids(vectors[taught], taught_ids)
         of_known, of_unseen = ((normalize(vectors[rows]) @ means.T).max(dim=1) for rows in (known, unseen))
         curve = metrics.open_set(of_known.values, classes[of_known.indices] == ids[known], of_unseen.values)
-        result.curves["OSCR"] = {"false positive rate": curve.false_positive_rate, "correct classification rate": curve.correct_rate}
+        result.curves["OSCR"] = {
+            "false positive rate": curve.false_positive_rate,
+            "correct classification rate": curve.correct_rate,
+        }
         ranking = self._ranking(vectors, ids, unseen, max(CATFM_DEPTHS))
         figures = {f"unseen F1@{k}": 100 * ranking.f1(k) for k in CATFM_DEPTHS if k <= ranking.hits.shape[1]}
-        return figures | {"snapping rate": 100 * snapping_rate(vectors, self.seen, unseen), "AUOSCR": curve.area}
+        return figures | {
+            "snapping rate": 100 * snapping_rate(vectors, self.seen, unseen),
+            "AUOSCR": curve.area,
+        }
 
     def _ratings(self, vectors: Tensor, ids: Tensor) -> Figures:
         """Rated rows are imitations. Each is scored by its cosine to the unrated pictures of its style."""
         if not self.protocol.ratings:
             return {}
         try:
-            ratings = torch.tensor([float(text.replace(",", ".") or "nan") for text in self.data.column(self.protocol.ratings)])
+            ratings = torch.tensor(
+                [float(text.replace(",", ".") or "nan") for text in self.data.column(self.protocol.ratings)]
+            )
         except ValueError as error:
             raise CatfmError(f"The column {self.protocol.ratings} must hold numbers ({error}).") from error
         originals = ratings.isnan() & (ids >= 0)
         rated = ~ratings.isnan() & torch.isin(ids, ids[originals])
         if len(ratings[rated].unique()) < 2:
-            raise CatfmError(f"Leave {self.protocol.ratings} empty for each style's reference pictures, and give the others differing ratings.")
-        scores = torch.cosine_similarity(vectors[rated], centroids(vectors[originals], ids[originals])[ids[rated]])
+            raise CatfmError(
+                f"Leave {self.protocol.ratings} empty for each style's reference pictures, and give the others differing ratings."
+            )
+        scores = torch.cosine_similarity(
+            vectors[rated], centroids(vectors[originals], ids[originals])[ids[rated]]
+        )
         return {"rating correlation": float(spearmanr(scores, ratings[rated]).statistic)}
 
     def _zero_shot(self, vectors: Tensor, factor: str) -> Figures:
@@ -210,7 +263,10 @@ class Bench:
         whole = self.sample((pool.same_content.count > 0) & (pool.same_style.count > 0), MERGES)
         if len(whole) < 2:
             return None
-        rows, generator = whole[torch.arange(MERGES) % len(whole)], torch.Generator().manual_seed(self.protocol.seed)
+        rows, generator = (
+            whole[torch.arange(MERGES) % len(whole)],
+            torch.Generator().manual_seed(self.protocol.seed),
+        )
         return pool.same_content.draw(rows, generator), pool.same_style.draw(rows, generator), rows
 
     def merges(self, merge: Merge) -> Figures:
@@ -226,7 +282,10 @@ class Bench:
             "merge top-1": 100 * float(hit.float().mean()),
             "merge cosine": float(torch.cosine_similarity(merged, vectors[rows]).mean()),
             "merge Fréchet distance": metrics.frechet_distance(merged, vectors[rows]),
-            **{f"merge {factor} text similarity": self._text_similarity(merged, rows, factor) for factor in self.texts},
+            **{
+                f"merge {factor} text similarity": self._text_similarity(merged, rows, factor)
+                for factor in self.texts
+            },
         }
 
 

@@ -46,7 +46,11 @@ class Report:
         """The paths of the JSON and of the page."""
         data, page = report_paths(output)
         results = {name: asdict(result) for name, result in self.results.items()}
-        write_json(data, "report", {"source": self.source, "rows": self.rows, "protocol": self.protocol, "results": results})
+        write_json(
+            data,
+            "report",
+            {"source": self.source, "rows": self.rows, "protocol": self.protocol, "results": results},
+        )
         with replacing(page) as draft:
             draft.write_text(self.html(), encoding="utf-8", errors="replace")
         return data, page
@@ -61,7 +65,9 @@ class Report:
 
     def html(self) -> str:
         title = f"Evaluation on {escape(self.source)}"
-        protocol = ", ".join(f"{name}: {value}" for name, value in self.protocol.items() if value not in ("", ()))
+        protocol = ", ".join(
+            f"{name}: {value}" for name, value in self.protocol.items() if value not in ("", ())
+        )
         parts = [
             f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>',
             f"<style>{STYLE_SHEET}</style><script>{get_plotlyjs()}</script>",
@@ -101,9 +107,19 @@ class Report:
                 colours = [qualitative.Dark24[numbers[label] % 24] for label in points.labels]
                 xs, ys = zip(*points.places, strict=True)
                 labels = [escape(label, quote=False) for label in points.labels]
-                dots = go.Scatter(x=xs, y=ys, mode="markers", marker={"color": colours, "size": 5}, text=labels, hoverinfo="text")
+                dots = go.Scatter(
+                    x=xs,
+                    y=ys,
+                    mode="markers",
+                    marker={"color": colours, "size": 5},
+                    text=labels,
+                    hoverinfo="text",
+                )
                 hidden = {"visible": False}
-                yield go.Figure(dots, {"title": f"{escape(name, quote=False)}: {factor}", "xaxis": hidden, "yaxis": hidden})
+                yield go.Figure(
+                    dots,
+                    {"title": f"{escape(name, quote=False)}: {factor}", "xaxis": hidden, "yaxis": hidden},
+                )
 
 
 def report_paths(output: Path) -> tuple[Path, Path]:
@@ -126,5 +142,8 @@ def markdown(header: list[str], rows: Iterable[list[str]]) -> str:
 
 def _plots(heading: str, figures: Iterable[go.Figure]) -> str:
     look: Mapping[str, Any] = {"template": "plotly_white", "height": 420, "margin": {"t": 50, "b": 40}}
-    plots = [figure.update_layout(**look).to_html(full_html=False, include_plotlyjs=False, default_height=420) for figure in figures]
+    plots = [
+        figure.update_layout(**look).to_html(full_html=False, include_plotlyjs=False, default_height=420)
+        for figure in figures
+    ]
     return f'<h2>{heading}</h2><div class="plots">{"".join(plots)}</div>' if plots else ""

@@ -13,7 +13,9 @@ from catfm.labels import tidy
 from catfm.storage import replacing
 
 
-def deal(contents: Sequence[str], styles: Sequence[str], rounds: int, chance: random.Random) -> Iterator[tuple[str, str]]:
+def deal(
+    contents: Sequence[str], styles: Sequence[str], rounds: int, chance: random.Random
+) -> Iterator[tuple[str, str]]:
     """(content, style): each content in `rounds` different styles, with all styles used about equally often."""
     deck: list[str] = []
     dealt: set[tuple[str, str]] = set()

@@ -39,7 +39,9 @@ class Painter:
         dtype = torch.float32 if device.type == "cpu" else torch.float16
         try:
             controlnet = library.ControlNetModel.from_pretrained(self.controlnet, dtype=dtype)
-            pipeline = library.StableDiffusionControlNetPipeline.from_pretrained(self.pipeline, controlnet=controlnet, dtype=dtype)
+            pipeline = library.StableDiffusionControlNetPipeline.from_pretrained(
+                self.pipeline, controlnet=controlnet, dtype=dtype
+            )
         except Exception as error:  # Hub, network and file errors share no base class.
             raise CatfmError(
                 f"Could not load {self.pipeline} with {self.controlnet} ({first_line(error)}). "

@@ -30,7 +30,13 @@ def photo_grid(
     Cells that exist are kept, so a stopped run resumes. It returns a sentence for each unreadable file.
     """
     contents = dict(zip(file_names(entry.path.stem for entry in photos), photos, strict=True))
-    brushes = dict(zip(file_names(f"like {entry.path.parent.name} {entry.path.stem}" for entry in references), references, strict=True))
+    brushes = dict(
+        zip(
+            file_names(f"like {entry.path.parent.name} {entry.path.stem}" for entry in references),
+            references,
+            strict=True,
+        )
+    )
     chance = random.Random(seed)
     cells = [(content, PLAIN) for content in contents]
     for styles in (STYLES, brushes):

@@ -1,0 +1,71 @@
+import os
+
+import pytest
+
+from tests import tiny
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    """No test touches the user's own cache, unless it is one of those for real weights."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("home")
+        if not os.environ.get("CATFM_REAL_WEIGHTS"):
+            patch.setenv("CATFM_HOME", str(folder))
+        yield folder
+
+
+@pytest.fixture
+def new_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("CATFM_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def clip_folder(tmp_path_factory):
+    return tiny.save_clip(tmp_path_factory.mktemp("clip"))
+
+
+@pytest.fixture(scope="session")
+def unclip_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unclip")
+    tiny.unclip_pipeline().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def tiny_clip(clip_folder, unclip_folder, monkeypatch):
+    """CLIP and unCLIP are tiny local ones."""
+    monkeypatch.setenv("CATFM_CLIP", str(clip_folder))
+    monkeypatch.setenv("CATFM_UNCLIP", str(unclip_folder))
+
+
+@pytest.fixture(scope="session")
+def model():
+    import catfm
+
+    return catfm.load("siglip", "cpu")
+
+
+@pytest.fixture(scope="session")
+def studio(model):
+    import catfm
+
+    return catfm.Studio(model)
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """`run("catfm", "merge", ...)` in this process: the exit code, the output and the errors."""
+
+    def command(program, *arguments):
+        from catfm import cli
+        from training import cli as training_cli
+
+        monkeypatch.setattr("sys.argv", [program, *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as end:
+            (cli if program == "catfm" else training_cli).main()
+        return (end.value.code, *capsys.readouterr())
+
+    return command

@@ -1,0 +1,36 @@
+"""Small inputs with known answers."""
+
+import numpy as np
+import torch
+
+from catfm.locations import ASSETS
+from training.sets import VectorSet
+
+
+def starter(content, style="photograph"):
+    return ASSETS / "starter" / "pictures" / f"{content}-{style}.webp".replace(" ", "-")
+
+
+def grid(contents=12, styles=8, dim=32, noise=0.1, seed=0, encoder="clip"):
+    """A set in which each vector is its content's plus its style's, in halves of the space that are rotated."""
+    generator = torch.Generator().manual_seed(seed)
+    of_content, of_style = (torch.randn(n, dim // 2, generator=generator) for n in (contents, styles))
+    cells = [(c, s) for c in range(contents) for s in range(styles)]
+    vectors = torch.stack([torch.cat([of_content[c], of_style[s]]) for c, s in cells])
+    vectors += noise * torch.randn(vectors.shape, generator=generator)
+    rotation = torch.linalg.qr(torch.randn(dim, dim, generator=generator)).Q
+    labels = {"content": [f"thing {c}" for c, _ in cells], "style": [f"look {s}" for _, s in cells]}
+    return VectorSet(encoder, (vectors @ rotation).half(), labels)
+
+
+def raw_vectors(count, seed=0):
+    return 0.7 * torch.randn(count, 768, generator=torch.Generator().manual_seed(seed))
+
+
+def levels_apart(first, second):
+    """The mean difference of two pictures, or lists of them, in levels of 255."""
+    return float(np.abs(np.array(first, np.float32) - np.array(second, np.float32)).mean())
+
+
+def cosine(first, second):
+    return float(torch.cosine_similarity(first.flatten().float(), second.flatten().float(), dim=0))
