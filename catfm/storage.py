@@ -49,13 +49,15 @@ def replacing(target: Path) -> Iterator[Path]:
     with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix=".writing-", dir=target.parent))
+        draft, old = scratch / target.name, scratch / f"{target.name}.old"
         try:
-            draft = scratch / target.name
             yield draft
             if draft.is_dir() and target.is_dir():
-                os.replace(target, scratch / f"{target.name}.old")
+                os.replace(target, old)
             os.replace(draft, target)
         finally:
+            if old.exists() and not target.exists():
+                os.rename(old, target)
             shutil.rmtree(scratch, ignore_errors=True)
 
 

@@ -1,9 +1,13 @@
 """Small inputs with known answers."""
 
 import numpy as np
+import pytest
 import torch
+from PIL import Image
 
 from catfm.locations import ASSETS
+from catfm.model import Model, ModelConfig
+from catfm.networks import build_network
 from training.sets import VectorSet
 
 
@@ -34,3 +38,32 @@ def levels_apart(first, second):
 
 def cosine(first, second):
     return float(torch.cosine_similarity(first.flatten().float(), second.flatten().float(), dim=0))
+
+
+def shared(*parts):
+    """A file of the reference material, which lies beside the checkout for some and is absent for most."""
+    path = ASSETS.parent.parent.joinpath("shared", *parts)
+    if not path.exists():
+        pytest.skip(f"needs ../shared/{'/'.join(parts)}")
+    return path
+
+
+def picture_folder(folder, contents=("cat", "rocket", "temple"), styles=("pencil", "neon", "mosaic")):
+    """STYLE/CONTENT.jpg, from the starter pictures."""
+    for style in styles:
+        (folder / style).mkdir(parents=True, exist_ok=True)
+        for content in contents:
+            Image.open(starter(content, style)).save(folder / style / f"{content}.jpg", quality=92)
+    return folder
+
+
+def random_model(dim=768, encoder="clip", seed=0, **network):
+    config = ModelConfig(
+        encoder,
+        {"kind": "compact", "dim": dim, "hidden": 8, "mixer": 4} if not network else {"dim": dim, **network},
+    )
+    torch.manual_seed(seed)
+    built = build_network(config.network)
+    for parameter in built.parameters():
+        parameter.data.normal_(0, 0.03)
+    return Model(config, built, device="cpu")

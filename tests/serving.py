@@ -1,0 +1,56 @@
+"""The real app, in a process of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass
+class Server:
+    url: str
+    process: subprocess.Popen
+    temporary: Path
+
+
+@contextmanager
+def serving(*command, folder=ROOT, **variables):
+    port = free_port()
+    with tempfile.TemporaryDirectory() as temporary:
+        own = {"GRADIO_SERVER_PORT": port, "TMPDIR": temporary, **variables}
+        environment = os.environ | {name: str(value) for name, value in own.items()}
+        with subprocess.Popen(command or [sys.executable, "app.py"], cwd=folder, env=environment) as process:
+            try:
+                url = f"http://127.0.0.1:{port}"
+                wait_until(lambda: process.poll() is not None or answers(url), 180)
+                assert process.poll() is None, "the app ended at once"
+                yield Server(url, process, Path(temporary))
+            finally:
+                process.kill()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def answers(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url, timeout=30, trust_env=False).status_code == 200
+    return False
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)

@@ -1,0 +1,86 @@
+"""Rebuilding the bundled assets other than models and the alignment: python -m training.assets"""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import torch
+from typer import Argument
+
+from catfm.cli.running import new_app, run
+from catfm.collection import Collection
+from catfm.derived import locate
+from catfm.devices import pick_device
+from catfm.encoders import Encoder
+from catfm.folders import list_pictures
+from catfm.loading import load
+from catfm.locations import ASSETS
+from catfm.preparing import prepare_views, view_files
+from catfm.progress import watch
+from catfm.scoring import UNRELATED
+from catfm.storage import write_tensors
+from training.data import BUNDLED
+from training.sets import read_set
+from training.starter import build_starter
+
+EACH_SOURCE = 100
+app = new_app("Rebuild one of the bundled assets.")
+
+
+@app.command()
+def starter() -> None:
+    """The starter collection."""
+    watch(build_starter(ASSETS / "starter", Encoder("siglip", pick_device())))
+
+
+@app.command()
+def painters(
+    source: Annotated[Path, Argument(help="The paintings, with style and movement labels.")],
+) -> None:
+    """The map's landmarks."""
+    data = read_set(BUNDLED / "paintings.h5")
+    movements = {entry.labels["style"]: entry.labels["movement"] for entry in list_pictures(source)}
+    names, tensors = data.names("style"), {"vectors": data.vectors, "painter": data.ids("style")}
+    about = {"names": names, "movements": [movements[name] for name in names]}
+    write_tensors(ASSETS / "painters.safetensors", "vectors", "siglip", tensors, **about)
+
+
+@app.command()
+def unrelated(sources: Annotated[list[Path], Argument(help="Labelled folders of varied pictures.")]) -> None:
+    """The sample against which scores become percentiles."""
+    paths, labels = [], []
+    numbers: dict[object, int] = {}
+    for source in sources:
+        entries = list_pictures(source)
+        for row in torch.randperm(len(entries), generator=torch.Generator().manual_seed(0))[:EACH_SOURCE]:
+            entry = entries[int(row)]
+            paths.append(entry.path)
+            keys = [(factor, entry.labels.get(factor, entry.path)) for factor in ("content", "style")]
+            labels.append([numbers.setdefault(key, len(numbers)) for key in keys])
+    tensors = {name: Encoder(name, pick_device()).embed(paths).half() for name in ("siglip", "dinov2")}
+    write_tensors(UNRELATED, "vectors", "siglip", tensors | {"labels": torch.tensor(labels)})
+
+
+@app.command()
+def views() -> None:
+    """The bundled models' maps, the word lists' vectors and the starter pictures' DINOv2 vectors."""
+    derived, needed = ASSETS / "derived", set()
+    derived.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
+        for folder in sorted((ASSETS / "models").iterdir()):
+            model = load(folder)
+            watch(prepare_views(model))
+            dino = model.encoder.companion("dinov2")
+            Collection.starter().vectors(dino)
+            needed |= {*view_files(model), locate(Collection.starter().name_for(dino))}
+        for path in needed:
+            if path.parent != derived:
+                shutil.copy(path, derived)
+    for stale in set(derived.iterdir()) - {derived / path.name for path in needed}:
+        stale.unlink()
+
+
+if __name__ == "__main__":
+    run(app, "python -m training.assets")
