@@ -5,7 +5,8 @@ So for t < 1 the references' difference e is known exactly, and only the velocit
 to be learned: v = [w - e/2, w + e/2]. At t = 1 the halves are equal, and e is predicted too.
 
 One reader, a linear map plus an MLP, finds the content and the style in each reference. A small mixer then
-weighs those parts into w, from the time and from how the parts relate to one another.
+weighs those parts into w, from the time and from how the parts relate to one another. Part-way
+through a separation the parts no longer tell enough, so such a state is retraced to its picture.
 """
 
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 # Closer to t = 1 than this, the halves' difference gives way to its prediction. No solver step lands there.
 LAST_GAP = 1 / 512
 PARTS = 6
+RETRACINGS = 4
 # w in terms of [midpoint, difference, content of a, style of a, content of b, style of b].
 MERGING = (-1.0, 0.0, 1.0, 0.0, 0.0, 1.0)
 SEPARATING = (1.0, 0.0, -0.5, 0.0, 0.0, -0.5)
@@ -52,12 +54,31 @@ class CompactFlow(nn.Module):
         weights = known * t.new_tensor(MERGING) + (1 - known) * t.new_tensor(SEPARATING)
         if self.mixer:
             relations = parts @ parts.mT / parts[:, :2].square().sum(dim=(1, 2), keepdim=True).clamp_min(1e-6)
-            weights = weights + self.mixer(
+            weights = weights + known * self.mixer(
                 torch.cat([t, known, t.sqrt(), 4 * relations.flatten(1)], dim=1)
             ).to(t.dtype)
         w = (weights[..., None] * parts).sum(dim=1)
+        if (between := ((t > 0) & (t < 1))[:, 0]).any():
+            retraced, belief = self.retrace(middle[between], e[between], t[between])
+            w = w.index_put((between,), torch.lerp(w[between], retraced, belief))
         e = e + (1 - known) * (parts[:, 2] - parts[:, 5])
         return self.scale * torch.cat([w - e / 2, w + e / 2], dim=1)
+
+    @torch.no_grad()
+    def retrace(self, middle: Tensor, e: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        """The w of the separation that passes through this state, and the belief (n, 1) that it is one.
+
+        Separating z passes through the midpoint t z + (1 - t)(content + style) / 2, which is solved for z
+        by iteration. The state is on that path if z's halves then differ by e.
+        """
+        rate = 1 / (t + (1 - t) / 2.5)
+        z = middle
+        for _ in range(RETRACINGS):
+            content, style = self.read(z).to(z.dtype).chunk(2, dim=1)
+            z = z + rate * (middle - t * z - (1 - t) * (content + style) / 2)
+        content, style = self.read(z).to(z.dtype).chunk(2, dim=1)
+        misfit = (content - style - e).norm(dim=1, keepdim=True) / e.norm(dim=1, keepdim=True).clamp_min(1e-6)
+        return (middle - (content + style) / 2) / t.clamp_min(LAST_GAP), (3 - 5 * misfit).clamp(0, 1)
 
 
 def _silent_mlp(*widths: int) -> nn.Sequential:

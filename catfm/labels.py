@@ -52,7 +52,7 @@ def _rows(file: Path, text: str) -> list[tuple[str, dict[str, str]]]:
         raise CatfmError(f'{file} has two columns named "{twice}". Rename one.')
     key = next(name for name in PATH_COLUMNS if name in names)
     body = text.split("\n", start)[start:]
-    reader = csv.reader(io.StringIO("".join(body)), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO("".join(body)), delimiter=delimiter, skipinitialspace=True, strict=True)
     found: dict[str, dict[str, str]] = {}
     for cells in reader:
         where = f"Line {start + reader.line_num} of {file}"

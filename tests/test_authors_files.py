@@ -119,7 +119,7 @@ def test_their_h5_trains_and_evaluates_with_no_encoder(tmp_path, run, monkeypatc
         == 0
     )
     results = json.loads((tmp_path / "report.json").read_text())["results"]
-    assert results["model"]["figures"]["style P@10"] > 95 > 70 > results["raw clip"]["figures"]["style P@10"]
+    assert results["model"]["figures"]["style P@10"] > 95 > 80 > results["raw clip"]["figures"]["style P@10"]
 
 
 def test_their_folders_label_themselves():

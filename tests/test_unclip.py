@@ -70,8 +70,8 @@ def test_a_weaker_strength_keeps_more_of_the_layout(decoder, sampler):
     with torch.no_grad():
         kept = decoder._to_picture(decoder._to_latent(layout, (64, 64)))
     made = [
-        decoder.decode(raw_vectors(1), steps=20, size=64, layouts=[layout], strength=s, sampler=sampler)[0]
-        for s in (0.05, 0.4, 1)
+        decoder.decode(raw_vectors(1), steps=60, size=64, layouts=[layout], strength=s, sampler=sampler)[0]
+        for s in (0.01, 0.1, 1)
     ]
     distances = [levels_apart(picture, kept) for picture in made]
     assert distances == sorted(distances)

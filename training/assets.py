@@ -69,8 +69,8 @@ def views() -> None:
     derived, needed = ASSETS / "derived", set()
     derived.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
-        for folder in sorted((ASSETS / "models").iterdir()):
-            model = load(folder)
+        for config in sorted(ASSETS.glob("models/*/config.json")):
+            model = load(config.parent)
             watch(prepare_views(model))
             dino = model.encoder.companion("dinov2")
             Collection.starter().vectors(dino)

@@ -17,8 +17,11 @@ Run = Callable[..., Tensor]
 """`run(function, *rows)` is `function(*rows)`, in mixed precision and shared among the processes."""
 
 MERGE_TEMPERATURE = 0.02
+SOLVER_STEPS = (2, 3, 4, 4, 4, 8, 16)
 # Proxies, and the mixer's few weights, start from nothing, while the rest starts at or near its answer.
-PROXY_RATE, MIXER_RATE = 100, 30
+HEAD_START = 100
+# Past this learning rate, the mixer diverges.
+FASTEST_MIXER = 3e-3
 
 
 class Objective(nn.Module):
@@ -34,7 +37,9 @@ class Objective(nn.Module):
         self.held_out = sampler.validation()
 
     def rate_factor(self, parameter: str) -> float:
-        return PROXY_RATE if parameter.endswith("proxies") else MIXER_RATE if ".mixer." in parameter else 1
+        if ".mixer." in parameter:
+            return FASTEST_MIXER / self.recipe.learning_rate
+        return HEAD_START if parameter.endswith("proxies") else 1
 
     @property
     def device(self) -> torch.device:
@@ -86,28 +91,30 @@ class Objective(nn.Module):
         return terms
 
     def straightening(self, batch: Triplets, generator: torch.Generator, run: Run) -> Tensor:
-        """The flow loss along the model's own one-step answers, so that more steps give the same ones.
+        """How far a merge in several steps ends from the model's own one-step answer.
 
         It also teaches that a picture's separated halves, or the picture twice, merge back into it.
         """
-        count = -(-len(batch.target) // 8)
+        count = -(-len(batch.target) // 12)
         rows = torch.randperm(len(batch.target), generator=generator)[:count].to(self.device)
         z = batch.target[rows].repeat(1, 2)
         pairs = torch.cat([batch.content_reference[rows], batch.style_reference[rows]], dim=1)
-        with torch.no_grad():
-            t = torch.arange(2, device=self.device).repeat_interleave(count).float()
-            forward, backward = run(self.network, torch.cat([pairs, z]), t).chunk(2)
-        x_0, x_1 = torch.cat([pairs, z - backward, z]), torch.cat([pairs + forward, z, z])
-        # A quarter start at t = 0, where a one-step merge reads the field.
-        t = ((torch.rand(len(x_0), generator=generator) - 0.25) / 0.76).clamp_min(0).to(self.device)
         # The reader is spared: merging back into the picture would teach it to keep what it should drop.
         mixes = isinstance(self.network, CompactFlow) and self.network.mixer
-        v = run(
-            partial(self.network, mixer_only=True) if mixes else self.network,
-            torch.lerp(x_0, x_1, t[:, None]),
-            t,
-        )
-        return (v - (x_1 - x_0)).square().mean()
+        field = partial(self.network, mixer_only=True) if mixes else self.network
+        with torch.no_grad():
+            halves = z - run(field, z, z.new_ones(count))
+        x = torch.cat([pairs, z, halves])
+        first = run(field, x, x.new_zeros(len(x)))
+        back = (x + first)[count:] - z.repeat(2, 1)
+
+        # Only the later steps are corrected, and no gradient flows through the field's input.
+        steps = SOLVER_STEPS[int(torch.randint(len(SOLVER_STEPS), (), generator=generator))]
+        x, first = x[: count + count // 4], first[: count + count // 4].detach()
+        answer, x = x + first, x + first / steps
+        for step in range(1, steps):
+            x = x + run(field, x.detach(), x.new_full((len(x),), step / steps)) / steps
+        return back.square().mean() / 10 + (x - answer).square().mean()
 
     def discriminative(self, batch: Triplets, run: Run) -> dict[str, Tensor]:
         """Each encoder sees the targets and their references, which makes 2B rows as in the flow's loss."""

@@ -96,7 +96,7 @@ class Action:
             trigger(guarded, set(inputs), [*shown, *outputs], trigger_mode="always_last", **QUIET, **queue)
             for trigger in ([self.start.click, *also] if button else also)
         ]
-        stopped = (markup.notice("Cancelled."), gr.Button(interactive=False))
+        stopped = (markup.notice("Cancelled."), gr.update(interactive=False))
         self.cancel.click(None, cancels=runs, **QUIET).then(lambda: stopped, None, shown, **QUIET)
 
     def following(self, work: Iterator[Progress]) -> Generator[Values, None, list[str]]:

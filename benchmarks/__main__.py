@@ -1,0 +1,28 @@
+"""python -m benchmarks [NAME...] prints each figure beside its baseline from the same run."""
+
+import argparse
+import multiprocessing
+from importlib import import_module
+
+USUAL = ("flow", "embedding", "page", "scaling")
+ON_REQUEST = ("load", "memory", "preview", "decoding")
+
+
+def report(name: str) -> None:
+    for figure in import_module(f"benchmarks.{name}").measure():
+        print(f"| {figure.what} | {figure.measured} | {figure.baseline} | {figure.target} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"By default {', '.join(USUAL)}. There are also {', '.join(ON_REQUEST)}.")
+    names = parser.parse_args().names or USUAL
+    if unknown := set(names) - {*USUAL, *ON_REQUEST}:
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    print("| What | Measured | Baseline | Target |\n|---|---|---|---|", flush=True)
+    for name in names:  # Each in a process of its own, so that none warms or bloats the next.
+        process = multiprocessing.get_context("spawn").Process(target=report, args=(name,))
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit(f"The benchmark {name} failed.")

@@ -1,0 +1,49 @@
+"""Embedding a folder of 12-megapixel JPEGs, against a plain transformers loop."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from transformers import AutoImageProcessor, SiglipModel
+
+from benchmarks.timing import Figure, Figures, seconds
+from catfm.bulk import embed_files
+from catfm.collection import Collection
+from catfm.devices import has_fast_bfloat16
+from catfm.encoders import Encoder
+from catfm.folders import list_pictures
+from catfm.progress import complete
+
+PHOTOS = 32
+
+
+def camera_picture(row: int, path: Path, size: tuple[int, int] = (4000, 3000)) -> Path:
+    """A starter picture, enlarged, with a sensor's grain."""
+    pixels = np.asarray(Collection.starter().picture(row).resize(size, Image.Resampling.BICUBIC))
+    grain = np.random.default_rng(row).integers(-6, 7, (*pixels.shape[:2], 1), dtype=np.int16)
+    Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8)).save(path, quality=92)
+    return path
+
+
+def measure() -> Figures:
+    encoder = Encoder("siglip", torch.device("cpu"))
+    network, processor = SiglipModel.from_pretrained(encoder.source).eval(), AutoImageProcessor.from_pretrained(encoder.source)
+    vectors = {}
+
+    @torch.no_grad()
+    def plain(paths: list[Path]) -> None:
+        pixels = (processor(Image.open(path).convert("RGB"), return_tensors="pt") for path in paths)
+        vectors["plain"] = torch.cat([network.vision_model(**each).pooler_output for each in pixels])
+
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [camera_picture(5 * number, Path(folder, f"{number:02}.jpg")) for number in range(PHOTOS)]
+        plain(paths[:1])
+        encoder.embed(paths[:1], quick=True)
+        ours = seconds(lambda: vectors.update(ours=complete(embed_files(encoder, list_pictures(folder))).vectors))
+        theirs = seconds(lambda: plain(paths))
+    lowest = torch.cosine_similarity(vectors["ours"].float(), vectors["plain"]).min()
+    precision = "bfloat16" if has_fast_bfloat16(encoder.device) else "float32"
+    measured = f"{PHOTOS / ours:.1f} a second in {precision}, {theirs / ours:.1f} times faster; lowest cosine {lowest:.4f}"
+    yield Figure("Embedding 12-megapixel JPEGs", measured, f"{PHOTOS / theirs:.1f} a second", "1.5 times, 0.99")

@@ -1,0 +1,60 @@
+"""Twenty clients making 200 mixed requests of the real app."""
+
+import os
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import torch
+from gradio_client import Client, handle_file
+
+import catfm
+from benchmarks.timing import Figure, Figures
+from tests.serving import serving
+
+CLIENTS, REQUESTS = 20, 200
+ROUTES = ["merge"] * 7 + ["separate"] * 2 + ["interpolate"]
+
+
+def measure() -> Figures:
+    model, starter = catfm.load("siglip", "cpu"), catfm.Collection.starter()
+    vectors = starter.stored_vectors.float()
+    memory, files = [], []
+    with serving(CATFM_MODEL="siglip") as server:
+
+        def visit(number: int) -> list[bool]:
+            client, right = Client(server.url, verbose=False, download_files=False), []
+            for request in range(number, REQUESTS, CLIENTS):
+                route, a, b = ROUTES[(request // CLIENTS + number) % len(ROUTES)], request % len(starter), 7 * request % 40
+                pictures = [handle_file(starter.thumbnail(row)) for row in ((a,) if route == "separate" else (a, b))]
+                more = {"frames": 2} if route == "interpolate" else {}
+                answer = client.predict(*pictures, size=128, **more, api_name=f"/{route}")[-1]["results"][-1]["vector"]
+                expected = {
+                    "merge": model.merge(vectors[a], vectors[b]),
+                    "separate": model.separate(vectors[a])[1],
+                    "interpolate": model.interpolate(vectors[a], vectors[b], frames=2),
+                }[route][-1]
+                right.append(bool(torch.cosine_similarity(torch.tensor(answer), expected, dim=0) > 0.999))
+                memory.append(psutil.Process(server.process.pid).memory_info().rss / 1e9)
+                files.append(_megabytes(server.temporary))
+            return right
+
+        began = time.perf_counter()
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            right = sum(map(sum, pool.map(visit, range(CLIENTS))))
+    yield Figure(f"{CLIENTS} clients, {REQUESTS} requests", f"{right} right, in {time.perf_counter() - began:.0f} s", "", "all right")
+    for what, values, unit in (("Memory", memory, "GB"), ("Temporary files", files, "MB")):
+        quarters = (statistics.median(values[start : start + REQUESTS // 4]) for start in range(0, REQUESTS, REQUESTS // 4))
+        yield Figure(f"{what} in each quarter of that", f"{', '.join(f'{value:.3g}' for value in quarters)} {unit}", "", "levels off")
+
+
+def _megabytes(folder: Path) -> float:
+    total = 0
+    for root, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                total += Path(root, name).stat().st_size
+    return total / 1e6

@@ -1,0 +1,84 @@
+"""The real app in Chromium: starting, a merge of two new 12-megapixel uploads, and memory."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+from playwright.sync_api import sync_playwright
+
+from benchmarks.embedding import camera_picture
+from benchmarks.timing import Figure, Figures, seconds
+from tests.serving import serving
+
+MERGES = 5
+# Milliseconds from the click until new words, a new draft and a new finished picture are on the page.
+WATCH = """async () => {
+  const since = performance.now(), times = {}, find = selector => document.querySelector(selector);
+  const before = [find('#merge-facts').innerHTML, find('#merge-result img')?.src];
+  find('#merge-start').click();
+  while (!times.done) {
+    await new Promise(resolve => setTimeout(resolve, 15));
+    const now = performance.now() - since, picture = find('#merge-result img');
+    if (find('#merge-facts .chip') && find('#merge-facts').innerHTML !== before[0]) times.words ??= now;
+    if (times.words && picture?.naturalWidth && picture.src !== before[1]) times.draft ??= now;
+    if (times.draft && find('#merge-facts .fidelity')) times.done = now;
+  }
+  return times;
+}"""
+
+
+def peak_gb(pid: int) -> float:
+    """The most resident memory that a process has had, on Linux."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
+def idle(process: psutil.Process) -> None:
+    while process.cpu_percent(0.5) > 10:
+        pass
+
+
+def _python(*arguments: str) -> None:
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+
+
+def _upload(page: Any, box: str, path: Path) -> None:
+    if (clear := page.locator(f"#{box}").get_by_label("Remove Image")).count():
+        clear.click()
+    page.locator(f"#{box} input[type=file]").set_input_files(path)
+    page.wait_for_selector(f'#{box} img[src*="{path.name}"]')
+
+
+def measure() -> Figures:
+    ours, bare = seconds(lambda: _python("-m", "catfm", "--help"), 5), seconds(lambda: _python("-c", ""), 5)
+    yield Figure("`catfm --help`", f"{ours:.2f} s", f"{bare:.2f} s (bare Python)", "0.5 s")
+    floor = seconds(lambda: _python("-c", "import gradio, torch"), 2)
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        photos = [camera_picture(17 * number, Path(folder, f"photo-{number}.jpg")) for number in range(2 * MERGES)]
+        began = time.perf_counter()
+        with serving(CATFM_MODEL="siglip", CUDA_VISIBLE_DEVICES="") as server:
+            yield Figure("`python app.py` until the page answers", f"{time.perf_counter() - began:.1f} s", f"{floor:.1f} s (importing gradio and torch)", "10 s")
+            page, runs = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+            page.goto(server.url)
+            idle(psutil.Process(server.process.pid))
+            for content, style in zip(photos[::2], photos[1::2], strict=True):
+                _upload(page, "content", content)
+                _upload(page, "style", style)
+                idle(psutil.Process(server.process.pid))
+                runs.append(page.evaluate(WATCH))
+            for key, what, target in (("words", "neighbours and words", "1 s"), ("draft", "first preview", "4 s"), ("done", "finished preview", "")):
+                times = [run[key] / 1000 for run in runs]
+                yield Figure(f"Merge of two new uploads: {what}", f"{statistics.median(times):.2f} s (slowest {max(times):.2f})", "", target)
+            page.locator("#strength input[type=number]").fill("0.6")
+            yield Figure("The same after moving a slider: words", f"{page.evaluate(WATCH)['words'] / 1000:.2f} s", "", "no embedding")
+            page.locator("#style-words input").fill("woodcut")
+            page.evaluate(WATCH)
+            page.get_by_role("tab", name="Map").click()
+            page.wait_for_selector("#map .legend")
+            yield Figure("The app's peak memory after those, words and the map", f"{peak_gb(server.process.pid):.2f} GB", "", "2.5 GB")
