@@ -15,7 +15,9 @@ def report(name: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"By default {', '.join(USUAL)}. There are also {', '.join(ON_REQUEST)}.")
+    parser.add_argument(
+        "names", nargs="*", help=f"By default {', '.join(USUAL)}. There are also {', '.join(ON_REQUEST)}."
+    )
     names = parser.parse_args().names or USUAL
     if unknown := set(names) - {*USUAL, *ON_REQUEST}:
         parser.error(f"there is no benchmark {unknown.pop()}")

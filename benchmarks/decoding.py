@@ -1,15 +1,13 @@
-"""unCLIP at full size with random weights, beside diffusers' stock pipeline: python -m benchmarks.decoding"""
+"""unCLIP at full size with random weights, beside diffusers' stock pipeline. It needs CUDA."""
 
-import statistics
-import time
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
-import numpy as np
 import torch
-from PIL import Image
 
-from tests.tiny import VAE, unclip_pipeline
+from benchmarks.timing import Figure, Figures, seconds
+from tests.samples import levels_apart, raw_vectors
+from tests.tiny import VAE, stock_pictures, unclip_pipeline
+from unclip_decode import UnclipDecoder
 
 FULL_UNET = {
     "sample_size": 96,
@@ -26,21 +24,37 @@ FULL_TEXT = {
 }
 
 
-def full_pipeline() -> Any:
+SPEED_UPS = {
+    "as by default": None,
+    "CUDA graphs": {"channels_last": False, "graphs": True},
+    "channels-last": {"channels_last": True, "graphs": False},
+    "both": {"channels_last": True, "graphs": True},
+}
+
+
+def measure() -> Figures:
+    if not torch.cuda.is_available():
+        yield Figure("unCLIP", "not measured: it needs CUDA")
+        return
     with torch.device("cuda"):
-        return unclip_pipeline(FULL_UNET, FULL_VAE, FULL_TEXT).to("cuda")
-
-
-def timed(make: Callable[[], list[Image.Image]], repeats: int = 3) -> tuple[float, float, list[Image.Image]]:
-    """Seconds for the first call, the median of later ones, and the pictures."""
-    seconds = []
-    for _ in range(1 + repeats):
-        began = time.perf_counter()
-        pictures = make()
-        seconds.append(time.perf_counter() - began)
-    return seconds[0], statistics.median(seconds[1:]), pictures
-
-
-def distance(first: list[Image.Image], second: list[Image.Image]) -> float:
-    """The mean absolute difference, in levels of 255."""
-    return float(np.abs(np.array(first, np.float32) - np.array(second, np.float32)).mean())
+        pipeline = unclip_pipeline(FULL_UNET, FULL_VAE, FULL_TEXT).to("cuda")
+    vector = raw_vectors(1)
+    # The same noise in either precision: the pipeline's first draw is for the vector, and its second for this.
+    generator = torch.Generator().manual_seed(2025)
+    _, noise = (
+        torch.randn(shape, generator=generator, dtype=torch.float16) for shape in ((1, 768), (1, 4, 96, 96))
+    )
+    exact = stock_pictures(pipeline, vector, latents=noise.float())
+    pipeline.to(dtype=torch.float16)
+    stock, expected = seconds(partial(stock_pictures, pipeline, vector), 3), stock_pictures(pipeline, vector)
+    baseline = f"{stock:.2f} s; {levels_apart(expected, exact):.2f} levels from its own float32 picture"
+    for name, settings in SPEED_UPS.items():
+        decoder = UnclipDecoder(pipeline)
+        if settings:
+            decoder.speed_up(**settings)
+        ours, apart = (
+            seconds(partial(decoder.decode, vector), 3),
+            levels_apart(decoder.decode(vector), expected),
+        )
+        measured = f"{ours:.2f} s, {stock / ours:.2f} times faster; {apart:.2f} levels from the stock picture"
+        yield Figure(f"unCLIP on {torch.cuda.get_device_name()}, {name}", measured, baseline, "1.5 times")

@@ -29,7 +29,10 @@ def camera_picture(row: int, path: Path, size: tuple[int, int] = (4000, 3000)) -
 
 def measure() -> Figures:
     encoder = Encoder("siglip", torch.device("cpu"))
-    network, processor = SiglipModel.from_pretrained(encoder.source).eval(), AutoImageProcessor.from_pretrained(encoder.source)
+    network, processor = (
+        SiglipModel.from_pretrained(encoder.source).eval(),
+        AutoImageProcessor.from_pretrained(encoder.source),
+    )
     vectors = {}
 
     @torch.no_grad()
@@ -41,9 +44,16 @@ def measure() -> Figures:
         paths = [camera_picture(5 * number, Path(folder, f"{number:02}.jpg")) for number in range(PHOTOS)]
         plain(paths[:1])
         encoder.embed(paths[:1], quick=True)
-        ours = seconds(lambda: vectors.update(ours=complete(embed_files(encoder, list_pictures(folder))).vectors))
+        ours = seconds(
+            lambda: vectors.update(ours=complete(embed_files(encoder, list_pictures(folder))).vectors)
+        )
         theirs = seconds(lambda: plain(paths))
     lowest = torch.cosine_similarity(vectors["ours"].float(), vectors["plain"]).min()
     precision = "bfloat16" if has_fast_bfloat16(encoder.device) else "float32"
-    measured = f"{PHOTOS / ours:.1f} a second in {precision}, {theirs / ours:.1f} times faster; lowest cosine {lowest:.4f}"
-    yield Figure("Embedding 12-megapixel JPEGs", measured, f"{PHOTOS / theirs:.1f} a second", "1.5 times, 0.99")
+    measured = (
+        f"{PHOTOS / ours:.1f} a second in {precision}, {theirs / ours:.1f} times faster; "
+        f"lowest cosine {lowest:.4f}"
+    )
+    yield Figure(
+        "Embedding 12-megapixel JPEGs", measured, f"{PHOTOS / theirs:.1f} a second", "1.5 times, 0.99"
+    )

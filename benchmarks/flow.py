@@ -21,20 +21,40 @@ PAPER_BATCH = 128
 
 
 def samples_a_second(recipe: Recipe, network: torch.nn.Module, repeats: int) -> float:
-    labels = {"content": [str(row // 50) for row in range(10_000)], "style": [str(row % 50) for row in range(10_000)]}
-    sampler = Sampler([Pool(recipe.data[0], VectorSet("clip", torch.randn(10_000, 768).half(), labels), 0, 0)])
-    trainer = Trainer(Objective(recipe, network.requires_grad_(), sampler, 768), Schedule(100, 1e-5), Processes("cpu"))
+    labels = {
+        "content": [str(row // 50) for row in range(10_000)],
+        "style": [str(row % 50) for row in range(10_000)],
+    }
+    sampler = Sampler(
+        [Pool(recipe.data[0], VectorSet("clip", torch.randn(10_000, 768).half(), labels), 0, 0)]
+    )
+    trainer = Trainer(
+        Objective(recipe, network.requires_grad_(), sampler, 768), Schedule(100, 1e-5), Processes("cpu")
+    )
     return recipe.batch / seconds(lambda: trainer.step(0), repeats)
 
 
 def measure() -> Figures:
     paper = read_recipe("paper")
-    compact, transformer = catfm.load("siglip", "cpu").network, build_network(network_settings(paper, 768)).eval()
+    compact, transformer = (
+        catfm.load("siglip", "cpu").network,
+        build_network(network_settings(paper, 768)).eval(),
+    )
     for batch in (1, 64):
         x, t = torch.randn(batch, 1536), torch.zeros(batch)
         with torch.no_grad():
             ours, theirs = seconds(partial(compact, x, t), 200), seconds(partial(transformer, x, t), 3)
-        yield Figure(f"Flow step, batch {batch}", f"{1000 * ours:.2f} ms, {theirs / ours:.0f} times faster", f"{1000 * theirs:.0f} ms", "100 times")
+        yield Figure(
+            f"Flow step, batch {batch}",
+            f"{1000 * ours:.2f} ms, {theirs / ours:.0f} times faster",
+            f"{1000 * theirs:.0f} ms",
+            "100 times",
+        )
     ours = samples_a_second(read_recipe("siglip"), compact, 20)
     theirs = samples_a_second(replace(paper, batch=PAPER_BATCH), transformer, 2)
-    yield Figure("Training samples a second", f"{ours:.0f}, {ours / theirs:.0f} times more", f"{theirs:.1f}", "50 times")
+    yield Figure(
+        "Training samples a second",
+        f"{ours:.0f}, {ours / theirs:.0f} times more",
+        f"{theirs:.1f}",
+        "50 times",
+    )

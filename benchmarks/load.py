@@ -28,10 +28,18 @@ def measure() -> Figures:
         def visit(number: int) -> list[bool]:
             client, right = Client(server.url, verbose=False, download_files=False), []
             for request in range(number, REQUESTS, CLIENTS):
-                route, a, b = ROUTES[(request // CLIENTS + number) % len(ROUTES)], request % len(starter), 7 * request % 40
-                pictures = [handle_file(starter.thumbnail(row)) for row in ((a,) if route == "separate" else (a, b))]
+                route, a, b = (
+                    ROUTES[(request // CLIENTS + number) % len(ROUTES)],
+                    request % len(starter),
+                    7 * request % 40,
+                )
+                pictures = [
+                    handle_file(starter.thumbnail(row)) for row in ((a,) if route == "separate" else (a, b))
+                ]
                 more = {"frames": 2} if route == "interpolate" else {}
-                answer = client.predict(*pictures, size=128, **more, api_name=f"/{route}")[-1]["results"][-1]["vector"]
+                answer = client.predict(*pictures, size=128, **more, api_name=f"/{route}")[-1]["results"][-1][
+                    "vector"
+                ]
                 expected = {
                     "merge": model.merge(vectors[a], vectors[b]),
                     "separate": model.separate(vectors[a])[1],
@@ -45,10 +53,23 @@ def measure() -> Figures:
         began = time.perf_counter()
         with ThreadPoolExecutor(CLIENTS) as pool:
             right = sum(map(sum, pool.map(visit, range(CLIENTS))))
-    yield Figure(f"{CLIENTS} clients, {REQUESTS} requests", f"{right} right, in {time.perf_counter() - began:.0f} s", "", "all right")
+    yield Figure(
+        f"{CLIENTS} clients, {REQUESTS} requests",
+        f"{right} right, in {time.perf_counter() - began:.0f} s",
+        "",
+        "all right",
+    )
     for what, values, unit in (("Memory", memory, "GB"), ("Temporary files", files, "MB")):
-        quarters = (statistics.median(values[start : start + REQUESTS // 4]) for start in range(0, REQUESTS, REQUESTS // 4))
-        yield Figure(f"{what} in each quarter of that", f"{', '.join(f'{value:.3g}' for value in quarters)} {unit}", "", "levels off")
+        quarters = (
+            statistics.median(values[start : start + REQUESTS // 4])
+            for start in range(0, REQUESTS, REQUESTS // 4)
+        )
+        yield Figure(
+            f"{what} in each quarter of that",
+            f"{', '.join(f'{value:.3g}' for value in quarters)} {unit}",
+            "",
+            "levels off",
+        )
 
 
 def _megabytes(folder: Path) -> float:

@@ -21,7 +21,9 @@ def write_grid(path: Path, contents: int) -> int:
     with h5py.File(path, "w") as file:
         images = file.create_dataset("images", (count, 768), np.float32)
         for style in range(STYLES):
-            images[style * contents : (style + 1) * contents] = of_content + random.normal(0, 0.3, 768) + random.normal(0, 0.4, of_content.shape)
+            images[style * contents : (style + 1) * contents] = (
+                of_content + random.normal(0, 0.3, 768) + random.normal(0, 0.4, of_content.shape)
+            )
         file["metadata/style_name"] = np.repeat([b"style %d" % n for n in range(STYLES)], contents)
         file["metadata/content_idx"] = np.tile([b"%05d" % n for n in range(contents)], STYLES)
     return count
@@ -39,6 +41,16 @@ def measure() -> Figures:
     with tempfile.TemporaryDirectory() as name:
         data, model = Path(name, "set.h5"), Path(name, "model")
         count = write_grid(data, 7000)
-        yield Figure(f"Training 20 steps on {count:,} vectors", cost("fit", data, "-o", model, "--steps", 20), "", "3 GB")
+        yield Figure(
+            f"Training 20 steps on {count:,} vectors",
+            cost("fit", data, "-o", model, "--steps", 20),
+            "",
+            "3 GB",
+        )
         count = write_grid(data, 3000)
-        yield Figure(f"Evaluating a model and its encoder on {count:,}", cost("evaluate", model, "--data", data, "-o", Path(name, "r")), "", "4 GB")
+        yield Figure(
+            f"Evaluating a model and its encoder on {count:,}",
+            cost("evaluate", model, "--data", data, "-o", Path(name, "r")),
+            "",
+            "4 GB",
+        )

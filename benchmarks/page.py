@@ -60,10 +60,17 @@ def measure() -> Figures:
     yield Figure("`catfm --help`", f"{ours:.2f} s", f"{bare:.2f} s (bare Python)", "0.5 s")
     floor = seconds(lambda: _python("-c", "import gradio, torch"), 2)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        photos = [camera_picture(17 * number, Path(folder, f"photo-{number}.jpg")) for number in range(2 * MERGES)]
+        photos = [
+            camera_picture(17 * number, Path(folder, f"photo-{number}.jpg")) for number in range(2 * MERGES)
+        ]
         began = time.perf_counter()
         with serving(CATFM_MODEL="siglip", CUDA_VISIBLE_DEVICES="") as server:
-            yield Figure("`python app.py` until the page answers", f"{time.perf_counter() - began:.1f} s", f"{floor:.1f} s (importing gradio and torch)", "10 s")
+            yield Figure(
+                "`python app.py` until the page answers",
+                f"{time.perf_counter() - began:.1f} s",
+                f"{floor:.1f} s (importing gradio and torch)",
+                "10 s",
+            )
             page, runs = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
             page.goto(server.url)
             idle(psutil.Process(server.process.pid))
@@ -72,13 +79,32 @@ def measure() -> Figures:
                 _upload(page, "style", style)
                 idle(psutil.Process(server.process.pid))
                 runs.append(page.evaluate(WATCH))
-            for key, what, target in (("words", "neighbours and words", "1 s"), ("draft", "first preview", "4 s"), ("done", "finished preview", "")):
+            for key, what, target in (
+                ("words", "neighbours and words", "1 s"),
+                ("draft", "first preview", "4 s"),
+                ("done", "finished preview", ""),
+            ):
                 times = [run[key] / 1000 for run in runs]
-                yield Figure(f"Merge of two new uploads: {what}", f"{statistics.median(times):.2f} s (slowest {max(times):.2f})", "", target)
+                yield Figure(
+                    f"Merge of two new uploads: {what}",
+                    f"{statistics.median(times):.2f} s (slowest {max(times):.2f})",
+                    "",
+                    target,
+                )
             page.locator("#strength input[type=number]").fill("0.6")
-            yield Figure("The same after moving a slider: words", f"{page.evaluate(WATCH)['words'] / 1000:.2f} s", "", "no embedding")
+            yield Figure(
+                "The same after moving a slider: words",
+                f"{page.evaluate(WATCH)['words'] / 1000:.2f} s",
+                "",
+                "no embedding",
+            )
             page.locator("#style-words input").fill("woodcut")
             page.evaluate(WATCH)
             page.get_by_role("tab", name="Map").click()
             page.wait_for_selector("#map .legend")
-            yield Figure("The app's peak memory after those, words and the map", f"{peak_gb(server.process.pid):.2f} GB", "", "2.5 GB")
+            yield Figure(
+                "The app's peak memory after those, words and the map",
+                f"{peak_gb(server.process.pid):.2f} GB",
+                "",
+                "2.5 GB",
+            )

@@ -23,8 +23,16 @@ PAIRS = 48
 
 def nearest_label(vector: Tensor, known: Tensor, labels: list[str], without: tuple[int, int]) -> str:
     units, names = normalize(known), sorted(set(labels))
-    rows = [[row for row, label in enumerate(labels) if label == name and row not in without] for name in names]
-    return names[int(torch.cosine_similarity(torch.stack([units[own].mean(dim=0) for own in rows]), vector[None]).argmax())]
+    rows = [
+        [row for row, label in enumerate(labels) if label == name and row not in without] for name in names
+    ]
+    return names[
+        int(
+            torch.cosine_similarity(
+                torch.stack([units[own].mean(dim=0) for own in rows]), vector[None]
+            ).argmax()
+        )
+    ]
 
 
 def measure() -> Figures:
@@ -35,15 +43,25 @@ def measure() -> Figures:
     raw, by_dino = model.encoder.embed(paths, quick=True), dino.embed(paths, quick=True)
     by_content, by_style = model.separate(raw)
     rows = range(len(entries))
-    pairs = random.Random(0).sample([(a, b) for a in rows for b in rows if contents[a] != contents[b] and styles[a] != styles[b]], PAIRS)
+    pairs = random.Random(0).sample(
+        [(a, b) for a in rows for b in rows if contents[a] != contents[b] and styles[a] != styles[b]], PAIRS
+    )
     first, second = (raw[list(side)] for side in zip(*pairs, strict=True))
     merged = model.merge(first, second)
-    kinds = {"the merged vector": merged, "the raw mean": (first + second) / 2, "another pair's vector": merged.roll(1, 0)}
+    kinds = {
+        "the merged vector": merged,
+        "the raw mean": (first + second) / 2,
+        "another pair's vector": merged.roll(1, 0),
+    }
     for kind, vectors in kinds.items():
         right = []
         for (a, b), vector in zip(pairs, vectors, strict=True):
             subject, look = studio.sources.take([paths[a], paths[b]])
-            made = complete(studio.preview.render([Target("", vector, "picture", (subject,), (look, subject))], catfm.Options()))[0][0]
+            made = complete(
+                studio.preview.render(
+                    [Target("", vector, "picture", (subject,), (look, subject))], catfm.Options()
+                )
+            )[0][0]
             content, style = model.separate(made.vector)
             right.append(
                 [
@@ -54,5 +72,7 @@ def measure() -> Figures:
             )
         hits = torch.tensor(right)
         shares = [*hits.float().mean(dim=0).tolist(), float(hits[:, :2].all(dim=1).float().mean())]
-        measured = "style {:.0%}, content {:.0%}, content by DINOv2 {:.0%}, style and content {:.0%}".format(*shares)
+        measured = "style {:.0%}, content {:.0%}, content by DINOv2 {:.0%}, style and content {:.0%}".format(
+            *shares
+        )
         yield Figure(f"Preview from {kind}", measured, "", "65%, 75%" if vectors is merged else "lower")

@@ -27,17 +27,23 @@ def index_pictures(count: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         for number in range(count):
             Path(folder, f"{number}.webp").symlink_to(starter.thumbnail(number % len(starter)))
-        took = seconds(lambda: complete(index(list_pictures(folder), Path(folder, "collection"), encoder, "")))
+        took = seconds(
+            lambda: complete(index(list_pictures(folder), Path(folder, "collection"), encoder, ""))
+        )
     return took, peak_gb(os.getpid())
 
 
 def query_seconds(count: int) -> float:
     """From an embedded picture to its ten nearest."""
     model, starter = catfm.load("siglip", "cpu"), Collection.starter()
-    vectors = starter.stored_vectors[torch.randint(len(starter), (count,))] + 0.2 * torch.randn(count, 768, dtype=torch.float16)
+    vectors = starter.stored_vectors[torch.randint(len(starter), (count,))] + 0.2 * torch.randn(
+        count, 768, dtype=torch.float16
+    )
     with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
         items = [Item(str(row), str(row)) for row in range(count)]
-        studio = catfm.Studio(model, Collection.write(Path(os.environ["CATFM_HOME"]), "", model.encoder, items, vectors))
+        studio = catfm.Studio(
+            model, Collection.write(Path(os.environ["CATFM_HOME"]), "", model.encoder, items, vectors)
+        )
         query = Source("", starter.stored_vectors[0].float(), starter.picture(0))
         return seconds(lambda: studio.finder(DEFAULT_METHOD).find([query]), 20)
 
@@ -46,5 +52,15 @@ def measure() -> Figures:
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         (few, few_gb), (many, many_gb) = pool.map(index_pictures, (FEW, 10 * FEW), 1)
         small, large = pool.map(query_seconds, (WEART // 10, WEART), 1)
-    yield Figure(f"Indexing {10 * FEW} pictures", f"{many:.0f} s, {many / few:.1f} times; {many_gb:.2f} GB", f"{few:.1f} s, {few_gb:.2f} GB ({FEW} pictures)", "12 times, flat")
-    yield Figure(f"A search of {WEART:,} vectors", f"{1000 * large:.0f} ms, {large / small:.1f} times", f"{1000 * small:.1f} ms ({WEART // 10:,} vectors)", "100 ms, 12 times")
+    yield Figure(
+        f"Indexing {10 * FEW} pictures",
+        f"{many:.0f} s, {many / few:.1f} times; {many_gb:.2f} GB",
+        f"{few:.1f} s, {few_gb:.2f} GB ({FEW} pictures)",
+        "12 times, flat",
+    )
+    yield Figure(
+        f"A search of {WEART:,} vectors",
+        f"{1000 * large:.0f} ms, {large / small:.1f} times",
+        f"{1000 * small:.1f} ms ({WEART // 10:,} vectors)",
+        "100 ms, 12 times",
+    )

@@ -77,7 +77,8 @@ class Collection:
         credits: Sequence[str] = (),
     ) -> "Collection":
         """The thumbnails must be in place. The index changes last, so a reader sees the old or the new."""
-        vector_file = f"vectors-{digest(encoder.identity, [(item.thumbnail, item.stamp) for item in items])}.safetensors"
+        key = digest(encoder.identity, [(item.thumbnail, item.stamp) for item in items])
+        vector_file = f"vectors-{key}.safetensors"
         write_tensors(folder / vector_file, "vectors", encoder.name, {"vectors": vectors.half()})
         index = {
             "name": name,

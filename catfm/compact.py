@@ -58,7 +58,8 @@ class CompactFlow(nn.Module):
                 torch.cat([t, known, t.sqrt(), 4 * relations.flatten(1)], dim=1)
             ).to(t.dtype)
         w = (weights[..., None] * parts).sum(dim=1)
-        if (between := ((t > 0) & (t < 1))[:, 0]).any():
+        # Training states lie on merges, never on separations.
+        if not self.training and (between := ((t > 0) & (t < 1))[:, 0]).any():
             retraced, belief = self.retrace(middle[between], e[between], t[between])
             w = w.index_put((between,), torch.lerp(w[between], retraced, belief))
         e = e + (1 - known) * (parts[:, 2] - parts[:, 5])

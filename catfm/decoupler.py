@@ -34,7 +34,8 @@ class StyleDecoupler:
     def __init__(self, encoder: Encoder, alignment: Alignment) -> None:
         if alignment.encoder != encoder.name:
             raise CatfmError(
-                f"The alignment is for {alignment.encoder}, not {encoder.name}. Train one with: catfm-train align --encoder {encoder.name}"
+                f"The alignment is for {alignment.encoder}, not {encoder.name}. Train one with: "
+                f"catfm-train align --encoder {encoder.name}"
             )
         self.encoder, self.alignment = encoder, alignment
 

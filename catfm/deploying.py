@@ -23,7 +23,8 @@ def stage(folder: Path, model: str) -> Generator[Progress, None, None]:
     loaded = load(model)
     if model not in named_models():
         raise CatfmError(
-            f"Deploy one of {', '.join(named_models())}. Any other can be named in the Space's variable CATFM_MODEL."
+            f"Deploy one of {', '.join(named_models())}. "
+            "Any other can be named in the Space's variable CATFM_MODEL."
         )
     yield from prepare_views(loaded)
     for name in FILES:

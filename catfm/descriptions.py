@@ -63,7 +63,8 @@ class Columns:
     def check(self, names: "list[str] | Mapping[str, object]") -> None:
         if missing := [name for name in (self.style, self.content) if name and name not in names]:
             raise CatfmError(
-                f"There is no column {missing[0]!r} to take descriptions from. There are: {', '.join(names) or 'none'}."
+                f"There is no column {missing[0]!r} to take descriptions from. There are: "
+                f"{', '.join(names) or 'none'}."
             )
 
 
@@ -94,7 +95,8 @@ class Endpoint:
             plain = False
         if not plain or not self.model:
             raise CatfmError(
-                f"An endpoint needs a model's name and a plain address such as http://localhost:11434/v1. Put its key in {KEY_VARIABLE}."
+                "An endpoint needs a model's name and a plain address such as "
+                f"http://localhost:11434/v1. Put its key in {KEY_VARIABLE}."
             )
 
     @property
@@ -151,7 +153,8 @@ class Endpoint:
             elif (asked := reply.headers.get("retry-after", "")).isdecimal():
                 wait = min(float(asked), 60)
         raise CatfmError(
-            f"{self.url} {failure}. Check the address, the model's name and {KEY_VARIABLE}; finished pictures are kept."
+            f"{self.url} {failure}. Check the address, the model's name and {KEY_VARIABLE}; "
+            "finished pictures are kept."
         )
 
 

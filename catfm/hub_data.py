@@ -34,7 +34,8 @@ def fetch(name: str, split: str = "train", limit: int | None = None) -> Generato
         column = next((key for key, kind in features.items() if isinstance(kind, datasets.Image)), None)
         if column is None:
             raise CatfmError(
-                f"The data set {name} has no column of pictures. It has {', '.join(features) or 'no typed columns'}."
+                f"The data set {name} has no column of pictures. "
+                f"It has {', '.join(features) or 'no typed columns'}."
             )
         for number, row in enumerate(
             itertools.islice(data.cast_column(column, datasets.Image(decode=False)), limit)

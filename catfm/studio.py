@@ -57,7 +57,7 @@ class Studio:
         return self._scorers.setdefault(method, Scorer(self.finder(method).descriptor))
 
     def beside(self, model: Model, collection: Collection | None = None) -> "Studio":
-        """For another model of the same encoder, or another collection. The two share the encoder, unCLIP and what is embedded."""
+        """For another model of the same encoder, or another collection. The two share all that is loaded."""
         if model.config.encoder != self.model.config.encoder:
             raise CatfmError(
                 f"{model.name} and {self.model.name} use different encoders. Choose models of one encoder."
@@ -83,7 +83,7 @@ class Studio:
         strength: float = 1.0,
     ) -> Iterator[Outcome]:
         """One panel. Several styles mix by their `weights`; at `strength` 0 the content keeps its own."""
-        styles = list(style) if isinstance(style, list | tuple) else [style]
+        styles = list(style) if isinstance(style, Sequence) and not isinstance(style, str) else [style]
         shares = style_shares(len(styles), weights)
         strength = number("strength", strength, 0, MAX_STRENGTH)
         subject, *looks = inputs = yield from self.take([content, *styles])

@@ -83,7 +83,9 @@ def _load_clip(source: str, device: torch.device) -> Towers:
         # A folder with open_clip_config.json, or a bare weights file of that architecture.
         name, weights = (f"local-dir:{source}", "") if Path(source).is_dir() else (name, source)
     # Unlike create_model_and_transforms, this raises rather than return random weights.
-    network, preprocess = open_clip.create_model_from_pretrained(name, pretrained=weights, device=device, force_quick_gelu=True)
+    network, preprocess = open_clip.create_model_from_pretrained(
+        name, pretrained=weights, device=device, force_quick_gelu=True
+    )
     network.eval()
     return Towers(preprocess, network.encode_image, open_clip.get_tokenizer(name), network.encode_text)
 

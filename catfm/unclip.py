@@ -55,6 +55,8 @@ class UnclipRenderer:
                     raise CatfmError(
                         str(error).replace("name a folder", "set CATFM_UNCLIP to a folder")
                     ) from error
+                if os.environ.get("CATFM_FAST_UNCLIP") == "1":
+                    self._decoder.speed_up()
             return self._decoder
 
     def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
@@ -68,7 +70,9 @@ class UnclipRenderer:
         # Targets that share a size and a starting point go through the decoder together.
         groups: dict[tuple[int, int] | None, list[int]] = {}
         for row, layout in enumerate(layouts):
-            groups.setdefault(layout and fit_size(layout.size, side, multiple=8, least=16), []).append(row)
+            groups.setdefault(
+                fit_size(layout.size, side, multiple=8, least=16) if layout else None, []
+            ).append(row)
         results: list[list[Rendered]] = [[] for _ in targets]
         for shape, rows in groups.items():
             jobs = [(row, seed) for row in rows for seed in options.seeds]

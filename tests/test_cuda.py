@@ -36,8 +36,11 @@ def test_the_flow_agrees_with_the_cpu(settings, steps):
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
-def test_unclip_runs_in_half_precision_and_equals_the_stock_pipeline(unclip_folder):
+@pytest.mark.parametrize("fast", [False, True])
+def test_unclip_runs_in_half_precision_and_equals_the_stock_pipeline(unclip_folder, fast):
     decoder = UnclipDecoder.from_pretrained(unclip_folder)
+    if fast:
+        decoder.speed_up()
     assert (decoder.device.type, decoder.dtype) == ("cuda", torch.float16)
     stock = tiny.unclip_pipeline().to("cuda", torch.float16)
     # Each change of shape, of vector or of prompt must reach the GPU's recorded work.

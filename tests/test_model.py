@@ -18,7 +18,10 @@ from tests.samples import cosine, random_model, raw_vectors, starter
 
 
 def test_importing_loads_nothing():
-    code = "import sys, catfm, catfm.cli, training.cli, unclip_decode; print(sorted({'torch', 'gradio'} & set(sys.modules)))"
+    code = (
+        "import sys, catfm, catfm.cli, training.cli, unclip_decode; "
+        "print(sorted({'torch', 'gradio'} & set(sys.modules)))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 

@@ -69,11 +69,28 @@ def test_each_discriminative_baseline_learns(data, tmp_path, loss):
 
 
 EFFECTS = {
-    "method": "scflow", "seed": 1, "start": "zero", "ridge": 2.0, "content_loss": "margin", "style_loss": "proxy-anchor",
-    "miners": True, "endpoints": "source", "contrastive_weight": 5.0, "flow_weight": 0.1, "hard_negatives": 3.0,
-    "straighten": 0.0, "ends": 0.1, "grouped": False, "steps": 5, "batch": 30, "learning_rate": 0.02, "weight_decay": 0.5,
-    "schedule": "constant", "validation": 0.3, "network": {"kind": "transformer", "width": 16, "layers": 1, "heads": 2},
-}  # fmt: skip
+    "method": "scflow",
+    "seed": 1,
+    "start": "zero",
+    "ridge": 2.0,
+    "content_loss": "margin",
+    "style_loss": "proxy-anchor",
+    "miners": True,
+    "endpoints": "source",
+    "contrastive_weight": 5.0,
+    "flow_weight": 0.1,
+    "hard_negatives": 3.0,
+    "straighten": 0.0,
+    "ends": 0.1,
+    "grouped": False,
+    "steps": 5,
+    "batch": 30,
+    "learning_rate": 0.02,
+    "weight_decay": 0.5,
+    "schedule": "constant",
+    "validation": 0.3,
+    "network": {"kind": "transformer", "width": 16, "layers": 1, "heads": 2},
+}
 
 
 def test_every_option_has_an_effect(data, tmp_path):

@@ -65,7 +65,7 @@ def unclip_pipeline(unet=UNET, vae=VAE, text=TEXT, reads=768):
     )
 
 
-def stock_pictures(pipeline, vectors, seed=2025, steps=40, size=768, guidance=10.0, noise_level=0):
+def stock_pictures(pipeline, vectors, seed=2025, steps=40, size=768, guidance=10.0, noise_level=0, **more):
     """What diffusers' own pipeline makes at the paper's settings."""
     from diffusers import DDIMScheduler
 
@@ -88,6 +88,7 @@ def stock_pictures(pipeline, vectors, seed=2025, steps=40, size=768, guidance=10
         height=size,
         width=size,
         generator=[torch.Generator().manual_seed(seed) for _ in vectors],
+        **more,
     ).images
 
 

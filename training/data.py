@@ -40,7 +40,8 @@ def read_source(
     if kind == "bundled":
         if not (BUNDLED / f"{name}.h5").exists():
             raise CatfmError(
-                f"There is no bundled set {name!r} here. They come with the repository, not the wheel: clone it."
+                f"There is no bundled set {name!r} here. "
+                "They come with the repository, not the wheel: clone it."
             )
         return read_set(BUNDLED / f"{name}.h5", encoder.name)
     if kind == "scflow":

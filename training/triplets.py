@@ -117,7 +117,8 @@ class Sampler:
         useless = [pool for pool in self.pools if not len(pool.anchors)]
         if useless or not any(pool.has_triplets for pool in self.pools):
             raise CatfmError(
-                f"The data yields no triplet: {(useless or self.pools)[0].shortcoming()}. Training needs the same "
+                f"The data yields no triplet: {(useless or self.pools)[0].shortcoming()}. "
+                "Training needs the same "
                 "contents in several styles, as in a folder STYLE/CONTENT.jpg. catfm-train grid makes one."
             )
         sizes = torch.tensor(

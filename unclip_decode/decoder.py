@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from unclip_decode.graphs import Replayed
 from unclip_decode.loading import VECTOR_SIZE, load_pipeline
 from unclip_decode.settings import MAX_SEED, DecodeError, Settings, whole
 
@@ -52,6 +53,20 @@ class UnclipDecoder:
         self.dtype: torch.dtype = pipeline.unet.dtype
         self.batch_size = batch_size or (4 if self.device.type == "cuda" else 1)
         self._text = lru_cache(maxsize=8)(self._encode_text)
+        self._replayed: Replayed | None = None
+
+    def speed_up(self, channels_last: bool = True, graphs: bool = True) -> None:
+        """On CUDA: fused attention projections, channels-last weights, and the UNet replayed as a graph.
+
+        `python -m benchmarks decoding` shows what each gains on a given GPU.
+        """
+        if self.device.type != "cuda":
+            return
+        self.pipeline.unet.fuse_qkv_projections()
+        layout = torch.channels_last if channels_last else torch.contiguous_format
+        for network in (self.pipeline.unet, self.pipeline.vae):
+            network.to(memory_format=layout)
+        self._replayed = Replayed(self._predict) if graphs else None
 
     @classmethod
     def from_pretrained(
@@ -190,7 +205,7 @@ class UnclipDecoder:
             latents = scheduler.add_noise(start, latents, timesteps[:1].repeat(count))
 
         for t, t_on_device in zip(timesteps, timesteps.to(self.device), strict=True):
-            velocity = self._predict(
+            velocity = (self._replayed or self._predict)(
                 torch.cat([latents] * 2) if guided else latents, t_on_device, text, image
             )
             if guided:
@@ -221,6 +236,8 @@ class UnclipDecoder:
         return self.pipeline.image_processor.postprocess(pixels, output_type="pil")[0]
 
     def _free_memory(self) -> None:
+        if self._replayed:
+            self._replayed.forget()
         if self.device.type != "cpu":
             torch.get_device_module(self.device).empty_cache()
 

@@ -55,7 +55,8 @@ def index(
     done = watch(index_source(source, output, catfm.load(model, device), split, limit, maps))
     _skipped(done.skipped)
     print(
-        f"{output}: {len(done.collection):,} pictures, {done.new:,} newly embedded, {len(done.skipped):,} skipped"
+        f"{output}: {len(done.collection):,} pictures, {done.new:,} newly embedded, "
+        f"{len(done.skipped):,} skipped"
     )
 
 

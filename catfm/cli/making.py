@@ -128,7 +128,8 @@ def interpolate(
         )
         save_strip(pictures, record, output)
     print(
-        f"{output}: {frames} frames. {pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}"
+        f"{output}: {frames} frames. "
+        f"{pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}"
     )
     _save_vectors(outcome, vectors)
 

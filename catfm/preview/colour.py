@@ -89,4 +89,6 @@ def _follow_edges(values: Pixels, guide: Pixels, full_guide: Pixels) -> Pixels:
     variance = blur(guide * guide, 1.0) - mean_guide**2
     slope = (blur(guide * values, 1.0) - mean_guide * mean) / (variance + 20)
     size = size_of(full_guide)
-    return resize(slope, size) * full_guide + resize(mean - slope * mean_guide, size)
+    return resize(slope.astype(np.float32), size) * full_guide + resize(
+        (mean - slope * mean_guide).astype(np.float32), size
+    )

@@ -85,7 +85,8 @@ class PreviewDecoder:
         self, judged: Sequence[tuple[Target, Plan]], seed: int, progress: Progress
     ) -> Generator[Progress, None, tuple[int, Painting | Plain]]:
         """The candidate number whose drafts lie nearest their targets, and its painting of the first."""
-        paintings, scores = [], []
+        paintings: list[list[Painting | Plain]] = []
+        scores = []
         for target, plan in judged:
             tried = [candidate(seed) for candidate in plan.candidates]
             first = not paintings

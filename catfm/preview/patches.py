@@ -39,7 +39,7 @@ def cells(pixels: Pixels, patch: int) -> Pixels:
     half = patch // 2
     margins = [(half, half + -side % half) for side in pixels.shape[:2]]
     padded = np.pad(pixels, [*margins, (0, 0)], mode="symmetric")
-    return sliding_window_view(padded, (patch, patch), axis=(0, 1))[::half, ::half]  # type: ignore[call-overload]
+    return sliding_window_view(padded, (patch, patch), axis=(0, 1))[::half, ::half]
 
 
 class Library:
@@ -76,7 +76,7 @@ class Library:
 
 
 def _cut(source: Pixels, corners: NDArray[np.intp], patch: int) -> Pixels:
-    windows = sliding_window_view(source, (patch, patch), axis=(0, 1))  # type: ignore[call-overload]
+    windows = sliding_window_view(source, (patch, patch), axis=(0, 1))
     return windows[corners[..., 0], corners[..., 1]]
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import gradio as gr
 
 from catfm.errors import CatfmError, whole_number
-from catfm.limits import MAX_FRAMES
 from catfm.exports import save_animation, save_picture, save_strip
+from catfm.limits import MAX_FRAMES
 from catfm.options import Options
 from catfm.records import Record
 from catfm.results import Outcome, Panel, finish

@@ -48,7 +48,10 @@ class CollectionTab:
     def _own_pictures(self) -> None:
         self.source = gr.Textbox(
             label="Your pictures",
-            info="A folder, a labels.csv, a collection, or hf:OWNER/NAME for a Hub data set. A folder STYLE/CONTENT.jpg labels itself.",
+            info=(
+                "A folder, a labels.csv, a collection, or hf:OWNER/NAME for a Hub data set. "
+                "A folder STYLE/CONTENT.jpg labels itself."
+            ),
             placeholder="~/Pictures/paintings",
             max_lines=1,
             elem_id="collection-source",
@@ -76,7 +79,8 @@ class CollectionTab:
         folder = cache() / "collections" / digest(str(path.resolve()))
         done = yield from self.action.awaiting(index_source(source, folder, self.bench.studio.model))
         notes = [
-            f"{done.new:,} were newly embedded. To open with it, run: catfm app --collection {shlex.quote(str(folder))}"
+            f"{done.new:,} were newly embedded. To open with it, run: "
+            f"catfm app --collection {shlex.quote(str(folder))}"
         ]
         notes += [f"{len(done.skipped):,} could not be read.", *done.skipped[:10]] if done.skipped else []
         yield from self._adopt(done.collection, notes)

@@ -36,8 +36,10 @@ TITLES = {
     NO_MODEL: "No model",
 }
 EXPLAINED = (
-    "Kept is the cosine between a result's separated content or style and its input's. Leaked is how much nearer the "
-    "result's content came to the style picture's subject; near 0 is good. {judge} measures them all, which may favour it. "
+    "Kept is the cosine between a result's separated content or style and its input's. "
+    "Leaked is how much nearer the "
+    "result's content came to the style picture's subject; near 0 is good. "
+    "{judge} measures them all, which may favour it. "
     "“No model” takes the mean of the two vectors."
 )
 

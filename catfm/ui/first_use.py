@@ -26,7 +26,9 @@ from catfm.unclip import download_gb, unclip_on_disk
 
 # Enough for the round trip to tell, in a sixth of the usual time.
 CPU_TRIAL = Options(steps=15, size=512, sampler="dpm++")
-CPU_WARNING = 'On a CPU, unCLIP takes several minutes a picture. The decoder "Preview", under Advanced settings, takes seconds.'
+CPU_WARNING = (
+    "On a CPU, unCLIP takes several minutes a picture. The preview, under Advanced settings, takes seconds."
+)
 log = logging.getLogger(__name__)
 
 
@@ -102,7 +104,8 @@ class FirstUse:
         trip = round_trip(studio, CPU_TRIAL if self.device.type == "cpu" else None)
         if not trip.passed:
             raise CatfmError(
-                f"It failed its round trip: {trip}. Check CATFM_CLIP and CATFM_UNCLIP, then run: catfm doctor --model clip"
+                f"It failed its round trip: {trip}. Check CATFM_CLIP and CATFM_UNCLIP, then run: "
+                "catfm doctor --model clip"
             )
         remember(_proof(studio.model), "vectors", "clip", {"passed at": torch.tensor(int(time.time()))})
         if self.device.type == "cpu":
@@ -110,7 +113,8 @@ class FirstUse:
             longer = usual.steps / CPU_TRIAL.steps * (usual.unclip_size / CPU_TRIAL.unclip_size) ** 2
             yield Progress(
                 1,
-                f"Here a picture takes about {max(1, trip.seconds * longer / 60):.0f} min at the usual settings.",
+                f"Here a picture takes about {max(1, trip.seconds * longer / 60):.0f} min at the "
+                "usual settings.",
                 lasting=True,
             )
         yield Progress(1, "Switching")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from html import escape
+from typing import Any
 
 import gradio as gr
 
@@ -13,7 +14,10 @@ from catfm.ui.first_use import CPU_WARNING
 from catfm.ui.widgets import html, typed_path
 from catfm.ui.workbench import Workbench
 
-TITLE = '<div class="title"><h1>CAtFM</h1><p>Take pictures apart into content and style, and put them back together.</p></div>'
+TITLE = (
+    '<div class="title"><h1>CAtFM</h1>'
+    "<p>Take pictures apart into content and style, and put them back together.</p></div>"
+)
 ABOUT = {
     "siglip": "bundled, quick on any computer",
     "siglip-scflow": "trained without the contrastive loss",
@@ -77,7 +81,7 @@ class ModelChoice:
         self.action.bind(self._open, [self.choice], header.watched)
         page.on_open(lambda: gr.Dropdown(**self.choices()), self.choice)
 
-    def choices(self) -> dict[str, object]:
+    def choices(self) -> dict[str, Any]:
         current = self.bench.studio.model.name
         names = dict.fromkeys([*named_models(), "clip", "scflow", current])
         return {

@@ -36,11 +36,12 @@ def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:
     seconds = math.ceil(START + pictures * each)
     if ZERO_GPU and seconds > MOST_SECONDS:
         raise CatfmError(
-            "That would take more GPU time than a visitor has. Ask for fewer pictures, fewer steps or a smaller size."
+            "That would take more GPU time than a visitor has. "
+            "Ask for fewer pictures, fewer steps or a smaller size."
         )
     return seconds
 
 
 def gpu(duration: Callable[..., float]) -> Callable[[F], F]:
     """On ZeroGPU the function runs in a forked process, with pickled arguments and results."""
-    return spaces.GPU(duration=duration) if ZERO_GPU else lambda function: function  # type: ignore[no-any-return]
+    return spaces.GPU(duration=duration) if ZERO_GPU else lambda function: function

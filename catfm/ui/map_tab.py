@@ -94,7 +94,7 @@ class MapTab:
         plots = [self.plot, self.raw_plot, self.action.status]
         side = [self.about, self.export, *self.next.outputs]
         opening = tab.select(lambda: True, None, self.opened, **QUIET)
-        changes = [
+        changes: list[Any] = [
             opening.then,
             self.space.input,
             self.colour.input,

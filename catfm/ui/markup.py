@@ -45,7 +45,8 @@ def tiles(items: Iterable[str], heading: str = "", kind: str = "") -> str:
 
 
 def grid(cells: Iterable[str], columns: int) -> str:
-    return f'<div class="tiles" style="grid-template-columns: repeat({columns}, minmax(0, 240px))">{"".join(cells)}</div>'
+    style = f"grid-template-columns: repeat({columns}, minmax(0, 240px))"
+    return f'<div class="tiles" style="{style}">{"".join(cells)}</div>'
 
 
 def section(heading: str) -> str:

@@ -68,7 +68,10 @@ def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) 
             server_name=host,
             server_port=port,
             prevent_thread_lock=True,
-            theme=gr.themes.Default(neutral_hue="stone", font=[gr.themes.LocalFont("Source Sans Pro", (400, 600, 700)), "sans-serif"]),
+            theme=gr.themes.Default(
+                neutral_hue="stone",
+                font=[gr.themes.LocalFont("Source Sans Pro", (400, 600, 700)), "sans-serif"],
+            ),
             css_paths=Path(__file__).with_name("page.css"),
             max_file_size=MAX_BYTES,
             footer_links=["api"],
@@ -78,6 +81,7 @@ def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) 
         )
     except OSError as error:
         raise CatfmError(
-            f"Could not start the page ({first_line(error).split('. ')[0]}). Choose another port with GRADIO_SERVER_PORT."
+            f"Could not start the page ({first_line(error).split('. ')[0]}). "
+            "Choose another port with GRADIO_SERVER_PORT."
         ) from error
     return blocks

@@ -32,7 +32,8 @@ EXAMPLES = [
 ]
 HEADER = ["Picture", "Style similarity", "Percentile", "Content leakage", "Percentile"]
 EXPLAINED = (
-    "A percentile is the share of unrelated pairs of pictures that score lower. For style, 50 is chance and above 99 "
+    "A percentile is the share of unrelated pairs of pictures that score lower. "
+    "For style, 50 is chance and above 99 "
     "is a close match. For leakage, above 99 suggests that a reference's subject was copied."
 )
 

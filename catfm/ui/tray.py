@@ -76,7 +76,8 @@ class Tray:
                     f"“{self.label}” holds {self.most:,} pictures at most. Remove some."
                 )
             }
-        held, problems = [], []
+        held: list[Held] = []
+        problems = []
         for each in (*before, *map(Held, paths)):
             try:
                 in_view = len(held) < SHOWN and not each.small

@@ -41,5 +41,6 @@ def embed(
     if data:
         write_set(output, data)
         print(
-            f"{output}: {len(data):,} vectors, {len(data.names('style')):,} styles, {len(data.names('content')):,} contents"
+            f"{output}: {len(data):,} vectors, {len(data.names('style')):,} styles, "
+            f"{len(data.names('content')):,} contents"
         )

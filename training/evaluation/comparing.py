@@ -47,7 +47,8 @@ class Comparison:
         scored = {self.protocol.style, self.protocol.content, self.protocol.ratings} - {""}
         if leaked := scored & {self.columns.style, self.columns.content}:
             raise CatfmError(
-                f"The column {leaked.pop()} is being scored, so it cannot also give descriptions. Choose another."
+                f"The column {leaked.pop()} is being scored, so it cannot also give descriptions. "
+                "Choose another."
             )
 
     def run(self, names: Sequence[str]) -> Generator[Progress, None, Report]:

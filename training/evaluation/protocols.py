@@ -69,7 +69,8 @@ class Bench:
         }
         if not self.ids:
             raise CatfmError(
-                "The data has no labels to score. Use a folder STYLE/CONTENT.jpg, or a labels.csv with a style column."
+                "The data has no labels to score. "
+                "Use a folder STYLE/CONTENT.jpg, or a labels.csv with a style column."
             )
         self.order = torch.randperm(len(data), generator=torch.Generator().manual_seed(protocol.seed))
         self.seen = self._seen_rows() if "style" in self.ids else None
@@ -84,7 +85,8 @@ class Bench:
             seen = torch.tensor([name in set(map(_plain, self.protocol.seen)) for name in names])
             if seen.all() or not seen.any():
                 raise CatfmError(
-                    f"{'All' if seen.all() else 'None'} of the data's styles are listed as seen. The open set needs some of each."
+                    f"{'All' if seen.all() else 'None'} of the data's styles are listed as seen. "
+                    "The open set needs some of each."
                 )
         else:
             seen = (
@@ -229,7 +231,8 @@ class Bench:
         rated = ~ratings.isnan() & torch.isin(ids, ids[originals])
         if len(ratings[rated].unique()) < 2:
             raise CatfmError(
-                f"Leave {self.protocol.ratings} empty for each style's reference pictures, and give the others differing ratings."
+                f"Leave {self.protocol.ratings} empty for each style's reference pictures, and give "
+                "the others differing ratings."
             )
         scores = torch.cosine_similarity(
             vectors[rated], centroids(vectors[originals], ids[originals])[ids[rated]]
