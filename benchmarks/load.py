@@ -16,6 +16,8 @@ from benchmarks.timing import Figure, Figures
 from tests.serving import serving
 
 CLIENTS, REQUESTS = 20, 200
+# Far below the usual cap, which so few small requests would never reach.
+TEMP_MB = 5
 ROUTES = ["merge"] * 7 + ["separate"] * 2 + ["interpolate"]
 
 
@@ -23,7 +25,7 @@ def measure() -> Figures:
     model, starter = catfm.load("siglip", "cpu"), catfm.Collection.starter()
     vectors = starter.stored_vectors.float()
     memory, files = [], []
-    with serving(CATFM_MODEL="siglip") as server:
+    with serving(CATFM_MODEL="siglip", CATFM_TEMP_MB=TEMP_MB) as server:
 
         def visit(number: int) -> list[bool]:
             client, right = Client(server.url, verbose=False, download_files=False), []

@@ -139,7 +139,7 @@ def test_hard_negative_loss():
         torch.tensor([[[0.0, 1], [-1, 0]]]),
     )
     assert float(hard_negative_loss(merged, target, references, 1)) == pytest.approx(
-        -math.log(math.e / (math.e + 1 + 1 / math.e))
+        1 - math.e / (math.e + 1 + 1 / math.e)
     )
 
 

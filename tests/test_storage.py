@@ -19,6 +19,7 @@ from catfm.model_files import save_model
 from catfm.progress import complete
 from catfm.records import read_record
 from catfm.storage import VERSIONS, read_json, read_tensors
+from catfm.ui.sweeping import sweep
 from tests.samples import grid, random_model
 from training.fitting import fit
 from training.processes import Processes
@@ -124,7 +125,8 @@ def contents(folder):
 WRITES = {
     "model": "save_model(random_model(), root / 'compact')",
     "set": "write_set(root / 'set.h5', grid(40, 40, 768))",
-    "collection": "Collection.write(root / 'collection', 'new', random_model().encoder, [Item('a', 'a.webp')] * 99, torch.ones(99, 768))",
+    "collection": "Collection.write(root / 'collection', 'new', random_model().encoder, "
+    "[Item('a', 'a.webp')] * 99, torch.ones(99, 768))",
 }
 # The kernel refuses to let any file grow past the limit, as a full disk does. By default it also kills the writer.
 LIMITED = """
@@ -174,3 +176,12 @@ def test_a_model_that_cannot_be_moved_into_place_gives_the_old_one_back(stored, 
     with pytest.raises(CatfmError, match="No space left"):
         save_model(random_model(), stored / "compact")
     assert contents(stored) == before
+
+
+def test_the_page_s_oldest_files_are_swept_first(tmp_path):
+    for age, name in enumerate("cab"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").write_bytes(bytes(100))
+        os.utime(tmp_path / name / "file", (0, 1000 - age))
+    sweep(tmp_path, 250)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "c"]

@@ -56,7 +56,10 @@ class FactorLoss(nn.Module):
 
 
 def hard_negative_loss(merged: Tensor, target: Tensor, references: Tensor, temperature: float) -> Tensor:
-    """A merge (n, d) should be nearer to its target than to its own `references` (n, 2, d)."""
+    """The smoothed share of merges (n, d) that are nearer to their own `references` (n, 2, d) than to their target.
+
+    It is bounded, or hopeless triplets would push every merge far past its target.
+    """
     rivals = torch.cat([target[:, None], references], dim=1)
     logits = torch.cosine_similarity(merged[:, None], rivals, dim=2) / temperature
-    return -logits.log_softmax(dim=1)[:, 0].sum() / max(1, len(merged))
+    return logits.softmax(dim=1)[:, 1:].sum() / max(1, len(merged))

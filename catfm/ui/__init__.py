@@ -1,7 +1,11 @@
 """The Gradio page. Importing this loads nothing."""
 
 import os
+import signal
+import threading
 from pathlib import Path
+
+from catfm.ui.sweeping import swept_uploads
 
 
 def serve(
@@ -12,14 +16,21 @@ def serve(
     port: int | None = None,
 ) -> None:
     """Build the page and serve it until interrupted. `model` defaults to `CATFM_MODEL`, then to "auto"."""
-    from catfm.ui import hosting  # noqa: F401  (On ZeroGPU, `spaces` must be imported before torch.)
+    from catfm.ui import hosting  # On ZeroGPU, `spaces` must be imported before torch.
 
     os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-    from catfm.ui.page import build_page, launch
-    from catfm.ui.workbench import Workbench
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that being told to stop tidies up too.
 
-    with Workbench(model or os.environ.get("CATFM_MODEL") or "auto", device, collection) as bench:
-        bench.warm_up()
-        launch(build_page(bench), host, port).block_thread()
+    with swept_uploads():
+        from catfm.ui.page import build_page, launch
+        from catfm.ui.workbench import Workbench
+
+        with Workbench(model or os.environ.get("CATFM_MODEL") or "auto", device, collection) as bench:
+            if hosting.ZERO_GPU:
+                bench.load_everything()
+            page = launch(build_page(bench), host, port)
+            bench.warm_up()
+            page.block_thread()

@@ -90,7 +90,7 @@ class MapTab:
 
     def _bind(self, tab: gr.Tab, examples: gr.HTML) -> None:
         page = self.page
-        view = {self.space, self.colour, self.beside, self.found, self.opened, page.pins}
+        view: set[Any] = {self.space, self.colour, self.beside, self.found, self.opened, page.pins}
         plots = [self.plot, self.raw_plot, self.action.status]
         side = [self.about, self.export, *self.next.outputs]
         opening = tab.select(lambda: True, None, self.opened, **QUIET)

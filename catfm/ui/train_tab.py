@@ -111,7 +111,7 @@ class TrainTab:
         said = markup.notice(f"{name} is ready. Press “Use this model” above.", *notes[:10])
         yield {
             self.action.status: said,
-            self.models.choice: gr.Dropdown(**self.models.choices() | {"value": name}),
+            self.models.choice: gr.Dropdown(self.models.choices()["choices"], value=name),
             **self._drawn(curves),
         }
 

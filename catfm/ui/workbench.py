@@ -77,22 +77,21 @@ class Workbench:
         return self.studio.gallery.collection
 
     def warm_up(self) -> None:
-        """Load the encoder while the user is still choosing pictures. ZeroGPU needs all of it before launch."""
-        studio = self.studio
+        """Load the encoder while the user is still choosing pictures."""
 
-        def load_encoder() -> None:
+        def load_quietly(studio: Studio) -> None:
             with suppress(CatfmError):  # The first action tries again, and says what went wrong.
-                studio.model.encoder.load()
-                _ = studio.vocabularies, studio.gallery.units("raw"), studio.gallery.units("style")
+                _load(studio)
 
-        if not hosting.ZERO_GPU:
-            threading.Thread(target=load_encoder, daemon=True).start()
-            return
-        load_encoder()
-        for encoder in studio.finder().descriptor.encoders.values():
+        threading.Thread(target=load_quietly, args=[self.studio], daemon=True).start()
+
+    def load_everything(self) -> None:
+        """ZeroGPU takes its weights at launch, and forgets whatever an action loads."""
+        _load(self.studio)
+        for encoder in self.studio.finder().descriptor.encoders.values():
             encoder.load()
-        if studio.unclip:
-            studio.unclip.load()
+        if self.studio.unclip:
+            self.studio.unclip.load()
 
     def open_model(self, name: str) -> Generator[Progress, None, None]:
         """Until it ends, the page keeps the model that it has. An unproven `clip` is prepared in the background."""
@@ -172,6 +171,11 @@ class Workbench:
         while len(self._downloads) > KEPT_DOWNLOADS:
             shutil.rmtree(self._downloads.popleft(), ignore_errors=True)
         return folder
+
+
+def _load(studio: Studio) -> None:
+    studio.model.encoder.load()
+    _ = studio.vocabularies, studio.gallery.units("raw"), studio.gallery.units("style")
 
 
 @hosting.gpu(duration=lambda bench, job, arguments, seconds: seconds)

@@ -1,0 +1,53 @@
+"""A folder of its own for Gradio's uploads and results, kept within a size. Gradio limits only their age."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from catfm.errors import number
+
+SECONDS_BETWEEN = 15
+
+
+def sweep(folder: Path, most_bytes: float) -> None:
+    """Delete the oldest files until the rest fit."""
+    files = []
+    for root, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                status = Path(root, name).stat()
+                files.append((status.st_mtime, status.st_size, Path(root, name)))
+    total = 0
+    for _, size, path in sorted(files, reverse=True):
+        total += size
+        if total > most_bytes:
+            with suppress(OSError):
+                path.unlink()
+                path.parent.rmdir()
+
+
+@contextmanager
+def swept_uploads() -> Iterator[None]:
+    """Enter it before building the page. The folder lies in GRADIO_TEMP_DIR, if that is set."""
+    typed = os.environ.get("CATFM_TEMP_MB") or "4000"
+    most = 1e6 * number("CATFM_TEMP_MB", int(typed) if typed.isdecimal() else typed, 1, 1e9)
+    if parent := os.environ.get("GRADIO_TEMP_DIR"):
+        Path(parent).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(
+        prefix="catfm-page-", dir=parent or None, ignore_cleanup_errors=True
+    ) as folder:
+        os.environ["GRADIO_TEMP_DIR"] = folder
+        stop = threading.Event()
+
+        def keep_sweeping() -> None:
+            while not stop.wait(SECONDS_BETWEEN):
+                sweep(Path(folder), most)
+
+        threading.Thread(target=keep_sweeping, daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
