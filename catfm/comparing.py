@@ -32,7 +32,7 @@ def rivals(model: Model) -> list[str]:
 def compare(
     studios: Sequence[Studio], content: Input, style: Input, options: Options = DEFAULTS
 ) -> Iterator[Outcome]:
-    """A panel for each studio, as `Studio.beside` makes them. The first one's model measures every picture."""
+    """A panel for each studio, as `Studio.beside` makes them. The first one's model measures every merged vector."""
     if not 1 <= len(studios) <= MAX_COMPARED:
         raise CatfmError(f"Compare from 1 to {MAX_COMPARED} models, not {len(studios)}.")
     subject, look = yield from studios[0].take([content, style])
@@ -44,8 +44,8 @@ def compare(
                 (number + outcome.fraction) / len(studios),
                 f"{studio.model.name}: {outcome.message}",
             )
-            yield replace(outcome, message=message, fraction=fraction, panels=(*panels, *shown), done=False)
-        measures = kept(studios[0].model, shown[0].pictures[0].vector, subject.vector, look.vector)
+            yield Outcome(message, fraction, (subject, look), (*panels, *shown))
+        measures = kept(studios[0].model, shown[0].vector, subject.vector, look.vector)
         panels.append(replace(shown[0], measures=measures))
     yield replace(outcome, panels=tuple(panels))
 

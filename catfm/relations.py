@@ -78,7 +78,7 @@ class Relations:
             "y": names,
         }
         look = {
-            "colorscale": "RdBu",
+            "colorscale": [[0, "#2166ac"], [0.5, "#f7f7f7"], [1, "#b2182b"]],
             "zmin": -1,
             "zmax": 1,
             "hovertemplate": "%{y}<br>%{x}<br>%{z:.2f}<extra></extra>",

@@ -68,7 +68,7 @@ Rendering = Generator[Progress, None, list[list[Rendered]]]
 class Panel:
     """One vector of a result, with all that shows it. `pictures` has the most faithful first.
 
-    In a comparison, `measures` says how much of the inputs the picture kept.
+    In a comparison, `measures` says how much of the inputs the vector kept.
     """
 
     title: str

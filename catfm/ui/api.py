@@ -31,7 +31,11 @@ def add_routes(bench: Workbench) -> None:
         **settings: Any,
     ) -> tuple[Outcome, Record]:
         name = bench.studio.model.name
-        pictures = whole_number("frames", settings.get("frames", 1 + (action == "separate")), 1, MAX_FRAMES)
+        pictures = (
+            whole_number("frames", settings["frames"], 2, MAX_FRAMES)
+            if "frames" in settings
+            else 1 + (action == "separate")
+        )
         outcome = finish(bench.run(job, *arguments, pictures=pictures))
         return outcome, Record.of(action, name, outcome.inputs, options, **settings)
 

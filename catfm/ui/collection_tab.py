@@ -31,7 +31,7 @@ class CollectionTab:
             self._own_pictures()
         html(
             markup.section("Relations between styles")
-            + markup.hint("Alike ones stand side by side; blue is near and red is far.")
+            + markup.hint("Alike ones stand side by side; red is near and blue is far.")
         )
         with gr.Row(elem_classes="middle"):
             self.label = gr.Dropdown(

@@ -36,11 +36,10 @@ TITLES = {
     NO_MODEL: "No model",
 }
 EXPLAINED = (
-    "Kept is the cosine between a result's separated content or style and its input's. "
-    "Leaked is how much nearer the "
-    "result's content came to the style picture's subject; near 0 is good. "
-    "{judge} measures them all, which may favour it. "
-    "“No model” takes the mean of the two vectors."
+    "These measure each model's merged vector. Kept is the cosine between its separated content or style and "
+    "the input's. Leaked is how much nearer its content came to the style picture's subject; lower is better. "
+    "{judge} measures them all, which may favour it. “No model” takes the mean of the two vectors. Previews "
+    "keep the content's layout, so they often look alike: the words and nearest pictures show the difference."
 )
 
 

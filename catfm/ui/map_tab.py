@@ -78,6 +78,7 @@ class MapTab:
                     placeholder="Search by words: neon sign",
                     container=False,
                     max_length=MAX_WORDS,
+                    max_lines=1,
                     elem_id="map-words",
                 )
                 self.action = Action("Search", "map")

@@ -70,7 +70,7 @@ def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) 
             prevent_thread_lock=True,
             theme=gr.themes.Default(
                 neutral_hue="stone",
-                font=[gr.themes.LocalFont("Source Sans Pro", (400, 600, 700)), "sans-serif"],
+                font=[gr.themes.LocalFont("Source Sans Pro", (400, 700)), "sans-serif"],
             ),
             css_paths=Path(__file__).with_name("page.css"),
             max_file_size=MAX_BYTES,

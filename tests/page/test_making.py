@@ -149,7 +149,8 @@ def test_compare(user):
         for cells in [row.locator("td").all_inner_texts()]
     }
     assert list(rows) == ["CAtFM", "SCFlow", "Linear map", "No model"]
-    assert all(-1 <= value <= 1 for values in rows.values() for value in values)
+    assert rows["CAtFM"][2] < rows["No model"][2]
+    assert rows["CAtFM"][0] > rows["No model"][0]
     expect(user("#compare-facts-0 .chip").first).not_to_contain_text("cat")
     expect(user("#compare-facts-3 .neighbours")).to_contain_text("cat")
 
