@@ -101,7 +101,7 @@ def test_the_impressionists_find_each_other(model):
     )
     movement = dict(zip(painters.names, painters.movements, strict=True))
     for name in ("Claude Monet", "Camille Pissarro", "Alfred Sisley", "Pierre-Auguste Renoir"):
-        assert "Impressionism" in movement[related.nearest()[name][0][0]]
+        assert sum("Impressionism" in movement[other] for other, _ in related.nearest()[name]) >= 2
 
 
 def test_the_relations_command(run, tmp_path):

@@ -65,17 +65,17 @@ def test_each_control_changes_the_picture(decoder, change):
 
 
 @pytest.mark.parametrize("sampler", ["ddim", "dpm++"])
-def test_a_weaker_strength_keeps_more_of_the_layout(decoder, sampler):
-    layout = Image.open(starter("cat"))
-    with torch.no_grad():
-        kept = decoder._to_picture(decoder._to_latent(layout, (64, 64)))
-    made = [
-        decoder.decode(raw_vectors(1), steps=60, size=64, layouts=[layout], strength=s, sampler=sampler)[0]
-        for s in (0.01, 0.1, 1)
-    ]
-    distances = [levels_apart(picture, kept) for picture in made]
-    assert distances == sorted(distances)
-    assert distances[0] < distances[2] / 2
+@pytest.mark.parametrize("strength", [0.2, 0.7])
+@torch.no_grad()
+def test_a_kept_layout_is_noised_to_the_step_that_strength_names(decoder, sampler, strength):
+    layouts, seen, decoder.batch_size = [Image.open(starter(name)) for name in ("cat", "rocket")], [], 2
+    decoder.pipeline.unet.register_forward_pre_hook(lambda unet, arguments: seen.append(arguments[:2]))
+    decoder.decode(raw_vectors(2), steps=10, size=64, layouts=layouts, strength=strength, sampler=sampler)
+    (start, t), latents = seen[0], [decoder._to_latent(layout, (64, 64))[0] for layout in layouts]
+    assert (len(seen), abs(int(t) - 1000 * strength) < 102) == (10 * strength, True)
+    # The two share their noise, so they differ only by what is left of their layouts.
+    left = (1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000) ** 2).cumprod(dim=0)[t].sqrt()
+    torch.testing.assert_close(start[0] - start[1], left * (latents[0] - latents[1]), atol=1e-5, rtol=1e-3)
 
 
 def test_progress_and_cancelling(decoder):

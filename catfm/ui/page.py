@@ -26,6 +26,8 @@ from catfm.ui.workbench import Workbench
 
 # Uploads and results are swept every ten minutes, once they are six hours old.
 SWEEP = (600, 6 * 3600)
+# On ZeroGPU, Gradio's default is 1, which opening the page already overflows.
+MOST_WAITING = 2000
 
 
 def build_page(bench: Workbench) -> gr.Blocks:
@@ -58,7 +60,7 @@ def build_page(bench: Workbench) -> gr.Blocks:
         add_routes(bench)
         for bind in page.later:
             bind()
-    return blocks
+    return blocks.queue(max_size=MOST_WAITING)
 
 
 def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) -> gr.Blocks:

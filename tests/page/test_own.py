@@ -19,7 +19,11 @@ def server(tmp_path_factory):
 
 
 def trainers(server):
-    return [child for child in psutil.Process(server.process.pid).children() if "training" in child.cmdline()]
+    return [
+        process
+        for process in psutil.process_iter(["ppid", "cmdline"])
+        if process.info["ppid"] == server.process.pid and "training" in (process.info["cmdline"] or ())
+    ]
 
 
 def test_a_folder_becomes_the_collection(user, tmp_path):
