@@ -2,15 +2,11 @@
 
 import argparse
 import multiprocessing
-from importlib import import_module
+
+from benchmarks.timing import report
 
 USUAL = ("flow", "embedding", "page", "scaling")
 ON_REQUEST = ("load", "memory", "preview", "decoding")
-
-
-def report(name: str) -> None:
-    for figure in import_module(f"benchmarks.{name}").measure():
-        print(f"| {figure.what} | {figure.measured} | {figure.baseline} | {figure.target} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from importlib import import_module
 
 
 @dataclass(frozen=True)
@@ -25,3 +26,8 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - began)
     return statistics.median(times[-repeats:])
+
+
+def report(name: str) -> None:
+    for figure in import_module(f"benchmarks.{name}").measure():
+        print(f"| {figure.what} | {figure.measured} | {figure.baseline} | {figure.target} |", flush=True)
