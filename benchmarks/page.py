@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +17,16 @@ from tests.serving import serving
 
 MERGES = 5
 # Milliseconds from the click until new words, a new draft and a new finished picture are on the page.
+# Only a finished result has a fidelity, so words without one are new.
 WATCH = """async () => {
   const since = performance.now(), times = {}, find = selector => document.querySelector(selector);
-  const before = [find('#merge-facts').innerHTML, find('#merge-result img')?.src];
+  const before = find('#merge-result img')?.src;
   find('#merge-start').click();
   while (!times.done) {
     await new Promise(resolve => setTimeout(resolve, 15));
     const now = performance.now() - since, picture = find('#merge-result img');
-    if (find('#merge-facts .chip') && find('#merge-facts').innerHTML !== before[0]) times.words ??= now;
-    if (times.words && picture?.naturalWidth && picture.src !== before[1]) times.draft ??= now;
+    if (find('#merge-facts .chip') && !find('#merge-facts .fidelity')) times.words ??= now;
+    if (times.words && picture?.naturalWidth && picture.src !== before) times.draft ??= now;
     if (times.draft && find('#merge-facts .fidelity')) times.done = now;
   }
   return times;
@@ -48,6 +48,11 @@ def _python(*arguments: str) -> None:
     subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 
 
+def _start() -> None:
+    with serving(CATFM_MODEL="siglip", CUDA_VISIBLE_DEVICES=""):
+        pass
+
+
 def _upload(page: Any, box: str, path: Path) -> None:
     if (clear := page.locator(f"#{box}").get_by_label("Remove Image")).count():
         clear.click()
@@ -55,42 +60,48 @@ def _upload(page: Any, box: str, path: Path) -> None:
     page.wait_for_selector(f'#{box} img[src*="{path.name}"]')
 
 
+def _waits(case: str, runs: list[dict[str, float]]) -> Figures:
+    for key, what, target in (
+        ("words", "neighbours and words", "1 s"),
+        ("draft", "first preview", "4 s"),
+        ("done", "finished preview", ""),
+    ):
+        times = [run[key] / 1000 for run in runs]
+        yield Figure(
+            f"{case}: {what}", f"{statistics.median(times):.2f} s (slowest {max(times):.2f})", "", target
+        )
+
+
 def measure() -> Figures:
     ours, bare = seconds(lambda: _python("-m", "catfm", "--help"), 5), seconds(lambda: _python("-c", ""), 5)
     yield Figure("`catfm --help`", f"{ours:.2f} s", f"{bare:.2f} s (bare Python)", "0.5 s")
-    floor = seconds(lambda: _python("-c", "import gradio, torch"), 2)
+    start, floor = seconds(_start, 5), seconds(lambda: _python("-c", "import gradio, torch"), 5)
+    yield Figure(
+        "`python app.py` until the page answers",
+        f"{start:.1f} s",
+        f"{floor:.1f} s (importing gradio and torch)",
+        "10 s",
+    )
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         photos = [
-            camera_picture(17 * number, Path(folder, f"photo-{number}.jpg")) for number in range(2 * MERGES)
+            camera_picture(9 * number, Path(folder, f"photo-{number}.jpg")) for number in range(4 * MERGES)
         ]
-        began = time.perf_counter()
         with serving(CATFM_MODEL="siglip", CUDA_VISIBLE_DEVICES="") as server:
-            yield Figure(
-                "`python app.py` until the page answers",
-                f"{time.perf_counter() - began:.1f} s",
-                f"{floor:.1f} s (importing gradio and torch)",
-                "10 s",
-            )
             page, runs = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
             page.goto(server.url)
             idle(psutil.Process(server.process.pid))
-            for content, style in zip(photos[::2], photos[1::2], strict=True):
+            for content, style in zip(photos[: 2 * MERGES : 2], photos[1 : 2 * MERGES : 2], strict=True):
                 _upload(page, "content", content)
                 _upload(page, "style", style)
                 idle(psutil.Process(server.process.pid))
                 runs.append(page.evaluate(WATCH))
-            for key, what, target in (
-                ("words", "neighbours and words", "1 s"),
-                ("draft", "first preview", "4 s"),
-                ("done", "finished preview", ""),
-            ):
-                times = [run[key] / 1000 for run in runs]
-                yield Figure(
-                    f"Merge of two new uploads: {what}",
-                    f"{statistics.median(times):.2f} s (slowest {max(times):.2f})",
-                    "",
-                    target,
-                )
+            yield from _waits("Merge of two new uploads, clicked after a pause", runs)
+            hurried = []
+            for content, style in zip(photos[2 * MERGES :: 2], photos[2 * MERGES + 1 :: 2], strict=True):
+                _upload(page, "content", content)
+                _upload(page, "style", style)
+                hurried.append(page.evaluate(WATCH))
+            yield from _waits("Merge of two new uploads, clicked as the second arrives", hurried)
             page.locator("#strength input[type=number]").fill("0.6")
             yield Figure(
                 "The same after moving a slider: words",

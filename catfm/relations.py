@@ -7,10 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-import plotly.io
 import torch
-from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -33,6 +30,12 @@ class Relations:
 
         What all the centroids share is taken away first, or every pair would look alike.
         """
+        from scipy.cluster.hierarchy import (
+            leaves_list,
+            linkage,
+        )  # Slow to import, and the page starts without.
+        from scipy.spatial.distance import squareform
+
         names = sorted(name for name, _ in Counter(filter(None, labels)).most_common(MAX_RELATED))
         if len(names) < 3:
             raise CatfmError(
@@ -64,8 +67,10 @@ class Relations:
         if path.suffix.lower() == ".csv":
             rows = zip(self.names, self.similarity.double().round(decimals=4).tolist(), strict=True)
             return save_table(["", *self.names], ([name, *row] for name, row in rows), path)
+        from plotly.io import write_html
+
         with replacing(path) as draft:
-            plotly.io.write_html(self.figure(), draft)
+            write_html(self.figure(), draft)
         return path
 
     def figure(self) -> dict[str, Any]:

@@ -49,9 +49,9 @@ class Sources:
             if len(given.text) > MAX_WORDS:
                 raise CatfmError(f"A description may have {MAX_WORDS} characters at most. Shorten it.")
             return Source("", self.model.embed_text([given.text])[0])
-        picture = read_picture(given)
+        picture = read_picture(given, KEPT_SIDE * 3 // 4)
         vector = self.model.embed([picture])[0]
-        picture.thumbnail((KEPT_SIDE, KEPT_SIDE), Image.Resampling.LANCZOS)
+        picture.thumbnail((KEPT_SIDE, KEPT_SIDE), Image.Resampling.BICUBIC)
         return Source("", vector, picture)
 
 

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.stats import special_ortho_group
 
 Pixels = NDArray[np.float32]
 """(height, width, 3) in CIELAB, or (height, width) for one channel."""
@@ -74,7 +73,7 @@ def match_palette(lab: Pixels, reference: Pixels, rounds: int = 10) -> Pixels:
     hues = small[..., 1:] - small[..., 1:].mean(axis=(0, 1))
     hues *= min(2.0, target[:, 1:].std(axis=0).mean() / (hues.std() + 1e-3))
     moved = np.dstack([small[..., 0], hues + target[:, 1:].mean(axis=0)])
-    for rotation in special_ortho_group.rvs(3, size=rounds, random_state=0).astype(np.float32):
+    for rotation in np.linalg.qr(np.random.default_rng(0).standard_normal((rounds, 3, 3), np.float32)).Q:
         turned = moved @ rotation
         source, goal = _quantiles(_sample(turned)), _quantiles(target @ rotation)
         shift = [np.interp(turned[..., k], source[:, k], goal[:, k] - source[:, k]) for k in range(3)]

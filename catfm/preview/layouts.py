@@ -6,7 +6,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
-from scipy.stats import rankdata
 
 from catfm.pictures import fit_size
 from catfm.preview.colour import Pixels, as_pixels, blur, resize, size_of, to_lab, to_picture
@@ -67,7 +66,8 @@ def noise(size: tuple[int, int], cells: int, rng: np.random.Generator, channels:
 
 def ranks(values: Pixels) -> Pixels:
     """`values` spread evenly over 0 to 1, in their own order."""
-    return as_pixels((rankdata(values, "ordinal").reshape(values.shape) - 0.5) / values.size)
+    places = values.argsort(axis=None, kind="stable").argsort()
+    return as_pixels((places.reshape(values.shape) + 0.5) / values.size)
 
 
 def abstract(rng: np.random.Generator) -> Image.Image:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy.optimize import nnls
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -27,6 +26,8 @@ def mix(goal: Tensor, parts: Tensor, penalties: Tensor) -> list[float]:
 
     Before scaling they minimise |goal - w @ parts|² / 2 + penalties @ w, with lengths relative to the goal's.
     """
+    from scipy.optimize import nnls  # Slow to import, and the page starts without it.
+
     goal, parts = normalize(goal.double(), dim=0), parts.double() / parts.norm(dim=1).mean().clamp_min(1e-6)
     gram = parts @ parts.T + 1e-4 * torch.eye(len(parts))
     pull = parts @ goal - penalties

@@ -1,19 +1,21 @@
 """Choosing an input: upload a picture, pick one from the collection, or type words."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from catfm.collection import Collection
+from catfm.encoders import ENOUGH
 from catfm.errors import CatfmError
 from catfm.limits import MAX_WORDS, WORDS_PREFIX
 from catfm.pictures import read_picture
 from catfm.results import Words
 from catfm.sources import Input
-from catfm.ui import markup
-from catfm.ui.context import QUIET, Page, Values
+from catfm.ui import hosting, markup
+from catfm.ui.context import HEAVY, QUIET, Page, Values
 from catfm.ui.widgets import clicked_row, html, upload, uploaded
 
 SHOWN = 200
@@ -56,6 +58,8 @@ class Picker:
 
         self.picked = self.tiles.click(self._pick, None, self.components, **QUIET)
         self.received = self.picture.upload(self._receive, self.picture, self.components, **QUIET)
+        for chosen in (self.picked, self.received):
+            chosen.then(self._read_ahead, self.picture, None, **QUIET, **HEAVY)
         self.picture.clear(lambda: "", None, self.remark, **QUIET)
         self.words.input(self._typed, self.words, self.remark, trigger_mode="always_last", **QUIET)
         self.filter.input(self._tiles, self.filter, self.tiles, trigger_mode="always_last", **QUIET)
@@ -91,7 +95,7 @@ class Picker:
 
         try:
             given = uploaded(value, self.what)
-            picture = read_picture(given)
+            picture = read_picture(given, ENOUGH)
         except CatfmError as error:
             return {self.remark: markup.problem(str(error))}
         if isinstance(given, Path):
@@ -101,6 +105,12 @@ class Picker:
                     picture.save(copy, compress_level=1)
                     return self.showing(copy)
         return {self.words: "", self.remark: ""}
+
+    def _read_ahead(self, value: str | None) -> None:
+        """Embed a picture while the user chooses the next. On ZeroGPU that would only spend their quota."""
+        if not hosting.ZERO_GPU:
+            with suppress(CatfmError):  # The action tries again, and says what went wrong.
+                self.page.bench.studio.sources.take([uploaded(value, self.what)])
 
     def _tiles(self, wanted: str | None) -> str:
         return collection_tiles(self.page.bench.collection, self.leads_with, wanted)
