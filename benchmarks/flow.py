@@ -16,8 +16,8 @@ from training.sets import VectorSet
 from training.trainer import Schedule, Trainer
 from training.triplets import Pool, Sampler
 
-# The transformer's samples a second have levelled off here, and its whole batch of 384 would not fit.
-PAPER_BATCH = 128
+# The transformer's whole batch of 384 would not fit in memory beside its optimiser.
+PAPER_BATCH = 32
 
 
 def samples_a_second(recipe: Recipe, network: torch.nn.Module, repeats: int) -> float:

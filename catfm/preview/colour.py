@@ -43,8 +43,13 @@ def blur(pixels: Pixels, sigma: float) -> Pixels:
     return as_pixels(cv2.GaussianBlur(pixels, (0, 0), sigma, borderType=cv2.BORDER_REFLECT))
 
 
-def _sample(pixels: Pixels) -> Pixels:
-    flat = pixels.reshape(-1, *pixels.shape[2:])
+def within(pixels: Pixels, mask: Pixels | None) -> Pixels:
+    """The pixels under a mask of any size, as a picture one pixel wide. With no mask, all of them."""
+    return pixels if mask is None else pixels[resize(mask, size_of(pixels)) >= min(0.5, mask.mean())][:, None]
+
+
+def _sample(pixels: Pixels, mask: Pixels | None = None) -> Pixels:
+    flat = within(pixels, mask).reshape(-1, *pixels.shape[2:])
     return flat[np.random.default_rng(0).integers(len(flat), size=SAMPLES)]
 
 
@@ -52,9 +57,14 @@ def _quantiles(values: NDArray[np.floating]) -> NDArray[np.floating]:
     return np.sort(values, axis=0)[(QUANTILES * len(values)).astype(int)]
 
 
-def match_tones(tones: Pixels, reference: Pixels, steepest: float = 4.0) -> Pixels:
-    """`tones` with the histogram of `reference`. The slope is capped, or a clear sky's noise would show."""
-    source, target = _quantiles(_sample(tones)), _quantiles(_sample(reference))
+def match_tones(
+    tones: Pixels, reference: Pixels, mask: Pixels | None = None, steepest: float = 4.0
+) -> Pixels:
+    """`tones` with the histogram of `reference`. The slope is capped, or a clear sky's noise would show.
+
+    Given a `mask`, only the pixels under it count towards the histogram, here and in `match_palette`.
+    """
+    source, target = _quantiles(_sample(tones, mask)), _quantiles(_sample(reference))
     rises = np.minimum(np.diff(target), steepest * np.diff(source))
     curve = np.concatenate([[0], rises.cumsum()])
     if curve[-1] > 0:
@@ -63,19 +73,19 @@ def match_tones(tones: Pixels, reference: Pixels, steepest: float = 4.0) -> Pixe
     return as_pixels(np.interp(tones, source, curve))
 
 
-def match_palette(lab: Pixels, reference: Pixels, rounds: int = 10) -> Pixels:
+def match_palette(lab: Pixels, reference: Pixels, mask: Pixels | None = None, rounds: int = 10) -> Pixels:
     """`lab` with its lightness kept and its hues moved onto the reference's, by sliced optimal transport."""
     width, height = size_of(lab)
     shrink = max(1.0, max(width, height) / 192)
     small = resize(lab, (max(1, round(width / shrink)), max(1, round(height / shrink))))
     target = _sample(reference)
     # Start at the reference's spread, so that a strong hue cannot outweigh lightness in the transport.
-    hues = small[..., 1:] - small[..., 1:].mean(axis=(0, 1))
-    hues *= min(2.0, target[:, 1:].std(axis=0).mean() / (hues.std() + 1e-3))
+    hues = small[..., 1:] - within(small, mask)[..., 1:].mean(axis=(0, 1))
+    hues *= min(2.0, target[:, 1:].std(axis=0).mean() / (within(hues, mask).std() + 1e-3))
     moved = np.dstack([small[..., 0], hues + target[:, 1:].mean(axis=0)])
     for rotation in np.linalg.qr(np.random.default_rng(0).standard_normal((rounds, 3, 3), np.float32)).Q:
         turned = moved @ rotation
-        source, goal = _quantiles(_sample(turned)), _quantiles(target @ rotation)
+        source, goal = _quantiles(_sample(turned, mask)), _quantiles(target @ rotation)
         shift = [np.interp(turned[..., k], source[:, k], goal[:, k] - source[:, k]) for k in range(3)]
         moved[..., 1:] += (np.dstack(shift) @ rotation.T)[..., 1:]
     return np.dstack([lab[..., 0], _follow_edges(moved[..., 1:], small[..., :1], lab[..., :1])])

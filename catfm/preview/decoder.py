@@ -13,13 +13,12 @@ from catfm.options import Options
 from catfm.pictures import fit_size
 from catfm.preview import layouts
 from catfm.preview.layouts import SIDE, Layout
-from catfm.preview.painting import Brush, Painting
+from catfm.preview.manners import Easel, manners_for
+from catfm.preview.painting import Brush, Manner, Painting
 from catfm.preview.steering import choose_layouts, choose_references
 from catfm.progress import Progress
 from catfm.results import Rendered, Rendering, Source, Target
 
-# A treatment of the layout, and how firmly its outlines are held.
-MANNERS = (("tone", 0.8), ("ink", 0.9), ("glow", 0.9))
 # For content alone: the share of colour left, and the strength of outlines.
 PLAIN_MANNERS = ((0.6, 0.3), (0.0, 0.3), (0.35, 1.0))
 STYLE_HOLD = 0.0
@@ -55,7 +54,11 @@ class PreviewDecoder:
     def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
         """The frames of a `series` are all painted in the manner that suits its two ends, or they would flicker."""
         brushes: dict[int, tuple[Source, Brush]] = {}
-        plans = [self._plan(target, brushes) for target in targets]
+        easels = [self._easel(target, brushes) for target in targets]
+        plans = [
+            self._plan(target, easel, easels if series else [easel])
+            for target, easel in zip(targets, easels, strict=True)
+        ]
         ends = sorted({0, len(targets) - 1})
         results: list[list[Rendered]] = []
         for index, (target, plan) in enumerate(zip(targets, plans, strict=True)):
@@ -101,25 +104,27 @@ class PreviewDecoder:
         best = int(sum(scores, torch.tensor(0.0)).argmax())
         return best, paintings[0][best]
 
-    def _plan(self, target: Target, brushes: dict[int, tuple[Source, Brush]]) -> Plan:
-        if target.shows == "content":
-            shapes = layouts.flattened(self._layout(target))
-            return Plan([partial(_plain, shapes, *manner) for manner in PLAIN_MANNERS], ())
-        references = choose_references(self.gallery, target)
+    def _easel(self, target: Target, brushes: dict[int, tuple[Source, Brush]]) -> Easel:
+        references = [] if target.shows == "content" else choose_references(self.gallery, target)
         for source, _ in references:
             assert source.picture is not None
             brushes.setdefault(id(source), (source, Brush(source.picture)))
-        paint = partial(
-            Painting,
-            brushes=[brushes[id(source)][1] for source, _ in references],
-            weights=[share for _, share in references],
+        return Easel(
+            None if target.shows == "style" else Layout(self._layout(target)),
+            [brushes[id(source)][1] for source, _ in references],
+            tuple((source.name, share) for source, share in references),
         )
-        borrowed = tuple((source.name, share) for source, share in references)
-        if target.shows == "style":
+
+    def _plan(self, target: Target, easel: Easel, alike: Sequence[Easel]) -> Plan:
+        paint = partial(Painting, brushes=easel.brushes, weights=easel.weights)
+        if easel.layout is None:
             # The ground depicts nothing, and patches are far too small to carry the source's subject.
-            return Plan([partial(_swatch, paint, number) for number in range(3)], borrowed)
-        layout = Layout(self._layout(target))
-        return Plan([partial(_repaint, paint, layout, *manner) for manner in MANNERS], borrowed)
+            return Plan([partial(_swatch, paint, number) for number in range(3)], easel.borrowed)
+        if target.shows == "content":
+            shapes = layouts.flattened(easel.layout.picture)
+            return Plan([partial(_plain, shapes, *manner) for manner in PLAIN_MANNERS], ())
+        candidates = [partial(_repaint, paint, easel.layout, manner) for manner in manners_for(alike)]
+        return Plan(candidates, easel.borrowed)
 
     def _layout(self, target: Target) -> Image.Image:
         chosen = choose_layouts(self.gallery, target)
@@ -133,10 +138,8 @@ def _plain(shapes: Image.Image, colour: float, lines: float, seed: int) -> Plain
 
 def _swatch(paint: Callable[..., Painting], number: int, seed: int) -> Painting:
     ground = layouts.abstract(np.random.default_rng([seed, number]))
-    return paint(Layout(ground), treatment=("tone", "tone", "ink")[number], hold=STYLE_HOLD, seed=seed)
+    return paint(Layout(ground), manner=Manner(("tone", "tone", "ink")[number], STYLE_HOLD), seed=seed)
 
 
-def _repaint(
-    paint: Callable[..., Painting], layout: Layout, treatment: str, hold: float, seed: int
-) -> Painting:
-    return paint(layout, treatment=treatment, hold=hold, seed=seed)
+def _repaint(paint: Callable[..., Painting], layout: Layout, manner: Manner, seed: int) -> Painting:
+    return paint(layout, manner=manner, seed=seed)

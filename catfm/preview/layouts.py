@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from catfm.pictures import fit_size
+from catfm.preview import figures
 from catfm.preview.colour import Pixels, as_pixels, blur, resize, size_of, to_lab, to_picture
 
 SIDE = 512
@@ -16,6 +17,10 @@ SIDE = 512
 @dataclass(frozen=True)
 class Layout:
     picture: Image.Image
+
+    @cached_property
+    def figure(self) -> Pixels | None:
+        return figures.figure(self.picture)
 
     @cached_property
     def faces(self) -> Pixels:
@@ -51,6 +56,12 @@ def drawing(lab: Pixels, treatment: str) -> Pixels:
     local = lightness - blur(lightness, 16 * scale)
     if treatment == "tone":
         return lightness + 0.5 * local
+    if treatment == "negative":
+        return 100 - lightness - 0.5 * local
+    if treatment == "flat":
+        for _ in range(3):
+            lightness = as_pixels(cv2.bilateralFilter(lightness, 0, 14, 3 * scale))
+        return lightness
     if treatment == "glow":
         return 0.15 * lightness + 0.2 * local + 70 * edges(lab)
     lines = np.minimum(blur(lightness, 0.8 * scale) - blur(lightness, 3 * scale), 0)

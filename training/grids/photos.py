@@ -13,7 +13,7 @@ from catfm.errors import CatfmError
 from catfm.folders import Entry
 from catfm.pictures import read_picture
 from catfm.preview.layouts import Layout
-from catfm.preview.painting import Brush, Painting
+from catfm.preview.painting import Brush, Manner, Painting
 from catfm.progress import Progress
 from training.grids.cells import cell_path, deal, file_names, save_cell
 from training.stylisers import STYLES, stylise
@@ -49,7 +49,7 @@ def photo_grid(
     def paint(picture: Image.Image, style: str) -> Image.Image:
         if style in brushes:
             treatment = random.Random(style).choice(("tone", "tone", "ink"))
-            return Painting(Layout(picture), [brush(style)], [1.0], treatment, 0.9, seed).draft()
+            return Painting(Layout(picture), [brush(style)], [1.0], Manner(treatment, 0.9), seed).draft()
         return picture if style == PLAIN else stylise(picture, style, seed)
 
     def fill(cell: tuple[str, str]) -> str:
