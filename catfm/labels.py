@@ -47,6 +47,8 @@ def _header(file: Path, text: str) -> tuple[int, str, list[str]]:
 
 
 def _rows(file: Path, text: str) -> list[tuple[str, dict[str, str]]]:
+    if "\0" in text:
+        raise CatfmError(f'{file} holds NUL bytes, so it is not plain text. Save it again as "CSV UTF-8".')
     start, delimiter, names = _header(file, text)
     if twice := next((name for name in names if name and names.count(name) > 1), None):
         raise CatfmError(f'{file} has two columns named "{twice}". Rename one.')

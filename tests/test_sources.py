@@ -50,6 +50,8 @@ def test_labels_as_spreadsheets_save_them(tmp_path, name):
     [
         (CLEAN.encode("cp1252"), "CSV UTF-8"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        (CLEAN.encode() + b"\0\0", "NUL bytes"),
+        ("path,style\na.jpg,Ink\n".encode("utf-16-le"), "NUL bytes"),
         (b"a.jpg,Ink,dog\n", 'no "path" column'),
         (b"path,style\na.jpg,Ink, wash\n", "Line 2 .* more cells"),
         (b"path,style\na.jpg,Ink\na.jpg,Oil\n", "Line 3 .* again"),
