@@ -20,11 +20,24 @@ function themed(figure) {
 function bind() {
   bound = true;
   const id = point => point.customdata?.[0];
-  plot.on('plotly_click', event => id(event.points[0]) && trigger('click', {id: id(event.points[0])}));
+  let hovered, pressed;
+  const choose = point => {
+    pressed = null;
+    if (id(point)) trigger('click', {id: id(point)});
+  };
+  plot.on('plotly_click', event => choose(event.points[0]));
+  // plotly loses a short click that follows a mouse move within its 50 ms hover throttle, as a trackpad's tap does.
+  plot.addEventListener('mousedown', down => {
+    pressed = down.button === 0 && hovered;
+    window.addEventListener('mouseup', up => {
+      if (pressed && Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) < 4) choose(pressed);
+    }, {once: true});
+  }, true);
   plot.on('plotly_selected', event => {
     if (event?.points.length) trigger('select', {ids: event.points.map(id).filter(Boolean)});
   });
   plot.on('plotly_hover', ({points: [point], event}) => {
+    hovered = point;
     if (!point.customdata) return;
     const [, url, caption] = point.customdata;
     const picture = tip.querySelector('img');
@@ -37,7 +50,10 @@ function bind() {
     tip.style.top = `${Math.max(0, Math.min(y, box.height - 200))}px`;
     tip.style.display = 'block';
   });
-  plot.on('plotly_unhover', () => { tip.style.display = 'none'; });
+  plot.on('plotly_unhover', () => {
+    hovered = null;
+    tip.style.display = 'none';
+  });
   new ResizeObserver(() => plot.offsetWidth && Plotly.Plots.resize(plot)).observe(plot);
 }
 
