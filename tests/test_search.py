@@ -41,7 +41,8 @@ def test_each_method_finds_by_picture_and_by_words(studio, method):
         labels(studio, [starter("cat", "neon"), starter("cat", "pencil")], "content", method) == ["cat"] * 4
     )
     assert labels(studio, [Words("a cat")], "content", method) == ["cat"] * 4
-    assert labels(studio, [Words("stained glass")], "style", method).count("stained glass") >= 3
+    for style in ("blueprint", "neon", "woodcut"):
+        assert labels(studio, [Words(style)], "style", method) == [style] * 4
 
 
 def test_index_then_search_by_either_factor(run, tmp_path):
