@@ -2,6 +2,10 @@ import os
 
 import pytest
 
+# Before torch is imported: processes that each want every core slow one another several times over.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 from tests import tiny
 
 
