@@ -42,7 +42,7 @@ def measure() -> Figures:
     )
     for batch in (1, 64):
         x, t = torch.randn(batch, 1536), torch.zeros(batch)
-        with torch.no_grad():
+        with torch.inference_mode():
             ours, theirs = seconds(partial(compact, x, t), 200), seconds(partial(transformer, x, t), 3)
         yield Figure(
             f"Flow step, batch {batch}",

@@ -43,15 +43,18 @@ class CompactFlow(nn.Module):
         """With `mixer_only`, no gradient reaches the reader."""
         first, second = x_t.chunk(2, dim=1)
         t = t[:, None]
-        gap = (1 - t).clamp_min(LAST_GAP)
-        known = (1 - t) / gap
-        middle = ((first + second) / 2 - self.mean) / self.scale
+        # With one row, the number of small operations here costs as much as the matrices do.
+        left = 1 - t
+        gap = left.clamp_min(LAST_GAP)
+        known = left / gap
+        middle = (first.lerp(second, 0.5) - self.mean) / self.scale
         e = (first - second) / (gap * self.scale)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not mixer_only):
-            of_a, of_b = self.read(torch.cat([middle + e / 2, middle - e / 2])).to(x_t.dtype).chunk(2)
+            references = torch.cat([middle.add(e, alpha=0.5), middle.sub(e, alpha=0.5)])
+            of_a, of_b = self.read(references).to(x_t.dtype).chunk(2)
         parts = torch.cat([middle, e, of_a, of_b], dim=1).unflatten(1, (PARTS, len(self.mean)))
 
-        weights = known * t.new_tensor(MERGING) + (1 - known) * t.new_tensor(SEPARATING)
+        weights = t.new_tensor(SEPARATING).lerp(t.new_tensor(MERGING), known)
         if self.mixer:
             relations = parts @ parts.mT / parts[:, :2].square().sum(dim=(1, 2), keepdim=True).clamp_min(1e-6)
             weights = weights + known * self.mixer(
@@ -59,11 +62,12 @@ class CompactFlow(nn.Module):
             ).to(t.dtype)
         w = (weights[..., None] * parts).sum(dim=1)
         # Training states lie on merges, never on separations.
-        if not self.training and (between := ((t > 0) & (t < 1))[:, 0]).any():
+        if not self.training and (t * left).any():
+            between = (t * left)[:, 0] > 0
             retraced, belief = self.retrace(middle[between], e[between], t[between])
             w = w.index_put((between,), torch.lerp(w[between], retraced, belief))
-        e = e + (1 - known) * (parts[:, 2] - parts[:, 5])
-        return self.scale * torch.cat([w - e / 2, w + e / 2], dim=1)
+        e = e.addcmul(1 - known, parts[:, 2] - parts[:, 5])
+        return self.scale * torch.cat([w.sub(e, alpha=0.5), w.add(e, alpha=0.5)], dim=1)
 
     @torch.no_grad()
     def retrace(self, middle: Tensor, e: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:

@@ -174,7 +174,8 @@ class Model:
             raise CatfmError(f"{name} holds NaN or infinity. Embed its pictures again.")
         return rows.flatten(1)
 
-    @torch.no_grad()
     def _run(self, function: Callable[..., Tensor], *rows: Tensor) -> Tensor:
         batches = zip(*(tensor.split(ROWS_AT_ONCE) for tensor in rows), strict=True)
-        return torch.cat([function(*(part.to(self.device) for part in batch)).cpu() for batch in batches])
+        with torch.inference_mode():
+            answers = [function(*(part.to(self.device) for part in batch)).cpu() for batch in batches]
+        return torch.cat(answers)  # Joined outside that mode, it is a tensor that callers may change.

@@ -28,7 +28,9 @@ def serving(*command, folder=ROOT, **variables):
     with tempfile.TemporaryDirectory() as temporary:
         own = {"GRADIO_SERVER_PORT": port, "TMPDIR": temporary, **variables}
         environment = os.environ | {name: str(value) for name, value in own.items()}
-        with subprocess.Popen(command or [sys.executable, "app.py"], cwd=folder, env=environment) as process:
+        command = command or (sys.executable, "app.py")
+        # What the app prints goes to the error stream, out of the benchmarks' table.
+        with subprocess.Popen(command, cwd=folder, env=environment, stdout=2) as process:
             try:
                 url = f"http://127.0.0.1:{port}"
                 wait_until(lambda: process.poll() is not None or answers(url), 180)

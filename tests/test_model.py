@@ -78,6 +78,15 @@ def test_bad_arguments_get_a_sentence(call, message):
         call(random_model(), raw_vectors(3))
 
 
+def test_results_are_ordinary_tensors_for_a_caller_s_own_training():
+    model, z = catfm.load("siglip", "cpu"), torch.randn(1, 768, requires_grad=True)
+    for result in (model.merge(z, z), *model.separate(z)):
+        weight = torch.ones(768, requires_grad=True)
+        result.add_(1)
+        (result * weight).sum().backward()
+        assert torch.equal(weight.grad, result[0]) and z.grad is None
+
+
 def test_a_saved_model_loads_as_it_was(tmp_path):
     model, z = random_model(), raw_vectors(3)
     save_model(model, tmp_path / "mine", torch.float32)
