@@ -13,6 +13,8 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).parent.parent
+# Made once: making a client for each question takes a third of a core from the app that is starting.
+CLIENT = httpx.Client(timeout=30, trust_env=False, headers={"Connection": "close"})
 
 
 @dataclass
@@ -47,7 +49,7 @@ def free_port():
 
 def answers(url):
     with suppress(httpx.TransportError):
-        return httpx.get(url, timeout=30, trust_env=False).status_code == 200
+        return CLIENT.get(url).status_code == 200
     return False
 
 

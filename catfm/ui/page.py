@@ -32,7 +32,8 @@ MOST_WAITING = 2000
 
 def build_page(bench: Workbench) -> gr.Blocks:
     gr.set_static_paths([PLOTLY_JS, Collection.starter().thumbnails, bench.collection.thumbnails])
-    with gr.Blocks(title="CAtFM", analytics_enabled=False, delete_cache=SWEEP, fill_width=True) as blocks:
+    blocks = gr.Blocks(title="CAtFM", analytics_enabled=False, delete_cache=SWEEP, fill_width=True)
+    with blocks.queue(max_size=MOST_WAITING):  # While it is empty, since `queue` goes over every component.
         page = Page(bench, blocks, pins=gr.State([]), revision=gr.State(0))
         header = Header(page)
         with gr.Tabs() as page.tabs:
@@ -60,7 +61,7 @@ def build_page(bench: Workbench) -> gr.Blocks:
         add_routes(bench)
         for bind in page.later:
             bind()
-    return blocks.queue(max_size=MOST_WAITING)
+    return blocks
 
 
 def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) -> gr.Blocks:
