@@ -1,7 +1,7 @@
 """A model: a frozen encoder, and the flow that merges and separates its vectors."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -118,13 +118,13 @@ class Model:
             )
         steps = whole_number("steps", steps, 1, MAX_FLOW_STEPS)
         pairs = torch.broadcast_tensors(content, style)
-        return self._run(lambda c, s: flow.merge(self.network, c, s, steps), *pairs)
+        return self._run(lambda c, s: [flow.merge(self.network, c, s, steps)], 1, *pairs)[0]
 
     def separate(self, z: Vectors, steps: int = 1) -> tuple[Tensor, Tensor]:
         """Content and style, (n, d) each (equation 15)."""
         steps = whole_number("steps", steps, 1, MAX_FLOW_STEPS)
-        both = self._run(lambda z: torch.stack(flow.separate(self.network, z, steps), 1), self._rows(z, "z"))
-        return both[:, 0].contiguous(), both[:, 1].contiguous()
+        content, style = self._run(lambda z: flow.separate(self.network, z, steps), 2, self._rows(z, "z"))
+        return content, style
 
     def interpolate(
         self,
@@ -174,8 +174,13 @@ class Model:
             raise CatfmError(f"{name} holds NaN or infinity. Embed its pictures again.")
         return rows.flatten(1)
 
-    def _run(self, function: Callable[..., Tensor], *rows: Tensor) -> Tensor:
-        batches = zip(*(tensor.split(ROWS_AT_ONCE) for tensor in rows), strict=True)
+    def _run(self, function: Callable[..., Sequence[Tensor]], count: int, *rows: Tensor) -> list[Tensor]:
+        """The `count` answers are filled batch by batch, so that a large set is never held twice."""
+        answers = [rows[0].new_empty(rows[0].shape) for _ in range(count)]
         with torch.inference_mode():
-            answers = [function(*(part.to(self.device) for part in batch)).cpu() for batch in batches]
-        return torch.cat(answers)  # Joined outside that mode, it is a tensor that callers may change.
+            for start in range(0, len(rows[0]), ROWS_AT_ONCE):
+                batch = slice(start, start + ROWS_AT_ONCE)
+                parts = function(*(tensor[batch].to(self.device) for tensor in rows))
+                for answer, part in zip(answers, parts, strict=True):
+                    answer[batch] = part
+        return answers

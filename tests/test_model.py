@@ -78,6 +78,13 @@ def test_bad_arguments_get_a_sentence(call, message):
         call(random_model(), raw_vectors(3))
 
 
+def test_rows_keep_their_places_across_batches(monkeypatch):
+    model, a, b = random_model(), raw_vectors(7), raw_vectors(7, 1)
+    at_once = model.merge(a, b), *model.separate(a)
+    monkeypatch.setattr("catfm.model.ROWS_AT_ONCE", 3)
+    assert_close((model.merge(a, b), *model.separate(a)), at_once, atol=1e-4, rtol=1e-4)
+
+
 def test_results_are_ordinary_tensors_for_a_caller_s_own_training():
     model, z = catfm.load("siglip", "cpu"), torch.randn(1, 768, requires_grad=True)
     for result in (model.merge(z, z), *model.separate(z)):

@@ -78,6 +78,7 @@ class Comparison:
                 report.results[title] = score(bench, described)
                 if self.maps:
                     report.maps[title] = _maps(bench, described)
+                del described  # Before the next method's vectors are made.
         return report
 
     def _own_encoder(self) -> str:
