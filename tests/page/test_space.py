@@ -75,7 +75,7 @@ def test_the_repository_is_a_valid_space():
     assert "2.13.0" in floors["torch"]
     assert set(lines) - set(
         tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    ) == {"pytest>=8.0"}
+    ) == {"pytest>=8.0", "pytest-xdist>=3.6"}
 
 
 def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
