@@ -82,14 +82,7 @@ class Action:
         """`work` yields updates. An error leaves all but the status line as it was. `also` are more triggers."""
 
         def guarded(values: Values) -> Iterator[Values]:
-            yield {self.status: markup.progress("Starting"), self.cancel: gr.Button(interactive=True)}
-            last: Values = {}
-            try:
-                for last in work(values):
-                    yield last
-            except CatfmError as error:
-                last = {self.status: markup.problem(str(error))}
-            yield {self.status: last.get(self.status, ""), self.cancel: gr.Button(interactive=False)}
+            yield from self.around(lambda: work(values))
 
         shown = [self.status, self.cancel]
         runs = [
@@ -98,6 +91,23 @@ class Action:
         ]
         stopped = (markup.notice("Cancelled."), gr.update(interactive=False))
         self.cancel.click(None, cancels=runs, **QUIET).then(lambda: stopped, None, shown, **QUIET)
+
+    def around(self, work: Callable[[], Iterator[Values]]) -> Iterator[Values]:
+        """`work`'s updates, with the status and the cancel button.
+
+        A busy browser loses an update that the next one follows closely, since Gradio's client edits it in place.
+        So every update enables the button, and the closing one repeats the result.
+        """
+        yield {self.status: markup.progress("Starting"), self.cancel: gr.update(interactive=True)}
+        last: Values = {}
+        try:
+            for last in work():
+                # Gradio takes the value out of an update that it is given.
+                copies = {key: dict(value) if type(value) is dict else value for key, value in last.items()}
+                yield copies | {self.cancel: gr.update(interactive=True)}
+        except CatfmError as error:
+            last = {self.status: markup.problem(str(error))}
+        yield {self.status: ""} | last | {self.cancel: gr.update(interactive=False)}
 
     def following(self, work: Iterator[Progress]) -> Generator[Values, None, list[str]]:
         """Show `work`'s progress. Returns its lasting messages."""

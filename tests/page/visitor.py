@@ -15,6 +15,7 @@ def visiting(browser, url, width=1440, height=1000, **settings):
     """Every visit must end with no console error and no request to another host."""
     with browser.new_context(viewport={"width": width, "height": height}, **settings) as context:
         page, faults = context.new_page(), []
+        page.set_default_timeout(120_000)
 
         def refuse(route):
             faults.append(route.request.url)
@@ -81,7 +82,7 @@ class Visitor:
 
     def wait_for_trace(self, plot, name):
         found = f"name => document.querySelector('#{plot} .plot')?.data?.find(trace => trace.name === name)"
-        return self.page.wait_for_function(found, arg=name, timeout=120_000).json_value()
+        return self.page.wait_for_function(found, arg=name).json_value()
 
     def on_map(self, x, y):
         """Where a point of the map lies on the screen."""
