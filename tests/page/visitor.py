@@ -44,6 +44,8 @@ class Visitor:
 
     def open(self, tab):
         self.page.get_by_role("tab", name=tab, exact=True).click()
+        # A value typed while the tab is still being drawn can be lost.
+        self.page.evaluate("new Promise(done => requestIdleCallback(done, {timeout: 5000}))")
 
     def example(self, tab, number=0):
         self.open(tab)
