@@ -105,13 +105,14 @@ class Encoder:
         """(n, d) raw text vectors, which lie apart from the pictures' (see `Model.embed_text`)."""
         if not self.spec.reads_text:
             raise CatfmError(f"{self.spec.title} cannot read words. Use pictures, or another encoder.")
-        batches = [torch.empty(0, self.spec.dim)]
+        vectors = torch.empty(len(texts), self.spec.dim)
+        # CLIP cuts a batch after its longest text, so texts of like length go together.
+        order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
         for start in range(0, len(texts), TEXT_BATCH):
-            towers = self.load()
+            towers, rows = self.load(), order[start : start + TEXT_BATCH]
             assert towers.tokens and towers.text_tower
-            tokens = towers.tokens(list(texts[start : start + TEXT_BATCH]))
-            batches.append(self._run(towers.text_tower, tokens, quick))
-        return torch.cat(batches)
+            vectors[rows] = self._run(towers.text_tower, towers.tokens([texts[row] for row in rows]), quick)
+        return vectors
 
     @torch.no_grad()
     def _run(self, tower: Callable[[Tensor], Tensor], inputs: Tensor, quick: bool) -> Tensor:

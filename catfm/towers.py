@@ -87,7 +87,16 @@ def _load_clip(source: str, device: torch.device) -> Towers:
         name, pretrained=weights, device=device, force_quick_gelu=True
     )
     network.eval()
-    return Towers(preprocess, network.encode_image, open_clip.get_tokenizer(name), network.encode_text)
+
+    def text_tower(tokens: Tensor) -> Tensor:
+        """`encode_text` without the padding, which a causal tower never sees from a text's last token."""
+        last = tokens.argmax(dim=1)  # The end-of-text token has the highest number.
+        length = int(last.max()) + 1
+        x = network.token_embedding(tokens[:, :length]) + network.positional_embedding[:length]
+        x = network.transformer(x, attn_mask=network.attn_mask[:length, :length])
+        return network.ln_final(x[torch.arange(len(x)), last]) @ network.text_projection
+
+    return Towers(preprocess, network.encode_image, open_clip.get_tokenizer(name), text_tower)
 
 
 @dataclass(frozen=True)

@@ -73,3 +73,15 @@ def run(capsys, monkeypatch):
         return (end.value.code, *capsys.readouterr())
 
     return command
+
+
+@pytest.fixture(scope="session")
+def real_clip():
+    """The encoder with its real weights."""
+    import torch
+
+    from catfm.encoders import Encoder
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CATFM_CLIP", raising=False)
+        return Encoder("clip", torch.device("cpu"))
