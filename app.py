@@ -1,8 +1,9 @@
-"""The CAtFM page: `python app.py`. Hugging Face Spaces runs this file too."""
+"""The CAtFM page: `python app.py`, with the flags of `catfm app`. Hugging Face Spaces runs this file too."""
 
-from catfm.cli.running import one_line_errors
-from catfm.ui import serve
+import sys
+
+from catfm.cli import main
 
 if __name__ == "__main__":
-    with one_line_errors("catfm"):
-        serve()
+    sys.argv.insert(1, "app")
+    main()

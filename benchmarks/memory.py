@@ -1,18 +1,24 @@
-"""Training and evaluating on files of the real sizes, in the authors' layout."""
+"""Peak memory: training and evaluating at the paper's sizes, and indexing pictures at the limit."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import h5py
 import numpy as np
+from PIL import Image
 
 from benchmarks.timing import Figure, Figures
 
 STYLES = 51
+# Queries are taken 2,048 at a time, so more of them cost time and no memory.
+QUERIES = 2048
+# The most pixels that a picture may have.
+SIZE = (16_000, 10_000)
 
 
 def write_grid(path: Path, contents: int) -> int:
@@ -29,9 +35,16 @@ def write_grid(path: Path, contents: int) -> int:
     return count
 
 
-def cost(*arguments: object) -> str:
+def write_pictures(folder: Path, suffix: str) -> None:
+    folder.mkdir()
+    for red in (0, 200):
+        picture = Image.new("RGBA", SIZE, (red, 90, 40, 128))
+        picture.save(folder / f"{red}.{suffix}", compress_level=1, lossless=True, quality=0, method=0)
+
+
+def cost(program: str, *arguments: object) -> str:
     began = time.perf_counter()
-    command = [sys.executable, "-m", "training", *map(str, arguments), "--device", "cpu"]
+    command = [sys.executable, "-m", program, *map(str, arguments), "--device", "cpu"]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0
     return f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB, {time.perf_counter() - began:.0f} s"
@@ -43,14 +56,24 @@ def measure() -> Figures:
         count = write_grid(data, 7000)
         yield Figure(
             f"Training 20 steps on {count:,} vectors",
-            cost("fit", data, "-o", model, "--steps", 20),
+            cost("training", "fit", data, "-o", model, "--steps", 20),
             "",
             "3 GB",
         )
-        count = write_grid(data, 3000)
+        count = write_grid(data, 10_000)
         yield Figure(
-            f"Evaluating a model and its encoder on {count:,}",
-            cost("evaluate", model, "--data", data, "-o", Path(name, "r")),
+            f"Evaluating a model and its encoder on {count:,}, with {QUERIES} queries",
+            cost("training", "evaluate", model, "--data", data, "-o", Path(name, "r"), "--queries", QUERIES),
             "",
             "4 GB",
         )
+        for suffix in ("png", "webp"):
+            folder = Path(name, suffix)
+            with ProcessPoolExecutor(1) as pool:  # A child starts with its parent's peak.
+                pool.submit(write_pictures, folder, suffix).result()
+            yield Figure(
+                f"Indexing two transparent {suffix.upper()} files of 160 megapixels",
+                cost("catfm", "index", folder, "-o", Path(name, f"{suffix}-collection"), "--no-maps"),
+                "",
+                "2.5 GB",
+            )

@@ -14,6 +14,12 @@ from catfm.towers import ENCODERS
 BUNDLED = ASSETS / "alignment-siglip.safetensors"
 
 
+def bundled_alignment(encoder: str) -> Path:
+    """The one in that encoder's own space, or else SigLIP's."""
+    own = ASSETS / f"alignment-{encoder}.safetensors"
+    return own if own.exists() else BUNDLED
+
+
 class Alignment(nn.Module):
     """A linear map plus an MLP, on a frozen DINOv2. `encoder` names the space that it maps into."""
 

@@ -6,6 +6,7 @@ it takes a minute, and its own `transform` moves a point according to its batch.
 
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.derived import derived, digest, locate
+from catfm.encoders import Encoder
 from catfm.gallery import Gallery, in_space
 from catfm.locations import ASSETS
 from catfm.storage import read_tensors
@@ -32,22 +34,30 @@ class Painters:
     names: list[str]
     movements: list[str]
 
+    @staticmethod
+    def file(encoder: str) -> Path:
+        return ASSETS / f"painters-{encoder}.safetensors"
+
     @classmethod
-    def bundled(cls) -> "Painters":
-        tensors, header = read_tensors(ASSETS / "painters.safetensors", "vectors", "siglip")
+    def bundled(cls, encoder: str = "siglip") -> "Painters":
+        tensors, header = read_tensors(cls.file(encoder), "vectors", encoder)
         return cls(tensors["vectors"].float(), tensors["painter"], header["names"], header["movements"])
+
+    @classmethod
+    def exist_for(cls, encoder: Encoder) -> bool:
+        return encoder.identity == encoder.name and cls.file(encoder.name).exists()
 
 
 class Atlas:
     """One of `SPACES` in two dimensions. Rows are the collection's pictures, then the painters' paintings.
 
-    The painters exist only in SigLIP space, so a model on another encoder has a map without them.
+    The painters exist only in SigLIP's and CLIP's spaces, so a model on another encoder has a map without them.
     """
 
     def __init__(self, gallery: Gallery, space: str) -> None:
         self.gallery, self.space = gallery, space
         model = gallery.model
-        self.painters = Painters.bundled() if model.encoder.identity == "siglip" else None
+        self.painters = Painters.bundled(model.encoder.name) if Painters.exist_for(model.encoder) else None
         self.units = normalize(gallery.units(space).float())
         if self.painters:
             self.units = torch.cat([self.units, normalize(in_space(model, self.painters.vectors, space))])
@@ -99,7 +109,9 @@ def among(units: Tensor, known: Tensor, points: Tensor) -> Tensor:
 def map_name(gallery: Gallery, space: str) -> str:
     model = gallery.model
     seen_by = model.encoder.identity if space == "raw" else model.fingerprint
-    return f"map-{space}-{digest(seen_by, gallery.collection.vector_file)}"
+    # CLIP's maps may have been cached without the painters, so those with them have other names.
+    painters = ["painters"] * (model.encoder.identity == "clip")
+    return f"map-{space}-{digest(seen_by, gallery.collection.vector_file, *painters)}"
 
 
 def is_fitted(gallery: Gallery, space: str) -> bool:

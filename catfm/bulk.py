@@ -10,11 +10,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from catfm.atomic import tidy_up
 from catfm.derived import digest
 from catfm.encoders import PICTURE_BATCH, READERS, Encoder
 from catfm.errors import CatfmError
 from catfm.folders import Entry
-from catfm.pictures import read_picture
+from catfm.pictures import first_frames, is_first_of_many, read_picture
 from catfm.progress import Progress
 from catfm.storage import read_tensors, write_tensors
 
@@ -49,23 +50,28 @@ def embed_files(
     known: Mapping[str, Tensor] | None = None,
     on_read: Callable[[str, Image.Image], None] | None = None,
 ) -> Generator[Progress, None, Embedded]:
-    """Each batch is noted in the folder `journal`. Keys found there, or in `known`, are not embedded again.
-
-    `on_read` is given the key and the picture of each file that is.
+    """Each batch is noted in the folder `journal`. Files found there, by key or by contents, are not embedded
+    again, and nor are the keys in `known`. `on_read` is given the key and the picture of each file that is.
     """
     keys = [key_of(entry) for entry in entries]
-    found = {**(known or {}), **_read_journal(journal, encoder)}
+    noted = _read_journal(journal, encoder)
     vectors = torch.empty(len(entries), encoder.spec.dim, dtype=torch.float16)
     waiting = []
     for row, key in enumerate(keys):
-        if key in found:
-            vectors[row] = found[key]
-        else:
+        if (vector := (known or {}).get(key, noted.get(key))) is None:
             waiting.append(row)
-    del found
+        else:
+            vectors[row] = vector
     failures: dict[int, str] = {}
+    checksums: dict[int, str] = {}
+    animated: list[int] = []
+    embedded = 0
 
     def prepare(row: int) -> Tensor | None:
+        checksums[row] = entries[row].checksum() if journal else ""
+        if checksums[row] and checksums[row] in noted:
+            vectors[row] = noted[checksums[row]]
+            return None
         try:
             picture = read_picture(entries[row].path, ENOUGH)
         except CatfmError as error:
@@ -76,6 +82,7 @@ def embed_files(
             )
             return None
         pixels = encoder.pixels(picture)
+        animated.extend([row] * is_first_of_many(picture))
         if on_read:
             on_read(keys[row], picture)
         return pixels
@@ -93,24 +100,38 @@ def embed_files(
             if not read:
                 continue
             vectors[list(read)] = new = encoder.embed_pixels(list(read.values()), quick=True).half()
+            embedded += len(read)
             if journal:
-                noted = [keys[row] for row in read]
-                path = journal / f"{digest(encoder.identity)}-{digest(noted)}.safetensors"
-                write_tensors(path, "vectors", encoder.name, {"vectors": new}, keys=noted)
+                names = {"keys": [keys[row] for row in read], "checksums": [checksums[row] for row in read]}
+                path = journal / f"{digest(encoder.identity)}-{digest(names)}.safetensors"
+                try:
+                    write_tensors(path, "vectors", encoder.name, {"vectors": new}, **names)
+                except CatfmError as error:
+                    journal = None
+                    yield Progress(
+                        0, f"If this run stops, it will not be able to resume. {error}", lasting=True
+                    )
+    if animated:
+        yield Progress(1, first_frames([entries[row].path for row in sorted(animated)]), lasting=True)
     kept = [row for row in range(len(entries)) if row not in failures]
     return Embedded(
         [entries[row] for row in kept],
         [keys[row] for row in kept],
         vectors[kept] if failures else vectors,
         [failures[row] for row in sorted(failures)],
-        len(waiting) - len(failures),
+        embedded,
     )
 
 
 def _read_journal(journal: Path | None, encoder: Encoder) -> dict[str, Tensor]:
     found: dict[str, Tensor] = {}
-    for path in journal.glob(f"{digest(encoder.identity)}-*.safetensors") if journal else ():
+    if not journal:
+        return found
+    tidy_up(journal)
+    for path in journal.glob(f"{digest(encoder.identity)}-*.safetensors"):
         with suppress(CatfmError):  # A damaged batch is embedded again.
             tensors, header = read_tensors(path, "vectors", encoder.name)
-            found |= zip(header["keys"], tensors["vectors"].clone(), strict=True)
+            rows = tensors["vectors"].unbind()
+            found |= zip(header["keys"], rows, strict=True)
+            found |= zip(header.get("checksums", ()), rows, strict=False)
     return found

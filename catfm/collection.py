@@ -12,51 +12,72 @@ from torch import Tensor
 from catfm.bulk import embed_files
 from catfm.derived import digest, recall, remember
 from catfm.encoders import Encoder
-from catfm.errors import CatfmError
-from catfm.folders import Entry
-from catfm.locations import ASSETS, cache
+from catfm.errors import CatfmError, printable
+from catfm.folders import TABLE, Entry
+from catfm.locations import ASSETS, cache, expand
 from catfm.pictures import read_picture
 from catfm.progress import Progress, complete
 from catfm.storage import read_json, read_tensors, reading, write_json, write_tensors
 
 INDEX = "collection.json"
+SPARE_INDEX = ".collection.spare.json"
 THUMBNAILS = "pictures"
 THUMBNAIL_SIDE = 512
+STARTER = ASSETS / "starter"
 
 
 @dataclass(frozen=True)
 class Item:
     """`path` is the original's, and `thumbnail` is a file among the collection's pictures.
 
-    `stamp` changes when the original does.
+    `stamp` changes when the original does, and `checksum` names its contents. `source` is the key of the
+    `Origin` that it came from, and `mount` where its drive is mounted, if that is not the source's.
+    Version 1 stored none of those three.
     """
 
     path: str
     thumbnail: str
     labels: dict[str, str] = field(default_factory=dict)
     stamp: str = ""
+    checksum: str = ""
+    source: str = ""
+    mount: str = ""
 
     @property
     def caption(self) -> str:
         parts = [self.labels.get("title") or self.labels.get("content"), self.labels.get("style")]
-        return ", ".join(filter(None, parts)) or Path(self.path).name
+        return ", ".join(filter(None, parts)) or printable(Path(self.path).name)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A source that was indexed: an absolute path or `hf:OWNER/NAME`, and how much of it."""
+
+    location: str
+    split: str = "train"
+    limit: int | None = None
+
+    @property
+    def key(self) -> str:
+        return self.location if self.split == Origin.split else f"{self.location}#{self.split}"
 
 
 class Collection:
     """A folder with `collection.json`, a file of vectors and the thumbnails."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser().resolve()
+    def __init__(self, folder: str | os.PathLike[str], index_file: str = INDEX) -> None:
+        self.folder = expand(folder).resolve()
         self.thumbnails = self.folder / THUMBNAILS
-        if not (self.folder / INDEX).is_file():
+        if not (self.folder / index_file).is_file():
             raise CatfmError(f"{folder} is not a collection: it has no {INDEX}. Make one with: catfm index")
-        index = read_json(self.folder / INDEX, "collection")
-        with reading(self.folder / INDEX):
+        index = read_json(self.folder / index_file, "collection")
+        with reading(self.folder / index_file):
             self.name: str = index["name"]
             self.encoder: str = index["encoder"]
             self.encoder_identity: str = index["encoder_identity"]
             self.vector_file: str = index["vectors"]
             self.credits: list[str] = index["credits"]
+            self.sources = [Origin(**origin) for origin in index.get("sources", ())]
             self.items = [Item(**item) for item in index["items"]]
             for name in (self.vector_file, *(item.thumbnail for item in self.items)):
                 if Path(name).anchor or ".." in Path(name).parts:
@@ -64,7 +85,7 @@ class Collection:
 
     @classmethod
     def starter(cls) -> "Collection":
-        return cls(ASSETS / "starter")
+        return cls(STARTER)
 
     @classmethod
     def write(
@@ -75,19 +96,23 @@ class Collection:
         items: Sequence[Item],
         vectors: Tensor,
         credits: Sequence[str] = (),
+        sources: Sequence[Origin] = (),
     ) -> "Collection":
         """The thumbnails must be in place. The index changes last, so a reader sees the old or the new."""
-        key = digest(encoder.identity, [(item.thumbnail, item.stamp) for item in items])
+        key = digest(encoder.identity, [(item.thumbnail, item.checksum or item.stamp) for item in items])
         vector_file = f"vectors-{key}.safetensors"
         write_tensors(folder / vector_file, "vectors", encoder.name, {"vectors": vectors.half()})
         index = {
-            "name": name,
+            "name": printable(name),
             "encoder": encoder.name,
             "encoder_identity": encoder.identity,
             "vectors": vector_file,
             "credits": list(credits),
+            "sources": [asdict(origin) for origin in sources],
+            "items": [{name: value for name, value in vars(item).items() if value} for item in items],
         }
-        write_json(folder / INDEX, "collection", {**index, "items": [asdict(item) for item in items]})
+        for file in (INDEX, SPARE_INDEX) if sources else (INDEX,):
+            write_json(folder / file, "collection", index)
         for stale in set(folder.glob("vectors-*.safetensors")) - {folder / vector_file}:
             stale.unlink()
         return cls(folder)
@@ -98,6 +123,16 @@ class Collection:
     @cached_property
     def label_names(self) -> list[str]:
         return list(dict.fromkeys(name for item in self.items for name in item.labels))
+
+    @property
+    def files(self) -> list[Path]:
+        """What no command may write over: its own files, the originals, and the sources' tables."""
+        roots = [Path(origin.location) for origin in self.sources]
+        return [
+            *(self.folder / name for name in (INDEX, self.vector_file)),
+            *(path for row in range(len(self)) for path in (self.thumbnail(row), self.original(row))),
+            *(path for root in roots for path in (root, root / TABLE)),
+        ]
 
     def thumbnail(self, row: int) -> Path:
         return self.thumbnails / self.items[row].thumbnail

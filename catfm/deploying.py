@@ -42,7 +42,7 @@ def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Pr
 
     with tempfile.TemporaryDirectory() as folder:
         yield from stage(Path(folder), model)
-        yield Progress(1, f"Uploading to {space}")
+        yield Progress(1, f"Uploading to {space}, to run on {hardware}", lasting=True)
         with hub.reaching(
             f"Could not deploy to {space}", "Check the name and the hardware, and log in with: hf auth login"
         ):
@@ -55,6 +55,8 @@ def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Pr
                 private=private,
                 exist_ok=True,
             )
+            # `create_repo` gives hardware only to a Space that is new.
+            api.request_space_hardware(made.repo_id, huggingface_hub.SpaceHardware(hardware))
             api.add_space_variable(made.repo_id, "CATFM_MODEL", model)
             stale = [f"{name}/**" for name in FOLDERS]
             api.upload_folder(

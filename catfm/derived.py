@@ -8,6 +8,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from catfm.atomic import tidy_up
 from catfm.errors import CatfmError
 from catfm.locations import ASSETS, cache
 from catfm.storage import read_tensors, write_tensors
@@ -30,6 +31,7 @@ def recall(name: str, kind: str, encoder: str) -> dict[str, Tensor] | None:
 
 def remember(name: str, kind: str, encoder: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     with suppress(CatfmError):  # A cache that cannot be written only costs time.
+        tidy_up(cache() / "derived")
         write_tensors(cache() / "derived" / f"{name}.safetensors", kind, encoder, tensors)
     return tensors
 

@@ -7,7 +7,8 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import urlsplit
@@ -29,6 +30,7 @@ QUESTION = (
     "this picture's medium, technique, palette and manner, without its subject. Under content, say what it "
     "shows, without its style. Use at most 25 words for each."
 )
+REFUSED = (400, 422)
 RETRIED = (408, 409, 429, 500, 502, 503, 504)
 
 
@@ -81,6 +83,7 @@ class Endpoint:
     timeout: float = 60.0
     tries: int = 4
     pause: float = 1.0
+    _refused: set[str] = field(default_factory=set, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         try:
@@ -126,19 +129,20 @@ class Endpoint:
             {"type": "text", "text": QUESTION},
             {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{encoded}"}},
         ]
-        request = {"model": self.model, "temperature": 0, "messages": [{"role": "user", "content": parts}]}
+        request = {"model": self.model, "messages": [{"role": "user", "content": parts}]}
         address = f"{self.url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
-        wait = 0.0
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        post = partial(httpx.post, address, headers=headers, timeout=self.timeout)
+        wait, fix = 0.0, f"Check the address, the model's name and {KEY_VARIABLE}"
         for attempt in range(self.tries):
             time.sleep(wait)
             wait = self.pause * 2**attempt
             try:
-                reply = httpx.post(
-                    address,
-                    json=request,
-                    headers={"Authorization": f"Bearer {key}"} if key else {},
-                    timeout=self.timeout,
-                )
+                reply = post(json=request if self._refused else request | {"temperature": 0})
+                # Reasoning models take no temperature but their own.
+                if reply.status_code in REFUSED and "temperature" in reply.text.lower() and not self._refused:
+                    self._refused.add("temperature")
+                    reply = post(json=request)
             except httpx.HTTPError as error:
                 slow = isinstance(error, httpx.TimeoutException)
                 failure = f"did not answer within {self.timeout:g} s" if slow else "could not be reached"
@@ -149,13 +153,12 @@ class Endpoint:
                     return description
                 failure = "answered with no style and content"
             elif reply.status_code not in RETRIED:
+                if reply.status_code in REFUSED:
+                    fix = f"It refused the request itself: check that {self.model} takes pictures"
                 break
             elif (asked := reply.headers.get("retry-after", "")).isdecimal():
                 wait = min(float(asked), 60)
-        raise CatfmError(
-            f"{self.url} {failure}. Check the address, the model's name and {KEY_VARIABLE}; "
-            "finished pictures are kept."
-        )
+        raise CatfmError(f"{self.url} {failure}. {fix}; finished pictures are kept.")
 
 
 def _parse(reply: str, key: str) -> Description | None:

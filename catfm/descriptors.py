@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.alignment import BUNDLED, Alignment
+from catfm.alignment import Alignment, bundled_alignment
 from catfm.bulk import embed_files
 from catfm.decoupler import StyleDecoupler, combine
 from catfm.descriptions import Columns, Describer, Description
@@ -47,7 +47,7 @@ class Descriptor:
         names = [] if method == "decoupler" else [model.encoder.name]
         self.key: list[object] = [method, model.fingerprint]
         if method in ("decoupler", "combined"):
-            aligned = Alignment.read(alignment or BUNDLED)
+            aligned = Alignment.read(alignment or bundled_alignment(model.encoder.name))
             self.decoupler = StyleDecoupler(model.encoder.companion(aligned.encoder), aligned)
             names += [aligned.encoder, "dinov2"]
             self.key += [aligned.linear.bias.tolist(), describer and describer.identity]
@@ -107,7 +107,9 @@ class Descriptor:
     def _of_picture(self, source: Source, typed: Description | None) -> Halves:
         assert source.picture
         raw = {
-            name: source.vector[None] if encoder is self.model.encoder else encoder.embed([source.picture])
+            name: source.vector[None]
+            if encoder is self.model.encoder
+            else encoder.embed_whole(source.picture)[None]
             for name, encoder in self.encoders.items()
         }
         description = self.describer(source.picture, {}) if self.describer else Description()

@@ -1,26 +1,50 @@
 """Choosing where the networks run."""
 
+import logging
+import os
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 
 import torch
 
 from catfm.errors import CatfmError
+from unclip_decode.devices import best, fault, present
+
+log = logging.getLogger(__name__)
 
 
 def pick_device(device: str | torch.device | None = None) -> torch.device:
-    """The device asked for, or the best one there is: CUDA, then MPS, then the CPU."""
-    counts = {"cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0}
-    counts |= {"mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    present = [kind for kind, count in counts.items() if count]
-    if device is None or device == "auto":
-        return torch.device(present[0])
+    """The device asked for, or that in `CATFM_DEVICE`, or the best that works: CUDA, then MPS, then the CPU."""
+    device = device or os.environ.get("CATFM_DEVICE") or "auto"
+    if device == "auto":
+        if sentence := fallback_notice():
+            _warn_once(sentence)
+        return best()
     try:
         chosen = torch.device(device)
     except (RuntimeError, TypeError):
         chosen = None
-    if chosen is None or (chosen.index or 0) >= counts.get(chosen.type, 0):
-        raise CatfmError(f"This computer has no device {str(device)!r}. Use {' or '.join(present)}.")
+    if chosen is None or (chosen.index or 0) >= present().get(chosen.type, 0):
+        raise CatfmError(f"This computer has no device {str(device)!r}. Use {' or '.join(present())}.")
+    if fault(chosen):
+        raise CatfmError(f"{_unusable(chosen)}. Install a torch that supports it, or use {best()}.")
     return chosen
+
+
+def fallback_notice() -> str:
+    """Why the best device that torch reports is passed over, if it is."""
+    first = torch.device(next(iter(present())))
+    fix = "Install a torch that supports it, from pytorch.org."
+    return f"{_unusable(first)}, so {best()} is used. {fix}" if fault(first) else ""
+
+
+def _unusable(device: torch.device) -> str:
+    return f"The GPU ({device}) cannot run torch {torch.__version__} ({fault(device)})"
+
+
+@cache
+def _warn_once(sentence: str) -> None:
+    log.warning(sentence)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -1,6 +1,7 @@
 """Checking that this computer has what each model needs, and that encoder and decoder match."""
 
 import platform
+import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import torch
 
 from catfm import __version__, hub, scflow
 from catfm.collection import Collection
+from catfm.devices import fallback_notice
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.loading import load, named_models
@@ -76,11 +78,21 @@ def device_name(device: torch.device) -> str:
     return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
 
 
+def idle_gpu_notice() -> str:
+    """pip's torch for Windows is built without CUDA."""
+    if not shutil.which("nvidia-smi") or torch.cuda.is_available():
+        return ""
+    if torch.version.cuda:
+        return f"torch cannot use the NVIDIA driver. Update the driver to one for CUDA {torch.version.cuda}."
+    return (
+        "There is an NVIDIA driver, but this torch is built for the CPU alone. Run: pip uninstall torch "
+        "torchvision, and then the command for CUDA at https://pytorch.org/get-started/locally"
+    )
+
+
 def needs(name: str, device: torch.device) -> list[str]:
     """What a model still lacks on this computer."""
     folder, missing = named_models().get(name), []
-    if not folder and name == "clip":
-        missing.append("training (catfm-train fit clip)")
     if not folder and name == "scflow" and not hub.is_cached(scflow.REPOSITORY, scflow.CHECKPOINT):
         missing.append(f"the authors' checkpoint ({scflow.DOWNLOAD_GB} GB)")
     encoder = Encoder(read_config(folder).encoder if folder else "clip", device)
@@ -95,11 +107,13 @@ def examine(device: torch.device, only: str | None = None) -> Iterator[tuple[str
     """Lines of a report, each with whether all is well. Only a model that is named may start a download."""
     yield f"CAtFM {__version__}, Python {platform.python_version()}, torch {torch.__version__}", True
     yield f"Device: {device} ({device_name(device)})", True
+    if sentence := fallback_notice() or idle_gpu_notice():
+        yield f"GPU: {sentence}", True
     yield f"Cache: {cache()}", True
     cached = [spec.title for name, spec in ENCODERS.items() if Encoder(name, device).on_disk]
     yield f"Downloaded: {', '.join(cached + ['unCLIP'] * unclip_on_disk()) or 'nothing yet'}", True
     studios: dict[str, Studio] = {}
-    for name in [only] if only else dict.fromkeys([*named_models(), "clip", "scflow"]):
+    for name in [only] if only else dict.fromkeys([*named_models(), "scflow"]):
         try:
             if not only and (missing := needs(name, device)):
                 yield f"{name}: needs {', '.join(missing)}", True

@@ -1,5 +1,6 @@
 """Frozen encoders: pictures and words to raw vectors. Weights load on first use."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from catfm.devices import quick_precision
@@ -14,13 +16,17 @@ from catfm.errors import CatfmError, first_line
 from catfm.hub import is_cached
 from catfm.pictures import PictureLike, read_picture
 from catfm.towers import ENCODERS, Towers
+from unclip_decode.devices import exclusive
 
 PICTURE_BATCH = 16
 TEXT_BATCH = 64
 READERS = min(4, os.cpu_count() or 1)
 # A JPEG is decoded at a fraction of its size that leaves at least this much, twice what an encoder sees.
 ENOUGH = 448
-# transformers imports lazily and patches torch while it loads, so two loads must never overlap.
+# Past this ratio of sides, the centre square misses a third of a picture.
+WIDE = 1.5
+MOST_SQUARES = 8
+# transformers and diffusers import lazily and patch torch while they load, so two loads must never overlap.
 LOADING = threading.RLock()
 
 
@@ -66,7 +72,7 @@ class Encoder:
     def load(self) -> Towers:
         if self._towers:
             return self._towers
-        with LOADING:
+        with LOADING, exclusive(self.device):
             try:
                 self._towers = self._towers or self.spec.load(self.source, self.device)
             except Exception as error:  # Hub, network and file errors share no base class.
@@ -98,6 +104,13 @@ class Encoder:
                 batches.append(self.embed_pixels(list(each(self.pixels, batch)), quick))
         return torch.cat(batches)
 
+    def embed_whole(self, picture: PictureLike) -> Tensor:
+        """(d,) of all of a picture: the mean of squares that cover it, if the centre one would miss much."""
+        read = read_picture(picture, ENOUGH)
+        vectors = self.embed(covering_squares(read) if self.spec.crops else [read])
+        mean = vectors.mean(dim=0)
+        return mean * (vectors.norm(dim=1).mean() / mean.norm()) if len(vectors) > 1 else mean
+
     def embed_pixels(self, pixels: Sequence[Tensor], quick: bool = False) -> Tensor:
         return self._run(self.load().picture_tower, torch.stack(list(pixels)), quick)
 
@@ -116,7 +129,7 @@ class Encoder:
 
     @torch.no_grad()
     def _run(self, tower: Callable[[Tensor], Tensor], inputs: Tensor, quick: bool) -> Tensor:
-        with quick_precision(self.device, quick):
+        with exclusive(self.device), quick_precision(self.device, quick):
             vectors = tower(inputs.to(self.device)).float().cpu()
         if vectors.shape[1] != self.spec.dim:
             raise CatfmError(
@@ -124,3 +137,16 @@ class Encoder:
                 f"{self.spec.title} ({self.spec.dim}). Correct or unset {self.variable}."
             )
         return vectors
+
+
+def covering_squares(picture: Image.Image) -> list[Image.Image]:
+    """Evenly spaced, from end to end; or the picture itself, unless it is `WIDE`. A sliver is squeezed."""
+    short, long = sorted(picture.size)
+    if long <= WIDE * short:
+        return [picture]
+    count = min(math.ceil(long / short), MOST_SQUARES)
+    span, side = max(short, long // count), min(short, ENOUGH)
+    starts = [round(number * (long - span) / (count - 1)) for number in range(count)]
+    lying = picture.width > picture.height
+    boxes = [(at, 0, at + span, short) if lying else (0, at, short, at + span) for at in starts]
+    return [picture.crop(box).resize((side, side), Image.Resampling.BICUBIC) for box in boxes]

@@ -1,23 +1,45 @@
 """The error that users are meant to read."""
 
+import reprlib
 from numbers import Real
+from typing import Any
 
 
 class CatfmError(ValueError):
     """A problem the user can fix. Its message is one line that names the cause and the fix."""
 
 
-def whole_number(name: str, value: object, low: int, high: int) -> int:
+class Damaged(CatfmError):
+    """A stored file that is there, and cannot be understood."""
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """`value` as an int within bounds. Sliders and JSON send whole numbers as floats, so 4.0 passes."""
-    if isinstance(value, Real) and low <= float(value) <= high and float(value).is_integer():
+    if _within(value, low, high) and float(value).is_integer():
         return int(float(value))
-    raise CatfmError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+    raise CatfmError(f"{name} must be a whole number from {low:,} to {high:,}, not {reprlib.repr(value)}.")
 
 
-def number(name: str, value: object, low: float, high: float) -> float:
-    if isinstance(value, Real) and low <= float(value) <= high:
+def number(name: str, value: Any, low: float, high: float) -> float:
+    if _within(value, low, high):
         return float(value)
-    raise CatfmError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    raise CatfmError(f"{name} must be a number from {low:g} to {high:g}, not {reprlib.repr(value)}.")
+
+
+def _within(value: Any, low: float, high: float) -> bool:
+    """Compared as it is: a huge int has no float."""
+    return isinstance(value, Real) and bool(not value < low and value <= high)
+
+
+def printable(text: object) -> str:
+    """With the bytes of a file name that are not UTF-8 escaped, since no page, table or terminal takes them."""
+    return str(text).encode(errors="backslashreplace").decode()
+
+
+def system_failure(error: OSError) -> str:
+    """A sentence for what the operating system refused."""
+    subject = f"Could not use {error.filename}" if error.filename else "The system refused"
+    return f"{subject}: {error.strerror or first_line(error)}. Check the path and its permissions."
 
 
 def first_line(error: BaseException) -> str:

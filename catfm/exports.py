@@ -1,9 +1,10 @@
 """Results as files."""
 
 import csv
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -11,6 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from catfm.errors import CatfmError
+from catfm.outputs import SOFTWARE, SOFTWARE_TAG
 from catfm.records import KEY, Record
 from catfm.results import Rendered
 from catfm.storage import replacing
@@ -23,7 +25,7 @@ STRIP_HEIGHT, CAPTION_HEIGHT = 384, 30
 
 def check_target(path: Path, types: Sequence[str]) -> None:
     """Called before the work starts, so that a typing slip does not waste it."""
-    if path.is_dir():
+    if os.path.isdir(path):
         raise CatfmError(f"{path} is a folder. Name a file, such as {path / ('result' + types[0])}.")
     if path.suffix.lower() not in types:
         raise CatfmError(f"{path.name} must end in one of {', '.join(types)}.")
@@ -51,9 +53,9 @@ def save_animation(frames: Sequence[Rendered], path: Path) -> Path:
     """From the first frame to the last, with a pause at each end."""
     first, *rest = (ImageOps.fit(frame.picture, frames[0].picture.size) for frame in frames)
     durations = [END_MS, *[FRAME_MS] * (len(frames) - 2), END_MS]
+    marks: dict[str, Any] = {"comment": f"{SOFTWARE} {frames[0].decoder}", "exif": _signature()}
     with replacing(path) as draft:
-        comment = f"CAtFM {frames[0].decoder}"
-        first.save(draft, save_all=True, append_images=rest, duration=durations, loop=0, comment=comment)
+        first.save(draft, save_all=True, append_images=rest, duration=durations, loop=0, **marks)
     return path
 
 
@@ -75,7 +77,10 @@ def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
 
 def save_table(header: Sequence[str], rows: Iterable[Sequence[object]], path: Path) -> Path:
     # The byte-order mark is what makes Excel read UTF-8.
-    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
         write_table(file, header, rows)
     return path
 
@@ -85,5 +90,15 @@ def _save(picture: Image.Image, path: Path, record: str, label: str) -> Path:
     text.add_text(KEY, record)
     text.add_text("Description", f"CAtFM: {label}")
     with replacing(path) as draft:
-        picture.save(draft, **({"pnginfo": text} if path.suffix.lower() == ".png" else {"quality": 95}))
+        picture.save(
+            draft,
+            **({"pnginfo": text} if path.suffix.lower() == ".png" else {"quality": 95, "exif": _signature()}),
+        )
     return path
+
+
+def _signature() -> bytes:
+    """EXIF that lets a later run know the file as ours."""
+    exif = Image.Exif()
+    exif[SOFTWARE_TAG] = SOFTWARE
+    return exif.tobytes()

@@ -1,7 +1,7 @@
 """Models and files on the Hugging Face Hub."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,6 +27,14 @@ def is_cached(repository: str, name: str) -> bool:
     from huggingface_hub import try_to_load_from_cache
 
     return bool(HUB_ID.fullmatch(repository)) and isinstance(try_to_load_from_cache(repository, name), str)
+
+
+def cached_files(repositories: Iterable[str]) -> list[Path]:
+    """What has been downloaded of them, finished or not."""
+    from huggingface_hub import constants
+
+    names = (f"models--{name.replace('/', '--')}" for name in repositories if HUB_ID.fullmatch(name))
+    return [path for name in names for path in Path(constants.HF_HUB_CACHE, name).glob("blobs/*")]
 
 
 def download_file(repository: str, name: str) -> Path:

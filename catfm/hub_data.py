@@ -13,11 +13,18 @@ from catfm import hub
 from catfm.derived import digest
 from catfm.errors import CatfmError
 from catfm.labels import PATH_COLUMNS
-from catfm.locations import cache
+from catfm.locations import cache, expand
 from catfm.progress import Progress
 from catfm.storage import replacing
 
 PREFIX = "hf:"
+
+
+def local(source: str, split: str = "train", limit: int | None = None) -> Generator[Progress, None, Path]:
+    """A source's path. A data set is fetched first."""
+    if source.startswith(PREFIX):
+        return (yield from fetch(source.removeprefix(PREFIX), split, limit))
+    return expand(source)
 
 
 def fetch(name: str, split: str = "train", limit: int | None = None) -> Generator[Progress, None, Path]:

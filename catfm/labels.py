@@ -5,7 +5,7 @@ import io
 import unicodedata
 from pathlib import Path
 
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, printable
 
 PATH_COLUMNS = ("path", "file", "filename", "file_name", "file name", "image")
 DELIMITERS = ",;\t"
@@ -14,7 +14,7 @@ MAX_BYTES = 500_000_000
 
 def tidy(text: str) -> str:
     """Without stray spaces, and with accents composed: macOS stores them apart from their letters."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", printable(text)).split())
 
 
 def read_labels(file: Path) -> list[tuple[str, dict[str, str]]]:

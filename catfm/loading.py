@@ -7,37 +7,57 @@ from pathlib import Path
 import torch
 
 from catfm import hub, scflow
+from catfm.atomic import ASIDE, tidy_up
 from catfm.baselines import NoFlow
 from catfm.devices import pick_device
 from catfm.errors import CatfmError
-from catfm.locations import ASSETS, cache
+from catfm.locations import ASSETS, cache, expand
 from catfm.model import Model, ModelConfig
 from catfm.model_files import CONFIG, WEIGHTS, read_model, save_model
 from catfm.towers import ENCODERS
 
+# Bundled from the start, so nobody has had a model of their own under these names.
+FIRST_BUNDLED = ("siglip", "siglip-scflow", "siglip-linear")
+
 
 def named_models() -> dict[str, Path]:
-    """The bundled models, then those prepared on this computer."""
-    found: dict[str, Path] = {}
-    for root in (ASSETS / "models", cache() / "models"):
-        for config in sorted(root.glob(f"[!.]*/{CONFIG}"), key=lambda path: path.parent.name):
-            found.setdefault(config.parent.name, config.parent)
+    """The bundled models, then the user's own. An own model keeps its name, and ours becomes NAME-bundled."""
+    tidy_up(cache() / "models")
+    found, own = (
+        {config.parent.name: config.parent for config in sorted(root.glob(f"[!.]*/{CONFIG}"), key=_name)}
+        for root in (ASSETS / "models", cache() / "models")
+    )
+    for name, folder in own.items():
+        if name not in FIRST_BUNDLED and not name.endswith(ASIDE):
+            found |= (
+                {f"{name}-bundled": found[name]} if name in found and f"{name}-bundled" not in own else {}
+            )
+            found[name] = folder
     return found
+
+
+def _name(config: Path) -> str:
+    return config.parent.name
+
+
+def auto_model(device: torch.device) -> str:
+    return "siglip" if device.type == "cpu" else "clip"
 
 
 def load(model: str | os.PathLike[str] = "auto", device: str | torch.device | None = None) -> Model:
     """A model by name, folder, Hub id or `.ckpt` file. Its encoder loads on first use, and nothing is trained.
 
-    "auto" is `clip` where that is prepared and the device is a GPU, and `siglip` otherwise. `device`
-    defaults to the best there is.
+    "auto" is `clip` on a GPU, and `siglip` on a CPU. `device` defaults to the best there is.
     """
     device = pick_device(device)
     names = named_models()
     if model == "auto":
-        model = "clip" if "clip" in names and device.type != "cpu" else "siglip"
+        model = auto_model(device)
     if isinstance(model, str) and model in names:
         return read_model(names[model], model, device)
-    path = Path(model).expanduser()
+    path = expand(model)
+    if not path.exists():
+        tidy_up(path.resolve().parent)  # A kill may have come between its two renames.
     if (path / CONFIG).is_file():
         return read_model(path, path.resolve().name, device)
     if path.suffix.lower() == ".ckpt":
@@ -46,8 +66,6 @@ def load(model: str | os.PathLike[str] = "auto", device: str | torch.device | No
         return raw_model(load("auto", device).config.encoder, device)
     if model == "scflow":
         return read_model(prepare_scflow(), "scflow", device)
-    if model == "clip":
-        raise CatfmError("The clip model is not prepared on this computer. Run: catfm-train fit clip")
     if path.exists():
         raise CatfmError(f"{path} is not a model. Name a folder that holds {CONFIG} and {WEIGHTS}.")
     if isinstance(model, str) and hub.HUB_ID.fullmatch(model) and not path.parent.is_dir():
@@ -55,6 +73,12 @@ def load(model: str | os.PathLike[str] = "auto", device: str | torch.device | No
     raise CatfmError(
         f"There is no model {str(model)!r}. Use {', '.join(names)}, a model's folder, a Hub id or a .ckpt file."
     )
+
+
+def files_of(model: str) -> list[Path]:
+    """The local files that `load` reads for that name."""
+    place = named_models().get(model, expand(model))
+    return [place, place / CONFIG, place / WEIGHTS]
 
 
 def prepare_scflow() -> Path:

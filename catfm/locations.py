@@ -9,6 +9,11 @@ _PACKAGE = Path(__file__).resolve().parent
 ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
 
 
+def expand(path: str | os.PathLike[str]) -> Path:
+    """With ~ as the home folder. A slip such as ~Pictures stays as typed, where `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))
+
+
 def cache() -> Path:
     """The folder for all that CAtFM computes and can compute again. `CATFM_HOME` moves it."""
-    return Path(os.environ.get("CATFM_HOME") or "~/.cache/catfm").expanduser()
+    return expand(os.environ.get("CATFM_HOME") or "~/.cache/catfm")

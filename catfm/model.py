@@ -17,9 +17,12 @@ from catfm.encoders import Encoder
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import FACTORS, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
 from catfm.pictures import PictureLike, is_picture_like
+from unclip_decode.devices import exclusive
 
 Vectors = Tensor | ArrayLike
 ROWS_AT_ONCE = 1024
+# The lengths that CLIP vectors are held to, as shares of a picture's mean length.
+SHORTEST, LONGEST = 0.92, 1.08
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,8 @@ class Model:
         self.device = pick_device(device)
         self.dim: int = config.network["dim"]
         self.encoder = Encoder(config.encoder, self.device)
-        self.network = network.to(self.device).eval().requires_grad_(False)
+        with exclusive(self.device):
+            self.network = network.to(self.device).eval().requires_grad_(False)
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, encoder={self.config.encoder!r}, device={str(self.device)!r})"
@@ -90,8 +94,9 @@ class Model:
     def fingerprint(self) -> str:
         """Names what is computed from this model. It samples the weights, so large models stay quick."""
         digest = hashlib.sha256(self.encoder.identity.encode())
-        for tensor in self.network.state_dict().values():
-            digest.update(tensor.flatten()[:: 1 + tensor.numel() // 4096].half().cpu().numpy().tobytes())
+        with exclusive(self.device):
+            for tensor in self.network.state_dict().values():
+                digest.update(tensor.flatten()[:: 1 + tensor.numel() // 4096].half().cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
 
     def embed(self, pictures: PictureLike | Iterable[PictureLike]) -> Tensor:
@@ -118,7 +123,8 @@ class Model:
             )
         steps = whole_number("steps", steps, 1, MAX_FLOW_STEPS)
         pairs = torch.broadcast_tensors(content, style)
-        return self._run(lambda c, s: [flow.merge(self.network, c, s, steps)], 1, *pairs)[0]
+        merged = self._run(lambda c, s: [flow.merge(self.network, c, s, steps)], 1, *pairs)[0]
+        return self._as_result(merged)
 
     def separate(self, z: Vectors, steps: int = 1) -> tuple[Tensor, Tensor]:
         """Content and style, (n, d) each (equation 15)."""
@@ -155,8 +161,24 @@ class Model:
                 ("content", "style"), self.separate(a, steps), self.separate(b, steps), strict=True
             )
         }
-        path = self.merge(paths["content"], paths["style"], steps) if merged else paths[factor]
+        path = (
+            self.merge(paths["content"], paths["style"], steps) if merged else self._as_result(paths[factor])
+        )
         return path.view(len(a), frames, self.dim).squeeze(0)
+
+    def picture_sized(self, vectors: Tensor) -> Tensor:
+        """CLIP vectors (..., d) about as long as a picture's, which is all that unCLIP has ever read.
+
+        Merging, separating and mixing all average, and so shorten. Other encoders' vectors are unchanged.
+        """
+        if self.config.encoder != "clip" or self.dim != self.encoder.spec.dim:
+            return vectors
+        usual, lengths = self.anchors.picture_length, vectors.norm(dim=-1, keepdim=True).clamp_min(1e-6)
+        return vectors * (lengths.clamp(SHORTEST * usual, LONGEST * usual) / lengths)
+
+    def _as_result(self, vectors: Tensor) -> Tensor:
+        """The papers' own networks and the baselines answer just as they are defined."""
+        return self.picture_sized(vectors) if self.config.network["kind"] == "compact" else vectors
 
     def _rows(self, vectors: Vectors, name: str) -> Tensor:
         try:
@@ -177,7 +199,7 @@ class Model:
     def _run(self, function: Callable[..., Sequence[Tensor]], count: int, *rows: Tensor) -> list[Tensor]:
         """The `count` answers are filled batch by batch, so that a large set is never held twice."""
         answers = [rows[0].new_empty(rows[0].shape) for _ in range(count)]
-        with torch.inference_mode():
+        with exclusive(self.device), torch.inference_mode():
             for start in range(0, len(rows[0]), ROWS_AT_ONCE):
                 batch = slice(start, start + ROWS_AT_ONCE)
                 parts = function(*(tensor[batch].to(self.device) for tensor in rows))

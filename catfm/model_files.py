@@ -1,15 +1,18 @@
 """A model on disk: a folder with `config.json` and `model.safetensors`."""
 
+import logging
 from dataclasses import asdict, fields
 from pathlib import Path
 
 import torch
 
+from catfm.atomic import set_aside
 from catfm.errors import CatfmError
 from catfm.model import Anchors, Model, ModelConfig
 from catfm.networks import build_network
 from catfm.storage import (
     check_replaceable,
+    is_damaged,
     read_json,
     read_tensors,
     reading,
@@ -19,6 +22,7 @@ from catfm.storage import (
 )
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+log = logging.getLogger(__name__)
 
 
 def check_model_target(folder: Path) -> None:
@@ -33,6 +37,8 @@ def save_model(model: Model, folder: Path, dtype: torch.dtype = torch.float16) -
     with replacing(folder) as draft:
         write_tensors(draft / WEIGHTS, "model", model.config.encoder, tensors)
         write_json(draft / CONFIG, "model", asdict(model.config))
+        if is_damaged(folder / CONFIG, "model"):
+            log.warning("%s was damaged, and is kept as %s.", folder, set_aside(folder.resolve()))
 
 
 def read_config(folder: Path) -> ModelConfig:

@@ -14,7 +14,7 @@ class Options:
     """`size` is the long side: by default 512 for the preview and 768 for unCLIP.
 
     The fields from `steps` on are unCLIP's, and default to the paper's values. With `keep_layout` it starts
-    from the content picture, noised by `layout_strength`.
+    from the content picture, noised by `layout_strength`. With `full_precision` a GPU computes in float32.
     """
 
     seed: int = Settings.seed
@@ -29,6 +29,7 @@ class Options:
     sampler: str = Settings.sampler
     keep_layout: bool = False
     layout_strength: float = Settings.strength
+    full_precision: bool = False
 
     def __post_init__(self) -> None:
         if self.decoder not in DECODERS:
@@ -67,6 +68,7 @@ class Options:
                 prompt=self.prompt,
                 sampler=self.sampler,
                 strength=self.layout_strength,
+                full_precision=self.full_precision,
             )
         except DecodeError as error:
             raise CatfmError(str(error)) from error

@@ -1,24 +1,38 @@
 """The one way in for pictures: whatever a user saved becomes upright 8-bit sRGB."""
 
 import io
+import itertools
+import math
 import os
+import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES, MAX_PIXELS
+from catfm.locations import expand
 
 PictureLike = str | os.PathLike[str] | Image.Image
 
 # Naming the formats keeps Pillow from handing uploads to outside programs, such as Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
+
+# A phone's JPEG or HEIC may hold further pictures too, but they are depth maps and thumbnails.
+ANIMATED = ("PNG", "WEBP", "AVIF", "TIFF", "GIF")
+FIRST_OF_MANY = "catfm: first of many"
+# In pixels. Decoding one at the limit takes 640 MB, so such pictures take turns.
+LARGE = 12_500_000
+STRIP = 2_000_000
+# What makes a picture upright, for each EXIF orientation.
+TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))
+_ONE_LARGE = threading.Lock()
 
 pillow_heif.register_heif_opener()
 # Pillow warns from 89 megapixels on. Our own limit is higher, and is checked before decoding.
@@ -32,15 +46,18 @@ def is_picture_like(value: object) -> bool:
 def read_picture(source: PictureLike, enough: int | None = None) -> Image.Image:
     """An upright RGB picture, with transparency laid on white. An animation gives its first frame.
 
-    Given `enough`, a large JPEG file is decoded smaller, and much faster, with no side below that.
+    Given `enough`, a large JPEG file is decoded smaller, and much faster, with no side below that, and a
+    `LARGE` picture of any type is reduced.
     """
     if isinstance(source, Image.Image):
         with _decoding("The picture"):
-            return _to_srgb(_within_limit(source, "The picture"))
+            return _to_srgb(_within_limit(source, "The picture"), enough)
     if not is_picture_like(source):
         raise CatfmError(f"A picture must be a path or a PIL image, not {type(source).__name__}.")
-    path = Path(source).expanduser()
+    path = expand(source)
     try:
+        if path.is_fifo():  # Opening it would wait for ever.
+            raise CatfmError(f"{path} is a pipe. Name a picture file.")
         with path.open("rb") as file:
             return decode_picture(file, path.name, enough)
     except FileNotFoundError as error:
@@ -60,7 +77,37 @@ def decode_picture(file: BinaryIO, name: str, enough: int | None = None) -> Imag
         picture = _within_limit(Image.open(file, formats=FORMATS), name)
         if enough:
             picture.draft(None, (enough, enough))
-        return _to_srgb(picture)
+        with _ONE_LARGE if picture.width * picture.height > LARGE else nullcontext(), closing(picture):
+            picture.info[FIRST_OF_MANY] = picture.format in ANIMATED and getattr(
+                picture, "is_animated", False
+            )
+            return _to_srgb(picture, enough)
+
+
+def is_first_of_many(picture: Image.Image) -> bool:
+    """Whether it was read from an animation, or from a file of several pages."""
+    return bool(picture.info.get(FIRST_OF_MANY))
+
+
+def first_frames(names: Sequence[object]) -> str:
+    more = f", and of {len(names) - 1:,} more such files" if names[1:] else ""
+    return f"Only the first frame or page of {names[0]} was used{more}."
+
+
+def look_alike(first: PictureLike, second: PictureLike) -> bool:
+    """Whether one could be a reduced copy of the other."""
+    a, b = (np.asarray(read_picture(each, 512).resize((48, 48)), float) for each in (first, second))
+    return bool(np.abs(a - b).mean() < 2)
+
+
+def is_cut_short(path: Path) -> bool:
+    """For a WebP or a JPEG that we wrote. It is far quicker than decoding."""
+    with path.open("rb") as file:
+        start, size = file.read(12), file.seek(0, os.SEEK_END)
+        if start.startswith(b"RIFF"):
+            return int.from_bytes(start[4:8], "little") + 8 != size
+        file.seek(max(0, size - 2))
+        return file.read() != b"\xff\xd9"
 
 
 def _too_large(name: str) -> CatfmError:
@@ -91,14 +138,34 @@ def _decoding(name: str) -> Iterator[None]:
         ) from error
 
 
-def _to_srgb(picture: Image.Image) -> Image.Image:
+def _to_srgb(picture: Image.Image, enough: int | None = None) -> Image.Image:
+    """Each step makes a copy, so a picture that is to be reduced goes through them in strips."""
     if 0 in picture.size:
         raise CatfmError("The picture has no pixels. Choose another.")
-    profile = picture.info.get("icc_profile")
-    picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I") or picture.mode == "F":
-        picture = _to_eight_bits(picture)
-    alpha = None
+    picture.load()
+    (width, height), white = picture.size, _white_level(picture)
+    factor = math.ceil(math.sqrt(width * height / LARGE)) if enough else 1
+    if factor == 1:
+        result = _flattened(picture.copy(), white)
+    else:
+        result = Image.new("RGB", (math.ceil(width / factor), math.ceil(height / factor)))
+        across = factor * min(math.ceil(width / factor), STRIP // factor**2)
+        down = factor * max(1, STRIP // (across * factor))
+        for top, left in itertools.product(range(0, height, down), range(0, width, across)):
+            strip = picture.crop((left, top, min(width, left + across), min(height, top + down)))
+            result.paste(_flattened(strip, white).reduce(factor), (left // factor, top // factor))
+    # Reading the result again must not rotate or convert it twice.
+    result.info = {FIRST_OF_MANY: True} if is_first_of_many(picture) else {}
+    turn = TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    return result if turn is None else result.transpose(turn)
+
+
+def _flattened(picture: Image.Image, white: float) -> Image.Image:
+    """As 8-bit sRGB, on white."""
+    profile, alpha = picture.info.get("icc_profile"), None
+    if white:  # Pillow's own conversion clips at 255, which turns a 16-bit scan white.
+        values = np.nan_to_num(np.asarray(picture, dtype=np.float32))
+        picture = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
     if picture.has_transparency_data:
         picture = picture.convert("LA" if picture.mode in ("L", "LA", "La") else "RGBA")
         alpha = picture.getchannel("A")
@@ -107,18 +174,22 @@ def _to_srgb(picture: Image.Image) -> Image.Image:
     picture = _apply_profile(picture, profile) if profile else picture
     if picture.mode != "RGB":
         picture = picture.convert("RGB")
-    if alpha is not None:
-        picture = Image.composite(picture, Image.new("RGB", picture.size, "white"), alpha)
-    picture.info = {}  # Reading the result again must not rotate or convert it twice.
-    return picture
+    return (
+        picture if alpha is None else Image.composite(picture, Image.new("RGB", picture.size, "white"), alpha)
+    )
 
 
-def _to_eight_bits(picture: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255, which turns a 16-bit scan white."""
-    values = np.nan_to_num(np.asarray(picture, dtype=np.float32))
-    fitting = (white for white in (1, 255, 65535) if values.max() <= white)
-    white = 65535 if picture.mode.startswith("I;16") else next(fitting, values.max())
-    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+def _white_level(picture: Image.Image) -> float:
+    """The value that means white in a picture of more than 8 bits, and 0 for any other."""
+    if picture.mode not in ("I", "F"):
+        return 65535 * picture.mode.startswith("I;16")
+    rows = max(1, STRIP // picture.width)
+    strips = (
+        picture.crop((0, top, picture.width, min(picture.height, top + rows)))
+        for top in range(0, picture.height, rows)
+    )
+    brightest = max(float(np.nan_to_num(np.asarray(strip)).max()) for strip in strips)
+    return next((white for white in (1, 255, 65535) if brightest <= white), brightest)
 
 
 def _apply_profile(picture: Image.Image, profile: bytes) -> Image.Image:

@@ -1,8 +1,9 @@
 """Long work is a generator: it yields its progress, returns its result, and stops when it is closed."""
 
 import sys
+import time
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from PIL import Image
@@ -20,6 +21,7 @@ class Progress:
     lasting: bool = False
 
 
+SECONDS_BETWEEN_LINES = 60
 S = TypeVar("S")
 T = TypeVar("T")
 U = TypeVar("U")
@@ -38,6 +40,18 @@ def relay(work: Generator[S, None, T], convert: Callable[[S], U]) -> Generator[U
         work.close()
 
 
+def part_of(
+    work: Generator[Progress, None, T], number: int, count: int, title: str = ""
+) -> Generator[Progress, None, T]:
+    """`work` as part `number`, from 0, of `count` equal ones."""
+
+    def placed(step: Progress) -> Progress:
+        message = f"{title}: {step.message}" if title else step.message
+        return replace(step, fraction=(number + step.fraction) / count, message=message)
+
+    return relay(work, placed)
+
+
 def complete(work: Generator[S, None, T], on_step: Callable[[S], object] = lambda step: None) -> T:
     while True:
         try:
@@ -48,11 +62,16 @@ def complete(work: Generator[S, None, T], on_step: Callable[[S], object] = lambd
 
 
 def watch(work: Generator[Progress, None, T]) -> T:
-    """`complete`, with a progress bar where there is a terminal to show it."""
+    """`complete`, with a progress bar in a terminal. A log gets a line now and then."""
+    said = time.monotonic()
     layout = "{percentage:3.0f}% {bar:20} {elapsed} {desc}"
     with tqdm(total=1.0, bar_format=layout, leave=False, disable=None) as bar:
 
         def show(step: Progress) -> None:
+            nonlocal said
+            if bar.disable and not step.lasting and time.monotonic() - said > SECONDS_BETWEEN_LINES:
+                said = time.monotonic()
+                print(f"{step.fraction:.0%} {step.message}", file=sys.stderr, flush=True)
             if step.lasting:
                 bar.write(step.message, file=sys.stderr)
                 return

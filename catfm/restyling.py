@@ -6,7 +6,7 @@ from pathlib import Path
 
 from catfm.errors import CatfmError
 from catfm.exports import save_picture
-from catfm.folders import picture_files
+from catfm.folders import walk
 from catfm.options import Options
 from catfm.progress import Progress
 from catfm.records import Record
@@ -23,7 +23,7 @@ def restyle(
     strength: float = 1.0,
 ) -> Generator[Progress, None, list[Path]]:
     """Each job is a picture and the PNG to write. One that cannot be read is reported and passed over."""
-    looks, written = studio.sources.take(styles), []
+    looks, written, said = studio.sources.take(styles), [], set[str]()
     for number, (picture, target) in enumerate(jobs):
         try:
             (subject,) = studio.sources.take([picture])
@@ -32,6 +32,8 @@ def restyle(
             continue
         for outcome in studio.merge(subject, looks, options, weights, strength):
             yield Progress((number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}")
+        yield from (Progress(0, note, lasting=True) for note in outcome.notes if note not in said)
+        said.update(outcome.notes)
         record = Record.of("merge", studio.model.name, outcome.inputs, options, strength=strength)
         record = replace(record, weights=tuple(weights or ()) or None)
         written.append(save_picture(outcome.panels[0].pictures[0], record, target))
@@ -44,11 +46,7 @@ def folder_jobs(source: Path, output: Path) -> list[tuple[Path, Path]]:
     """Each picture of `source`, with its place in `output`."""
     if output.is_file():
         raise CatfmError(f"{output} is a file. Name a folder for the pictures.")
-    if output.resolve() == source.resolve() or output.resolve() in source.resolve().parents:
-        raise CatfmError(f"{output} holds the pictures to repaint. Choose another folder for the results.")
-    pictures = [path for path in picture_files(source) if output.resolve() not in path.resolve().parents]
-    if not pictures:
-        raise CatfmError(f"{source} holds no pictures. Choose a folder of JPEG, PNG, WebP or HEIC files.")
+    pictures = [entry.path for entry in walk(source).outside(output).entries]
     names = png_names([picture.relative_to(source) for picture in pictures])
     return [(picture, output / name) for picture, name in zip(pictures, names, strict=True)]
 

@@ -15,6 +15,8 @@ from catfm.networks import build_network
 from catfm.storage import reading
 
 REPOSITORY, CHECKPOINT, DOWNLOAD_GB = "CompVis/SCFlow", "scflow_last.ckpt", 9.9
+# The only size that the authors train.
+AUTHORS_WIDTH, AUTHORS_HEADS = 2048, 32
 # The online weights, which the authors sample with. The EMA copy and the optimiser's state are never read.
 PREFIX = "model.net."
 OUR_NAMES = {
@@ -103,6 +105,8 @@ def _network_settings(weights: dict[str, Tensor], stored: dict[str, Any], path: 
         heads = getattr(heads, "_content", heads)
         heads = heads.get(key) if isinstance(heads, dict) else None
     heads = getattr(heads, "_val", heads)
+    if heads is None and width == AUTHORS_WIDTH:
+        heads = AUTHORS_HEADS
     if not isinstance(heads, int) or heads < 1:
         raise CatfmError(
             f"{path} does not say how many attention heads it has. Keep its hyper_parameters in the file."

@@ -6,14 +6,14 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from PIL import Image
 
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_BYTES, MAX_WORDS
+from catfm.locations import expand
 from catfm.model import Model
-from catfm.pictures import PictureLike, read_picture
+from catfm.pictures import PictureLike, first_frames, is_first_of_many, read_picture
 from catfm.results import Source, Words
 
 Input = PictureLike | Words | Source
@@ -50,9 +50,15 @@ class Sources:
                 raise CatfmError(f"A description may have {MAX_WORDS} characters at most. Shorten it.")
             return Source("", self.model.embed_text([given.text])[0])
         picture = read_picture(given, KEPT_SIDE * 3 // 4)
-        vector = self.model.embed([picture])[0]
+        vector = self.model.encoder.embed_whole(picture)
         picture.thumbnail((KEPT_SIDE, KEPT_SIDE), Image.Resampling.BICUBIC)
         return Source("", vector, picture)
+
+
+def notes_on(sources: Sequence[Source]) -> tuple[str, ...]:
+    """What the user should know of how they were read."""
+    names = [source.name for source in sources if source.picture and is_first_of_many(source.picture)]
+    return (first_frames(list(dict.fromkeys(names))),) if names else ()
 
 
 def _identify(given: PictureLike | Words) -> tuple[object, str]:
@@ -60,9 +66,9 @@ def _identify(given: PictureLike | Words) -> tuple[object, str]:
     if isinstance(given, Words):
         return given, given.text.strip()
     if isinstance(given, str | os.PathLike):
-        path = Path(given).expanduser()
+        path = expand(given)
         if path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= MAX_BYTES:
             with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").digest(), path.name
-    picture = read_picture(given)  # For a path that cannot be read, this says why.
+                return hashlib.file_digest(file, "sha256").digest(), printable(path.name)
+    picture = read_picture(given, KEPT_SIDE)  # For a path that cannot be read, this says why.
     return (picture.size, hashlib.sha256(picture.tobytes()).digest()), "your picture"

@@ -1,9 +1,6 @@
 """Stored files: each carries a format version, and is written whole or not at all."""
 
 import json
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +11,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from catfm.errors import CatfmError, first_line
+from catfm.atomic import check_writable, replacing, tidy_up
+from catfm.atomic import writing as writing
+from catfm.errors import CatfmError, Damaged, first_line, system_failure
 
 VERSIONS = {
     "model": 1,
-    "collection": 1,
+    "collection": 2,
     "vectors": 1,
     "map": 1,
     "set": 1,
@@ -28,51 +27,42 @@ VERSIONS = {
     "alignment": 1,
     "report": 1,
     "description": 1,
+    "grid": 1,
 }
-
-
-@contextmanager
-def writing(target: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        reason = error.strerror or first_line(error)
-        raise CatfmError(
-            f"Could not write {target}: {reason}. Free some space, or choose another place."
-        ) from error
-
-
-@contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield a path to write a file or folder at. It becomes `target` only if the block succeeds."""
-    target = target.resolve()
-    with writing(target):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".writing-", dir=target.parent))
-        draft, old = scratch / target.name, scratch / f"{target.name}.old"
-        try:
-            yield draft
-            if draft.is_dir() and target.is_dir():
-                os.replace(target, old)
-            os.replace(draft, target)
-        finally:
-            if old.exists() and not target.exists():
-                os.rename(old, target)
-            shutil.rmtree(scratch, ignore_errors=True)
+SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def check_replaceable(folder: Path, kind: str, marker: str, names: Sequence[str]) -> None:
-    """Refuse a folder that holds anything but an earlier `kind`, whose files are `names`."""
+    """Refuse a folder that holds anything but an earlier `kind`, whole or damaged, whose files are `names`."""
+    tidy_up(folder.resolve().parent)
+    check_writable(folder)
     if not folder.exists():
         return
     found = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
-    found -= {".DS_Store", "Thumbs.db"}
-    try:
-        ours = not found or (found <= set(names) and bool(read_json(folder / marker, kind)))
-    except CatfmError:
-        ours = False
-    if not ours:
+    found -= SYSTEM_FILES
+    if found and not (found <= set(names) and is_ours(folder / marker, kind)):
         raise CatfmError(f"{folder} holds files that are not a CAtFM {kind}'s. Choose a new or empty folder.")
+
+
+def is_ours(path: Path, kind: str) -> bool:
+    """Whether a JSON file is a `kind` that this release may replace, or what is left of one."""
+    try:
+        return bool(read_json(path, kind))
+    except Damaged:
+        start = json.dumps(stamp(kind), indent=1).encode().partition(b",")[0]
+        with path.open("rb") as file:
+            return start.startswith(file.read(len(start)).replace(b"\r", b"").rstrip(b"\0"))
+    except CatfmError:
+        return False
+
+
+def is_damaged(path: Path, kind: str) -> bool:
+    """For a JSON file."""
+    try:
+        read_json(path, kind)
+    except CatfmError as error:
+        return isinstance(error, Damaged)
+    return False
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -100,6 +90,8 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except FileNotFoundError as error:
         raise CatfmError(f"{path} is missing. Restore it or make it again.") from error
+    except PermissionError as error:
+        raise CatfmError(system_failure(error)) from error
     except (
         OSError,
         ValueError,
@@ -109,7 +101,7 @@ def reading(path: Path) -> Iterator[None]:
         SafetensorError,
         UnpicklingError,
     ) as error:
-        raise CatfmError(f"{path} is damaged ({first_line(error)}). Restore it or make it again.") from error
+        raise Damaged(f"{path} is damaged ({first_line(error)}). Restore it or make it again.") from error
 
 
 def read_json(path: Path, kind: str) -> dict[str, Any]:
@@ -120,7 +112,8 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
 def write_json(path: Path, kind: str, fields: Mapping[str, Any]) -> None:
     with replacing(path) as draft:
         text = json.dumps({**stamp(kind), **fields}, indent=1, ensure_ascii=False)
-        draft.write_text(text + "\n", encoding="utf-8")
+        # The escape of a byte in a file name that is not UTF-8 is also JSON's, so the name comes back.
+        draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 
 def read_tensors(path: Path, kind: str, encoder: str | None) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -132,7 +125,8 @@ def read_tensors(path: Path, kind: str, encoder: str | None) -> tuple[dict[str, 
                 f"{path} was made with the {header['encoder']} encoder, not {encoder}. "
                 f"Embed its pictures again with {encoder}."
             )
-        return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+        # Copies: Windows cannot replace or delete a file while a tensor is still mapped from it.
+        return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
 
 
 def write_tensors(path: Path, kind: str, encoder: str, tensors: Mapping[str, Tensor], **fields: Any) -> None:

@@ -18,13 +18,11 @@ from catfm.preview.decoder import PreviewDecoder
 from catfm.results import Outcome, Panel, Source, Target
 from catfm.scoring import Scorer
 from catfm.search import Search
-from catfm.sources import Input, Sources
+from catfm.sources import Input, Sources, notes_on
 from catfm.unclip import UnclipRenderer
 from catfm.words import Vocabulary
 
 DEFAULTS = Options()
-# Past this ratio of sides, an encoder that sees only the centre square misses a third of the picture.
-WIDE = 1.5
 
 
 class Studio:
@@ -90,7 +88,7 @@ class Studio:
         merged = shares @ self.model.merge(
             subject.vector, torch.stack([s.vector for s in looks]), options.flow_steps
         )
-        vector = torch.lerp(subject.vector, merged, strength)
+        vector = self.model.picture_sized(torch.lerp(subject.vector, merged, strength))
         target = Target("Merge", vector, "picture", (subject,), (*looks, subject))
         yield from self.show(inputs, [target], options)
 
@@ -155,7 +153,7 @@ class Studio:
         """Words and neighbours at once, then drafts, then the pictures."""
         decoder = self.decoder(options)
         panels = [self._describe(target) for target in targets]
-        outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), self._notes(inputs))
+        outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), notes_on(inputs))
         yield outcome
         rendering = decoder.render(targets, options, series)
         while True:
@@ -166,6 +164,8 @@ class Studio:
                     replace(p, pictures=made, draft=None) for p, made in zip(panels, end.value, strict=True)
                 ]
                 break
+            if progress.lasting:
+                outcome = replace(outcome, notes=tuple(dict.fromkeys((*outcome.notes, progress.message))))
             if progress.draft:
                 panels[progress.target] = replace(panels[progress.target], draft=progress.draft)
             fraction = 0.05 + 0.95 * progress.fraction
@@ -184,14 +184,6 @@ class Studio:
             if self.vocabularies
         }
         return Panel(target.title, target.vector, words, self.gallery.nearest(target.vector, space))
-
-    def _notes(self, inputs: Sequence[Source]) -> tuple[str, ...]:
-        spec = self.model.encoder.spec
-        return tuple(
-            f"{spec.title} sees only the centre square of {source.name}. Crop it if its subject is near an end."
-            for source in inputs
-            if spec.crops and source.picture and max(source.picture.size) > WIDE * min(source.picture.size)
-        )
 
 
 def style_shares(count: int, weights: Sequence[float] | None) -> Tensor:

@@ -1,14 +1,16 @@
 """unCLIP as a studio's decoder."""
 
 import os
-import threading
 import time
+import timeit
 from collections.abc import Generator, Sequence
+from functools import cache
 from pathlib import Path
 
 import torch
 from PIL import Image
 
+from catfm.encoders import LOADING
 from catfm.errors import CatfmError
 from catfm.hub import is_cached
 from catfm.model import Model
@@ -18,6 +20,36 @@ from catfm.progress import Progress
 from catfm.results import Rendered, Rendering, Target
 from unclip_decode import DecodeError, UnclipDecoder
 from unclip_decode.loading import REPOSITORIES
+
+# Counted by torch's FlopCounterMode: one guided step of the UNet at 768 px, in 10¹² operations.
+STEP_TFLOP = 4.3
+OVERFLOWED = (
+    "unCLIP overflowed in half precision, so it painted again in float32. "
+    "To start there, use --full-precision, or tick it under Advanced settings."
+)
+
+
+class UnclipMissing(CatfmError):
+    """unCLIP could not be downloaded or loaded. `reason` says why, without the advice."""
+
+    def __init__(self, reason: object) -> None:
+        self.reason = str(reason).replace("name a folder", "set CATFM_UNCLIP to a folder")
+        super().__init__(self.reason)
+
+    def __str__(self) -> str:
+        return f"{self.reason} For a quick picture without it, use --decoder preview."
+
+
+def cpu_minutes(options: Options) -> float:
+    """Roughly how long this CPU takes over one picture, from its speed at a matrix product."""
+    steps = options.steps * (options.layout_strength if options.keep_layout else 1)
+    return steps * STEP_TFLOP * (options.unclip_size / 768) ** 2.4 / _cpu_tflops() / 60
+
+
+@cache
+def _cpu_tflops() -> float:
+    square = torch.ones(1024, 1024)
+    return 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=3)) / 1e12
 
 
 def download_gb(device: torch.device) -> float:
@@ -44,17 +76,20 @@ class UnclipRenderer:
         self.model = model
         self.source = os.environ.get("CATFM_UNCLIP") or None
         self._decoder: UnclipDecoder | None = None
-        self._loading = threading.Lock()
+
+    @property
+    def loaded(self) -> bool:
+        return self._decoder is not None
 
     def load(self) -> UnclipDecoder:
-        with self._loading:
+        if self._decoder:
+            return self._decoder
+        with LOADING:
             if self._decoder is None:
                 try:
                     self._decoder = UnclipDecoder.from_pretrained(self.source, self.model.encoder.device)
                 except DecodeError as error:
-                    raise CatfmError(
-                        str(error).replace("name a folder", "set CATFM_UNCLIP to a folder")
-                    ) from error
+                    raise UnclipMissing(error) from error
                 if os.environ.get("CATFM_FAST_UNCLIP") == "1":
                     self._decoder.speed_up()
             return self._decoder
@@ -76,14 +111,17 @@ class UnclipRenderer:
         results: list[list[Rendered]] = [[] for _ in targets]
         for shape, rows in groups.items():
             jobs = [(row, seed) for row in rows for seed in options.seeds]
-            vectors = torch.stack([targets[row].vector for row, _ in jobs])
+            vectors = self.model.picture_sized(torch.stack([targets[row].vector for row, _ in jobs]))
             starts = [layout for row, _ in jobs if (layout := layouts[row])]
             run = decoder.stream(
                 vectors, options.unclip_settings(shape or side), [s for _, s in jobs], starts or None
             )
             done = sum(map(bool, results)) / len(targets)
             pictures = yield from _reported(run, done, len(rows) / len(targets))
-            for (row, seed), picture, vector in zip(jobs, pictures, self.model.embed(pictures), strict=True):
+            if decoder.retried:
+                yield Progress(done + len(rows) / len(targets), OVERFLOWED, lasting=True)
+            for (row, seed), picture in zip(jobs, pictures, strict=True):
+                vector = self.model.encoder.embed_whole(picture)
                 fidelity = float(torch.cosine_similarity(vector, targets[row].vector, dim=0))
                 results[row].append(Rendered(picture, vector, fidelity, self.name, seed))
         return [sorted(variations, key=lambda rendered: -rendered.fidelity) for variations in results]

@@ -1,5 +1,8 @@
 """Small inputs with known answers."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +12,8 @@ from catfm.locations import ASSETS
 from catfm.model import Model, ModelConfig
 from catfm.networks import build_network
 from training.sets import VectorSet
+
+BUNDLED = [encoder + method for encoder in ("siglip", "clip") for method in ("", "-scflow", "-linear")]
 
 
 def starter(content, style="photograph"):
@@ -67,3 +72,22 @@ def random_model(dim=768, encoder="clip", seed=0, **network):
     for parameter in built.parameters():
         parameter.data.normal_(0, 0.03)
     return Model(config, built, device="cpu")
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def forbid(monkeypatch, folder):
+    """Make `folder` unreadable, which permissions cannot do to root, or on Windows."""
+
+    def guarded(listing):
+        def call(path="."):
+            if not isinstance(path, int) and Path(path) == folder:
+                raise PermissionError(13, "Permission denied", str(path))
+            return listing(path)
+
+        return call
+
+    for name in ("scandir", "listdir"):
+        monkeypatch.setattr(os, name, guarded(getattr(os, name)))

@@ -127,3 +127,12 @@ def test_their_folders_label_themselves():
 
     entries = list_pictures(shared("data", "check", "scflow-samples"))
     assert any(e.labels["style"] == "Cubism" and e.labels["content"] == "02316" for e in entries)
+
+
+def test_a_checkpoint_with_no_head_count_has_the_authors_at_their_width(tmp_path, monkeypatch):
+    model = random_model(kind="transformer", width=64, layers=1, heads=32)
+    path = checkpoint(tmp_path / "bare.ckpt", model, hyper_parameters={})
+    with pytest.raises(CatfmError, match="how many attention heads"):
+        catfm.load(path, "cpu")
+    monkeypatch.setattr("catfm.scflow.AUTHORS_WIDTH", 64)
+    assert catfm.load(path, "cpu").config.network == model.config.network

@@ -68,7 +68,7 @@ def test_one_style_for_a_folder_at_export_size(run):
         ("catfm merge cat.webp cat.webp -o old.doc", "must end in"),
         ("catfm merge cat.webp cat.webp -o old.png --seed -1", "seed must be"),
         ("catfm merge cat.webp cat.webp -o old.png --model nothing", "no model 'nothing'"),
-        ("catfm merge . cat.webp -o .", "holds the pictures to repaint"),
+        ("catfm merge . cat.webp -o .", "holds the pictures to read"),
         ("catfm merge cat.webp", "Missing argument"),
         ("catfm merge cat.webp cat.webp --sede 1", "No such option"),
         ("catfm interpolate cat.webp cat.webp --frames 999", "frames must be"),

@@ -1,24 +1,19 @@
-"""`clip` on first use, and the doctor, on tiny local stand-ins."""
+"""Models by name, the authors' data, and the doctor, on tiny local stand-ins."""
 
-import gc
 import os
 import shutil
-import weakref
-from dataclasses import replace
 
 import pytest
 import torch
+from PIL import Image
 
 import catfm
 from catfm import doctor
-from catfm.atlas import is_fitted
-from catfm.loading import named_models
+from catfm.encoders import covering_squares
+from catfm.loading import auto_model
 from catfm.model_files import save_model
 from catfm.progress import complete
-from catfm.results import finish
-from catfm.ui import first_use
-from catfm.ui.workbench import Workbench
-from tests.samples import grid, random_model, starter
+from tests.samples import grid, random_model
 from tests.test_authors_files import authors_h5
 from training.fitting import fit
 from training.processes import Processes
@@ -35,67 +30,35 @@ def test_the_recipe_announces_downloads_trains_and_scores_beside_raw_clip(
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repository, name: files[name])
     monkeypatch.setattr("catfm.hub.is_cached", lambda *_: False)
     steps = []
-    complete(fit(read_recipe("clip", SHORT), new_home / "models" / "clip", Processes("cpu")), steps.append)
+    complete(
+        fit(read_recipe("clip-authors", SHORT), new_home / "models" / "clip", Processes("cpu")), steps.append
+    )
     config = catfm.load("clip", "cpu").config
     assert steps[0].message.startswith("This downloads about 1.2 GB")
-    assert [table["source"] for table in config.recipe["data"]] == ["scflow:train.h5", "prompts", "starter"]
+    sources = [table["source"] for table in config.recipe["data"]]
+    assert sources == ["scflow:train.h5", *(data.source for data in read_recipe("clip").data)]
     assert config.scores["test"]["style NMI"] > config.scores["test, raw encoder"]["style NMI"]
 
 
-def test_first_use_offline_trains_in_a_child_and_switches_only_after_the_round_trip(
-    tiny_clip, new_home, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    changes = [word for name, value in SHORT.items() for word in ("--set", f"{name}={value}")]
-    run_trainer, trips = first_use.run_trainer, []
-    monkeypatch.setattr(first_use, "run_trainer", lambda *arguments: run_trainer(*arguments, *changes))
-    monkeypatch.setattr(
-        first_use, "round_trip", lambda studio, _: trips.append(doctor.round_trip(studio, TINY)) or trips[-1]
-    )
-    with Workbench("clip", "cpu") as bench:
-        assert (bench.studio.model.name, bench.first_use.running) == ("siglip", True)
-        bench.first_use.thread.join()
-        assert "Training without scflow:train.h5, on prompts and starter" in " ".join(bench.first_use.notes)
-        # Random weights cannot pass.
-        assert ("failed its round trip" in bench.first_use.problem, bench.studio.model.name) == (
-            True,
-            "siglip",
-        )
-
-    monkeypatch.setattr(first_use, "run_trainer", None)
-    monkeypatch.setattr(
-        first_use, "round_trip", lambda *_: replace(trips[0], fidelity=0.8, unrelated=0.5, seconds=60)
-    )
-    with Workbench("clip", "cpu") as bench:
-        earlier = weakref.ref(bench.studio.model.encoder)
-        bench.first_use.thread.join()
-        gc.collect()
-        assert (bench.studio.model.name, bench.revision, earlier()) == ("clip", 1, None)
-        assert "about 6 min" in bench.first_use.notes[-1]
-        assert is_fitted(bench.studio.gallery, "style")
-        assert (
-            finish(bench.run(catfm.Studio.merge, starter("cat"), starter("coins"), TINY))
-            .panels[0]
-            .pictures[0]
-            .decoder
-            == "unclip"
-        )
-    with Workbench("clip", "cpu") as bench:
-        assert (bench.studio.model.name, bench.first_use) == ("clip", None)
+def test_a_clip_that_the_user_trained_keeps_its_name(new_home):
+    bundled = catfm.load("clip", "cpu").fingerprint
+    save_model(own := random_model(), new_home / "models" / "clip")
+    assert catfm.load("clip", "cpu").fingerprint == own.fingerprint != bundled
+    assert catfm.load("clip-bundled", "cpu").fingerprint == bundled
 
 
-@pytest.mark.parametrize(
-    ("device", "space", "prepares"), [("cuda", "", True), ("cpu", "", False), ("cuda", "me/space", False)]
-)
-def test_auto_prepares_clip_only_on_a_local_gpu(new_home, monkeypatch, device, space, prepares):
-    started = []
-    monkeypatch.setenv("SPACE_ID", space)
-    monkeypatch.setattr("catfm.ui.workbench.pick_device", lambda _: torch.device(device))
-    monkeypatch.setattr("catfm.ui.workbench.load", lambda name, _: catfm.load(name, "cpu"))
-    monkeypatch.setattr(Workbench, "_prepare_clip", lambda self: started.append(True))
-    with Workbench() as bench:
-        assert (bench.studio.model.name, bool(started)) == ("siglip", prepares)
+def test_auto_is_clip_on_a_gpu():
+    assert [auto_model(torch.device(kind)) for kind in ("cuda", "mps", "cpu")] == ["clip", "clip", "siglip"]
+
+
+@pytest.mark.parametrize("size", [(900, 300), (300, 700)])
+def test_squares_cover_a_wide_or_tall_picture_from_end_to_end(size):
+    picture = Image.new("RGB", size)
+    for corner in ((0, 0), (size[0] - 1, size[1] - 1)):
+        picture.putpixel(corner, (255, 0, 0))
+    squares = covering_squares(picture)
+    assert [square.size for square in squares] == [(300, 300)] * 3
+    assert squares[0].getpixel((0, 0)) == squares[-1].getpixel((299, 299)) == (255, 0, 0)
 
 
 def test_the_doctor_reports_needs_and_round_trips(run, new_home, model):
@@ -104,7 +67,7 @@ def test_the_doctor_reports_needs_and_round_trips(run, new_home, model):
     lines = dict(line.split(": ", 1) for line in report.splitlines()[1:])
     assert (code, lines["Device"][:3], "SigLIP" in lines["Downloaded"]) == (0, "cpu", True)
     assert "encoder and decoder match" in lines["siglip"]
-    assert lines["clip"].startswith("needs training")
+    assert lines["clip"].startswith(("needs", "ready")) and "training" not in lines["clip"]
 
 
 def test_the_doctor_notices_a_decoder_that_ignores_its_vector(tiny_clip, new_home, run, monkeypatch):
@@ -136,7 +99,5 @@ def test_models_push_to_and_load_from_the_hub(run, tmp_path, monkeypatch):
 )
 @pytest.mark.parametrize("name", ["siglip", "clip", "scflow"])
 def test_real_weights_pass_the_round_trip(name):
-    if name == "clip" and name not in named_models():
-        pytest.skip("run catfm-train fit clip first")
     trip = doctor.round_trip(catfm.Studio(catfm.load(name)))
     assert trip.passed, trip

@@ -5,6 +5,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 import torch
 from torch.nn.functional import normalize
@@ -134,3 +135,20 @@ def test_descriptions_from_an_endpoint_or_columns_change_the_scores(server, run,
         != guessed
     )
     assert len(server.requests) == 2
+
+
+def test_an_endpoint_that_refuses_a_temperature_is_asked_without_one(new_home, monkeypatch):
+    asked = []
+
+    def post(address, json, **_):
+        asked.append("temperature" in json)
+        if asked[-1]:
+            return httpx.Response(400, json={"error": {"message": "'temperature' does not support 0"}})
+        return httpx.Response(
+            200, json={"choices": [{"message": {"content": '{"style": "a", "content": "b"}'}}]}
+        )
+
+    monkeypatch.setattr(httpx, "post", post)
+    endpoint = Endpoint("http://127.0.0.1/v1", "vision", pause=0)
+    assert [endpoint(starter(name), {}) for name in ("cat", "coins")] == [Description("a", "b")] * 2
+    assert asked == [True, False, False]

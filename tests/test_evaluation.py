@@ -1,11 +1,14 @@
 """`catfm-train evaluate` and `ablate`."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tests.samples import grid, picture_folder, random_model
+from training.evaluation.methods import score_model
+from training.evaluation.protocols import Bench, Protocol
 from training.sets import VectorSet, write_set
 
 
@@ -112,3 +115,34 @@ def test_ablations_cover_the_paper_s_variants_and_resume(run, tmp_path, monkeypa
     assert "proxy-anchor, source" in table
     monkeypatch.setattr("training.ablations.train", None)
     assert run(*command)[1] == table
+
+
+def test_each_source_is_scored(data, run, tmp_path):
+    write_set(tmp_path / "small.h5", grid(4, 3, dim=768))
+    sources = "--data", data, "--data", tmp_path / "small.h5"
+    code, table, _ = run(
+        "catfm-train", "evaluate", "raw", *sources, "-o", tmp_path / "r", "--no-maps", "--no-text"
+    )
+    reports = json.loads((tmp_path / "r.json").read_text())["reports"]
+    assert (code, [(each["source"], each["rows"]) for each in reports]) == (
+        0,
+        [("set.h5", 96), ("small.h5", 12)],
+    )
+    assert (
+        table.count("| style P@1 ") == (tmp_path / "r.html").read_text("utf-8").count("<h1>Evaluation") == 2
+    )
+
+
+def test_a_large_set_s_pieces_and_half_precision_change_no_figure(monkeypatch):
+    model, made = random_model(32), grid(20, 8, noise=0.5)
+    bench = Bench(
+        replace(made, labels={**made.labels, "style": ["", "", *made.column("style")[2:]]}), Protocol()
+    )
+    whole = score_model(bench, model).figures
+    for name, value in (
+        ("retrieval.ROWS_AT_ONCE", 37),
+        ("methods.ROWS_AT_ONCE", 50),
+        ("methods.MOST_IN_FLOAT32", 1),
+    ):
+        monkeypatch.setattr(f"training.evaluation.{name}", value)
+    assert score_model(bench, model).figures == pytest.approx(whole, abs=0.1)

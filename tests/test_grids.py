@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 import torch
 from PIL import Image
 
@@ -77,3 +78,22 @@ def test_the_paper_s_way_follows_scribble_and_style_and_resumes(run, tmp_path):
     shutil.rmtree(next(iter(made)).parent)
     assert run(*command)[0] == 0
     assert {path: path.read_bytes() for path in made} == made
+
+
+@pytest.mark.parametrize("registered", [True, False])
+def test_another_photo_of_the_same_name_is_another_content(run, tmp_path, registered):
+    for folder, subject in (("first", "cat"), ("second", "rocket"), ("first", "cat")):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        Image.open(starter(subject)).resize((96, 96)).save(tmp_path / folder / "IMG_1.jpg")
+        if not registered and folder == "second":
+            (tmp_path / "grid" / ".grid.json").unlink()
+        assert (
+            run(
+                "catfm-train", "grid", "photos", tmp_path / folder, "-o", tmp_path / "grid", "--per-photo", 1
+            )[0]
+            == 0
+        )
+    contents = [entry.labels["content"] for entry in list_pictures(tmp_path / "grid")]
+    assert sorted(contents) == ["IMG_1", "IMG_1", "IMG_1-2", "IMG_1-2"]
+    plain = (tmp_path / "grid" / "photograph" / "IMG_1-2.jpg", tmp_path / "second" / "IMG_1.jpg")
+    assert levels_apart(*map(Image.open, plain)) < 3

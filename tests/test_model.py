@@ -14,7 +14,7 @@ from catfm import CatfmError, flow
 from catfm.collection import Collection
 from catfm.loading import named_models
 from catfm.model_files import save_model
-from tests.samples import cosine, random_model, raw_vectors, starter
+from tests.samples import BUNDLED, cosine, random_model, raw_vectors, starter
 
 
 def test_importing_loads_nothing():
@@ -52,7 +52,8 @@ def test_interpolation_is_equation_16_merged_with_the_other_factor(factor):
         content = content_a if factor == "style" else (1 - share) * content_a + share * content_b
         style = style_a if factor == "content" else (1 - share) * style_a + share * style_b
         assert_close(frame, model.merge(content, style)[0], atol=1e-4, rtol=1e-4)
-    assert_close(model.interpolate(a, b, "style", 3, merged=False)[1], (style_a + style_b)[0] / 2)
+    halfway = model.picture_sized((style_a + style_b)[0] / 2)
+    assert_close(model.interpolate(a, b, "style", 3, merged=False)[1], halfway)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_interpolation_is_equation_16_merged_with_the_other_factor(factor):
         (lambda m, z: m.embed_text([" "]), "some words"),
         (lambda m, z: m.embed([42]), "must be a path"),
         (lambda m, z: catfm.load("sigliq"), "no model 'sigliq'"),
-        (lambda m, z: catfm.load("clip"), "catfm-train fit clip"),
+        (lambda m, z: m.separate(z, steps=10**400), "steps must be"),
         (lambda m, z: catfm.load("siglip", "cuda:99"), "no device"),
     ],
 )
@@ -100,7 +101,7 @@ def test_a_saved_model_loads_as_it_was(tmp_path):
     assert_close(catfm.load(tmp_path / "mine", "cpu").separate(z), model.separate(z))
 
 
-@pytest.mark.parametrize("name", ["siglip", "siglip-scflow", "siglip-linear"])
+@pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_models_are_small(name):
     assert sum(file.stat().st_size for file in named_models()[name].iterdir()) <= 6_000_000
 

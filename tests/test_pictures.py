@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageDraw
+from PIL import Image, ImageCms, ImageDraw, ImageOps
 
 from catfm import CatfmError
 from catfm.limits import MAX_BYTES
@@ -137,3 +137,23 @@ def test_the_limits_lie_above_what_users_bring(tmp_path):
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(CatfmError, match="limit of 200 MB"):
         read_picture(tmp_path / "large.jpg")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(("mode", "suffix"), [("RGBA", "png"), ("P", "png"), ("I;16", "png"), ("F", "tif")])
+def test_a_large_picture_read_in_strips_equals_the_whole_one_reduced(
+    tmp_path, monkeypatch, mode, suffix, orientation
+):
+    values = np.random.default_rng(0).integers(0, 256, (60, 90, 4), np.uint8)
+    deep = {"I;16": values[..., 0].astype(np.uint16) * 257, "F": values[..., 0].astype(np.float32)}
+    picture = Image.fromarray(deep[mode]) if mode in deep else Image.fromarray(values).convert(mode)
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    picture.save(path := tmp_path / f"large.{suffix}", exif=exif)
+    picture.save(plain := tmp_path / f"plain.{suffix}")
+    whole, upright = read_picture(path), read_picture(plain)
+    upright.info["exif"] = exif.tobytes()
+    assert np.array_equal(whole, ImageOps.exif_transpose(upright))
+    monkeypatch.setattr("catfm.pictures.LARGE", 600)
+    monkeypatch.setattr("catfm.pictures.STRIP", 200)
+    assert np.array_equal(read_picture(path, 8), whole.reduce(3))

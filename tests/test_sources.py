@@ -1,20 +1,25 @@
 """Folders, `labels.csv` and Hub data sets, and the collections and sets made of them."""
 
 import json
+import shutil
+import sys
 from contextlib import closing
 
+import h5py
+import numpy as np
 import pytest
 import torch
 from PIL import Image
 
-from catfm import CatfmError
+from catfm import CatfmError, Studio
 from catfm.collection import Collection
-from catfm.folders import list_pictures
+from catfm.folders import list_pictures, survey
 from catfm.indexing import index, index_source
 from catfm.progress import complete
 from tests import tiny
-from tests.samples import picture_folder, random_model, starter
-from training.sets import read_set
+from tests.samples import forbid, picture_folder, random_model, starter
+from training.embedding import embed_source
+from training.sets import read_set, set_encoder
 
 CLEAN = "path,style,content\nart/a b.jpg,Pop Art,café\nart/c.jpg,Ink,dog\n"
 SAVED = {
@@ -146,3 +151,74 @@ def test_a_data_set_becomes_a_collection(tmp_path, tiny_clip, monkeypatch):
         {"artist": "Oil", "year": "1"},
         {"artist": "Ink", "year": "2"},
     ]
+
+
+def test_every_file_that_is_left_out_is_counted_with_its_reason(folder):
+    for name in ("a.CR2", "b.nef", "c.psd", "d.svg", "e.pdf", "f.jxl", "IMG_1"):
+        (folder / "neon" / name).write_bytes(b"data")
+    for name in ("System Volume Information", "#recycle", "$Recycle.Bin"):
+        shutil.copytree(folder / "pencil", folder / name)
+    listing = survey(folder)
+    assert {entry.labels["style"] for entry in listing.entries} == {"mosaic", "neon", "pencil"}
+    said = "\n".join(listing.notes)
+    assert "Passed over 2 (a.CR2, b.nef): CAtFM does not read camera RAW" in said
+    assert all(word in said for word in ("PSD", "SVG", "PDF", "JPEG XL", "(IMG_1): no extension", "#recycle"))
+    (folder / "labels.csv").write_text("path,style\nneon/cat.jpg,neon\nneon/IMG_1,neon\n")
+    said = "\n".join(survey(folder).notes)
+    assert ("Passed over 8 (" in said, "not listed in labels.csv" in said, "IMG_1" in said) == (
+        True,
+        True,
+        False,
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_a_link_never_relabels_or_doubles_a_picture(folder, tmp_path):
+    before = list_pictures(folder)
+    (folder / "favourites").symlink_to("neon")
+    (folder / "mosaic" / "best.jpg").symlink_to("../pencil/cat.jpg")
+    (folder / "neon" / "up").symlink_to(tmp_path)
+    assert list_pictures(folder) == before
+    (folder / "woodcut").symlink_to(picture_folder(tmp_path / "other", ["cat"], ["woodcut"]) / "woodcut")
+    assert list_pictures(folder)[-1].labels == {"style": "woodcut", "content": "cat"}
+
+
+def test_an_unreadable_folder_is_not_called_empty(folder, monkeypatch):
+    forbid(monkeypatch, folder)
+    with pytest.raises(CatfmError, match="Could not read .*pictures: Permission denied"):
+        list_pictures(folder)
+
+
+def test_an_animation_says_that_it_gave_one_frame(folder, run, tiny_clip, tmp_path):
+    frames = [Image.open(starter(name)) for name in ("cat", "rocket")]
+    frames[0].save(path := folder / "neon" / "moving.gif", save_all=True, append_images=frames[1:])
+    errors = run("catfm-train", "embed", folder, "-o", tmp_path / "set.h5", "--encoder", "clip")[2]
+    assert f"Only the first frame or page of {path} was used." in errors
+    outcome = next(o for o in Studio(random_model()).merge(path, starter("cat")) if o.panels)
+    assert outcome.notes == ("Only the first frame or page of moving.gif was used.",)
+
+
+def test_embedding_a_renamed_folder_embeds_nothing(folder, tiny_clip, monkeypatch):
+    encoder = random_model().encoder
+    first, _ = complete(embed_source(folder, encoder))
+    (folder / "neon").rename(folder / "nitro")
+    monkeypatch.setattr(encoder, "embed_pixels", None)
+    again, _ = complete(embed_source(folder.rename(folder.with_name("renamed")), encoder))
+    assert (torch.equal(again.vectors, first.vectors), again.names("style")[1]) == (True, "nitro")
+
+
+def test_a_cache_that_cannot_be_written_costs_only_resuming(folder, run, tiny_clip, tmp_path, monkeypatch):
+    monkeypatch.setenv("CATFM_HOME", str(folder / "notes.txt" / "home"))
+    code, _, errors = run("catfm-train", "embed", folder, "-o", tmp_path / "set.h5", "--encoder", "clip")
+    assert (code, len(read_set(tmp_path / "set.h5")), "not be able to resume" in errors) == (0, 9, True)
+
+
+@pytest.mark.parametrize("name", ["siglip", b"SigLIP"])
+def test_a_set_written_by_hand_has_the_encoder_that_it_names(tmp_path, name):
+    for width in (512, 768):
+        with h5py.File(tmp_path / f"{width}.h5", "w") as file:
+            file.attrs["encoder"] = np.bytes_(name) if isinstance(name, bytes) else name
+            file["images"], file["metadata/style_name"] = np.ones((2, width)), ["a", "b"]
+    assert set_encoder(tmp_path / "768.h5") == read_set(tmp_path / "768.h5").encoder == "siglip"
+    with pytest.raises(CatfmError, match="512 numbers, but siglip's have 768"):
+        read_set(tmp_path / "512.h5")

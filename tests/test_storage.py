@@ -15,12 +15,14 @@ from safetensors.torch import load_file
 import catfm
 from catfm import CatfmError
 from catfm.alignment import Alignment
+from catfm.atomic import replacing
 from catfm.model_files import save_model
+from catfm.outputs import check_outputs
 from catfm.progress import complete
 from catfm.records import read_record
 from catfm.storage import VERSIONS, read_json, read_tensors
 from catfm.ui.sweeping import sweep
-from tests.samples import grid, random_model
+from tests.samples import grid, random_model, snapshot
 from training.fitting import fit
 from training.processes import Processes
 from training.recipe import read_recipe
@@ -36,7 +38,15 @@ def stored(tmp_path):
 
 
 def test_every_format_is_still_at_the_version_that_has_samples():
-    assert set(VERSIONS.values()) == {1}
+    assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {"collection": 2}
+
+
+def test_the_formats_that_came_later_open_whole():
+    collection = catfm.Collection(STORED.with_name("2") / "collection")
+    assert [origin.location for origin in collection.sources] == ["/pictures"]
+    assert [(item.source, len(item.checksum)) for item in collection.items] == [("/pictures", 32)] * 2
+    assert torch.equal(collection.stored_vectors, catfm.Collection(STORED / "collection").stored_vectors)
+    assert read_json(STORED / "grid.json", "grid")["content"] == {"0" * 32: "cat"}
 
 
 @pytest.mark.parametrize("name", ["compact", "transformer", "two-encoders"])
@@ -176,6 +186,58 @@ def test_a_model_that_cannot_be_moved_into_place_gives_the_old_one_back(stored, 
     with pytest.raises(CatfmError, match="No space left"):
         save_model(random_model(), stored / "compact")
     assert contents(stored) == before
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from catfm.atomic import replacing
+target, replace = Path(sys.argv[1]), os.replace
+os.replace = lambda source, place: os._exit(9) if place == target else replace(source, place)
+with replacing(target) as draft:
+    draft.mkdir()
+"""
+
+
+def test_a_kill_between_a_model_s_two_renames_leaves_one_that_opens(stored):
+    before = snapshot(stored)
+    assert subprocess.run([sys.executable, "-c", KILLED, stored / "compact"]).returncode == 9
+    assert not (stored / "compact").exists()
+    assert catfm.load(stored / "compact", "cpu").dim == 8
+    assert (snapshot(stored), list(stored.glob(".writing-*"))) == (before, [])
+
+
+def test_leftovers_are_cleared_but_not_a_write_that_is_under_way(tmp_path):
+    (tmp_path / ".writing-dead").mkdir()
+    (tmp_path / ".writing-dead" / "half.png").write_text("half")
+    with replacing(tmp_path / "live.txt") as draft:
+        draft.write_text("whole")
+        check_outputs([tmp_path / "new.png"])
+    assert [path.name for path in tmp_path.iterdir()] == ["live.txt"]
+
+
+@pytest.mark.parametrize("kept", [0, 0.6])
+@pytest.mark.parametrize(
+    ("name", "output", "aside"),
+    [
+        ("compact/config.json", "compact", "compact.damaged/config.json"),
+        ("stopped.training/checkpoint-*", "stopped", "stopped.training/*.damaged"),
+    ],
+)
+def test_training_again_mends_and_keeps_the_damaged_file(stored, name, output, aside, kept):
+    (path,) = stored.glob(name)
+    os.truncate(path, int(kept * path.stat().st_size))
+    damaged = path.read_bytes()
+    complete(fit(read_recipe(str(stored / "recipe.toml")), stored / output, Processes("cpu")))
+    made, whole = (load_file(path / "model.safetensors") for path in (stored / output, STORED / "compact"))
+    torch.testing.assert_close(made, whole, atol=2e-3, rtol=0)
+    assert [file.read_bytes() for file in stored.glob(aside)] == [damaged]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_file_is_not_kept_mapped_since_windows_could_not_replace_it(stored):
+    tensors, _ = read_tensors(stored / "alignment.safetensors", "alignment", None)
+    assert tensors and str(stored) not in Path("/proc/self/maps").read_text()
 
 
 def test_the_page_s_oldest_files_are_swept_first(tmp_path):

@@ -100,7 +100,7 @@ def test_strength_weights_and_words(studio):
 def test_a_changed_setting_embeds_no_input_again(studio, monkeypatch, tmp_path):
     studio.sources.take([starter("coins")])
     (tmp_path / "copy.webp").write_bytes(starter("coins").read_bytes())
-    monkeypatch.setattr(studio.model, "embed", None)
+    monkeypatch.setattr(studio.model.encoder, "embed", None)
     assert studio.sources.take([tmp_path / "copy.webp"])[0].name == "copy.webp"
 
 

@@ -15,7 +15,7 @@ from catfm import CatfmError
 from catfm.networks import build_network
 from catfm.progress import complete
 from tests import ranks
-from tests.samples import cosine, grid, picture_folder
+from tests.samples import BUNDLED, cosine, grid, picture_folder
 from tests.serving import free_port
 from training.fitting import fit
 from training.networks import network_settings
@@ -130,7 +130,7 @@ def test_the_paper_s_recipe_has_its_settings():
     assert round(sum(parameter.numel() for parameter in network.parameters()) / 1e6) == 619
 
 
-@pytest.mark.parametrize("name", ["siglip", "siglip-scflow", "siglip-linear"])
+@pytest.mark.parametrize("name", BUNDLED)
 def test_a_bundled_model_was_made_by_today_s_recipe(name):
     stored, recipe = catfm.load(name, "cpu").config.recipe, read_recipe(name).settings()
     stored["data"] = tuple(

@@ -5,7 +5,8 @@ import torch
 from PIL import Image
 
 import catfm
-from catfm.results import finish
+from catfm.model_files import save_model
+from catfm.results import Source, finish
 from tests import tiny
 from tests.samples import cosine, levels_apart, random_model, raw_vectors, starter
 from unclip_decode import Cancelled, DecodeError, Settings, UnclipDecoder
@@ -158,4 +159,43 @@ def test_frames_share_their_noise_and_a_kept_layout_keeps_its_shape(tiny_clip):
     wide = Image.open(starter("cat")).resize((400, 200))
     outcome = finish(studio.merge(wide, starter("rocket"), catfm.Options(keep_layout=True, **SMALL)))
     assert outcome.panels[0].pictures[0].picture.size == (64, 32)
-    assert "sees only the centre square" in outcome.notes[0]
+
+
+def overflowing(unet, arguments, result):
+    if unet.dtype == torch.float16:
+        result[0].fill_(torch.nan)
+
+
+def test_an_overflow_in_half_precision_is_painted_again_in_float32(unclip_folder):
+    decoder = UnclipDecoder.from_pretrained(unclip_folder, "cpu", torch.float16)
+    decoder.pipeline.unet.register_forward_hook(overflowing)
+    asked = decoder.decode(raw_vectors(1), full_precision=True, **SMALL)
+    assert not decoder.retried
+    assert levels_apart(decoder.decode(raw_vectors(1), **SMALL), asked) == 0
+    assert (decoder.retried, decoder.pipeline.unet.dtype) == (True, torch.float16)
+
+
+def test_loading_never_changes_torch_s_default_dtype(unclip_folder, monkeypatch):
+    asked = []
+    monkeypatch.setattr(torch, "set_default_dtype", asked.append)
+    assert UnclipDecoder.from_pretrained(unclip_folder, "cpu", torch.float16).dtype == torch.float16
+    assert set(asked) <= {torch.float32}
+
+
+def test_all_that_reaches_the_decoder_is_as_long_as_a_picture(tiny_clip, monkeypatch):
+    studio, lengths = catfm.Studio(random_model(kind="none")), []
+    decoder, options = studio.unclip.load(), catfm.Options(steps=1, size=64)
+    stream = decoder.stream
+    monkeypatch.setattr(decoder, "stream", lambda z, *more: lengths.append(z.norm(dim=1)) or stream(z, *more))
+    short = Source("short", 0.3 * studio.model.embed(starter("cat"))[0])
+    for action in (studio.separate(short, options), studio.merge(short, short, options, strength=0.5)):
+        finish(action)
+    shares = torch.cat(lengths) / studio.model.anchors.picture_length
+    assert (len(shares), bool(((shares > 0.85) & (shares < 1.1)).all())) == (3, True)
+
+
+def test_without_unclip_the_command_names_the_preview(tiny_clip, run, monkeypatch, tmp_path):
+    monkeypatch.setenv("CATFM_UNCLIP", str(tmp_path / "absent"))
+    save_model(random_model(), tmp_path / "model")
+    code, _, errors = run("catfm", "separate", starter("cat"), "--model", tmp_path / "model", "-o", tmp_path)
+    assert (code, "--decoder preview" in errors) == (1, True)

@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from catfm.derived import digest
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.loading import raw_model
-from catfm.progress import Progress, relay
+from catfm.progress import Progress, part_of
 from catfm.storage import read_json, replacing, write_json
 from training.checkpoints import RunFolder
 from training.data import encoder_of, read_data, read_source
@@ -76,8 +75,8 @@ def ablate(
             figures = read_json(path, "report").get("figures")
         if not all(processes.collect(figures is not None)):
             run = RunFolder(folder / "runs", key, encoder.name)
-            label = partial(_within, f"{name}, seed {seed}", number, len(planned))
-            model = yield from relay(train(varied, sets, anchors, processes, run), label)
+            work = train(varied, sets, anchors, processes, run)
+            model = yield from part_of(work, number, len(planned), f"{name}, seed {seed}")
             figures = {source: score_model(bench, model).figures for source, bench in benches.items()}
             if processes.leads:
                 write_json(path, "report", {"recipe": varied.changes(), "figures": figures})
@@ -90,10 +89,6 @@ def ablate(
         with replacing(folder / "ablations.md") as draft:
             draft.write_text(tables(runs), encoding="utf-8")
     return runs
-
-
-def _within(name: str, number: int, count: int, step: Progress) -> Progress:
-    return replace(step, fraction=(number + step.fraction) / count, message=f"{name}: {step.message}")
 
 
 def tables(runs: Runs) -> str:

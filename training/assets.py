@@ -9,6 +9,7 @@ from typing import Annotated
 import torch
 from typer import Argument
 
+from catfm.atlas import Painters
 from catfm.cli.running import new_app, run
 from catfm.collection import Collection
 from catfm.derived import locate
@@ -21,7 +22,7 @@ from catfm.preparing import prepare_views, view_files
 from catfm.progress import watch
 from catfm.scoring import UNRELATED
 from catfm.storage import write_tensors
-from training.data import BUNDLED
+from training.data import bundled_set
 from training.sets import read_set
 from training.starter import build_starter
 
@@ -38,13 +39,14 @@ def starter() -> None:
 @app.command()
 def painters(
     source: Annotated[Path, Argument(help="The paintings, with style and movement labels.")],
+    encoder: str = "siglip",
 ) -> None:
     """The map's landmarks."""
-    data = read_set(BUNDLED / "paintings.h5")
+    data = read_set(bundled_set("paintings", encoder))
     movements = {entry.labels["style"]: entry.labels["movement"] for entry in list_pictures(source)}
     names, tensors = data.names("style"), {"vectors": data.vectors, "painter": data.ids("style")}
     about = {"names": names, "movements": [movements[name] for name in names]}
-    write_tensors(ASSETS / "painters.safetensors", "vectors", "siglip", tensors, **about)
+    write_tensors(Painters.file(encoder), "vectors", encoder, tensors, **about)
 
 
 @app.command()
@@ -59,7 +61,9 @@ def unrelated(sources: Annotated[list[Path], Argument(help="Labelled folders of 
             paths.append(entry.path)
             keys = [(factor, entry.labels.get(factor, entry.path)) for factor in ("content", "style")]
             labels.append([numbers.setdefault(key, len(numbers)) for key in keys])
-    tensors = {name: Encoder(name, pick_device()).embed(paths).half() for name in ("siglip", "dinov2")}
+    tensors = {
+        name: Encoder(name, pick_device()).embed(paths).half() for name in ("siglip", "clip", "dinov2")
+    }
     write_tensors(UNRELATED, "vectors", "siglip", tensors | {"labels": torch.tensor(labels)})
 
 

@@ -10,12 +10,18 @@ from filelock import FileLock, Timeout
 from torch import nn
 from torch.optim import Optimizer
 
+from catfm.atomic import set_aside, tidy_up
 from catfm.derived import digest
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, Damaged
 from catfm.exports import save_table
 from catfm.storage import read_tensors, reading, write_tensors
 
+CURVES = "curves.csv"
 Curves = list[dict[str, float]]
+
+
+def curves_of(output: Path) -> Path:
+    return output.absolute().with_name(f"{output.resolve().name}.training") / CURVES
 
 
 @contextmanager
@@ -46,7 +52,7 @@ class RunFolder:
 
     @classmethod
     def beside(cls, output: Path, key: str, encoder: str) -> "RunFolder":
-        return cls(output.absolute().with_name(f"{output.resolve().name}.training"), key, encoder)
+        return cls(curves_of(output).parent, key, encoder)
 
     @property
     def checkpoint(self) -> Path:
@@ -60,6 +66,16 @@ class RunFolder:
                 for part, value in optimiser.state.get(parameter, {}).items()
             }
         write_tensors(self.checkpoint, "checkpoint", self.encoder, tensors, step=step, curves=curves)
+
+    def mend(self) -> str:
+        """Clear away leftovers, and set a damaged checkpoint aside. Returns what the user should be told."""
+        tidy_up(self.path)
+        try:
+            if self.checkpoint.exists():
+                read_tensors(self.checkpoint, "checkpoint", self.encoder)
+        except Damaged:
+            return f"The checkpoint was damaged, and is kept as {set_aside(self.checkpoint)}. Starting anew."
+        return ""
 
     def restore(self, task: nn.Module, optimiser: Optimizer) -> tuple[int, Curves]:
         """The steps done so far, and their curves."""
@@ -80,9 +96,7 @@ class RunFolder:
 
     def write_curves(self, curves: Sequence[dict[str, float]]) -> None:
         names = list(curves[0])
-        save_table(
-            names, ([round(row[name], 6) for name in names] for row in curves), self.path / "curves.csv"
-        )
+        save_table(names, ([round(row[name], 6) for name in names] for row in curves), self.path / CURVES)
 
     def finish(self) -> None:
         """The model is saved, so only the curves are worth keeping."""

@@ -1,15 +1,18 @@
 """From the sources that a recipe names to sets of vectors."""
 
+import os
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 
-from catfm import hub, scflow
+from catfm import hub, hub_data, scflow
 from catfm.collection import INDEX, Collection
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
+from catfm.folders import survey
+from catfm.locations import expand
 from catfm.model import Anchors
 from catfm.progress import Progress
 from catfm.wordlists import bundled_words
@@ -25,6 +28,10 @@ SET_SUFFIXES = (".h5", ".hdf5")
 AUTHORS_GB = {"train.h5": 0.8, "test.h5": 0.4}
 
 
+def bundled_set(name: str, encoder: str) -> Path:
+    return (BUNDLED if encoder == "siglip" else BUNDLED / encoder) / f"{name}.h5"
+
+
 def is_set(path: Path) -> bool:
     return path.suffix.lower() in SET_SUFFIXES
 
@@ -32,23 +39,32 @@ def is_set(path: Path) -> bool:
 def read_source(
     source: str, encoder: Encoder, rounds: int = Recipe.prompt_rounds, processes: Processes | None = None
 ) -> Generator[Progress, None, VectorSet]:
-    """ "prompts", "starter", "bundled:NAME", "scflow:FILE", or the path of a set, a collection or a SOURCE."""
+    """ "prompts", "starter", "bundled:NAME", "scflow:FILE", a set, a collection or a SOURCE."""
     kind, _, name = source.partition(":")
-    path = Path(source).expanduser()
+    path = expand(source)
     if source == "prompts":
         return (yield from prompt_grid(encoder, bundled_words("content"), bundled_words("style"), rounds))
     if kind == "bundled":
-        if not (BUNDLED / f"{name}.h5").exists():
+        if not (path := bundled_set(name, encoder.name)).exists():
             raise CatfmError(
-                f"There is no bundled set {name!r} here. "
-                "They come with the repository, not the wheel: clone it."
+                f"There is no bundled set {name!r} for {encoder.name} here. "
+                "SigLIP's and CLIP's come with the repository, not the wheel: clone it."
             )
-        return read_set(BUNDLED / f"{name}.h5", encoder.name)
+        return read_set(path, encoder.name)
     if kind == "scflow":
         yield Progress(0, f"Downloading the authors' {name}")
         return read_set(hub.download_file(scflow.REPOSITORY, name), encoder.name)
     if is_set(path):
-        return read_set(path, encoder.name)
+        data = read_set(path, encoder.name)
+        if (width := data.vectors.shape[1]) != encoder.spec.dim:
+            said = (
+                f"{path} has vectors of {width} numbers, and {encoder.spec.title}'s have {encoder.spec.dim}. "
+                "A model trained on them will work on such vectors alone, and not on pictures."
+            )
+            yield Progress(0, said, lasting=True)
+        return data
+    if source.startswith(hub_data.PREFIX):
+        path = yield from hub_data.local(source)
     if source == "starter" or (path / INDEX).is_file():
         collection = Collection.starter() if source == "starter" else Collection(path)
         labels = {
@@ -63,6 +79,14 @@ def read_source(
     for sentence in skipped:
         yield Progress(1, f"Skipped: {sentence}", lasting=True)
     return vectors
+
+
+def files_of(source: str) -> list[Path]:
+    """The local files that `read_source` reads."""
+    path = expand(source)
+    if (path / INDEX).is_file():
+        return Collection(path).files
+    return survey(path).files if os.path.exists(path) and not is_set(path) else [path]
 
 
 def encoder_of(recipe: Recipe) -> str:

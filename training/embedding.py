@@ -9,23 +9,31 @@ import torch
 from catfm.bulk import embed_files
 from catfm.derived import digest
 from catfm.encoders import Encoder
-from catfm.folders import Entry, list_pictures
-from catfm.locations import cache
+from catfm.folders import Entry, survey
+from catfm.locations import cache, expand
 from catfm.progress import Progress
 from training.processes import Processes
 from training.sets import VectorSet
 
 
 def journal_of(source: Path) -> Path:
-    """Where the finished batches of a source are kept, so that no picture is embedded twice."""
-    return cache() / "embedded" / digest(str(source.resolve()))
+    """Where the finished batches of a source are kept, so that no picture is embedded twice.
+
+    It is found by the source's path or, after a renaming, by the number that the file system knows it by.
+    """
+    folder, name = cache() / "embedded", digest(str(source.resolve()))
+    number = source.stat().st_ino if source.exists() else 0
+    earlier = [*sorted(folder.glob(f"{name}*")), *sorted(folder.glob(f"*-{number}") if number else ())]
+    return earlier[0] if earlier else folder / f"{name}-{number}"
 
 
 def embed_source(
     source: Path, encoder: Encoder, processes: Processes | None = None
 ) -> Generator[Progress, None, tuple[VectorSet, list[str]]]:
     """The set, and a sentence for each file that could not be read."""
-    entries = list_pictures(source)
+    listing = survey(source)
+    entries = listing.entries
+    yield from (Progress(0, note, lasting=True) for note in listing.notes)
     rank, count = (processes.rank, processes.count) if processes else (0, 1)
     share = entries[len(entries) * rank // count : len(entries) * (rank + 1) // count]
     done = yield from embed_files(encoder, share, journal_of(source))
@@ -43,7 +51,7 @@ def embed_source(
 
 def columns(entries: Sequence[Entry], source: Path) -> dict[str, list[str]]:
     """Paths are relative to the source where they can be, so that a set gives away no local folder."""
-    root = source.expanduser().absolute()
+    root = expand(source).absolute()
     root = root if root.is_dir() else root.parent
     paths = [
         entry.path.relative_to(root) if entry.path.is_relative_to(root) else entry.path for entry in entries

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from catfm.errors import CatfmError, first_line, number, whole_number
+from catfm.locations import expand
 from catfm.storage import VERSIONS
 
 RECIPES = Path(__file__).with_name("recipes")
@@ -169,12 +170,14 @@ def built_in() -> list[str]:
 
 def read_recipe(name: str, changes: Mapping[str, Any] | None = None) -> Recipe:
     """A built-in recipe, a TOML file, or the `default` recipe on one set or SOURCE; then `changes`."""
-    path = Path(name).expanduser()
+    path = expand(name)
     if name in built_in() or path.suffix.lower() == ".toml":
         options = _read(name, Path(), ())
-    elif path.exists():
+    elif name.startswith("hf:") or path.exists():
         options = _read("default", Path(), ())
-        options["data"] = [{**options["data"][0], "source": str(path.absolute())}]
+        options["data"] = [
+            {**options["data"][0], "source": name if name.startswith("hf:") else str(path.absolute())}
+        ]
     else:
         raise CatfmError(
             f"There is no recipe or set {name!r}. Use {', '.join(built_in())}, a .toml or an .h5 file."
@@ -202,7 +205,7 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
-    path = (RECIPES / f"{name}.toml" if name in built_in() else folder / Path(name).expanduser()).absolute()
+    path = (RECIPES / f"{name}.toml" if name in built_in() else folder / expand(name)).absolute()
     if path.resolve() in chain:
         raise CatfmError(f"{path} is its own base. Remove one base line.")
     try:
@@ -228,11 +231,9 @@ def _located(options: dict[str, Any], folder: Path) -> dict[str, Any]:
         named = (
             not isinstance(source, str)
             or source in ("", "prompts", "starter")
-            or source.startswith(("bundled:", "scflow:"))
+            or source.startswith(("bundled:", "scflow:", "hf:"))
         )
-        return (
-            source if named else str((folder / Path(str(source).replace("\\", "/")).expanduser()).absolute())
-        )
+        return source if named else str((folder / expand(str(source).replace("\\", "/"))).absolute())
 
     tables = options.get("data", [])
     if not isinstance(tables, list) or not all(

@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, printable
 from catfm.storage import check_stamp, reading, replacing, stamp
+from catfm.towers import ENCODERS
 
 # The authors' names for the two factors' labels, in the order in which they are trusted.
 STORED_AS = {"style": ("style_name", "style_idx"), "content": ("content_idx", "content_description")}
@@ -72,20 +73,33 @@ def write_set(path: Path, data: VectorSet) -> None:
         file["images"] = data.vectors.half().numpy()
         places = {"style": "metadata/style_name", "content": "metadata/content_description"}
         for name, place in (places | {name: f"columns/{n}" for n, name in enumerate(others)}).items():
-            encoded = np.array([label.encode(errors="replace") for label in data.column(name)], dtype=bytes)
+            encoded = np.array([printable(label).encode() for label in data.column(name)], dtype=bytes)
             file.create_dataset(place, data=encoded, compression="gzip")
 
 
 def set_encoder(path: Path) -> str:
     with reading(path), h5py.File(path, "r") as file:
-        return str(file.attrs["encoder"]) if "format" in file.attrs else "clip"
+        return _header(file, path)["encoder"]
+
+
+def _header(file: Any, path: Path) -> dict[str, Any]:
+    """Only a set that CAtFM wrote has a format. One that names no encoder is the authors', and so CLIP's."""
+    header = {
+        name: value.decode() if isinstance(value, bytes) else value for name, value in file.attrs.items()
+    }
+    if "format" in header:
+        check_stamp(header, "set", path)
+    encoder = str(header.get("encoder", "clip")).strip().lower()
+    if encoder not in ENCODERS:
+        raise CatfmError(f"{path} names the encoder {encoder!r}. Set it to one of {', '.join(ENCODERS)}.")
+    return header | {"encoder": encoder}
 
 
 def read_set(path: Path, encoder: str | None = None) -> VectorSet:
-    """One of ours, or one in the authors' layout, which is CLIP's. Given an `encoder`, it must be that one's."""
+    """One of ours, or one in the authors' layout. Given an `encoder`, it must be that one's."""
     with reading(path), h5py.File(path, "r") as file:
         ours = "format" in file.attrs
-        header = check_stamp(dict(file.attrs), "set", path) if ours else {"encoder": "clip"}
+        header = _header(file, path)
         if "images" not in file or "metadata" not in file:
             raise CatfmError(
                 f'{path} is not an embedded set: it needs "images" and "metadata". Check the path.'
@@ -93,13 +107,20 @@ def read_set(path: Path, encoder: str | None = None) -> VectorSet:
         if encoder and header["encoder"] != encoder:
             made = (
                 f"was made with the {header['encoder']} encoder"
-                if ours
+                if "encoder" in file.attrs
                 else "has the authors' layout, so it holds CLIP vectors"
             )
             raise CatfmError(
                 f"{path} {made}, and cannot be used with {encoder}. Embed its pictures with {encoder}."
             )
         vectors = _vectors(file["images"], path)
+        spec = ENCODERS[header["encoder"]]
+        # The authors' layout holds the vectors of any size of CLIP, and a flow on those alone is of use.
+        if vectors.shape[1] != spec.dim and header["encoder"] != "clip":
+            raise CatfmError(
+                f"{path} has vectors of {vectors.shape[1]} numbers, but {header['encoder']}'s have {spec.dim}. "
+                "Correct its encoder attribute, or embed its pictures again."
+            )
         metadata = file["metadata"]
         labels = {
             name: _texts(metadata[found])

@@ -102,6 +102,8 @@ class Trainer:
     def train(self, folder: RunFolder) -> Generator[Progress, None, list[dict[str, float]]]:
         """Carries on from the folder's checkpoint, if it has one. Returns the curves."""
         schedule, leads = self.schedule, self.processes.leads
+        if sentence := self.processes.collect(folder.mend() if leads else "")[0]:
+            yield Progress(0, sentence, lasting=True)
         done, curves = folder.restore(self.task, self.optimiser)
         if len(set(self.processes.collect(done))) > 1:
             raise CatfmError(

@@ -6,6 +6,7 @@ the loop is ours. It draws the same noise in the same order, and gives the same 
 
 import warnings
 from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from unclip_decode.devices import best, exclusive
 from unclip_decode.graphs import Replayed
-from unclip_decode.loading import VECTOR_SIZE, load_pipeline
+from unclip_decode.loading import VECTOR_SIZE, load_pipeline, usual_dtype
 from unclip_decode.settings import MAX_SEED, DecodeError, Settings, whole
 
 # Spelled out: saved pipelines ship PNDM, and DDIM's own defaults (epsilon, clipping) are wrong here.
@@ -30,9 +32,15 @@ SCHEDULE: dict[str, Any] = {
 # CLIP's raw vectors are about 18.5 long. The decoder does not rescale, so unit vectors give garbage.
 SHORTEST_RAW_VECTOR = 2.0
 
+Run = Generator[tuple[int, int], None, list[Image.Image]]
+
 
 class Cancelled(Exception):
     """Raised by `decode` when its `cancelled` function says so."""
+
+
+class NotFinite(DecodeError):
+    """A picture's values overflowed."""
 
 
 def make_scheduler(sampler: str) -> Any:
@@ -45,7 +53,10 @@ def make_scheduler(sampler: str) -> Any:
 
 
 class UnclipDecoder:
-    """Turns raw CLIP ViT-L/14 vectors into pictures. It has no safety checker."""
+    """Turns raw CLIP ViT-L/14 vectors into pictures. It has no safety checker.
+
+    `retried` says whether the latest run overflowed in half precision, and was made again in float32.
+    """
 
     def __init__(self, pipeline: Any, batch_size: int | None = None) -> None:
         self.pipeline = pipeline
@@ -54,6 +65,7 @@ class UnclipDecoder:
         self.batch_size = batch_size or (4 if self.device.type == "cuda" else 1)
         self._text = lru_cache(maxsize=8)(self._encode_text)
         self._replayed: Replayed | None = None
+        self.retried = False
 
     def speed_up(self, channels_last: bool = True, graphs: bool = True) -> None:
         """On CUDA: fused attention projections, channels-last weights, and the UNet replayed as a graph.
@@ -76,12 +88,11 @@ class UnclipDecoder:
         dtype: torch.dtype | None = None,
     ) -> "UnclipDecoder":
         """By default it runs on the best device there is, in half precision on a GPU."""
-        if device is None:
-            device = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
-        dtype = dtype or (torch.float32 if torch.device(device).type == "cpu" else torch.float16)
-        pipeline = load_pipeline(repo_or_folder, dtype)
+        device = best() if device is None else torch.device(device)
+        pipeline = load_pipeline(repo_or_folder, dtype or usual_dtype(device))
         try:
-            return cls(pipeline.to(device))
+            with exclusive(device):
+                return cls(pipeline.to(device))
         except torch.OutOfMemoryError as error:
             raise DecodeError(
                 f"unCLIP does not fit in the memory of {device}. Close other programs that use it, "
@@ -127,9 +138,9 @@ class UnclipDecoder:
         settings: Settings,
         seeds: Sequence[int] | None = None,
         layouts: Sequence[Image.Image] | None = None,
-    ) -> Generator[tuple[int, int], None, list[Image.Image]]:
+    ) -> Run:
         """`decode` as a generator: yields (done, total) in picture-steps, and returns the pictures."""
-        rows = _checked(vectors, self.dtype)
+        rows = _checked(vectors)
         seeds = (
             [settings.seed] * len(rows) if seeds is None else [whole("seed", s, 0, MAX_SEED) for s in seeds]
         )
@@ -138,6 +149,48 @@ class UnclipDecoder:
                 raise DecodeError(
                     f"There are {len(given)} {name} for {len(rows)} vectors. Give one for each."
                 )
+        loaded_as, self.retried = self.dtype, False
+        try:
+            if loaded_as == torch.float16 and not settings.full_precision:
+                with suppress(NotFinite):
+                    return (
+                        yield from self._in_turn(self._batches(rows, settings, seeds, layouts, loaded_as))
+                    )
+                self.retried = True
+            dtype = torch.float32 if settings.full_precision or self.retried else loaded_as
+            return (yield from self._in_turn(self._batches(rows, settings, seeds, layouts, dtype)))
+        finally:
+            with exclusive(self.device):
+                self._cast(loaded_as)
+
+    def _in_turn(self, run: Run) -> Run:
+        """`run`, holding the device for a step at a time: another thread may take the next one."""
+        with closing(run):
+            while True:
+                try:
+                    with exclusive(self.device):
+                        step = next(run)
+                except StopIteration as end:
+                    return list(end.value)
+                yield step
+
+    def _cast(self, dtype: torch.dtype) -> None:
+        """Half-precision weights come back from float32 unchanged."""
+        if dtype != self.dtype:
+            self.dtype = dtype
+            self._text.cache_clear()
+            self._free_memory()
+            self.pipeline.to(dtype=dtype, silence_dtype_warnings=True)
+
+    def _batches(
+        self,
+        rows: Tensor,
+        settings: Settings,
+        seeds: Sequence[int],
+        layouts: Sequence[Image.Image] | None,
+        dtype: torch.dtype,
+    ) -> Run:
+        """A batch that does not fit in memory is halved."""
         steps = settings.steps if layouts is None else max(1, round(settings.steps * settings.strength))
         pictures: list[Image.Image] = []
         batch_size = self.batch_size
@@ -145,7 +198,10 @@ class UnclipDecoder:
             part = slice(len(pictures), len(pictures) + batch_size)
             count = len(rows[part])
             try:
-                run = self._denoise(rows[part], seeds[part], layouts and layouts[part], settings, steps)
+                self._cast(dtype)
+                run = self._denoise(
+                    rows[part].to(dtype), seeds[part], layouts and layouts[part], settings, steps
+                )
                 for step, latents in enumerate(run, 1):  # noqa: B007
                     yield len(pictures) * steps + count * step, len(rows) * steps
                 pictures += [self._to_picture(latent) for latent in latents.split(1)]
@@ -231,8 +287,9 @@ class UnclipDecoder:
         vae = self.pipeline.vae
         pixels = vae.decode(latent / vae.config.scaling_factor, return_dict=False)[0]
         if not pixels.isfinite().all():  # Otherwise this would be a black picture and no error.
-            fix = "Load it in float32 or bfloat16" if self.dtype == torch.float16 else "Download it again"
-            raise DecodeError(f"unCLIP gave values that are not finite. {fix}, or lower the guidance.")
+            raise NotFinite(
+                "unCLIP gave values that are not finite. Download it again, or lower the guidance."
+            )
         return self.pipeline.image_processor.postprocess(pixels, output_type="pil")[0]
 
     def _free_memory(self) -> None:
@@ -242,8 +299,8 @@ class UnclipDecoder:
             torch.get_device_module(self.device).empty_cache()
 
 
-def _checked(vectors: Tensor | ArrayLike, dtype: torch.dtype) -> Tensor:
-    """(n, 768) in `dtype`, from one vector, rows of them, or SCFlow's (n, 1, 768)."""
+def _checked(vectors: Tensor | ArrayLike) -> Tensor:
+    """(n, 768), from one vector, rows of them, or SCFlow's (n, 1, 768)."""
     try:
         rows = torch.as_tensor(vectors).detach().cpu()
     except (TypeError, ValueError, RuntimeError) as error:
@@ -253,12 +310,12 @@ def _checked(vectors: Tensor | ArrayLike, dtype: torch.dtype) -> Tensor:
             f"unCLIP reads CLIP ViT-L/14 vectors shaped (n, {VECTOR_SIZE}), not {tuple(rows.shape)}. "
             "Embed the pictures with that encoder."
         )
-    rows = rows.reshape(-1, VECTOR_SIZE).to(dtype)
+    rows = rows.reshape(-1, VECTOR_SIZE).float()
     broken = (~rows.isfinite().all(dim=1)).nonzero()
     if len(broken):
         raise DecodeError(
             f"Vector {int(broken[0])} is not finite (NaN or infinity). Embed its picture again."
         )
-    if (rows.float().norm(dim=1) < SHORTEST_RAW_VECTOR).any():
+    if (rows.norm(dim=1) < SHORTEST_RAW_VECTOR).any():
         warnings.warn("A vector looks normalised. unCLIP needs raw ones, about 18 long.", stacklevel=4)
     return rows

@@ -1,5 +1,8 @@
 """Finding and loading a Stable unCLIP pipeline that reads ViT-L/14 vectors."""
 
+import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +22,33 @@ def load_pipeline(source: str | Path | None, dtype: torch.dtype) -> Any:
     """The pipeline in a folder or Hub repository; by default, the first of `REPOSITORIES` that loads."""
     from diffusers import StableUnCLIPImg2ImgPipeline
 
-    pipeline_class: Any = StableUnCLIPImg2ImgPipeline
+    # Loading in another dtype would make that torch's default for a while, in every thread.
+    fetch = partial(StableUnCLIPImg2ImgPipeline.from_pretrained, dtype=torch.float32)
+    pipeline = _first_found(fetch, source, dtype)
+    # The UNet reads the vector, then a noise-level code of the same width.
+    reads = (pipeline.unet.config.projection_class_embeddings_input_dim or 0) // 2
+    if reads != VECTOR_SIZE:
+        raise DecodeError(
+            f"{pipeline.name_or_path} reads vectors of {reads} numbers, not CLIP ViT-L/14's {VECTOR_SIZE}. "
+            f"Use {REPOSITORIES[0]}."
+        )
+    return pipeline.to(dtype=dtype, silence_dtype_warnings=True)
+
+
+def download_pipeline(source: str | None, dtype: torch.dtype) -> None:
+    """Put the files that `load_pipeline` needs into the Hub's cache."""
+    from diffusers import StableUnCLIPImg2ImgPipeline
+
+    _first_found(StableUnCLIPImg2ImgPipeline.download, source, dtype)
+
+
+def usual_dtype(device: str | torch.device) -> torch.dtype:
+    return torch.float32 if torch.device(device).type == "cpu" else torch.float16
+
+
+def _first_found(fetch: Callable[..., Any], source: str | Path | None, dtype: torch.dtype) -> Any:
     sources = (
-        REPOSITORIES if source is None else (str(Path(source).expanduser()) if _is_path(source) else source,)
+        REPOSITORIES if source is None else (os.path.expanduser(source) if _is_path(source) else source,)
     )
     failure = ""
     for name in map(str, sources):
@@ -31,21 +58,10 @@ def load_pipeline(source: str | Path | None, dtype: torch.dtype) -> Any:
         for variant in (None, "fp16") if dtype == torch.float32 else ("fp16", None):
             try:
                 # We bring our own vectors, so the 304M-parameter image encoder is never fetched.
-                pipeline = pipeline_class.from_pretrained(
-                    name, dtype=dtype, variant=variant, image_encoder=None, feature_extractor=None
-                )
+                return fetch(name, variant=variant, image_encoder=None, feature_extractor=None)
             except Exception as error:  # Hub, network and file errors share no base class.
                 if not failure or variant is None:
                     failure = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
-                continue
-            # The UNet reads the vector, then a noise-level code of the same width.
-            reads = (pipeline.unet.config.projection_class_embeddings_input_dim or 0) // 2
-            if reads != VECTOR_SIZE:
-                raise DecodeError(
-                    f"{name} reads vectors of {reads} numbers, not CLIP ViT-L/14's {VECTOR_SIZE}. "
-                    f"Use {REPOSITORIES[0]}."
-                )
-            return pipeline
     raise DecodeError(
         f"Could not load unCLIP from {' or '.join(map(str, sources))} ({failure.rstrip('.')}). "
         "Check the connection to huggingface.co and try again, or name a folder that holds it."

@@ -1,7 +1,9 @@
 """Decoding settings and their limits."""
 
+import reprlib
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 SAMPLERS = ("ddim", "dpm++")
 MAX_SEED = 2**32 - 1
@@ -19,7 +21,8 @@ class Settings:
     """The defaults are the paper's.
 
     `size` is a side or (width, height), in multiples of 8. `strength` applies when decoding starts from a
-    layout picture: near 0 that picture comes back, and at 1 almost nothing of it is left.
+    layout picture: near 0 that picture comes back, and at 1 almost nothing of it is left. With
+    `full_precision`, a decoder that was loaded in half precision computes in float32.
     """
 
     seed: int = 2025
@@ -31,14 +34,17 @@ class Settings:
     negative_prompt: str = ""
     sampler: str = "ddim"
     strength: float = 0.7
+    full_precision: bool = False
 
     def __post_init__(self) -> None:
         for name, low, high in (("seed", 0, MAX_SEED), ("steps", 1, MAX_STEPS), ("noise_level", 0, 999)):
             object.__setattr__(self, name, whole(name, getattr(self, name), low, high))
         for name, least, most in (("guidance", 1, 30), ("strength", 0.01, 1)):
             value = getattr(self, name)
-            if not (isinstance(value, Real) and least <= float(value) <= most):
-                raise DecodeError(f"{name} must be a number from {least} to {most}, not {value!r}.")
+            if not (_within(value, least, most)):
+                raise DecodeError(
+                    f"{name} must be a number from {least} to {most}, not {reprlib.repr(value)}."
+                )
         pair = isinstance(self.size, tuple | list) and len(self.size) == 2
         given = self.size if pair and not isinstance(self.size, int) else [self.size]
         sides = [whole("size", side, MIN_SIZE, MAX_SIZE) for side in given]
@@ -56,8 +62,13 @@ class Settings:
         return (self.size, self.size) if isinstance(self.size, int) else self.size
 
 
-def whole(name: str, value: object, low: int, high: int) -> int:
+def whole(name: str, value: Any, low: int, high: int) -> int:
     """Sliders send whole numbers as floats, which diffusers cannot index with."""
-    if isinstance(value, Real) and low <= float(value) <= high and float(value).is_integer():
+    if _within(value, low, high) and float(value).is_integer():
         return int(float(value))
-    raise DecodeError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+    raise DecodeError(f"{name} must be a whole number from {low:,} to {high:,}, not {reprlib.repr(value)}.")
+
+
+def _within(value: Any, low: float, high: float) -> bool:
+    """Compared as it is: a huge int has no float."""
+    return isinstance(value, Real) and bool(not value < low and value <= high)

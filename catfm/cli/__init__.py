@@ -1,11 +1,13 @@
 """The `catfm` command. Commands import the library inside their bodies, so that --help is instant."""
 
+import os
+import sys
 from typing import Annotated
 
 from typer import Option
 
 from catfm.cli import finding, keeping, making
-from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag
+from catfm.cli.flags import MODEL_HELP, CollectionFlag, DeviceFlag
 from catfm.cli.running import new_app, run
 
 app = new_app("Take pictures apart into content and style, and put them back together.")
@@ -19,7 +21,7 @@ for keeper in (keeping.doctor, keeping.convert, keeping.push, keeping.deploy):
 
 @app.command("app")
 def page(
-    model: ModelFlag = "auto",
+    model: Annotated[str, Option(envvar="CATFM_MODEL", help=MODEL_HELP)] = "auto",
     device: DeviceFlag = None,
     collection: CollectionFlag = None,
     port: Annotated[
@@ -33,6 +35,9 @@ def page(
     from catfm.ui import serve
 
     serve(model, device, collection, host, port)
+    # All is tidied away. If Python shut down with an action still inside torch, the process would abort.
+    sys.stdout.flush()
+    os._exit(0)
 
 
 def main() -> None:

@@ -1,8 +1,7 @@
 """Commands for curators and evaluators: collections, search, scores and relations."""
 
 import json
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,13 +10,15 @@ from typer import Argument, Option
 
 from catfm.cli.flags import DeviceFlag, ModelFlag
 from catfm.cli.making import OR_WORDS, as_input, open_studio
+from catfm.cli.running import tell
 from catfm.errors import CatfmError
 from catfm.limits import DEFAULT_METHOD, METHODS
+from catfm.locations import expand
 from catfm.progress import watch
 
 if TYPE_CHECKING:
     from catfm.descriptors import Descriptor
-    from catfm.folders import Entry
+    from catfm.folders import Listing
     from catfm.model import Model
 
 InFlag = Annotated[Path | None, Option("--in", help="A collection. By default, the starter one.")]
@@ -39,25 +40,31 @@ EndpointModel = Annotated[
 
 def index(
     source: Annotated[
-        str, Argument(help="A folder of pictures, a labels.csv, or hf:OWNER/NAME for a Hub data set.")
-    ],
+        str | None,
+        Argument(
+            help="A folder of pictures, a labels.csv, or hf:OWNER/NAME. By default, all indexed before."
+        ),
+    ] = None,
+    *,
     output: Annotated[Path, Option("--output", "-o", help="The collection's folder.")],
     split: Annotated[str, Option(help="Of a Hub data set.")] = "train",
     limit: Annotated[int | None, Option(min=1, help="Take only this many pictures.")] = None,
     maps: Annotated[bool, Option(help="Also arrange the maps, so that the page need not.")] = True,
+    prune: Annotated[
+        bool, Option("--prune", help="Remove every picture that this run does not find, of any source.")
+    ] = False,
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
 ) -> None:
-    """Turn pictures into a collection to search, map and pick from. Run it again to update or resume."""
+    """Add pictures to a collection to search, map and pick from. Run it again to update, resume or mend."""
     import catfm
     from catfm.indexing import index_source
 
-    done = watch(index_source(source, output, catfm.load(model, device), split, limit, maps))
-    _skipped(done.skipped)
-    print(
-        f"{output}: {len(done.collection):,} pictures, {done.new:,} newly embedded, "
-        f"{len(done.skipped):,} skipped"
-    )
+    done = watch(index_source(source, output, catfm.load(model, device), split, limit, maps, prune))
+    tell(done.skipped, "Skipped: ")
+    print(f"{output}: {done.summary}")
+    if done.counts["unreachable"]:
+        tell(["Pictures that are out of reach stay in the collection. --prune removes them."])
 
 
 def search(
@@ -86,6 +93,7 @@ def search(
     """Find a collection's pictures with a like style, or a like content."""
     from catfm.descriptions import Description
     from catfm.search import Search
+    from catfm.sources import notes_on
 
     _check_by(by)
     studio = open_studio(model, device, collection)
@@ -93,6 +101,7 @@ def search(
         studio.model, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment
     )
     sources = studio.sources.take([as_input(query) for query in queries])
+    tell(notes_on(sources))
     finder, pictures = Search(studio.gallery, descriptor), studio.gallery.collection
     watch(finder.preparing())
     hits = [
@@ -129,11 +138,16 @@ def score(
     import catfm
     from catfm.descriptions import Columns
     from catfm.exports import check_target, save_table
+    from catfm.outputs import check_outputs
     from catfm.scoring import Score, Scorer
 
     if output:
         check_target(output, [".csv"])
-    rated, references = _entries(pictures), _entries(like)
+    given = [[_listing(expand(path)) for path in paths] for paths in (pictures, like)]
+    listings = given[0] + given[1]
+    check_outputs([output], reads=[alignment, *(path for listing in listings for path in listing.files)])
+    tell(note for listing in listings for note in listing.notes)
+    rated, references = ([entry for listing in side for entry in listing.entries] for side in given)
     loaded = catfm.load(model, device)
     descriptor = _descriptor(
         loaded, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment
@@ -144,7 +158,7 @@ def score(
     (_, wanted, unread), (read, found, skipped) = (
         watch(descriptor.of_files(entries)) for entries in (references, rated)
     )
-    _skipped(unread + skipped)
+    tell(unread + skipped, "Skipped: ")
     scores = Scorer(descriptor).score([str(entry.path) for entry in read], found, wanted)
     if output:
         save_table([field.name for field in fields(Score)], map(astuple, scores), output)
@@ -179,6 +193,7 @@ def relations(
     """List the nearest of each style or artist of a collection, and draw their heat map."""
     from catfm.descriptors import Descriptor
     from catfm.exports import check_target
+    from catfm.outputs import check_outputs
     from catfm.relations import Relations
     from catfm.search import Search
 
@@ -186,6 +201,7 @@ def relations(
     if output:
         check_target(output, [".html", ".csv"])
     studio = open_studio(model, device, collection)
+    check_outputs([output], reads=studio.gallery.collection.files)
     labels = studio.gallery.collection.column(label)
     finder = Search(studio.gallery, Descriptor(studio.model, method))
     watch(finder.preparing())
@@ -233,25 +249,16 @@ def _descriptor(
     return Descriptor(model, method, describer, alignment)
 
 
-def _entries(paths: Sequence[Path]) -> "list[Entry]":
+def _listing(path: Path) -> "Listing":
     """A bad file in a folder is passed over, but one that the user named is an error."""
     from catfm.bulk import ENOUGH
-    from catfm.folders import Entry, list_pictures
+    from catfm.folders import Entry, Listing, survey
     from catfm.pictures import read_picture
 
-    entries = []
-    for path in (path.expanduser() for path in paths):
-        if path.is_dir() or path.suffix.lower() == ".csv":
-            entries += list_pictures(path)
-        else:
-            read_picture(path, ENOUGH)
-            entries.append(Entry(path, {}))
-    return entries
-
-
-def _skipped(sentences: Sequence[str]) -> None:
-    for sentence in sentences:
-        print(f"Skipped: {sentence}", file=sys.stderr)
+    if path.is_dir() or path.suffix.lower() == ".csv":
+        return survey(path)
+    read_picture(path, ENOUGH)
+    return Listing(path.parent, entries=[Entry(path, {})])
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> None:

@@ -11,11 +11,13 @@ from typer import Option
 
 from catfm.options import Options
 
-ModelFlag = Annotated[
-    str, Option(help="auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt file.")
-]
+MODEL_HELP = "auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt file."
+ModelFlag = Annotated[str, Option(help=MODEL_HELP)]
 DeviceFlag = Annotated[str | None, Option(help="cpu, cuda or mps. By default, the best there is.")]
 CollectionFlag = Annotated[Path | None, Option(help="A collection to use in place of the starter one.")]
+OverwriteFlag = Annotated[
+    bool, Option("--overwrite", help="Replace files that CAtFM did not make, though you did not name them.")
+]
 VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors, as this .npy file.")]
 
 OPTION_HELP = {
@@ -31,6 +33,7 @@ OPTION_HELP = {
     "sampler": "unCLIP: ddim (the paper's) or dpm++ (needs about half the steps).",
     "keep_layout": "unCLIP: start from the content picture.",
     "layout_strength": "unCLIP: with --keep-layout, how much to repaint, up to 1.",
+    "full_precision": "unCLIP: compute in float32, for a GPU on which half precision overflows.",
 }
 
 

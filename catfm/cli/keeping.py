@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from catfm.cli.flags import DeviceFlag
 from catfm.errors import CatfmError
+from catfm.locations import expand
 from catfm.progress import watch
 
 PublicFlag = Annotated[bool, Option("--public", help="Let anyone see it, if it is new.")]
@@ -40,12 +41,15 @@ def convert(
     import torch
 
     import catfm
+    from catfm.loading import files_of
     from catfm.model_files import check_model_target, save_model
+    from catfm.outputs import check_outputs
 
     name = checkpoint or model
     if not name or (checkpoint and model):
         raise CatfmError("Name one checkpoint to convert.")
     folder = output or Path(Path(name).stem)
+    check_outputs([folder], reads=files_of(name))
     check_model_target(folder)
     save_model(catfm.load(name, "cpu"), folder, torch.float32)
     print(folder)
@@ -61,7 +65,7 @@ def push(
     from catfm.loading import named_models
     from catfm.model_files import CONFIG, read_model
 
-    folder = named_models().get(model, Path(model).expanduser())
+    folder = named_models().get(model, expand(model))
     if not (folder / CONFIG).is_file():
         raise CatfmError(f"There is no model {model!r}. Use {', '.join(named_models())} or a model's folder.")
     read_model(folder, model, "cpu")
@@ -77,7 +81,7 @@ def deploy(
     ] = None,
     public: PublicFlag = False,
 ) -> None:
-    """Put the page on Hugging Face Spaces, with a prepared model."""
+    """Put the page on Hugging Face Spaces, with one of the models at hand."""
     from catfm import deploying
 
     chosen = hardware or ("cpu-basic" if model.startswith("siglip") else "zero-a10g")

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag, VectorsFlag, with_options
+from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag, OverwriteFlag, VectorsFlag, with_options
+from catfm.cli.running import tell
 from catfm.errors import CatfmError
 from catfm.limits import MAX_FRAMES, MAX_STRENGTH, WORDS_PREFIX
+from catfm.locations import expand
 from catfm.options import Options
 from catfm.progress import watch
 
@@ -37,11 +39,13 @@ def merge(
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
     collection: CollectionFlag = None,
+    overwrite: OverwriteFlag = False,
     *,
     options: Options,
 ) -> None:
     """Paint the content of one picture in the style of another."""
-    from catfm.exports import PICTURE_TYPES
+    from catfm.exports import PICTURE_TYPES, check_target
+    from catfm.folders import walk
     from catfm.records import Record
     from catfm.restyling import folder_jobs, restyle
 
@@ -49,21 +53,24 @@ def merge(
         if vectors or options.variations > 1:
             raise CatfmError("--vectors and --variations are for one picture, not a folder.")
         jobs = folder_jobs(folder, output or Path("merged"))
-        styles = _checked(style, [target for _, target in jobs], PICTURE_TYPES, None)
-        written = watch(
-            restyle(open_studio(model, device, collection), jobs, styles, options, weight, strength)
-        )
+        listing, styles = walk(folder), list(map(as_input, style))
+        studio = open_studio(model, device, collection)
+        pictures = [picture for picture, _ in jobs]
+        _check(studio, [*pictures, *styles], None, [target for _, target in jobs], None, overwrite)
+        tell(listing.outside(output or Path("merged")).notes)
+        written = watch(restyle(studio, jobs, styles, options, weight, strength))
         print(f"{output or 'merged'}: {len(written)} of {len(jobs)} pictures")
         return
-    output = output or Path("merge.png")
-    inputs = _checked([content, *style], [output], PICTURE_TYPES, vectors)
+    paths, inputs = _ranked(output or Path("merge.png"), options), list(map(as_input, [content, *style]))
+    check_target(paths[0], PICTURE_TYPES)
     studio = open_studio(model, device, collection)
+    _check(studio, inputs, output, paths, vectors, overwrite)
     outcome = _watch(studio.merge(inputs[0], inputs[1:], options, weight, strength))
     weights = tuple(weight) if weight else None
     record = Record.of(
         "merge", studio.model.name, outcome.inputs, options, weights=weights, strength=strength
     )
-    _save(outcome.panels[0], record, output)
+    _save(outcome.panels[0], record, paths)
     _save_vectors(outcome, vectors)
 
 
@@ -77,6 +84,7 @@ def separate(
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
     collection: CollectionFlag = None,
+    overwrite: OverwriteFlag = False,
     *,
     options: Options,
 ) -> None:
@@ -85,12 +93,12 @@ def separate(
 
     if output.is_file():
         raise CatfmError(f"{output} is a file. Name a folder for the two pictures.")
-    paths = [output / "content.png", output / "style.png"]
-    (source,) = _checked([picture], paths, [".png"], vectors)
-    studio = open_studio(model, device, collection)
+    paths = [_ranked(output / name, options) for name in ("content.png", "style.png")]
+    source, studio = as_input(picture), open_studio(model, device, collection)
+    _check(studio, [source], None, paths[0] + paths[1], vectors, overwrite)
     outcome = _watch(studio.separate(source, options))
-    for panel, path in zip(outcome.panels, paths, strict=True):
-        _save(panel, Record.of("separate", studio.model.name, outcome.inputs, options), path)
+    for panel, ranked in zip(outcome.panels, paths, strict=True):
+        _save(panel, Record.of("separate", studio.model.name, outcome.inputs, options), ranked)
         for factor, words in panel.words.items():
             print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
     _save_vectors(outcome, vectors)
@@ -101,23 +109,31 @@ def interpolate(
     a: Annotated[str, Argument(help="The picture to start from.")],
     b: Annotated[str, Argument(help="The picture to move towards.")],
     output: Annotated[
-        Path, Option("--output", "-o", help="An animation (.gif, .webp) or a strip (.png, .jpg).")
-    ] = Path("frames.gif"),
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="An animation (.gif, .webp) or a strip (.png, .jpg). By default frames.gif.",
+        ),
+    ] = None,
     factor: Annotated[str, Option(help="What changes: style, content or both.")] = "style",
     frames: Annotated[int, Option(help=f"From 2 to {MAX_FRAMES}.")] = 7,
     vectors: VectorsFlag = None,
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
     collection: CollectionFlag = None,
+    overwrite: OverwriteFlag = False,
     *,
     options: Options,
 ) -> None:
     """Move from one picture's style, or content, to another's."""
-    from catfm.exports import ANIMATION_TYPES, save_animation, save_strip
+    from catfm.exports import ANIMATION_TYPES, check_target, save_animation, save_strip
     from catfm.records import Record
 
-    start, end = _checked([a, b], [output], (*ANIMATION_TYPES, ".png", ".jpg", ".jpeg"), vectors)
-    studio = open_studio(model, device, collection)
+    typed, output = output, output or Path("frames.gif")
+    check_target(output, (*ANIMATION_TYPES, ".png", ".jpg", ".jpeg"))
+    start, end, studio = as_input(a), as_input(b), open_studio(model, device, collection)
+    _check(studio, [start, end], typed, [output], vectors, overwrite)
     outcome = _watch(studio.interpolate(start, end, factor, frames, options))
     pictures = [panel.pictures[0] for panel in outcome.panels]
     if output.suffix.lower() in ANIMATION_TYPES:
@@ -143,27 +159,29 @@ def open_studio(model: str, device: str | None, collection: Path | None) -> "Stu
 def as_input(text: str) -> "Path | Words":
     from catfm.results import Words
 
-    return (
-        Words(text.removeprefix(WORDS_PREFIX)) if text.startswith(WORDS_PREFIX) else Path(text).expanduser()
-    )
+    return Words(text.removeprefix(WORDS_PREFIX)) if text.startswith(WORDS_PREFIX) else expand(text)
 
 
-def _checked(
-    inputs: list[str], outputs: list[Path], types: Iterable[str], vectors: Path | None
-) -> "list[Path | Words]":
+def _ranked(path: Path, options: Options) -> list[Path]:
+    """A path for each variation, the most faithful first."""
+    return [path, *(path.with_stem(f"{path.stem}-{rank}") for rank in range(2, options.variations + 1))]
+
+
+def _check(
+    studio: "Studio",
+    inputs: Iterable[object],
+    typed: Path | None,
+    pictures: list[Path],
+    vectors: Path | None,
+    overwrite: bool,
+) -> None:
     from catfm.exports import check_target
+    from catfm.outputs import check_outputs
 
-    given = [as_input(text) for text in inputs]
-    for output in outputs:
-        check_target(output, list(types))
-        if any(
-            isinstance(path, Path) and path.exists() and output.exists() and path.samefile(output)
-            for path in given
-        ):
-            raise CatfmError(f"{output} is one of the inputs. Choose another name for the result.")
     if vectors:
         check_target(vectors, [".npy"])
-    return given
+    derived = [path for path in pictures if path != typed]
+    check_outputs([typed, vectors], derived, [*inputs, *studio.gallery.collection.files], overwrite)
 
 
 def _watch(action: "Iterable[Outcome]") -> "Outcome":
@@ -179,11 +197,10 @@ def _watch(action: "Iterable[Outcome]") -> "Outcome":
     return outcome
 
 
-def _save(panel: "Panel", record: "Record", path: Path) -> None:
+def _save(panel: "Panel", record: "Record", paths: list[Path]) -> None:
     from catfm.exports import save_picture
 
-    for rank, rendered in enumerate(panel.pictures, 1):
-        target = path if rank == 1 else path.with_stem(f"{path.stem}-{rank}")
+    for rendered, target in zip(panel.pictures, paths, strict=True):
         print(f"{save_picture(rendered, record, target)}: {rendered.label}")
 
 

@@ -1,17 +1,45 @@
 """Running a command line so that every error is one line and a non-zero exit."""
 
+import io
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn, get_type_hints
 
 import typer
+from typer.core import TyperCommand
 
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, system_failure
+
+
+class Command(TyperCommand):
+    """The parser keeps only the last of a flag that is given twice, and says nothing."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for flag in (flag for flag, count in given.items() if count > 1 and not flag.multiple):
+            if flag.name == "model" or get_type_hints(self.callback).get(flag.name or "") in (
+                Path,
+                Path | None,
+            ):
+                ctx.fail(
+                    f"{flag.opts[0]} is given {given[flag]} times, but takes one value. Run it once for each"
+                )
+            print(
+                f"Note: {flag.opts[0]} is given {given[flag]} times, and the last is used.", file=sys.stderr
+            )
+        return super().parse_args(ctx, args)
+
+
+class App(typer.Typer):
+    def command(self, *arguments: Any, **settings: Any) -> Any:
+        return super().command(*arguments, cls=Command, **settings)
 
 
 def new_app(summary: str) -> typer.Typer:
-    return typer.Typer(
+    return App(
         help=summary,
         add_completion=False,
         rich_markup_mode=None,
@@ -26,6 +54,8 @@ def one_line_errors(name: str) -> Iterator[None]:
         yield
     except CatfmError as error:
         _fail(name, str(error), 1)
+    except OSError as error:
+        _fail(name, system_failure(error), 1)
     except typer.TyperException as error:
         _fail(name, f"{error.format_message().rstrip('.')}. See {name} --help.", 2)
     except (typer.Abort, KeyboardInterrupt):
@@ -33,6 +63,9 @@ def one_line_errors(name: str) -> Iterator[None]:
 
 
 def run(app: typer.Typer, name: str) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A file's name need not be text that the terminal can show.
+            stream.reconfigure(errors="backslashreplace")
     with one_line_errors(name):
         code = app(sys.argv[1:] or ["--help"], prog_name=name, standalone_mode=False)
     sys.exit(code if isinstance(code, int) else 0)
@@ -41,3 +74,8 @@ def run(app: typer.Typer, name: str) -> NoReturn:
 def _fail(name: str, message: str, code: int) -> NoReturn:
     print(f"{name}: {' '.join(message.split())}", file=sys.stderr)
     sys.exit(code)
+
+
+def tell(notes: Iterable[str], prefix: str = "") -> None:
+    for note in notes:
+        print(f"{prefix}{note}", file=sys.stderr)

@@ -75,7 +75,7 @@ class PreviewDecoder:
             for seed in options.seeds:
                 painting = drafted if drafted and seed == options.seed else plan.candidates[manner](seed)
                 picture = painting.finish(options.size or SIDE)
-                vector = self.model.embed([picture])[0]
+                vector = self.model.encoder.embed_whole(picture)
                 fidelity = float(torch.cosine_similarity(vector, target.vector, dim=0))
                 variations.append(Rendered(picture, vector, fidelity, self.name, seed, plan.borrowed))
                 yield report(

@@ -78,5 +78,6 @@ def _strangers(gallery: Gallery, goal: Tensor, space: str, own: Sequence[Source]
     return [
         Source(near.caption, gallery.raw[near.row].float(), gallery.collection.picture(near.row))
         for near in gallery.nearest(goal, space, SHORTLIST)
-        if all(torch.cosine_similarity(gallery.raw[near.row], mine.vector, dim=0) < 0.995 for mine in own)
+        if near.thumbnail.exists()  # Indexing may have removed it since the collection was opened.
+        and all(torch.cosine_similarity(gallery.raw[near.row], mine.vector, dim=0) < 0.995 for mine in own)
     ]

@@ -29,7 +29,7 @@ def serve(
         from catfm.ui.workbench import Workbench
 
         with Workbench(model or os.environ.get("CATFM_MODEL") or "auto", device, collection) as bench:
-            if hosting.ZERO_GPU:
+            if bench.hosted and (hosting.ZERO_GPU or bench.device.type != "cpu"):
                 bench.load_everything()
             page = launch(build_page(bench), host, port)
             bench.warm_up()

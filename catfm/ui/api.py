@@ -3,22 +3,26 @@
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
 import gradio as gr
+from gradio.context import LocalContext
 
 from catfm.errors import CatfmError, whole_number
 from catfm.exports import save_animation, save_picture, save_strip
 from catfm.limits import MAX_FRAMES
 from catfm.options import Options
+from catfm.progress import complete
 from catfm.records import Record
 from catfm.results import Outcome, Panel, finish
 from catfm.studio import Studio
 from catfm.ui.context import HEAVY
+from catfm.ui.failures import explain
 from catfm.ui.result import file_name
 from catfm.ui.widgets import upload, uploaded
 from catfm.ui.workbench import Workbench
 
+T = TypeVar("T")
 Route = Callable[..., tuple[Any, ...]]
 
 
@@ -36,7 +40,9 @@ def add_routes(bench: Workbench) -> None:
             if "frames" in settings
             else 1 + (action == "separate")
         )
-        outcome = finish(bench.run(job, *arguments, pictures=pictures))
+        if bench.uses_unclip(options):
+            complete(bench.fetching_unclip(), _check_client)
+        outcome = finish(map(_check_client, bench.run(job, *arguments, pictures=pictures)))
         return outcome, Record.of(action, name, outcome.inputs, options, **settings)
 
     def pictures(outcome: Outcome, record: Record) -> list[str]:
@@ -77,6 +83,14 @@ def add_routes(bench: Workbench) -> None:
         _route(bench, interpolate, ["a", "b"], {"factor": "style", "frames": 7}, ["strip", "animation"])
 
 
+def _check_client(step: T) -> T:
+    """Gradio stops only a generator when its client has gone, and a generator would answer in another form."""
+    blocks, event = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
+    if blocks and (job := blocks._queue.event_ids_to_events.get(event or "")) and not job.alive:
+        raise CatfmError("The client has gone.")
+    return step
+
+
 def _route(
     bench: Workbench, function: Route, pictures: list[str], own: dict[str, Any], made: list[str]
 ) -> None:
@@ -88,9 +102,9 @@ def _route(
         first = len(pictures) + len(own)
         try:
             chosen = Options(**dict(zip(options, values[first:], strict=True)))
-            return function(*values[:first], bench.allowed(chosen))
-        except CatfmError as error:
-            raise gr.Error(str(error), print_exception=False) from error
+            return function(*values[:first], bench.allowed(chosen, patient=True))
+        except Exception as error:
+            raise gr.Error(explain(error), print_exception=False) from error
 
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     parameters = [

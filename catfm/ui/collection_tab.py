@@ -3,18 +3,16 @@
 import json
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from catfm.atlas import Painters
 from catfm.collection import INDEX, Collection
-from catfm.derived import digest
 from catfm.errors import CatfmError
 from catfm.gallery import in_space
-from catfm.indexing import index_source
-from catfm.locations import cache
+from catfm.indexing import cached_collection, index_source
+from catfm.locations import expand
 from catfm.relations import Relations
 from catfm.ui import markup
 from catfm.ui.context import Action, Page, Values
@@ -72,28 +70,27 @@ class CollectionTab:
         source = typed_path(values[self.source])
         if not source:
             raise CatfmError("There is no folder yet. Type or paste its path.")
-        path = Path(source).expanduser()
+        path = expand(source)
         if (path / INDEX).is_file():
             yield from self._adopt(Collection(path), [])
             return
-        folder = cache() / "collections" / digest(str(path.resolve()))
-        done = yield from self.action.awaiting(index_source(source, folder, self.bench.studio.model))
-        notes = [
-            f"{done.new:,} were newly embedded. To open with it, run: "
-            f"catfm app --collection {shlex.quote(str(folder))}"
-        ]
-        notes += [f"{len(done.skipped):,} could not be read.", *done.skipped[:10]] if done.skipped else []
-        yield from self._adopt(done.collection, notes)
+        folder = cached_collection(source)
+        done, notes = yield from self.action.awaiting(index_source(source, folder, self.bench.studio.model))
+        said = f"{done.summary}. To open with it, run: catfm app --collection {shlex.quote(str(folder))}"
+        yield from self._adopt(done.collection, [said, *notes, *done.skipped])
 
     def _adopt(self, collection: Collection, notes: list[str]) -> Iterator[Values]:
         yield from self.action.following(self.bench.open_collection(collection))
         gr.set_static_paths([collection.thumbnails])
         said = f"The page now uses {collection.name}, with {len(collection):,} pictures."
-        yield {self.page.revision: self.bench.revision, self.action.status: markup.notice(said, *notes)}
+        yield {
+            self.page.revision: self.bench.revision,
+            self.action.status: markup.notices([said, *notes], 12),
+        }
 
     def _labels(self) -> dict[str, Any]:
         names = self.bench.collection.label_names + [PAINTERS] * (
-            self.bench.studio.model.encoder.identity == "siglip"
+            Painters.exist_for(self.bench.studio.model.encoder)
         )
         return {"choices": names, "value": "style" if "style" in names else next(iter(names), None)}
 
@@ -104,7 +101,7 @@ class CollectionTab:
     def _relate(self, values: Values) -> Iterator[Values]:
         label, studio = values[self.label], self.bench.studio
         if label == PAINTERS and PAINTERS in self._labels()["choices"]:
-            painters = Painters.bundled()
+            painters = Painters.bundled(studio.model.encoder.name)
             names = [painters.names[row] for row in painters.painter.tolist()]
             related = Relations.of(in_space(studio.model, painters.vectors, "style"), names)
         else:

@@ -21,6 +21,7 @@ from catfm.ui.controls import Controls
 from catfm.ui.examples import bind_examples, example_row
 from catfm.ui.picker import Picker
 from catfm.ui.result import NextSteps, file_name, picture_label
+from catfm.ui.unclip_offer import UnclipOffer
 from catfm.ui.widgets import html, result_picture
 
 EXAMPLES = [
@@ -31,8 +32,10 @@ TITLES = {
     "siglip": "CAtFM",
     "clip": "CAtFM",
     "siglip-scflow": "SCFlow",
+    "clip-scflow": "SCFlow",
     "scflow": "SCFlow (the authors')",
     "siglip-linear": "Linear map",
+    "clip-linear": "Linear map",
     NO_MODEL: "No model",
 }
 EXPLAINED = (
@@ -65,6 +68,7 @@ class CompareTab:
                     **self._choices(), label="Compare the model in use with", elem_id="rivals"
                 )
                 self.action = Action("Compare", "compare")
+                self.offer = UnclipOffer(page, "compare", self.action)
         self.columns, self.pictures, self.facts, self.steps = [], [], [], []
         with gr.Row():
             for number in range(MAX_COMPARED):
@@ -75,9 +79,11 @@ class CompareTab:
                 self.columns.append(column)
         self.table = html(elem_id="compare-table")
         self.controls = Controls(page, "compare", variations=False)
-        self.action.bind(
+        self.offer.bind(
             self._compare,
-            [*self.content.inputs, *self.style.inputs, self.models, *self.controls.inputs],
+            self.controls,
+            lambda values: 1 + len(values[self.models]),
+            [*self.content.inputs, *self.style.inputs, self.models],
             [
                 *self.columns,
                 *self.pictures,
@@ -97,8 +103,8 @@ class CompareTab:
             "value": usual,
         }
 
-    def _compare(self, values: Values) -> Iterator[Values]:
-        bench, options = self.page.bench, self.controls.read(values)
+    def _compare(self, values: Values, options: Options) -> Iterator[Values]:
+        bench = self.page.bench
         inputs = self.content.read(values), self.style.read(values)
         others = [name for name in values[self.models] if name in rivals(bench.studio.model)]
         if not others:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
-from catfm.errors import CatfmError
 from catfm.progress import Progress
 from catfm.records import Record
 from catfm.results import Outcome
 from catfm.ui import markup
+from catfm.ui.failures import explain
 from catfm.ui.widgets import html
 from catfm.ui.workbench import Workbench
 
@@ -105,30 +105,24 @@ class Action:
                 # Gradio takes the value out of an update that it is given.
                 copies = {key: dict(value) if type(value) is dict else value for key, value in last.items()}
                 yield copies | {self.cancel: gr.update(interactive=True)}
-        except CatfmError as error:
-            last = {self.status: markup.problem(str(error))}
+        except Exception as error:
+            last = {self.status: markup.problem(explain(error))}
         yield {self.status: ""} | last | {self.cancel: gr.update(interactive=False)}
 
-    def following(self, work: Iterator[Progress]) -> Generator[Values, None, list[str]]:
+    def following(self, work: Iterator[Any]) -> Generator[Values, None, list[str]]:
         """Show `work`'s progress. Returns its lasting messages."""
-        notes: list[str] = []
+        return (yield from self.awaiting(work))[1]
 
-        def show(step: Progress) -> Values:
-            notes.extend([step.message] * step.lasting)
-            return {self.status: markup.progress(step.message, step.fraction)}
-
-        yield from map(show, work)
-        return notes
-
-    def awaiting(self, work: Iterator[Any]) -> Generator[Values, None, Any]:
-        """Show `work`'s progress. Returns its result: what it returns, or yields that is not `Progress`."""
-        result = None
+    def awaiting(self, work: Iterator[Any]) -> Generator[Values, None, tuple[Any, list[str]]]:
+        """`following`, which first returns `work`'s result: what it returns, or yields that is not `Progress`."""
+        result, notes = None, list[str]()
         while True:
             try:
                 step = next(work)
             except StopIteration as end:
-                return result if end.value is None else end.value
+                return result if end.value is None else end.value, notes
             if isinstance(step, Progress):
+                notes += [step.message] * step.lasting
                 yield {self.status: markup.progress(step.message, step.fraction)}
             else:
                 result = step

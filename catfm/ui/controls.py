@@ -37,7 +37,9 @@ class Controls:
                 with gr.Row():
                     widgets |= {
                         "decoder": gr.Radio(
-                            [("unCLIP", "auto"), ("Preview (fast)", "preview")], value="auto", label="Decoder"
+                            [("Automatic", "auto"), ("Preview (fast)", "preview"), ("unCLIP", "unclip")],
+                            value="auto",
+                            label="Decoder",
                         ),
                         "sampler": gr.Radio(
                             [("DDIM (the paper's)", "ddim"), ("DPM++ (good at 20 steps)", "dpm++")],
@@ -54,6 +56,9 @@ class Controls:
                 with gr.Row():
                     widgets |= {
                         "keep_layout": gr.Checkbox(usual.keep_layout, label="Keep the content's layout"),
+                        "full_precision": gr.Checkbox(
+                            label="Full precision", info="For a GPU that overflows"
+                        ),
                         "layout_strength": gr.Slider(
                             0.01, 1, usual.layout_strength, step=0.01, label="How much to repaint"
                         ),
@@ -69,11 +74,10 @@ class Controls:
         chosen = {name: values[widget] for name, widget in self.widgets.items()}
         size = str(chosen["size"] or 0).removesuffix("px").strip()
         chosen["size"] = (int(size) or None) if size.isdecimal() else size
+        if not self.page.bench.studio.unclip:  # The choice is hidden, and may be left from another model.
+            chosen["decoder"] = "auto"
         return self.page.bench.allowed(Options(**chosen))
 
     def restoring(self, options: Options) -> Values:
-        chosen = asdict(options) | {
-            "size": options.size or 0,
-            "decoder": options.decoder.replace("unclip", "auto"),
-        }
+        chosen = asdict(options) | {"size": options.size or 0}
         return {widget: chosen[name] for name, widget in self.widgets.items()}

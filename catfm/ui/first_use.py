@@ -1,121 +1,72 @@
-"""Preparing the `clip` model in the background, while the page works on another."""
+"""Fetching CLIP and unCLIP in the background, while the page works without them."""
 
-import logging
+import os
 import threading
-import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
 
 import torch
-from filelock import FileLock, Timeout
 
-from catfm.collection import Collection
 from catfm.derived import digest, recall, remember
 from catfm.doctor import round_trip
-from catfm.errors import CatfmError, first_line
-from catfm.loading import load, named_models
-from catfm.locations import cache
-from catfm.model import Model
-from catfm.options import Options
-from catfm.preparing import prepare_views
+from catfm.downloads import download_unclip
+from catfm.errors import CatfmError
 from catfm.progress import Progress
-from catfm.storage import writing
 from catfm.studio import Studio
-from catfm.ui.children import run_trainer
-from catfm.unclip import download_gb, unclip_on_disk
-
-# Enough for the round trip to tell, in a sixth of the usual time.
-CPU_TRIAL = Options(steps=15, size=512, sampler="dpm++")
-CPU_WARNING = (
-    "On a CPU, unCLIP takes several minutes a picture. The preview, under Advanced settings, takes seconds."
-)
-log = logging.getLogger(__name__)
+from catfm.ui.failures import explain
+from catfm.unclip import unclip_on_disk
 
 
-def _proof(model: Model) -> str:
-    return f"round-trip-{digest(model.fingerprint)}"
+class Background:
+    """Runs `work` in a thread. `step` and `problem` say how it is going."""
 
-
-def clip_is_proven() -> bool:
-    """Whether `clip` is prepared and has passed the round trip."""
-    try:
-        return "clip" in named_models() and recall(_proof(load("clip", "cpu")), "vectors", "clip") is not None
-    except CatfmError:
-        return False
-
-
-class FirstUse:
-    """`step`, `notes` and `problem` say how it is going. `on_ready` gets the studio once it is proven."""
-
-    def __init__(
-        self, device: torch.device, collection: Collection, on_ready: Callable[[Studio], None]
-    ) -> None:
-        self.device, self.collection, self.on_ready = device, collection, on_ready
-        self.step, self.problem = Progress(0, "Starting"), ""
-        self.notes = [CPU_WARNING] if device.type == "cpu" else []
-        if not unclip_on_disk():
-            self.notes.append(f"Its decoder, unCLIP, is a download of {download_gb(device)} GB.")
-        self._stop = threading.Event()
-        self.thread = threading.Thread(target=self._run, daemon=True)
+    def __init__(self, work: Generator[Progress, None, None]) -> None:
+        self.step, self.problem, self.cancelled = Progress(0, "Starting"), "", False
+        self.thread = threading.Thread(target=self._run, args=[work], daemon=True)
         self.thread.start()
 
     @property
     def running(self) -> bool:
-        return self.thread.is_alive() and not self._stop.is_set()
+        return self.thread.is_alive() and not self.cancelled
 
-    def stop(self) -> None:
-        self._stop.set()
+    def cancel(self) -> None:
+        self.cancelled = self.thread.is_alive()
 
-    def _run(self) -> None:
+    def _run(self, work: Generator[Progress, None, None]) -> None:
         try:
-            with closing(self._work()) as work:
-                for step in work:
-                    if self._stop.is_set():
+            with closing(work):
+                for self.step in work:
+                    if self.cancelled:
                         return
-                    if step.lasting:
-                        self.notes.append(step.message)
-                    else:
-                        self.step = step
-        except CatfmError as error:
-            self.problem = str(error)
         except Exception as error:
-            log.exception("Preparing clip failed")
-            self.problem = (
-                f"Something unexpected went wrong ({first_line(error)}). The server's log has details."
-            )
+            self.problem = explain(error)
 
-    def _work(self) -> Generator[Progress, None, None]:
-        with writing(cache()):
-            cache().mkdir(parents=True, exist_ok=True)
-        lock = FileLock(cache() / "clip.lock")
-        while not lock.is_locked:
-            try:
-                lock.acquire(timeout=1)
-            except Timeout:
-                yield Progress(0, "Another page is preparing it")
-        try:
-            if "clip" not in named_models():
-                yield from run_trainer("fit", "clip", "--device", self.device)
-        finally:
-            lock.release()
-        studio = Studio(load("clip", self.device), self.collection)
-        yield from prepare_views(studio.model, self.collection, maps=False)
-        yield Progress(1, "Loading unCLIP, and checking that it reads the encoder's vectors")
-        trip = round_trip(studio, CPU_TRIAL if self.device.type == "cpu" else None)
-        if not trip.passed:
-            raise CatfmError(
-                f"It failed its round trip: {trip}. Check CATFM_CLIP and CATFM_UNCLIP, then run: "
-                "catfm doctor --model clip"
-            )
-        remember(_proof(studio.model), "vectors", "clip", {"passed at": torch.tensor(int(time.time()))})
-        if self.device.type == "cpu":
-            usual = Options()
-            longer = usual.steps / CPU_TRIAL.steps * (usual.unclip_size / CPU_TRIAL.unclip_size) ** 2
-            yield Progress(
-                1,
-                f"Here a picture takes about {max(1, trip.seconds * longer / 60):.0f} min at the "
-                "usual settings.",
-                lasting=True,
-            )
-        yield Progress(1, "Switching")
-        self.on_ready(studio)
+
+def fetch_unclip(studio: Studio) -> Generator[Progress, None, None]:
+    """Download and load it, unless that is done."""
+    if studio.unclip and not studio.unclip.loaded:
+        if not unclip_on_disk():
+            yield from download_unclip(studio.model.encoder.device)
+        yield Progress(1, "Loading unCLIP")
+        studio.unclip.load()
+
+
+def _proof(studio: Studio) -> str:
+    encoder = studio.model.encoder
+    return f"round-trip-{digest(encoder.identity, os.environ.get('CATFM_UNCLIP'), encoder.device.type)}"
+
+
+def unclip_is_proven(studio: Studio) -> bool:
+    """Whether it is at hand, and has passed the round trip with these weights on this kind of device."""
+    return unclip_on_disk() and recall(_proof(studio), "vectors", "clip") is not None
+
+
+def prove_unclip(studio: Studio) -> Generator[Progress, None, None]:
+    yield Progress(1, "Checking that unCLIP reads the encoder's vectors")
+    trip = round_trip(studio)
+    if not trip.passed:
+        raise CatfmError(
+            f"unCLIP failed its round trip: {trip}. Check CATFM_CLIP and CATFM_UNCLIP, then run: "
+            "catfm doctor --model clip"
+        )
+    remember(_proof(studio), "vectors", "clip", {"fidelity": torch.tensor(trip.fidelity)})

@@ -12,8 +12,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 ZERO_GPU = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
-# A visitor who is not logged in has 120 s a day, and is refused a call that asks for more than is left.
-MOST_SECONDS = 110
+# A visitor who is not logged in has 120 s a day. ZeroGPU refuses a call if 1.5 times its duration is not left.
+MOST_SECONDS = 80
 # Generous guesses: for starting, for embedding a picture, for a 512 px preview and for an unCLIP step at 768 px.
 START, EMBEDDING, PREVIEW, UNCLIP_STEP = 8, 0.15, 5, 0.12
 

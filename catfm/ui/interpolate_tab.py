@@ -7,6 +7,7 @@ import gradio as gr
 
 from catfm.exports import save_animation, save_picture, save_strip
 from catfm.limits import MAX_FRAMES
+from catfm.options import Options
 from catfm.records import Record
 from catfm.results import Outcome
 from catfm.studio import Studio
@@ -16,6 +17,7 @@ from catfm.ui.controls import Controls
 from catfm.ui.examples import bind_examples, example_row
 from catfm.ui.picker import Picker
 from catfm.ui.result import NextSteps, Takeaway, describe, file_name, picture_label
+from catfm.ui.unclip_offer import UnclipOffer
 from catfm.ui.widgets import html, result_picture
 
 EXAMPLES = [
@@ -53,6 +55,7 @@ class InterpolateTab:
                 )
                 self.frames = gr.Slider(2, MAX_FRAMES, 7, step=1, label="Frames", elem_id="frames")
                 self.action = Action("Interpolate", "interpolate")
+                self.offer = UnclipOffer(page, "interpolate", self.action)
         self.drafts = html(elem_id="interpolate-drafts")
         with gr.Column(visible=False) as self.results:
             self.strip = gr.Image(
@@ -92,9 +95,11 @@ class InterpolateTab:
             *self.downloads,
         ]
         factors = [{self.factor: factor} for _, factor in FACTOR_CHOICES]
-        self.action.bind(
+        self.offer.bind(
             self._interpolate,
-            [*(widget for picker in self.pickers for widget in picker.inputs), *settings, page.pins],
+            self.controls,
+            lambda values: int(values[self.frames]),
+            [*(widget for picker in self.pickers for widget in picker.inputs), self.factor, self.frames],
             [*whole, *one_frame, *self.takeaway.outputs, page.pins],
             also=[bind_examples(examples, EXAMPLES, self.pickers, factors)],
         )
@@ -105,8 +110,8 @@ class InterpolateTab:
             self._restore,
         )
 
-    def _interpolate(self, values: Values) -> Iterator[Values]:
-        bench, options = self.page.bench, self.controls.read(values)
+    def _interpolate(self, values: Values, options: Options) -> Iterator[Values]:
+        bench = self.page.bench
         a, b = (picker.read(values) for picker in self.pickers)
         factor, frames, model = values[self.factor], values[self.frames], bench.studio.model
         for outcome in bench.run(Studio.interpolate, a, b, factor, frames, options, pictures=int(frames)):

@@ -13,7 +13,7 @@ from catfm.exports import save_table
 from catfm.gallery import in_space
 from catfm.limits import MAX_WORDS
 from catfm.results import Outcome, Words
-from catfm.sources import Input
+from catfm.sources import Input, notes_on
 from catfm.studio import Studio
 from catfm.ui import markup
 from catfm.ui.context import QUIET, Action, Page, Values
@@ -46,7 +46,7 @@ def embed_inputs(studio: Studio, inputs: Sequence[Input]) -> Iterator[Outcome]:
             notes.append(str(error))
     if not sources:
         raise CatfmError(notes[0])
-    yield Outcome("Done", 1.0, tuple(sources), notes=tuple(notes), done=True)
+    yield Outcome("Done", 1.0, tuple(sources), notes=(*notes, *notes_on(sources)), done=True)
 
 
 class MapTab:

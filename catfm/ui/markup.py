@@ -1,18 +1,23 @@
 """The page's bits of HTML. Every name and label passes through `escape` here."""
 
 import base64
+import html
 import io
 from collections.abc import Iterable, Sequence
-from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
 from PIL import Image, ImageOps
 
+from catfm.errors import printable
 from catfm.gallery import Neighbour
 from catfm.results import Rendered
 
 PREVIEW_NOTE = "A preview borrows pixels from real pictures and invents nothing."
+
+
+def escape(text: str) -> str:
+    return html.escape(printable(text))
 
 
 def file_url(path: Path) -> str:
@@ -107,6 +112,12 @@ def progress(message: str, fraction: float | None = None) -> str:
 
 def notice(*messages: str) -> str:
     return "".join(f'<p class="notice" role="status">{escape(message)}</p>' for message in messages)
+
+
+def notices(messages: Sequence[str], most: int = 8) -> str:
+    return notice(
+        *messages[:most], *[f"There are {len(messages) - most:,} more notes."] * (len(messages) > most)
+    )
 
 
 def problem(message: str) -> str:

@@ -1,5 +1,6 @@
 """The Matrix tab: several contents in several styles, or one style for a whole folder."""
 
+import math
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ import gradio as gr
 
 from catfm.exports import save_picture
 from catfm.limits import MAX_MATRIX_SIDE, MAX_ON_PAGE
+from catfm.options import Options
 from catfm.records import Record
 from catfm.restyling import png_names, restyle
 from catfm.results import Outcome
@@ -18,6 +20,7 @@ from catfm.ui.controls import Controls
 from catfm.ui.examples import bind_trays, example_row
 from catfm.ui.result import NextSteps, file_name, picture_label
 from catfm.ui.tray import Tray
+from catfm.ui.unclip_offer import UnclipOffer
 from catfm.ui.widgets import clicked_row, html, result_picture
 
 EXAMPLES = [
@@ -45,6 +48,7 @@ class MatrixTab:
         with gr.Row():
             with gr.Column(min_width=280):
                 self.action = Action("Paint every content in every style", "matrix")
+                self.offer = UnclipOffer(page, "matrix", self.action)
             with gr.Column(min_width=280):
                 self.batch = Action("Apply these styles, mixed, to every content", "batch", primary=False)
         self.controls = Controls(page, "matrix", variations=False)
@@ -57,15 +61,22 @@ class MatrixTab:
                 self.picture = result_picture("Merge", 320, elem_id="matrix-picture")
                 self.next = NextSteps(page, "matrix")
                 self.command = html()
-        inputs = [self.contents.held, self.styles.held, *self.controls.inputs]
+        trays = [self.contents.held, self.styles.held]
         one = [self.chosen, self.picture, self.command, *self.next.outputs]
         started = bind_trays(examples, EXAMPLES, [self.contents, self.styles])
-        self.action.bind(self._matrix, inputs, [self.table, self.cells, self.download, *one], also=[started])
-        self.batch.bind(self._batch, inputs, [self.download])
+        self.offer.bind(
+            self._matrix,
+            self.controls,
+            lambda values: math.prod(len(values[tray]) for tray in trays),
+            trays,
+            [self.table, self.cells, self.download, *one],
+            also=[started],
+        )
+        self.batch.bind(self._batch, [*trays, *self.controls.inputs], [self.download])
         self.table.click(self._choose, self.cells, one, **QUIET)
 
-    def _matrix(self, values: Values) -> Iterator[Values]:
-        bench, options = self.page.bench, self.controls.read(values)
+    def _matrix(self, values: Values, options: Options) -> Iterator[Values]:
+        bench = self.page.bench
         contents, styles, name = self.contents.read(values), self.styles.read(values), bench.studio.model.name
         shown = None
         for outcome in bench.run(
@@ -99,12 +110,12 @@ class MatrixTab:
         folder = bench.new_folder() / "merged"
         names = png_names([Path(path.name) for path in contents])
         jobs = [(path, folder / name) for path, name in zip(contents, names, strict=True)]
-        notes = yield from self.batch.following(
-            bench.run(restyle, jobs, styles, self.controls.read(values), pictures=len(jobs))
-        )
-        said = markup.notice(
-            f"{len(jobs) - len(notes)} of {len(jobs)} pictures are in the download.", *notes[:5]
-        )
+        options = self.controls.read(values)
+        if bench.uses_unclip(options):
+            yield from self.batch.following(bench.fetching_unclip())
+        notes = yield from self.batch.following(bench.run(restyle, jobs, styles, options, pictures=len(jobs)))
+        written = sum(target.exists() for _, target in jobs)
+        said = markup.notices([f"{written} of {len(jobs)} pictures are in the download.", *notes])
         yield self._zipped(folder) | {self.batch.status: said}
 
     def _zipped(self, folder: Path) -> Values:

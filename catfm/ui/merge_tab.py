@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import gradio as gr
 
 from catfm.limits import MAX_STRENGTH
+from catfm.options import Options
 from catfm.records import Record
 from catfm.studio import Studio
 from catfm.ui import pins
@@ -13,6 +14,7 @@ from catfm.ui.controls import Controls
 from catfm.ui.examples import bind_examples, example_row
 from catfm.ui.picker import Picker
 from catfm.ui.result import ResultView, Takeaway, in_progress
+from catfm.ui.unclip_offer import UnclipOffer
 
 EXAMPLES = [
     ("Cat in oils", ["cat, photograph", "temple, oil strokes"]),
@@ -40,6 +42,7 @@ class MergeTab:
                     )
                     swap = gr.Button("Swap pictures", size="sm", scale=0, elem_id="swap")
                 self.action = Action("Merge", "merge")
+                self.offer = UnclipOffer(page, "merge", self.action)
                 self._more_styles()
                 self.controls = Controls(page, "merge")
             with gr.Column(scale=2, min_width=320):
@@ -48,9 +51,11 @@ class MergeTab:
 
         pickers = [self.content, *self.styles]
         settings = [self.strength, *self.weights, *self.controls.inputs]
-        self.action.bind(
+        self.offer.bind(
             self._merge,
-            [*(widget for picker in pickers for widget in picker.inputs), *settings, page.pins],
+            self.controls,
+            lambda _: 1,
+            [*(widget for picker in pickers for widget in picker.inputs), self.strength, *self.weights],
             [*self.result.outputs, *self.takeaway.outputs, page.pins],
             also=[
                 bind_examples(examples, EXAMPLES, pickers),
@@ -80,12 +85,12 @@ class MergeTab:
                             gr.Slider(0, 10, 1, step=0.1, label="Weight", elem_id=f"weight-{number}")
                         )
 
-    def _merge(self, values: Values) -> Iterator[Values]:
+    def _merge(self, values: Values, options: Options) -> Iterator[Values]:
         bench, content = self.page.bench, self.content.read(values)
         used = [n for n, picker in enumerate(self.styles) if picker.filled(values)] or [0]
         styles = [self.styles[n].read(values) for n in used]
         weights = tuple(values[self.weights[n]] for n in used) if len(used) > 1 else None
-        options, strength, model = self.controls.read(values), values[self.strength], bench.studio.model
+        strength, model = values[self.strength], bench.studio.model
         before = None
         for outcome in bench.run(Studio.merge, content, styles, options, weights, strength):
             updates = self.action.report(outcome)

@@ -8,6 +8,7 @@ from catfm.collection import Collection
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES
 from catfm.ui.api import add_routes
+from catfm.ui.client_paths import GuardedBlocks
 from catfm.ui.collection_tab import CollectionTab
 from catfm.ui.compare_tab import CompareTab
 from catfm.ui.context import Page
@@ -32,7 +33,8 @@ MOST_WAITING = 2000
 
 def build_page(bench: Workbench) -> gr.Blocks:
     gr.set_static_paths([PLOTLY_JS, Collection.starter().thumbnails, bench.collection.thumbnails])
-    blocks = gr.Blocks(title="CAtFM", analytics_enabled=False, delete_cache=SWEEP, fill_width=True)
+    blocks = GuardedBlocks(title="CAtFM", analytics_enabled=False, delete_cache=SWEEP, fill_width=True)
+    blocks.bench = bench
     with blocks.queue(max_size=MOST_WAITING):  # While it is empty, since `queue` goes over every component.
         page = Page(bench, blocks, pins=gr.State([]), revision=gr.State(0))
         header = Header(page)
@@ -84,7 +86,6 @@ def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) 
         )
     except OSError as error:
         raise CatfmError(
-            f"Could not start the page ({first_line(error).split('. ')[0]}). "
-            "Choose another port with GRADIO_SERVER_PORT."
+            f"Could not start the page ({first_line(error).split('. ')[0]}). Choose another port with --port."
         ) from error
     return blocks

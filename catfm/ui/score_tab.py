@@ -40,15 +40,12 @@ EXPLAINED = (
 
 def rate(
     studio: Studio, pictures: Sequence[Path], references: Sequence[Path], method: str
-) -> Iterator[Progress | tuple[list[Score], list[str]]]:
+) -> Iterator[Progress | list[Score]]:
     scorer = studio.scorer(method)
     _, wanted, unread = yield from scorer.descriptor.of_files([Entry(path, {}) for path in references])
     read, found, skipped = yield from scorer.descriptor.of_files([Entry(path, {}) for path in pictures])
-    # Where the server keeps uploads is nobody's business.
-    notes = unread + skipped
-    for path in (*pictures, *references) if notes else ():
-        notes = [note.replace(str(path), path.name) for note in notes]
-    yield scorer.score([entry.path.name for entry in read], found, wanted), notes
+    yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in unread + skipped)
+    yield scorer.score([entry.path.name for entry in read], found, wanted)
 
 
 class ScoreTab:
@@ -90,6 +87,8 @@ class ScoreTab:
             rate, pictures, references, values[self.method], pictures=len(pictures) + len(references)
         )
         scores, notes = yield from self.action.awaiting(work)
+        for path in (*pictures, *references) if notes else ():  # Where the server keeps uploads is private.
+            notes = [note.replace(str(path), path.name) for note in notes]
         folder = bench.new_folder()
         save_table([field.name for field in fields(Score)], map(astuple, scores), folder / "scores.csv")
         with replacing(folder / "scores.json") as draft:
@@ -107,7 +106,7 @@ class ScoreTab:
         paths = (folder / "scores.csv", folder / "scores.json")
         yield {
             self.table: markup.table(HEADER, rows) + markup.hint(EXPLAINED),
-            self.action.status: markup.notice(*(f"Skipped: {note}" for note in notes[:5])),
+            self.action.status: markup.notices(notes),
             **{
                 button: gr.DownloadButton(value=str(path), visible=True)
                 for button, path in zip(self.files, paths, strict=True)

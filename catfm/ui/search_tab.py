@@ -11,7 +11,7 @@ from catfm.gallery import Neighbour
 from catfm.limits import DEFAULT_METHOD, MAX_REFERENCES, MAX_WORDS
 from catfm.progress import Progress
 from catfm.results import Words
-from catfm.sources import Input
+from catfm.sources import Input, notes_on
 from catfm.studio import Studio
 from catfm.ui import markup
 from catfm.ui.context import QUIET, Action, Page, Values
@@ -38,6 +38,7 @@ def find(
 ) -> Iterator[Progress | list[Neighbour]]:
     yield Progress(0, "Reading the query")
     sources, finder = studio.sources.take(queries), studio.finder(method)
+    yield from (Progress(0, note, lasting=True) for note in notes_on(sources))
     yield from finder.preparing()
     yield finder.find(sources, by, count, typed)
 
@@ -97,7 +98,7 @@ class SearchTab:
         if not queries:
             raise CatfmError("There is nothing to search for yet. Choose a picture, or type a few words.")
         typed, collection = Description(*(values[box] or "" for box in self.typed)), bench.collection
-        hits = yield from self.action.awaiting(
+        hits, notes = yield from self.action.awaiting(
             bench.run(find, queries, by, values[self.count], values[self.method], typed)
         )
         rows = ([str(collection.items[hit.row].path), round(hit.similarity, 4), hit.caption] for hit in hits)
@@ -106,7 +107,7 @@ class SearchTab:
             self.results: markup.neighbours(hits, f"Nearest in {by}", clickable=True, kind="wide"),
             self.about: markup.hint("Click a result to use it."),
             self.export: gr.DownloadButton(value=str(table), visible=True),
-            self.action.status: "",
+            self.action.status: markup.notice(*notes),
             **self.next.offering(None),
         }
 

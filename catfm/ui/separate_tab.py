@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import gradio as gr
 
+from catfm.options import Options
 from catfm.records import Record
 from catfm.studio import Studio
 from catfm.ui import pins
@@ -12,6 +13,7 @@ from catfm.ui.controls import Controls
 from catfm.ui.examples import bind_examples, example_row
 from catfm.ui.picker import Picker
 from catfm.ui.result import ResultView, Takeaway, in_progress
+from catfm.ui.unclip_offer import UnclipOffer
 
 EXAMPLES = [
     ("Mosaic cat", ["cat, mosaic"]),
@@ -28,22 +30,25 @@ class SeparateTab:
             with gr.Column(min_width=300):
                 self.picker = Picker(page, "separate", "picture", "Picture", "style", height=340)
                 self.action = Action("Separate", "separate")
+                self.offer = UnclipOffer(page, "separate", self.action)
             for factor in ("content", "style"):
                 with gr.Column(min_width=300):
                     self.views.append(ResultView(page, f"separate-{factor}", factor.title(), 340))
         self.controls = Controls(page, "separate")
         self.takeaway = Takeaway(page, "separate")
 
-        self.action.bind(
+        self.offer.bind(
             self._separate,
-            [*self.picker.inputs, *self.controls.inputs, page.pins],
+            self.controls,
+            lambda _: 2,
+            self.picker.inputs,
             [*(widget for view in self.views for widget in view.outputs), *self.takeaway.outputs, page.pins],
             also=[bind_examples(examples, EXAMPLES, [self.picker])],
         )
         page.restorers["separate"] = ([*self.controls.inputs, *self.picker.components], self._restore)
 
-    def _separate(self, values: Values) -> Iterator[Values]:
-        bench, options, before = self.page.bench, self.controls.read(values), None
+    def _separate(self, values: Values, options: Options) -> Iterator[Values]:
+        bench, before = self.page.bench, None
         model = bench.studio.model
         for outcome in bench.run(Studio.separate, self.picker.read(values), options, pictures=2):
             updates = self.action.report(outcome)

@@ -12,18 +12,18 @@ import gradio as gr
 
 from catfm.errors import CatfmError, whole_number
 from catfm.loading import named_models
-from catfm.locations import cache
+from catfm.locations import cache, expand
 from catfm.progress import Progress
 from catfm.storage import replacing
+from catfm.subprocesses import run_trainer
 from catfm.ui import markup
-from catfm.ui.children import run_trainer
 from catfm.ui.context import QUIET, Action, Page, Values
 from catfm.ui.header import Header, ModelChoice
 from catfm.ui.plot import plot
 from catfm.ui.widgets import html, typed_path
 
 NAME = re.compile(r"\w[\w-]{0,59}")
-RESERVED = ("auto", "clip", "scflow", "none")
+RESERVED = ("auto", "scflow", "none")
 MOST_STEPS = 1_000_000
 CURVES = {
     "loss": "y",
@@ -108,7 +108,7 @@ class TrainTab:
                         self.action.status: markup.progress(step.message, step.fraction),
                         **self._drawn(curves),
                     }
-        said = markup.notice(f"{name} is ready. Press “Use this model” above.", *notes[:10])
+        said = markup.notices([f"{name} is ready. Press “Use this model” above.", *notes])
         yield {
             self.action.status: said,
             self.models.choice: gr.Dropdown(self.models.choices()["choices"], value=name),
@@ -120,7 +120,7 @@ class TrainTab:
         if values[self.kind] == "folder":
             if not (typed := typed_path(values[self.folder])):
                 raise CatfmError("There is no folder yet. Type or paste its path.")
-            source = Path(typed).expanduser().absolute()
+            source = expand(typed).absolute()
             if not source.exists():
                 raise CatfmError(f"There is no folder {typed}. Check the path.")
         else:

@@ -7,7 +7,7 @@ from pathlib import Path
 import gradio as gr
 
 from catfm.errors import CatfmError
-from catfm.folders import SUFFIXES
+from catfm.file_types import SUFFIXES, by_reason, passed_over
 from catfm.pictures import read_picture
 from catfm.ui import markup
 from catfm.ui.context import QUIET, Page, Values
@@ -89,16 +89,22 @@ class Tray:
         return {
             self.held: held,
             self.view: self._view(held),
-            self.remark: "".join(map(markup.problem, problems[:3])),
+            self.remark: "".join(map(markup.problem, problems[:3]))
+            + markup.notice(*[f"{len(problems) - 3} more could not be read."] * (len(problems) > 3)),
         }
 
     def _receive(self, held: list[Held], files: list[str] | None) -> Values:
-        """Notes and system files that come along in a folder are passed over."""
+        """Other files that come along in a folder are counted, and passed over."""
         paths = [Path(file) for file in files or []]
         pictures = [
             path for path in paths if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
         ]
-        return self.showing(pictures or paths, held)
+        updates = self.showing(pictures or paths, held)
+        others = [
+            Path(path.name) for path in paths if pictures and path not in pictures and path.name[0] != "."
+        ]
+        updates[self.remark] += markup.notices(passed_over(by_reason(others)))
+        return updates
 
     def _pick(self, held: list[Held], event: gr.EventData) -> Values:
         collection = self.page.bench.collection

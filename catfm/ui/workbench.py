@@ -1,15 +1,9 @@
-"""What every tab works with: the open model and collection, and a folder for downloads."""
+"""What every tab works with: the open model, collection and decoder."""
 
 import gc
-import itertools
-import logging
-import os
-import shutil
-import tempfile
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -19,93 +13,95 @@ import torch
 from catfm.atlas import Atlas
 from catfm.collection import Collection
 from catfm.devices import pick_device
+from catfm.downloads import download_clip
 from catfm.encoders import Encoder
-from catfm.errors import CatfmError, first_line
-from catfm.loading import load, named_models
+from catfm.errors import CatfmError
+from catfm.loading import auto_model, load
+from catfm.model import Model
 from catfm.options import Options
 from catfm.preparing import prepare_views
-from catfm.progress import Progress, watch
-from catfm.storage import writing
+from catfm.progress import Progress, complete, watch
 from catfm.studio import Studio
-from catfm.ui import hosting
-from catfm.ui.first_use import FirstUse, clip_is_proven
+from catfm.ui import gpu_calls, hosting
+from catfm.ui.failures import explain
+from catfm.ui.first_use import Background, fetch_unclip, prove_unclip, unclip_is_proven
+from catfm.ui.result_files import ResultFolders
+from catfm.unclip import UnclipMissing, unclip_on_disk
+from unclip_decode.devices import exclusive
 
 T = TypeVar("T")
 
-KEPT_DOWNLOADS = 64
-_OPEN: dict[int, "Workbench"] = {}
-log = logging.getLogger(__name__)
-
 
 class Workbench:
-    """`revision` counts the changes of model or collection. All visitors share both, so a Space allows none."""
+    """`revision` counts the changes of model or collection. All visitors share both, so a Space allows none.
+
+    `awaited` is a model whose encoder has yet to be downloaded. `unclip_paints` says whether the tabs' pictures
+    are unCLIP's, and `unclip_problem` why it could not be had.
+    """
 
     def __init__(
         self, model: str = "auto", device: str | None = None, collection: Path | None = None
     ) -> None:
-        self.hosted, self.device, self.process = hosting.on_space(), pick_device(device), os.getpid()
-        self.revision = 0
-        self.first_use: FirstUse | None = None
-        wants_clip = model == "clip" or (model == "auto" and self.device.type != "cpu")
-        waits = wants_clip and not self.hosted and not clip_is_proven()
-        if wants_clip:
-            model = "clip" if "clip" in named_models() and not waits else "siglip"
-        loaded = load(model, "cpu" if hosting.ZERO_GPU else self.device)
+        self.hosted, self.device = hosting.on_space(), pick_device(device)
+        self.revision, self.unclip_paints, self.unclip_problem = 0, False, ""
+        self.first_use: Background | None = None
+        name = auto_model(self.device) if model == "auto" else model
+        loaded = load(name, "cpu" if hosting.ZERO_GPU else self.device)
         if hosting.ZERO_GPU:  # The GPU is lent only inside `run`, and the map needs the flow outside it.
             loaded.encoder = Encoder(loaded.config.encoder, self.device)
+        self.awaited = loaded if self._must_download(loaded) else None
+        if self.awaited:
+            loaded = load("siglip", self.device)
         self.studio = Studio(loaded, Collection(collection) if collection else None)
         if not hosting.ZERO_GPU:
             watch(self.collection.embedding(loaded.encoder))
         self._atlases: dict[str, Atlas] = {}
-        self._scratch = Path(tempfile.mkdtemp(prefix="catfm-"))
-        self._downloads: deque[Path] = deque()
-        self._numbers = itertools.count()
-        _OPEN[id(self)] = self
-        if waits:
-            self._prepare_clip()
+        self._folders = ResultFolders()
+        self.fetch_what_is_missing()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        del _OPEN[id(self)]
-        self._abandon_clip()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        if self.first_use:
+            self.first_use.cancel()
+            self.first_use.thread.join(timeout=3)
+        self._folders.close()
 
     @property
     def collection(self) -> Collection:
         return self.studio.gallery.collection
 
     def warm_up(self) -> None:
-        """Load the encoder while the user is still choosing pictures."""
+        """Load the encoder while the user is still choosing pictures, unless it only stands in for another."""
 
         def load_quietly(studio: Studio) -> None:
             with suppress(CatfmError):  # The first action tries again, and says what went wrong.
                 _load(studio)
 
-        threading.Thread(target=load_quietly, args=[self.studio], daemon=True).start()
+        if not self.awaited:
+            threading.Thread(target=load_quietly, args=[self.studio], daemon=True).start()
 
     def load_everything(self) -> None:
-        """ZeroGPU takes its weights at launch, and forgets whatever an action loads."""
+        """For a Space with a GPU. ZeroGPU takes its weights at launch, and forgets whatever an action loads."""
         _load(self.studio)
-        for encoder in self.studio.finder().descriptor.encoders.values():
+        for encoder in self.studio.finder("combined").descriptor.encoders.values():
             encoder.load()
-        if self.studio.unclip:
-            self.studio.unclip.load()
+        with suppress(UnclipMissing):
+            complete(self.fetching_unclip())
+            self.unclip_paints = bool(self.studio.unclip)
 
     def open_model(self, name: str) -> Generator[Progress, None, None]:
-        """Until it ends, the page keeps the model that it has. An unproven `clip` is prepared in the background."""
+        """Until it ends, the page keeps the model that it has. Downloads go on in the background."""
         self.check_local()
-        if name == "clip" and not clip_is_proven():
-            self._prepare_clip()
-            return
-        self._abandon_clip()
         yield Progress(0, f"Loading {name}")
         model = load(name, self.device)
-        same = model.config.encoder == self.studio.model.config.encoder
-        studio = self.studio.beside(model) if same else Studio(model, self.collection)
-        yield from prepare_views(model, self.collection, maps=False)
-        self._adopt(studio)
+        if self.first_use:
+            self.first_use.cancel()
+        self.awaited = model if self._must_download(model) else None
+        if not self.awaited:
+            yield from self._switching(model)
+        self.fetch_what_is_missing()
 
     def open_collection(self, collection: Collection) -> Generator[Progress, None, None]:
         self.check_local()
@@ -118,25 +114,56 @@ class Workbench:
                 "This is shared by all of the Space's visitors. Run CAtFM on your own computer to change it."
             )
 
-    def _prepare_clip(self) -> None:
-        if not (self.first_use and self.first_use.running):
-            self.first_use = FirstUse(
-                self.device,
-                self.collection,
-                lambda made: self._adopt(made.beside(made.model, self.collection)),
-            )
+    def fetch_what_is_missing(self) -> None:
+        """Start on what the model still lacks. A CPU fetches unCLIP only when it is asked to paint."""
+        if self.hosted or (self.first_use and self.first_use.running):
+            return
+        wants_unclip = bool(self.studio.unclip) and self.device.type != "cpu"
+        self.unclip_paints, self.unclip_problem = wants_unclip and unclip_is_proven(self.studio), ""
+        lacking = self.awaited or (wants_unclip and not self.unclip_paints)
+        self.first_use = Background(self._fetching()) if lacking else None
 
-    def _abandon_clip(self) -> None:
-        if self.first_use:
-            self.first_use.stop()
-        self.first_use = None
+    def fetching_unclip(self) -> Generator[Progress, None, None]:
+        if hosting.ZERO_GPU and self.unclip_problem:
+            raise CatfmError("This Space could not load unCLIP. Choose the preview under Advanced settings.")
+        try:
+            yield from fetch_unclip(self.studio)
+        except UnclipMissing as error:
+            self.unclip_paints, self.unclip_problem = False, explain(error)
+            raise
+        self.unclip_problem = ""
+
+    def _must_download(self, model: Model) -> bool:
+        encoder = model.encoder
+        return not self.hosted and encoder.identity == "clip" and not encoder.on_disk
+
+    def _fetching(self) -> Generator[Progress, None, None]:
+        if model := self.awaited:
+            yield from download_clip()
+            yield from self._switching(model)
+            self.awaited = None
+            self.warm_up()
+        if self.device.type != "cpu":
+            if not unclip_is_proven(self.studio):
+                yield from self.fetching_unclip()
+                yield from prove_unclip(self.studio)
+            yield Progress(1, "Switching to unCLIP")
+            self.unclip_paints = True
+
+    def _switching(self, model: Model) -> Generator[Progress, None, None]:
+        same = model.config.encoder == self.studio.model.config.encoder
+        studio = self.studio.beside(model) if same else Studio(model, self.collection)
+        yield from prepare_views(studio.model, self.collection, maps=False)
+        yield Progress(1, f"Switching to {model.name}")
+        self._adopt(studio.beside(studio.model, self.collection))
 
     def _adopt(self, studio: Studio) -> None:
         self.studio, self._atlases = studio, {}
         self.revision += 1
         gc.collect()
         if self.device.type != "cpu":
-            torch.get_device_module(self.device).empty_cache()
+            with exclusive(self.device):
+                torch.get_device_module(self.device).empty_cache()
 
     def atlas(self, space: str) -> Atlas:
         atlases = self._atlases
@@ -144,8 +171,15 @@ class Workbench:
             atlases[space] = Atlas(self.studio.gallery, space)
         return atlases[space]
 
-    def allowed(self, options: Options) -> Options:
-        """unCLIP has no safety checker, so a Space's visitors cannot choose its prompt."""
+    def allowed(self, options: Options, patient: bool = False) -> Options:
+        """The options that will really be used.
+
+        The automatic decoder is the preview until unCLIP paints or, for a `patient` caller, while it is not at
+        hand. unCLIP has no safety checker, so a Space's visitors cannot choose its prompt.
+        """
+        usable = self.unclip_paints or (patient and unclip_on_disk() and not self.unclip_problem)
+        if self.studio.unclip and options.decoder == "auto" and not usable:
+            options = replace(options, decoder="preview")
         return replace(options, prompt=Options.prompt) if self.hosted else options
 
     def run(self, job: Callable[..., Iterator[T]], *arguments: Any, pictures: int = 1) -> Iterator[T]:
@@ -154,45 +188,17 @@ class Workbench:
         It decodes that many `pictures`, with the `Options` among its arguments.
         """
         options = next((given for given in arguments if isinstance(given, Options)), None)
-        unclip = bool(options and self.studio.decoder(options) is self.studio.unclip)
-        seconds = hosting.seconds_for(pictures, options, unclip)
-        with closing(_on_gpu(id(self), job, arguments, seconds)) as steps:
-            for step in steps:
-                if isinstance(step, CatfmError):
-                    raise step
-                yield step
+        seconds = hosting.seconds_for(pictures, options, bool(options and self.uses_unclip(options)))
+        return gpu_calls.call(self.studio, job, arguments, seconds)
+
+    def uses_unclip(self, options: Options) -> bool:
+        return self.studio.decoder(options) is self.studio.unclip
 
     def new_folder(self) -> Path:
-        """For one result's files. Gradio copies them into its cache, so only the latest few are kept."""
-        folder = self._scratch / str(next(self._numbers))
-        with writing(folder):
-            folder.mkdir(parents=True)
-        self._downloads.append(folder)
-        while len(self._downloads) > KEPT_DOWNLOADS:
-            shutil.rmtree(self._downloads.popleft(), ignore_errors=True)
-        return folder
+        """For one result's files."""
+        return self._folders.new()
 
 
 def _load(studio: Studio) -> None:
     studio.model.encoder.load()
     _ = studio.vocabularies, studio.gallery.units("raw"), studio.gallery.units("style")
-
-
-@hosting.gpu(duration=lambda bench, job, arguments, seconds: seconds)
-def _on_gpu(
-    bench: int, job: Callable[..., Iterator[Any]], arguments: tuple[Any, ...], seconds: int
-) -> Generator[Any, None, None]:
-    """Errors are yielded, not raised: ZeroGPU would drop their messages."""
-    if os.getpid() != _OPEN[bench].process:
-        torch.set_num_threads(1)  # OpenMP's threads do not survive a fork, and waiting for them hangs.
-    try:
-        yield from job(_OPEN[bench].studio, *arguments)
-    except CatfmError as error:
-        yield error
-    except (torch.OutOfMemoryError, MemoryError):
-        yield CatfmError("The memory ran out. Choose a smaller size, or close other programs.")
-    except Exception as error:
-        log.exception("An action failed")
-        yield CatfmError(
-            f"Something unexpected went wrong ({first_line(error)}). The server's log has details."
-        )

@@ -1,9 +1,13 @@
 """Any update of a long action may be lost in a busy browser, but for its last."""
 
+import pickle
+
 import gradio as gr
 import pytest
 
 from catfm.errors import CatfmError
+from catfm.results import Outcome, Panel, Source
+from catfm.ui import gpu_calls
 from catfm.ui.context import Action
 
 
@@ -32,3 +36,33 @@ def test_an_error_changes_only_the_status(action):
 
     *_, last = action.around(work)
     assert set(last) == {action.status, action.cancel} and "No such picture." in last[action.status]
+
+
+@pytest.mark.parametrize(
+    ("error", "said", "logged"),
+    [
+        (KeyError("x"), "Something unexpected went wrong", True),
+        (OSError(36, "File name too long", "a.png"), "a.png: File name too long", False),
+    ],
+)
+def test_any_exception_ends_the_action_with_a_sentence(action, caplog, error, said, logged):
+    def work():
+        yield {}
+        raise error
+
+    *_, last = action.around(work)
+    assert (said in last[action.status], bool(caplog.records)) == (True, logged)
+
+
+def test_pictures_cross_from_the_gpu_s_process_once(monkeypatch):
+    source, crossed, on_gpu = Source("a", None, "megabytes"), [], gpu_calls._on_gpu
+    steps = [Outcome(str(n), inputs=(source,), panels=(Panel(str(n), None),)) for n in range(3)]
+
+    def watched(*arguments):
+        for step in on_gpu(*arguments):
+            crossed.append(b"megabytes" in pickle.dumps(step))
+            yield step
+
+    monkeypatch.setattr(gpu_calls, "_on_gpu", watched)
+    assert list(gpu_calls.call(None, lambda studio: iter(steps), (), 1)) == steps
+    assert crossed == [True, False, False]

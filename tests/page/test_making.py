@@ -19,10 +19,6 @@ DROP = """([name, data]) => {
 }"""
 
 
-def vectors(user, tab):
-    return torch.from_numpy(np.load(user.download(user(f"#{tab}-vectors"))))
-
-
 def test_two_uploads_merge_and_the_result_goes_on(user, model, tmp_path):
     content, style = tmp_path / "<img src=x onerror=alert(1)>.heic", starter("temple", "pointillism")
     Image.open(starter("cat")).resize((450, 300)).save(content)
@@ -34,7 +30,7 @@ def test_two_uploads_merge_and_the_result_goes_on(user, model, tmp_path):
     expect(user("#merge-status progress")).to_be_visible()
     expect(user("#merge-facts")).to_contain_text("Preview, fidelity")
     assert user.picture("#merge-result").size == (512, 341)
-    assert cosine(vectors(user, "merge"), model.merge(*model.embed([content, style]))) > 0.9999
+    assert cosine(user.vectors("merge"), model.merge(*model.embed([content, style]))) > 0.9999
     expect(user("#merge-facts .neighbours .tile").first).to_contain_text("cat, pointillism")
 
     made = user.picture("#merge-result")
@@ -59,7 +55,7 @@ def test_strength_words_weights_and_swap_and_restoring_them(user, visit, server,
     )
     cat, neon = model.embed([starter("cat"), starter("rocket", "neon")])
     mixed = 0.25 * model.merge(cat, neon) + 0.75 * model.merge(cat, model.embed_text("woodcut"))
-    assert cosine(vectors(user, "merge"), cat + mixed) > 0.9999
+    assert cosine(user.vectors("merge"), cat + mixed) > 0.9999
 
     (tmp_path / "made.png").write_bytes(made := user.fetch("#merge-result"))
     assert read_record(tmp_path / "made.png").strength == 0.5
@@ -86,7 +82,7 @@ def test_separate(user, model):
             re.compile(f"Preview, fidelity.*{half.title()} in words.*Nearest")
         )
     picture = user.picture("#picture")
-    assert cosine(vectors(user, "separate"), torch.cat(model.separate(model.embed(picture)))) > 0.9999
+    assert cosine(user.vectors("separate"), torch.cat(model.separate(model.embed(picture)))) > 0.9999
     assert (
         levels_apart(
             *(user.picture(f"#separate-{half}-result").resize((64, 64)) for half in ("content", "style"))

@@ -1,5 +1,6 @@
 """The routes, and what the server gives away."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -9,6 +10,7 @@ import torch
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
+from catfm import Options
 from tests.samples import cosine, starter
 from tests.serving import ROOT
 
@@ -54,3 +56,35 @@ def test_it_listens_on_this_computer_and_serves_only_its_own_files(server):
         httpx.get(f"{server.url}/gradio_api/file={path}", trust_env=False).status_code for path in asked
     ] == [200, 403, 403, 403]
     assert httpx.get(f"{server.url}/config", trust_env=False).json()["analytics_enabled"] is False
+
+
+def call(server, route, data):
+    """As curl would. Returns the address of its events."""
+    address = f"{server.url}/gradio_api/call/{route}"
+    return f"{address}/{httpx.post(address, json={'data': data}, trust_env=False).json()['event_id']}"
+
+
+def test_a_route_gives_away_no_picture_of_the_server_s(server, tmp_path):
+    usual = list(vars(Options(size=64)).values())
+    answers = {
+        httpx.get(call(server, "separate", [{"path": str(path)}, *usual]), trust_env=False, timeout=60).text
+        for path in (shutil.copy(starter("cat"), tmp_path), tmp_path / "absent.png", ROOT / "app.py")
+    }
+    assert ["event: error" in answer for answer in answers] == [True]
+
+
+def test_a_huge_number_is_refused_by_name(server):
+    with pytest.raises(AppError, match="seed must be"):
+        Client(server.url, verbose=False).predict(
+            handle_file(starter("cat")), seed=10**400, api_name="/separate"
+        )
+
+
+def test_a_route_stops_painting_for_a_client_that_has_gone(server):
+    pictures = [{"path": str(starter("cat", style))} for style in ("neon", "pencil")]
+    # Painting all of these takes many minutes, and the next client would wait for them.
+    address = call(server, "interpolate", [*pictures, "style", 32, *vars(Options(size=3072)).values()])
+    with pytest.raises(httpx.ReadTimeout):
+        httpx.get(address, trust_env=False, timeout=2)
+    job = Client(server.url, verbose=False).submit(handle_file(starter("cat")), size=64, api_name="/separate")
+    assert len(job.result(timeout=120)[2]["results"]) == 2

@@ -31,6 +31,9 @@ def space(tmp_path_factory, clip_folder, unclip_folder):
             assert (settings["space_sdk"], settings["space_hardware"]) == ("gradio", "zero-a10g")
             return type("Made", (), {"repo_id": name})
 
+        def request_space_hardware(self, name, hardware):
+            variables["ASKED_FOR"] = hardware.value
+
         def add_space_variable(self, name, key, value):
             variables[key] = value
 
@@ -45,6 +48,7 @@ def space(tmp_path_factory, clip_folder, unclip_folder):
         patch.setattr("catfm.atlas.FEWEST_FOR_UMAP", 1000)
         save_model(random_model(), root / "owner" / "models" / "clip")
         complete(deploying.deploy("me/space", "clip", "zero-a10g", True))
+    assert variables["ASKED_FOR"] == "zero-a10g", "a Space that exists would keep its hardware"
     variables |= {
         "SPACE_ID": "me/space",
         "SPACES_ZERO_GPU": "true",
@@ -56,7 +60,6 @@ def space(tmp_path_factory, clip_folder, unclip_folder):
         "app.py",
         folder=root / "uploaded",
         PYTHONPATH=ROOT / "tests" / "zero_gpu",
-        HF_HUB_OFFLINE=1,
         **variables,
     ) as server:
         server.calls, server.home = root / "calls", root / "home"
@@ -95,6 +98,22 @@ def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
         client.predict(*pictures, frames=32, api_name="/interpolate")
     with pytest.raises(AppError, match="LICENSE is not a picture"):
         client.predict(handle_file(ROOT / "LICENSE"), **TINY, api_name="/separate")
+
+
+def test_no_call_that_we_allow_is_longer_than_zerogpu_allows(space):
+    client, picture = Client(space.url, verbose=False), handle_file(starter("cat"))
+    with pytest.raises(AppError, match="more GPU time than a visitor has"):
+        client.predict(picture, picture, frames=16, api_name="/interpolate")
+
+
+def test_a_spent_quota_is_a_sentence(space, visit):
+    user, quota = visit(space), space.calls.with_name("quota")
+    quota.write_text("0")
+    user.example("Merge")
+    try:
+        expect(user("#merge-status")).to_have_text("You have exceeded your ZeroGPU quota.")
+    finally:
+        quota.unlink()
 
 
 def test_visitors_cannot_train_name_paths_or_see_one_another(space, visit):

@@ -4,7 +4,9 @@ import io
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -77,6 +79,9 @@ class Visitor:
         with self.page.expect_download() as download:
             button.click()
         return Path(download.value.path())
+
+    def vectors(self, tab):
+        return torch.from_numpy(np.load(self.download(self(f"#{tab}-vectors"))))
 
     def traces(self, plot):
         self.page.wait_for_function(f"document.querySelector('#{plot} .plot')?.data?.length")

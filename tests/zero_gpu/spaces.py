@@ -1,13 +1,15 @@
 """A stand-in for Hugging Face's `spaces` package that keeps ZeroGPU's rules.
 
 A decorated generator runs in a forked process, its arguments and results are pickled, and only the class of an
-exception comes back. Each call is noted in the file that GPU_CALLS names.
+exception comes back. Each call is noted in the file that GPU_CALLS names, and needs 1.5 times its duration
+of the seconds in the file `quota` beside it.
 """
 
 import multiprocessing
 import os
 import pickle
 import sys
+from pathlib import Path
 
 assert "torch" not in sys.modules, "spaces must be imported before torch"
 
@@ -23,9 +25,14 @@ def GPU(duration):
                 pipe.send_bytes(pickle.dumps(("error", type(error).__name__)))
 
         def call(*arguments):
-            bench = sys.modules[function.__module__]._OPEN[arguments[0]]
-            assert bench.studio.model.encoder.loaded, "models must be loaded before launch"
-            assert bench.studio.unclip._decoder, "models must be loaded before launch"
+            import gradio
+
+            studio = sys.modules[function.__module__].STUDIOS[arguments[0]]
+            models = (*studio.finder("combined").descriptor.encoders.values(), studio.unclip)
+            assert all(model.loaded for model in models), "models must be loaded before launch"
+            quota = Path(os.environ["GPU_CALLS"]).with_name("quota")
+            if 1.5 * duration(*arguments) > (int(quota.read_text()) if quota.exists() else 120):
+                raise gradio.Error('You have exceeded your <a href="/plans">ZeroGPU quota</a>.')
             with open(os.environ["GPU_CALLS"], "a") as calls:
                 print(duration(*arguments), file=calls)
             ours, theirs = multiprocessing.Pipe()

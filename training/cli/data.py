@@ -1,5 +1,7 @@
 """`catfm-train embed`."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -12,16 +14,18 @@ from training.cli.working import EncoderFlag, together
 SetOutput = Annotated[Path, Option("--output", "-o", help="The .h5 file to write.")]
 
 
-def check_set_target(output: Path) -> None:
+def check_set_target(output: Path, reads: Iterable[Path | None]) -> None:
     from catfm.exports import check_target
+    from catfm.outputs import check_outputs
     from training.data import SET_SUFFIXES
 
     check_target(output, SET_SUFFIXES)
+    check_outputs([output], reads=reads)
 
 
 def embed(
     source: Annotated[
-        Path, Argument(help="A folder STYLE/CONTENT.jpg, a folder with labels.csv, or a collection.")
+        str, Argument(help="A folder STYLE/CONTENT.jpg, a labels.csv, a collection or hf:OWNER/NAME.")
     ],
     output: SetOutput,
     encoder: EncoderFlag = "siglip",
@@ -29,15 +33,14 @@ def embed(
 ) -> None:
     """Turn pictures into a labelled set of vectors. Run it again to resume."""
     from catfm.encoders import Encoder
-    from training.data import is_set, read_source
+    from training.data import files_of, is_set, read_source
     from training.sets import write_set
 
-    check_set_target(output)
-    if is_set(source):
+    if is_set(Path(source)):
         raise CatfmError(f"{source} is already embedded. Give it to fit or evaluate.")
-    data = together(
-        device, lambda p: read_source(str(source.absolute()), Encoder(encoder, p.device), processes=p)
-    )
+    check_set_target(output, files_of(source))
+    named = os.path.abspath(source) if os.path.exists(source) else source
+    data = together(device, lambda p: read_source(named, Encoder(encoder, p.device), processes=p))
     if data:
         write_set(output, data)
         print(

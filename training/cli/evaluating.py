@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag
+from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.limits import MAX_FLOW_STEPS
 from catfm.progress import watch
 from training.cli.working import SeedFlag, SetFlag, StepsFlag, together
@@ -17,7 +17,9 @@ METHODS = (
 
 def evaluate(
     methods: Annotated[list[str], Argument(help=METHODS, metavar="MODEL...")],
-    data: Annotated[str, Option(help="A labelled folder of pictures, a collection or an .h5 set.")],
+    data: Annotated[
+        list[str], Option(help="A labelled folder, a collection or an .h5 set. Repeat it for several.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="Writes this name as .json and as .html.")],
     style_column: Annotated[str, Option(help="The labels that count as style.")] = "style",
     content_column: Annotated[str, Option(help="The labels that count as content.")] = "content",
@@ -42,27 +44,38 @@ def evaluate(
     maps: Annotated[bool, Option(help="UMAP maps in the report.")] = True,
     seed: SeedFlag = 0,
     device: DeviceFlag = None,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Compare methods with the raw encoder, on the protocols of both papers."""
-    from catfm.alignment import BUNDLED
+    from catfm import loading
     from catfm.descriptions import Columns
     from catfm.devices import pick_device
     from catfm.exports import check_target
+    from catfm.outputs import check_outputs
+    from training.data import files_of
     from training.evaluation.comparing import Comparison
     from training.evaluation.protocols import Protocol
-    from training.evaluation.report import report_paths
+    from training.evaluation.report import report_paths, save_reports
     from training.grids.cells import read_phrases
 
-    check_target(report_paths(output)[0], (".json",))
+    paths = report_paths(output)
+    check_target(paths[0], (".json",))
+    reads = [seen, alignment, *(path for name in methods for path in loading.files_of(name))]
+    reads += [path for source in data for path in files_of(source)]
+    check_outputs(set(paths) & {output}, [path for path in paths if path != output], reads, overwrite)
     protocol = Protocol(
         style_column, content_column, tuple(read_phrases(seen)) if seen else (), ratings, queries, seed
     )
     columns = Columns(style_descriptions, content_descriptions)
-    comparison = Comparison(
-        data, protocol, pick_device(device), flow_steps, columns, alignment or BUNDLED, text, maps
-    )
-    report = watch(comparison.run(methods))
-    print(report.text(), "", *report.save(output), sep="\n")
+    reports = []
+    for source in dict.fromkeys(data):
+        comparison = Comparison(
+            source, protocol, pick_device(device), flow_steps, columns, alignment, text, maps
+        )
+        reports.append(watch(comparison.run(methods)))
+        print(*[source] * (len(data) > 1), reports[-1].text(), "", sep="\n")
+        save_reports(reports, output)  # At once, since the next source may be refused.
+    print(*paths, sep="\n")
 
 
 def ablate(
@@ -76,12 +89,17 @@ def ablate(
     steps: StepsFlag = None,
     changes: SetFlag = None,
     device: DeviceFlag = None,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Run the CAtFM paper's ablations. Run it again to resume."""
+    from catfm.outputs import check_outputs
     from training import ablations
+    from training.data import files_of
     from training.recipe import parse_changes, read_recipe
 
     parsed = read_recipe(recipe, parse_changes(changes or []) | ({"steps": steps} if steps else {}))
+    reads = (path for source in data for path in files_of(source))
+    check_outputs([], [output / "ablations.json", output / "ablations.md"], reads, overwrite)
     groups = list(dict.fromkeys(only or ablations.GROUPS))
     if runs := together(device, lambda p: ablations.ablate(parsed, data, groups, seeds, output, p)):
         print(ablations.tables(runs), output, sep="\n")

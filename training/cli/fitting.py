@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag
+from catfm.cli.flags import DeviceFlag, OverwriteFlag
+from catfm.cli.running import tell
 from catfm.errors import CatfmError
 from catfm.locations import cache
 from training.cli.working import AttachedFlag, SeedFlag, SetFlag, StepsFlag, together
@@ -24,9 +25,14 @@ def fit(
     device: DeviceFlag = None,
     views: Annotated[bool, Option("--views", help="Also prepare the page's maps for the model.")] = False,
     attached: AttachedFlag = False,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Train a model. Run it again to resume."""
+    from catfm.loading import FIRST_BUNDLED
+    from catfm.outputs import check_outputs
     from training import fitting
+    from training.checkpoints import curves_of
+    from training.data import files_of
     from training.recipe import built_in, parse_changes, read_recipe
 
     given = {name: value for name, value in (("steps", steps), ("seed", seed)) if value is not None}
@@ -34,6 +40,10 @@ def fit(
     if not output and recipe not in built_in():
         raise CatfmError("Name the model's folder with -o.")
     folder = output or cache() / "models" / recipe
+    sources = [*(data.source for data in parsed.data), *filter(None, [parsed.test])]
+    check_outputs([], [curves_of(folder)], (path for each in sources for path in files_of(each)), overwrite)
+    if not output and recipe in FIRST_BUNDLED:
+        tell([f"The name {recipe} stays the bundled model's. Open this one with: --model {folder}"])
     if together(device, lambda p: fitting.fit(parsed, folder, p, views or not output), attached):
         print(folder)
 
@@ -49,13 +59,20 @@ def align(
     learning_rate: Annotated[float, Option(min=1e-9, help="At its peak.")] = 1e-3,
     seed: SeedFlag = 0,
     device: DeviceFlag = None,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Align DINOv2 to an encoder's space, for StyleDecoupler. Run it again to resume."""
     from catfm.exports import check_target
+    from catfm.outputs import check_outputs
     from training import aligning
+    from training.checkpoints import curves_of
+    from training.data import files_of
     from training.trainer import Schedule
 
     check_target(output, (".safetensors",))
+    check_outputs(
+        [output], [curves_of(output)], (path for each in sources for path in files_of(each)), overwrite
+    )
     schedule = Schedule(steps=steps, learning_rate=learning_rate, weight_decay=0.05, seed=seed)
     if scores := together(device, lambda p: aligning.align(sources, output, encoder, schedule, batch, p)):
         print(f"{output}: {', '.join(f'{name} {value:.4g}' for name, value in scores.items())}")

@@ -1,16 +1,18 @@
 """`catfm-train grid`: three ways to make training data."""
 
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from catfm.cli.flags import DeviceFlag
-from catfm.cli.running import new_app
+from catfm.cli.running import new_app, tell
 from catfm.progress import watch
 from training.cli.data import SetOutput, check_set_target
 from training.cli.working import AttachedFlag, EncoderFlag, SeedFlag, together
+
+if TYPE_CHECKING:
+    from catfm.folders import Entry
 
 app = new_app("Make a grid of contents and styles to train on.")
 
@@ -29,9 +31,16 @@ def _phrases(path: Path | None, factor: str) -> list[str]:
     return list(read_phrases(path) if path else bundled_words(factor))
 
 
+def _pictures(source: Path, output: Path) -> "list[Entry]":
+    from catfm.folders import survey
+
+    listing = survey(source).outside(output)
+    tell(listing.notes)
+    return listing.entries
+
+
 def _report(skipped: list[str], output: Path) -> None:
-    for sentence in skipped:
-        print(f"Skipped: {sentence}", file=sys.stderr)
+    tell(skipped, "Skipped: ")
     print(output)
 
 
@@ -52,7 +61,7 @@ def words(
     from training.grids.words import prompt_grid
     from training.sets import write_set
 
-    check_set_target(output)
+    check_set_target(output, [contents, styles])
     lists = _phrases(contents, "content"), _phrases(styles, "style")
     if data := together(device, lambda p: prompt_grid(Encoder(encoder, p.device), *lists, rounds), attached):
         write_set(output, data)
@@ -70,11 +79,10 @@ def photos(
     seed: SeedFlag = 0,
 ) -> None:
     """From photos, with CAtFM's own stylisers. Run it again to resume."""
-    from catfm.folders import list_pictures
     from training.grids.photos import photo_grid
 
-    manners = list_pictures(references) if references else []
-    _report(watch(photo_grid(list_pictures(source), output, per_photo, manners, seed)), output)
+    manners = _pictures(references, output) if references else []
+    _report(watch(photo_grid(_pictures(source, output), output, per_photo, manners, seed)), output)
 
 
 @app.command()
@@ -94,11 +102,10 @@ def controlnet(
 ) -> None:
     """The paper's way: each photo's scribble, repainted by ControlNet. It needs a GPU to be practical."""
     from catfm.devices import pick_device
-    from catfm.folders import list_pictures
     from training.grids.controlnet import Painter, controlnet_grid
 
     painter = Painter(pipeline or Painter.pipeline, controlnet or Painter.controlnet, steps, size)
-    entries, names = list_pictures(source), _phrases(styles, "style")
+    entries, names = _pictures(source, output), _phrases(styles, "style")
     _report(
         watch(controlnet_grid(entries, names, output, per_photo, painter, pick_device(device), seed)), output
     )

@@ -1,15 +1,12 @@
 """What the commands share: their flags, their processes and how they show progress."""
 
-import json
-import os
-import sys
-import threading
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Option
 
 from catfm.progress import Progress, complete, watch
+from catfm.subprocesses import end_with_parent, report
 
 if TYPE_CHECKING:
     from training.processes import Processes
@@ -32,22 +29,9 @@ def together(
 
     processes = Processes(device)
     if attached:
-        threading.Thread(target=_end_with_parent, daemon=True).start()
-        result = complete(work(processes), _print_json)
+        end_with_parent()
+        result = complete(work(processes), report)
     else:
         result = (watch if processes.leads else complete)(work(processes))
     processes.close()
     return result if processes.leads else None
-
-
-def _print_json(step: Progress) -> None:
-    print(
-        json.dumps({"fraction": step.fraction, "message": step.message, "lasting": step.lasting}), flush=True
-    )
-
-
-def _end_with_parent() -> None:
-    """The page holds our standard input open. All that we write is atomic, so stopping dead loses nothing."""
-    while os.read(sys.stdin.fileno(), 1024):
-        pass
-    os._exit(130)

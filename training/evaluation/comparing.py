@@ -1,6 +1,6 @@
 """Scoring several methods, by name, on one source."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePath
 
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.alignment import BUNDLED, Alignment
+from catfm.alignment import Alignment, bundled_alignment
 from catfm.atlas import fit
 from catfm.decoupler import StyleDecoupler
 from catfm.descriptions import Columns
@@ -16,11 +16,12 @@ from catfm.descriptors import joined
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.loading import load, raw_model
+from catfm.locations import expand
 from catfm.model import Model
-from catfm.progress import Progress
+from catfm.progress import Progress, part_of
 from catfm.towers import ENCODERS
 from training.data import is_set, read_source
-from training.evaluation.methods import Described, by_model, from_file, score, table_2
+from training.evaluation.methods import Described, describing, from_file, scoring, table_2
 from training.evaluation.protocols import Bench, Protocol
 from training.evaluation.report import Points, Report
 from training.sets import VectorSet, set_encoder
@@ -38,7 +39,7 @@ class Comparison:
     device: torch.device
     steps: int = 1
     columns: Columns = field(default_factory=Columns)
-    alignment: Path = BUNDLED
+    alignment: Path | None = None
     text: bool | None = None
     maps: bool = True
     benches: dict[str, Bench] = field(default_factory=dict)
@@ -53,7 +54,13 @@ class Comparison:
 
     def run(self, names: Sequence[str]) -> Generator[Progress, None, Report]:
         """The raw encoder of each method is scored too, and comes first."""
-        models = {name: self._model(name) for name in dict.fromkeys(names) if not _is_vector_file(name)}
+        named = [name for name in dict.fromkeys(names) if not _is_vector_file(name)]
+        models = {name: self._model(name) for name in named if name not in DECOUPLED}
+        # StyleDecoupler works in the space of the first method that it is compared with.
+        self.alignment = self.alignment or bundled_alignment(
+            next((m.config.encoder for m in models.values()), "")
+        )
+        models = {name: models.get(name) or self._model(name) for name in named}
         encoders = list(dict.fromkeys(model.config.encoder for model in models.values())) or [
             self._own_encoder()
         ]
@@ -72,14 +79,14 @@ class Comparison:
         for number, name in enumerate(planned):
             model = None if _is_vector_file(name) else models.get(name) or self._model(name)
             bench = self.benches[model.config.encoder] if model else first
-            for described in self._describe(name, model, bench.data):
-                title = name if described.name in report.results else described.name
-                yield Progress(number / len(planned), f"Scoring {title}")
-                report.results[title] = score(bench, described)
-                if self.maps:
-                    report.maps[title] = _maps(bench, described)
-                del described  # Before the next method's vectors are made.
+            yield from part_of(
+                self._score(name, model, bench, report), number, len(planned), f"Scoring {name}"
+            )
         return report
+
+    def _aligned(self) -> Alignment:
+        assert self.alignment
+        return Alignment.read(self.alignment)
 
     def _own_encoder(self) -> str:
         return set_encoder(Path(self.source)) if is_set(Path(self.source)) else "siglip"
@@ -91,7 +98,7 @@ class Comparison:
                 raise CatfmError(f"There is no encoder {encoder!r}. Use {', '.join(ENCODERS)}.")
             return raw_model(encoder, self.device)
         if name in DECOUPLED:
-            encoder = Alignment.read(self.alignment).encoder
+            encoder = self._aligned().encoder
             return load(encoder, self.device) if name == "combined" else raw_model(encoder, self.device)
         return load(name, self.device)
 
@@ -101,17 +108,26 @@ class Comparison:
         text = encoder.spec.reads_text and (encoder.on_disk if self.text is None else self.text)
         self.benches[name] = Bench(data, self.protocol, encoder.embed_text if text else None)
 
-    def _describe(self, name: str, model: Model | None, data: VectorSet) -> Iterator[Described]:
+    def _score(
+        self, name: str, model: Model | None, bench: Bench, report: Report
+    ) -> Generator[Progress, None, None]:
+        found: Iterable[Described]
         if model is None:
-            yield from_file(Path(name).expanduser(), data)
-        elif name not in DECOUPLED:
-            yield by_model(model, data, self.steps, f"raw {model.config.encoder}" if _is_raw(name) else "")
+            found = [from_file(expand(name), bench.data)]
+        elif name in DECOUPLED:
+            found = self._decoupled(name, model, bench.data)
         else:
-            yield from self._decoupled(name, model, data)
+            title = f"raw {model.config.encoder}" if _is_raw(name) else ""
+            found = [(yield from part_of(describing(model, bench.data, self.steps, title), 0, 2))]
+        for described in found:
+            title = name if described.name in report.results else described.name
+            report.results[title] = yield from part_of(scoring(bench, described), 1, 2)
+            if self.maps:
+                report.maps[title] = _maps(bench, described)
 
     def _decoupled(self, name: str, model: Model, data: VectorSet) -> Iterator[Described]:
         self.columns.check(data.labels)
-        decoupler = StyleDecoupler(model.encoder, Alignment.read(self.alignment))
+        decoupler = StyleDecoupler(model.encoder, self._aligned())
         vectors, dino = data.vectors.float(), self.benches["dinov2"].data.vectors.float()
         rows = ({column: labels[row] for column, labels in data.labels.items()} for row in range(len(data)))
         descriptions = [self.columns(None, labels) for labels in rows]
@@ -138,7 +154,7 @@ def _maps(bench: Bench, described: Described) -> dict[str, Points]:
     def points(factor: str, vectors: Tensor) -> Points:
         rows = bench.sample(bench.ids[factor] >= 0, ON_THE_MAP)
         labels = bench.data.column(bench.columns[factor])
-        return Points(fit(normalize(vectors[rows])).tolist(), [labels[row] for row in rows.tolist()])
+        return Points(fit(normalize(vectors[rows].float())).tolist(), [labels[row] for row in rows.tolist()])
 
     return {
         factor: points(factor, vectors)

@@ -1,7 +1,7 @@
 """The things that can be scored: models, raw encoders, StyleDecoupler and vectors computed elsewhere."""
 
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -12,8 +12,13 @@ from torch import Tensor
 from catfm.decoupler import StyleDecoupler, combine, purify
 from catfm.errors import CatfmError, first_line
 from catfm.model import Model
+from catfm.progress import Progress, complete, part_of
 from training.evaluation.protocols import MERGES, Bench, Merge, Result
+from training.evaluation.retrieval import ROWS_AT_ONCE
 from training.sets import VectorSet
+
+# Past this many rows, separated vectors are held in float16, as the set's own are.
+MOST_IN_FLOAT32 = 200_000
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,14 @@ class Described:
 
 
 def score(bench: Bench, described: Described) -> Result:
+    return complete(scoring(bench, described))
+
+
+def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Result]:
     result = Result()
-    for factor, vectors in described.vectors.items():
-        part = bench.factor(factor, vectors, described.own_space)
+    for number, (factor, vectors) in enumerate(described.vectors.items()):
+        stages = bench.scoring(factor, vectors, described.own_space)
+        part = yield from part_of(stages, number, len(described.vectors))
         result.figures |= part.figures
         result.curves |= part.curves
     content, style = (described.vectors.get(factor) for factor in ("content", "style"))
@@ -42,10 +52,24 @@ def score(bench: Bench, described: Described) -> Result:
 
 
 def by_model(model: Model, data: VectorSet, steps: int = 1, name: str = "") -> Described:
-    content, style = model.separate(data.vectors, steps)
+    return complete(describing(model, data, steps, name))
+
+
+def describing(
+    model: Model, data: VectorSet, steps: int = 1, name: str = ""
+) -> Generator[Progress, None, Described]:
+    halves: dict[str, Tensor] = {}
+    dtype = torch.float16 if len(data) > MOST_IN_FLOAT32 else torch.float32
+    for start in range(0, len(data), ROWS_AT_ONCE):
+        yield Progress(start / len(data), f"separated {start:,} of {len(data):,}")
+        rows = slice(start, start + ROWS_AT_ONCE)
+        for factor, part in zip(("content", "style"), model.separate(data.vectors[rows], steps), strict=True):
+            if factor not in halves:
+                halves[factor] = torch.empty(len(data), part.shape[1], dtype=dtype)
+            halves[factor][rows] = part
     return Described(
         name or model.name,
-        {"content": content, "style": style},
+        halves,
         model.config.network["kind"] != "two-encoders",
         lambda a, b: model.merge(a, b, steps),
     )

@@ -1,6 +1,6 @@
 """One method's figures on one labelled set. What the labels cannot support is left out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.errors import CatfmError
+from catfm.progress import Progress, complete
 from training.evaluation import metrics
 from training.evaluation.retrieval import Ranking, centroids, nearest, snapping_rate, split_queries
 from training.recipe import Data
@@ -113,29 +114,36 @@ class Bench:
 
     def factor(self, factor: str, vectors: Tensor, own_space: bool = True) -> Result:
         """All that one factor's vectors (n, d) show. With `own_space`, they can be compared with text."""
+        return complete(self.scoring(factor, vectors, own_space))
+
+    def scoring(
+        self, factor: str, vectors: Tensor, own_space: bool = True
+    ) -> Generator[Progress, None, Result]:
+        """`factor`, with its progress. `vectors` may be float16."""
         if factor not in self.ids:
             return Result()
         result, ids = Result(), self.ids[factor]
-        known = ids >= 0
-        if not known.all():
-            vectors = vectors.where(known[:, None], 0)
-        figures = self._retrieval(vectors, ids, result, factor) | self._clusters(vectors, ids)
+        stages: dict[str, Callable[[], Figures]] = {
+            "retrieval": lambda: self._retrieval(vectors, ids, result, factor),
+            "clusters": lambda: self._clusters(vectors, ids),
+        }
         if factor == "style":
-            figures |= (
-                self._database(vectors, ids)
-                | self._open_set(vectors, ids, result)
-                | self._ratings(vectors, ids)
-            )
+            stages |= {
+                "database": lambda: self._database(vectors, ids),
+                "open set": lambda: self._open_set(vectors, ids, result),
+                "ratings": lambda: self._ratings(vectors, ids),
+            }
         if own_space and factor in self.texts:
-            figures |= self._zero_shot(vectors, factor)
-        result.figures = {f"{factor} {name}": value for name, value in figures.items()}
+            stages["zero-shot"] = lambda: self._zero_shot(vectors, factor)
+        for number, (stage, figures) in enumerate(stages.items()):
+            yield Progress(number / len(stages), f"{factor} {stage}")
+            result.figures |= {f"{factor} {name}": value for name, value in figures().items()}
         return result
 
     def _ranking(self, vectors: Tensor, ids: Tensor, queries: Tensor, depth: int) -> Ranking:
-        if (ids >= 0).all():
-            return Ranking(ids[nearest(vectors[queries], vectors, depth, queries)] == ids[queries, None])
-        kept = (ids >= 0).nonzero()[:, 0]
-        return self._ranking(vectors[kept], ids[kept], torch.searchsorted(kept, queries), depth)
+        return Ranking(
+            ids[nearest(vectors[queries], vectors, depth, queries, ids >= 0)] == ids[queries, None]
+        )
 
     def _retrieval(self, vectors: Tensor, ids: Tensor, result: Result, factor: str) -> Figures:
         repeated = (ids >= 0) & (ids[ids >= 0].bincount()[ids] > 1)
@@ -158,8 +166,8 @@ class Bench:
             int(ids.max()) + 1, generator=torch.Generator().manual_seed(self.protocol.seed)
         )
         rows = self.sample(torch.isin(ids, chosen[:MOST_CLUSTERS]), MOST_CLUSTERED)
-        found = metrics.clustering(vectors[rows], ids[rows])
-        silhouette = metrics.silhouette(vectors[rows], ids[rows])
+        found = metrics.clustering(vectors[rows].float(), ids[rows])
+        silhouette = metrics.silhouette(vectors[rows].float(), ids[rows])
         return {
             "NMI": 100 * found.nmi,
             "clustering accuracy": 100 * found.accuracy,
@@ -186,8 +194,7 @@ class Bench:
             if not len(queries):
                 raise CatfmError('No row whose split is "query" has a style that the other rows have too.')
             hits.append(
-                ids[database][nearest(vectors[queries], vectors[database], max(CSD_DEPTHS))]
-                == ids[queries, None]
+                ids[nearest(vectors[queries], vectors, max(CSD_DEPTHS), among=database)] == ids[queries, None]
             )
         ranking = Ranking(torch.cat(hits))
         depths = [k for k in CSD_DEPTHS if k <= ranking.hits.shape[1]]
@@ -203,8 +210,10 @@ class Bench:
         if not len(known) or not len(unseen):
             return {}
         classes, taught_ids = ids[taught].unique(return_inverse=True)
-        means = centroids(vectors[taught], taught_ids)
-        of_known, of_unseen = ((normalize(vectors[rows]) @ means.T).max(dim=1) for rows in (known, unseen))
+        means = centroids(vectors, torch.full_like(ids, -1).masked_scatter(taught, taught_ids))
+        of_known, of_unseen = (
+            (normalize(vectors[rows].float()) @ means.T).max(dim=1) for rows in (known, unseen)
+        )
         curve = metrics.open_set(of_known.values, classes[of_known.indices] == ids[known], of_unseen.values)
         result.curves["OSCR"] = {
             "false positive rate": curve.false_positive_rate,
@@ -213,7 +222,7 @@ class Bench:
         ranking = self._ranking(vectors, ids, unseen, max(CATFM_DEPTHS))
         figures = {f"unseen F1@{k}": 100 * ranking.f1(k) for k in CATFM_DEPTHS if k <= ranking.hits.shape[1]}
         return figures | {
-            "snapping rate": 100 * snapping_rate(vectors, self.seen, unseen),
+            "snapping rate": 100 * snapping_rate(vectors, self.seen, unseen, ids >= 0),
             "AUOSCR": curve.area,
         }
 
@@ -235,7 +244,7 @@ class Bench:
                 "the others differing ratings."
             )
         scores = torch.cosine_similarity(
-            vectors[rated], centroids(vectors[originals], ids[originals])[ids[rated]]
+            vectors[rated].float(), centroids(vectors, ids.where(originals, -1))[ids[rated]]
         )
         return {"rating correlation": float(spearmanr(scores, ratings[rated]).statistic)}
 
@@ -250,12 +259,12 @@ class Bench:
 
     def _text_similarity(self, vectors: Tensor, rows: Tensor, factor: str) -> float:
         ids = self.ids[factor][rows]
-        return float(torch.cosine_similarity(vectors, self.texts[factor][ids])[ids >= 0].mean())
+        return float(torch.cosine_similarity(vectors.float(), self.texts[factor][ids])[ids >= 0].mean())
 
     def separation(self, content: Tensor, style: Tensor) -> Figures:
         """For sampled rows: how far content vectors, as one group, lie from style vectors."""
         groups = torch.arange(2).repeat_interleave(len(content))
-        return {"content-style silhouette": metrics.silhouette(torch.cat([content, style]), groups)}
+        return {"content-style silhouette": metrics.silhouette(torch.cat([content, style]).float(), groups)}
 
     @cached_property
     def _triplets(self) -> tuple[Tensor, Tensor, Tensor] | None:
@@ -277,14 +286,14 @@ class Bench:
         if not self._triplets:
             return {}
         a, b, rows = self._triplets
-        vectors = self.data.vectors.float()
-        merged = merge(vectors[a], vectors[b])
+        vectors, wanted = self.data.vectors, self.data.vectors[rows].float()
+        merged = merge(vectors[a].float(), vectors[b].float())
         found = nearest(merged, vectors, 1)[:, 0]
         hit = torch.stack([ids[found] == ids[rows] for ids in self.ids.values()]).all(dim=0)
         return {
             "merge top-1": 100 * float(hit.float().mean()),
-            "merge cosine": float(torch.cosine_similarity(merged, vectors[rows]).mean()),
-            "merge Fréchet distance": metrics.frechet_distance(merged, vectors[rows]),
+            "merge cosine": float(torch.cosine_similarity(merged, wanted).mean()),
+            "merge Fréchet distance": metrics.frechet_distance(merged, wanted),
             **{
                 f"merge {factor} text similarity": self._text_similarity(merged, rows, factor)
                 for factor in self.texts

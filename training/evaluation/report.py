@@ -1,6 +1,6 @@
 """An evaluation's results, as JSON and as one self-contained HTML page."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from html import escape
 from pathlib import Path
@@ -44,16 +44,11 @@ class Report:
 
     def save(self, output: Path) -> tuple[Path, Path]:
         """The paths of the JSON and of the page."""
-        data, page = report_paths(output)
+        return save_reports([self], output)
+
+    def fields(self) -> dict[str, Any]:
         results = {name: asdict(result) for name, result in self.results.items()}
-        write_json(
-            data,
-            "report",
-            {"source": self.source, "rows": self.rows, "protocol": self.protocol, "results": results},
-        )
-        with replacing(page) as draft:
-            draft.write_text(self.html(), encoding="utf-8", errors="replace")
-        return data, page
+        return {"source": self.source, "rows": self.rows, "protocol": self.protocol, "results": results}
 
     def text(self) -> str:
         """A Markdown table."""
@@ -64,13 +59,14 @@ class Report:
         return markdown(["", *self.results], rows)
 
     def html(self) -> str:
+        return _page([self])
+
+    def section(self) -> str:
         title = f"Evaluation on {escape(self.source)}"
         protocol = ", ".join(
             f"{name}: {value}" for name, value in self.protocol.items() if value not in ("", ())
         )
         parts = [
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>',
-            f"<style>{STYLE_SHEET}</style><script>{get_plotlyjs()}</script>",
             f"<h1>{title}</h1><p>{self.rows:,} pictures. {escape(protocol)}.</p>",
             "<p>The best of each row is bold; ↓ marks a figure where lower is better.</p>",
             self._table(),
@@ -120,6 +116,26 @@ class Report:
                     dots,
                     {"title": f"{escape(name, quote=False)}: {factor}", "xaxis": hidden, "yaxis": hidden},
                 )
+
+
+def save_reports(reports: Sequence[Report], output: Path) -> tuple[Path, Path]:
+    """The JSON has the last report's fields and, if there are several, all of them under "reports"."""
+    data, page = report_paths(output)
+    every = [report.fields() for report in reports]
+    write_json(data, "report", every[-1] | ({"reports": every} if every[1:] else {}))
+    with replacing(page) as draft:
+        draft.write_text(_page(reports), encoding="utf-8", errors="backslashreplace")
+    return data, page
+
+
+def _page(reports: Sequence[Report]) -> str:
+    """`catfm.outputs` knows a page as ours by how it starts."""
+    sources = escape(", ".join(report.source for report in reports))
+    head = [
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation on {sources}</title>',
+        f"<style>{STYLE_SHEET}</style><script>{get_plotlyjs()}</script>",
+    ]
+    return "\n".join([*head, *(report.section() for report in reports)])
 
 
 def report_paths(output: Path) -> tuple[Path, Path]:

@@ -7,19 +7,29 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 PAIRS_AT_ONCE = 2**25
+ROWS_AT_ONCE = 16384
 
 
-def nearest(queries: Tensor, gallery: Tensor, k: int, own: Tensor | None = None) -> Tensor:
-    """(queries, k): rows of `gallery`, the nearest first. `own` is each query's row there, which is left out."""
-    k = min(k, len(gallery) - (own is not None))
-    scale = 1 / gallery.norm(dim=1).clamp_min(1e-12)
-    found = []
-    for rows in torch.arange(len(queries)).split(max(1, PAIRS_AT_ONCE // len(gallery))):
-        similarity = (normalize(queries[rows]) @ gallery.T).mul_(scale)
-        if own is not None:
-            similarity[torch.arange(len(rows)), own[rows]] = -torch.inf
-        found.append(similarity.topk(k).indices)
-    return torch.cat(found)
+def nearest(
+    queries: Tensor, gallery: Tensor, k: int, own: Tensor | None = None, among: Tensor | None = None
+) -> Tensor:
+    """(queries, k): rows of `gallery`, the nearest first. `own` is each query's row there, which is left out.
+
+    Only rows in the mask `among` count. The gallery is taken in pieces, so it is never copied whole.
+    """
+    rows = torch.arange(len(gallery)) if among is None else among.nonzero()[:, 0]
+    k, queries = min(k, len(rows) - (own is not None)), normalize(queries.float())
+    best, found = torch.full((len(queries), k), -torch.inf), torch.zeros(len(queries), k, dtype=torch.long)
+    for piece in rows.split(ROWS_AT_ONCE):
+        units = normalize(gallery[piece].float())
+        for asked in torch.arange(len(queries)).split(max(1, PAIRS_AT_ONCE // len(piece))):
+            similarity = queries[asked] @ units.T
+            if own is not None:
+                similarity.masked_fill_(own[asked, None] == piece, -torch.inf)
+            top = similarity.topk(min(k, len(piece)))
+            best[asked], order = torch.cat([best[asked], top.values], dim=1).topk(k)
+            found[asked] = torch.cat([found[asked], piece[top.indices]], dim=1).gather(1, order)
+    return found
 
 
 @dataclass(frozen=True)
@@ -45,16 +55,16 @@ class Ranking:
         return float((hits.cumsum(dim=1) / torch.arange(1, hits.shape[1] + 1)).mean())
 
 
-def snapping_rate(vectors: Tensor, seen: Tensor, queries: Tensor) -> float:
+def snapping_rate(vectors: Tensor, seen: Tensor, queries: Tensor, among: Tensor | None = None) -> float:
     """The share of `queries`, rows of unseen styles, whose nearest other row is `seen` (n,)."""
-    return float(seen[nearest(vectors[queries], vectors, 1, queries)].float().mean())
+    return float(seen[nearest(vectors[queries], vectors, 1, queries, among)].float().mean())
 
 
 def centroids(vectors: Tensor, labels: Tensor) -> Tensor:
-    """(labels, d): each label's mean direction."""
+    """(labels, d): each label's mean direction. Rows whose label is -1 are left out."""
     sums = torch.zeros(int(labels.max()) + 1, vectors.shape[1])
     for rows, ids in zip(vectors.split(8192), labels.split(8192), strict=True):
-        sums.index_add_(0, ids, normalize(rows))
+        sums.index_add_(0, ids[ids >= 0], normalize(rows[ids >= 0].float()))
     return normalize(sums)
 
 

@@ -8,9 +8,12 @@ from pathlib import Path
 
 from PIL import Image
 
+from catfm.atomic import replacing, set_aside
 from catfm.errors import CatfmError
 from catfm.labels import tidy
-from catfm.storage import replacing
+from catfm.pictures import is_cut_short, read_picture
+
+PLAIN = "photograph"
 
 
 def deal(
@@ -66,6 +69,16 @@ def file_names(labels: Iterable[str]) -> list[str]:
 
 def cell_path(folder: Path, style: str, content: str) -> Path:
     return folder / style / f"{content}.jpg"
+
+
+def is_filled(path: Path) -> bool:
+    """A cell that is cut short is set aside, to be painted again."""
+    if path.exists() and is_cut_short(path):
+        try:
+            read_picture(path)  # It may be whole, with something after its end.
+        except CatfmError:
+            set_aside(path)
+    return path.exists()
 
 
 def save_cell(picture: Image.Image, path: Path) -> None:

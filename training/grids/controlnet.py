@@ -15,11 +15,13 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
+from catfm.encoders import LOADING
 from catfm.errors import CatfmError, first_line
 from catfm.folders import Entry
 from catfm.pictures import read_picture
 from catfm.progress import Progress
-from training.grids.cells import cell_path, deal, file_names, save_cell
+from training.grids.cells import cell_path, deal, file_names, is_filled, save_cell
+from training.grids.register import register
 
 PROMPT = "An image depicting {content}, in the style of {style}"
 CAPTION_COLUMNS = ("caption", "content", "title")
@@ -38,10 +40,11 @@ class Painter:
         library: Any = diffusers
         dtype = torch.float32 if device.type == "cpu" else torch.float16
         try:
-            controlnet = library.ControlNetModel.from_pretrained(self.controlnet, dtype=dtype)
-            pipeline = library.StableDiffusionControlNetPipeline.from_pretrained(
-                self.pipeline, controlnet=controlnet, dtype=dtype
-            )
+            with LOADING:
+                controlnet = library.ControlNetModel.from_pretrained(self.controlnet, dtype=dtype)
+                pipeline = library.StableDiffusionControlNetPipeline.from_pretrained(
+                    self.pipeline, controlnet=controlnet, dtype=dtype
+                )
         except Exception as error:  # Hub, network and file errors share no base class.
             raise CatfmError(
                 f"Could not load {self.pipeline} with {self.controlnet} ({first_line(error)}). "
@@ -74,15 +77,17 @@ def controlnet_grid(
     seed: int = 0,
 ) -> Generator[Progress, None, list[str]]:
     """Cells that exist are kept, so a stopped run resumes. It returns a sentence for each cell left empty."""
+    contents = register(folder, "content", [entry.path.stem for entry in photos], photos)
+    if copies := len(photos) - len(contents):
+        yield Progress(0, f"Passed over {copies:,}: copies of other pictures.", lasting=True)
     yield Progress(0, "Loading Stable Diffusion")
     pipeline = painter.load(device)
-    contents = dict(zip(file_names(entry.path.stem for entry in photos), photos, strict=True))
     prompts = dict(zip(file_names(styles), styles, strict=True))
     cells = list(deal(list(contents), list(prompts), per_photo, random.Random(seed)))
     problems: dict[str, None] = {}
     for number, (content, style) in enumerate(cells):
         yield Progress(number / len(cells), f"Painted {number:,} of {len(cells):,} pictures")
-        if (path := cell_path(folder, style, content)).exists():
+        if is_filled(path := cell_path(folder, style, content)):
             continue
         try:
             lines = scribble(read_picture(contents[content].path, painter.size), painter.size)

@@ -15,10 +15,10 @@ from catfm.pictures import read_picture
 from catfm.preview.layouts import Layout
 from catfm.preview.painting import Brush, Manner, Painting
 from catfm.progress import Progress
-from training.grids.cells import cell_path, deal, file_names, save_cell
+from training.grids.cells import PLAIN, cell_path, deal, is_filled, save_cell
+from training.grids.register import register
 from training.stylisers import STYLES, stylise
 
-PLAIN = "photograph"
 SIDE = 512
 
 
@@ -29,14 +29,11 @@ def photo_grid(
 
     Cells that exist are kept, so a stopped run resumes. It returns a sentence for each unreadable file.
     """
-    contents = dict(zip(file_names(entry.path.stem for entry in photos), photos, strict=True))
-    brushes = dict(
-        zip(
-            file_names(f"like {entry.path.parent.name} {entry.path.stem}" for entry in references),
-            references,
-            strict=True,
-        )
-    )
+    contents = register(folder, "content", [entry.path.stem for entry in photos], photos)
+    looks = [f"like {entry.path.parent.name} {entry.path.stem}" for entry in references]
+    brushes = register(folder, "style", looks, references)
+    if copies := len(photos) + len(references) - len(contents) - len(brushes):
+        yield Progress(0, f"Passed over {copies:,}: copies of other pictures.", lasting=True)
     chance = random.Random(seed)
     cells = [(content, PLAIN) for content in contents]
     for styles in (STYLES, brushes):
@@ -54,7 +51,7 @@ def photo_grid(
 
     def fill(cell: tuple[str, str]) -> str:
         content, style = cell
-        if (path := cell_path(folder, style, content)).exists():
+        if is_filled(path := cell_path(folder, style, content)):
             return ""
         try:
             picture = read_picture(contents[content].path, SIDE)

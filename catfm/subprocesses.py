@@ -1,4 +1,4 @@
-"""`catfm-train` as a child process, which ends when this one does."""
+"""Long work in a child process, which reports its progress, can be killed, and ends when its parent does."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,12 +18,16 @@ HEARTBEAT_SECONDS = 1.0
 
 
 def run_trainer(*arguments: object) -> Generator[Progress, None, None]:
+    return run_module("training", [*arguments, "--attached"], "the trainer")
+
+
+def run_module(module: str, arguments: Sequence[object], title: str) -> Generator[Progress, None, None]:
     """Its progress, at least once a second, so that closing the generator can end it at any time."""
-    here = str(Path(__file__).parents[2])
+    here = str(Path(__file__).parents[1])
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, [here, os.environ.get("PYTHONPATH")]))
     }
-    command = [sys.executable, "-P", "-m", "training", *map(str, arguments), "--attached"]
+    command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
     lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
     with (
         tempfile.TemporaryFile() as errors,
@@ -40,7 +44,7 @@ def run_trainer(*arguments: object) -> Generator[Progress, None, None]:
         listener = threading.Thread(target=listen, daemon=True)
         listener.start()
         try:
-            yield from _steps(lines)
+            yield from _steps(lines, Progress(0, f"Starting {title}"))
             code = child.wait()
         finally:
             child.kill()
@@ -51,12 +55,11 @@ def run_trainer(*arguments: object) -> Generator[Progress, None, None]:
             raise CatfmError(
                 said[0].removeprefix("catfm-train: ")
                 if said
-                else "The trainer was killed, perhaps for memory. Start it again to resume."
+                else f"{title.capitalize()} was killed, perhaps for memory. Start it again to resume."
             )
 
 
-def _steps(lines: "queue.SimpleQueue[bytes | None]") -> Generator[Progress, None, None]:
-    latest = Progress(0, "Starting the trainer")
+def _steps(lines: "queue.SimpleQueue[bytes | None]", latest: Progress) -> Generator[Progress, None, None]:
     while True:
         try:
             line = lines.get(timeout=HEARTBEAT_SECONDS)
@@ -70,3 +73,28 @@ def _steps(lines: "queue.SimpleQueue[bytes | None]") -> Generator[Progress, None
             latest = latest if step.lasting else step
             if step.lasting or lines.empty():
                 yield step
+
+
+def report(step: Progress) -> None:
+    """In the child."""
+    print(
+        json.dumps({"fraction": step.fraction, "message": step.message, "lasting": step.lasting}), flush=True
+    )
+
+
+def end_with_parent() -> None:
+    """In the child: exit when standard input closes. All that it writes is atomic, so that loses nothing.
+
+    On Windows, loading a library such as SciPy's queries standard input, and hangs while a thread reads it.
+    So the pipe moves to a descriptor of its own.
+    """
+    pipe = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+    def wait() -> None:
+        while os.read(pipe, 4096):
+            pass
+        os._exit(130)
+
+    threading.Thread(target=wait, daemon=True).start()

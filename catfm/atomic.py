@@ -1,0 +1,86 @@
+"""Writing a file or a folder whole or not at all, and dealing with what a kill or a fault left behind."""
+
+import itertools
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from catfm.errors import CatfmError, first_line
+
+SCRATCH = ".writing-"
+ASIDE = ".damaged"
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = error.strerror or first_line(error)
+        raise CatfmError(
+            f"Could not write {target}: {reason}. Free some space, or choose another place."
+        ) from error
+
+
+def check_writable(target: Path) -> None:
+    """Called before the work starts, so that a typing slip does not waste it."""
+    with writing(target):
+        nearest = next(path for path in (target.resolve(), *target.resolve().parents) if path.exists())
+    if nearest.is_file() and nearest != target.resolve():
+        raise CatfmError(f"Could not write {target}: {nearest} is a file. Choose another place.")
+    if not os.access(nearest if nearest.is_dir() else nearest.parent, os.W_OK | os.X_OK):
+        raise CatfmError(f"Could not write {target}: Permission denied. Choose another place.")
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a path to write a file or folder at. It becomes `target` only if the block succeeds."""
+    target = target.resolve()
+    with writing(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with _claimed(target.with_name(SCRATCH + uuid.uuid4().hex[:12])) as scratch:
+            scratch.mkdir()
+            draft = scratch / target.name
+            yield draft
+            if draft.is_dir() and target.is_dir():
+                os.replace(target, scratch / f"{target.name}.old")
+            os.replace(draft, target)
+
+
+def tidy_up(folder: Path) -> None:
+    """Clear away what killed writers left in `folder`, and put back what they had moved."""
+    for name in {path.name.removesuffix(".lock") for path in folder.glob(f"{SCRATCH}*")}:
+        with suppress(OSError), _claimed(folder / name, abandoned=True):  # A timeout means a live writer.
+            pass
+
+
+@contextmanager
+def _claimed(scratch: Path, abandoned: bool = False) -> Iterator[Path]:
+    """The lock tells other programs, on any machine that shares the disk, that `scratch` is in use."""
+    lock = FileLock(f"{scratch}.lock", timeout=0 if abandoned else -1)
+    lock.acquire()
+    try:
+        yield scratch
+    finally:
+        try:
+            for old in scratch.glob("*.old"):
+                if old.is_dir() and not (place := scratch.with_name(old.stem)).exists():
+                    os.rename(old, place)
+            shutil.rmtree(scratch, ignore_errors=True)
+        finally:
+            lock.release()
+            with suppress(OSError):
+                os.unlink(lock.lock_file)
+
+
+def set_aside(path: Path) -> Path:
+    """Rename a damaged file or folder to a name that is free, and that nothing reads."""
+    names = (f"{path.name}{f'.{number}' if number > 1 else ''}{ASIDE}" for number in itertools.count(1))
+    aside = next(place for place in map(path.with_name, names) if not place.exists())
+    with writing(aside):
+        return path.rename(aside)

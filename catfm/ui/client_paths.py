@@ -1,0 +1,48 @@
+"""Which files a client may name. Gradio checks a path only if the client marks it as a file's."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from gradio.utils import get_upload_folder
+from gradio_client.utils import is_file_obj_with_meta, is_http_url_like
+
+from catfm.collection import STARTER, THUMBNAILS, Collection
+from catfm.ui.workbench import Workbench
+
+# The same whatever the reason, so that it tells nobody which files exist.
+REFUSAL = "That file is not an upload or a picture of the open collection. Upload or pick it again."
+
+
+def may_read(named: object, collection: Collection) -> bool:
+    """The starter pictures are always open, since the examples use them."""
+    if not isinstance(named, str) or not Path(named).is_absolute():
+        return False
+    try:
+        path = Path(named).resolve(strict=True)
+    except (OSError, ValueError, RuntimeError):
+        return False
+    folders = Path(get_upload_folder()), collection.thumbnails, STARTER / THUMBNAILS
+    return any(path.is_relative_to(folder.resolve()) for folder in folders) and path.is_file()
+
+
+class GuardedBlocks(gr.Blocks):
+    """Every listener's inputs pass through here, before Gradio or a component looks at them."""
+
+    bench: Workbench
+
+    async def preprocess_data(self, block_fn: Any, inputs: list[Any], *more: Any, **settings: Any) -> Any:
+        if not all(may_read(named, self.bench.collection) for named in _paths(inputs)):
+            raise gr.Error(REFUSAL, print_exception=False)
+        return await super().preprocess_data(block_fn, inputs, *more, **settings)
+
+
+def _paths(value: object) -> Iterator[object]:
+    """At any depth. A marked web address is none: Gradio fetches it, from public hosts alone, as an upload."""
+    if isinstance(value, dict):
+        if value.get("path") and not (is_file_obj_with_meta(value) and is_http_url_like(value["path"])):
+            yield value["path"]
+        value = list(value.values())
+    for part in value if isinstance(value, list | tuple) else ():
+        yield from _paths(part)

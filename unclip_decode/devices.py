@@ -1,0 +1,44 @@
+"""Which devices work, and sharing one between threads."""
+
+import os
+import threading
+import warnings
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+
+import torch
+
+_MPS = threading.RLock()
+
+
+def present() -> dict[str, int]:
+    """How many devices of each kind torch reports, the best kind first."""
+    counts = {
+        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+    return {kind: count for kind, count in counts.items() if count}
+
+
+@cache
+def fault(device: torch.device) -> str:
+    """Why a device cannot compute, if it cannot. torch also reports a GPU that it has no kernels for."""
+    if device.type == "cpu" or os.environ.get("SPACES_ZERO_GPU"):  # ZeroGPU lends its GPU only to a call.
+        return ""
+    try:
+        with exclusive(device), warnings.catch_warnings(action="ignore"):
+            square = torch.ones(2, 2, device=device)
+            (square @ square).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
+    return ""
+
+
+def best() -> torch.device:
+    return next(device for device in map(torch.device, present()) if not fault(device))
+
+
+def exclusive(device: torch.device) -> AbstractContextManager[object]:
+    """Hold it around all work on `device`: two threads that use MPS at once abort the process."""
+    return _MPS if device.type == "mps" else nullcontext()
