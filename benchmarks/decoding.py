@@ -4,9 +4,8 @@ from functools import partial
 
 import torch
 
+from benchmarks.harness.unclip import VAE, levels_apart, raw_vectors, stock_pictures, unclip_pipeline
 from benchmarks.timing import Figure, Figures, seconds
-from tests.samples import levels_apart, raw_vectors
-from tests.tiny import VAE, stock_pictures, unclip_pipeline
 from unclip_decode import UnclipDecoder
 
 FULL_UNET = {

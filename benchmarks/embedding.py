@@ -9,11 +9,11 @@ from PIL import Image
 from transformers import AutoImageProcessor, SiglipModel
 
 from benchmarks.timing import Figure, Figures, seconds
-from catfm.bulk import embed_files
 from catfm.collection import Collection
 from catfm.devices import has_fast_bfloat16
 from catfm.encoders import Encoder
-from catfm.folders import list_pictures
+from catfm.encoders.bulk import embed_files
+from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
 
 PHOTOS = 32

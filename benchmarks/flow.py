@@ -7,14 +7,14 @@ import torch
 
 import catfm
 from benchmarks.timing import Figure, Figures, seconds
-from catfm.networks import build_network
-from training.networks import network_settings
-from training.objective import Objective
+from catfm.flow.networks import build_network
+from training.datasets.sets import VectorSet
+from training.datasets.triplets import Pool, Sampler
+from training.methods import OBJECTIVES
+from training.methods.networks import network_settings
 from training.processes import Processes
 from training.recipe import Recipe, read_recipe
-from training.sets import VectorSet
-from training.trainer import Schedule, Trainer
-from training.triplets import Pool, Sampler
+from training.running.trainer import Schedule, Trainer
 
 # The transformer's whole batch of 384 would not fit in memory beside its optimiser.
 PAPER_BATCH = 32
@@ -29,7 +29,9 @@ def samples_a_second(recipe: Recipe, network: torch.nn.Module, repeats: int) -> 
         [Pool(recipe.data[0], VectorSet("clip", torch.randn(10_000, 768).half(), labels), 0, 0)]
     )
     trainer = Trainer(
-        Objective(recipe, network.requires_grad_(), sampler, 768), Schedule(100, 1e-5), Processes("cpu")
+        OBJECTIVES[recipe.method](recipe, network.requires_grad_(), sampler, 768),
+        Schedule(100, 1e-5),
+        Processes("cpu"),
     )
     return recipe.batch / seconds(lambda: trainer.step(0), repeats)
 

@@ -14,9 +14,9 @@ from torch.nn.functional import normalize
 
 import catfm
 from benchmarks.timing import Figure, Figures
-from catfm.folders import list_pictures
+from catfm.decoders.targets import Target
+from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
-from catfm.results import Target
 
 PAIRS = 48
 
@@ -56,7 +56,7 @@ def measure() -> Figures:
     for kind, vectors in kinds.items():
         right = []
         for (a, b), vector in zip(pairs, vectors, strict=True):
-            subject, look = studio.sources.take([paths[a], paths[b]])
+            subject, look = studio.inputs.take([paths[a], paths[b]])
             made = complete(
                 studio.preview.render(
                     [Target("", vector, "picture", (subject,), (look, subject))], catfm.Options()

@@ -11,11 +11,11 @@ import catfm
 from benchmarks.page import peak_gb
 from benchmarks.timing import Figure, Figures, seconds
 from catfm.collection import Collection, Item
-from catfm.folders import list_pictures
-from catfm.indexing import index
+from catfm.collection.indexing import index
 from catfm.limits import DEFAULT_METHOD
+from catfm.model.inputs import EmbeddedInput
+from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
-from catfm.results import Source
 
 FEW, WEART = 64, 280_000
 
@@ -44,7 +44,7 @@ def query_seconds(count: int) -> float:
         studio = catfm.Studio(
             model, Collection.write(Path(os.environ["CATFM_HOME"]), "", model.encoder, items, vectors)
         )
-        query = Source("", starter.stored_vectors[0].float(), starter.picture(0))
+        query = EmbeddedInput("", starter.stored_vectors[0].float(), starter.picture(0))
         return seconds(lambda: studio.finder(DEFAULT_METHOD).find([query]), 20)
 
 

@@ -1,15 +1,17 @@
 """Take pictures apart into content and style, and put them back together."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from catfm.errors import CatfmError
+from catfm.old_paths import OldPaths, place_of
 
 if TYPE_CHECKING:
     from catfm.collection import Collection
-    from catfm.loading import load
+    from catfm.decoders.options import Options
     from catfm.model import Model
-    from catfm.options import Options
+    from catfm.model.loading import load
     from catfm.studio import Studio
 
 __version__ = "0.1.0"
@@ -19,13 +21,18 @@ __all__ = ["CatfmError", "Collection", "Model", "Options", "Studio", "load"]
 _HOMES = {
     "Collection": "collection",
     "Model": "model",
-    "Options": "options",
+    "Options": "decoders.options",
     "Studio": "studio",
-    "load": "loading",
+    "load": "model.loading",
 }
+
+# First, or a module inside a package that has moved would be loaded a second time.
+sys.meta_path.insert(0, OldPaths())
 
 
 def __getattr__(name: str) -> Any:
+    if place_of(f"catfm.{name}"):
+        return import_module(f"catfm.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'catfm' has no attribute {name!r}")
     return getattr(import_module(f"catfm.{_HOMES[name]}"), name)

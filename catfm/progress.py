@@ -2,12 +2,23 @@
 
 import sys
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from PIL import Image
 from tqdm import tqdm
+
+
+class Step(Protocol):
+    """What all long work yields, a `Progress` or a studio's `Outcome`. Its `notes` should stay in view."""
+
+    @property
+    def fraction(self) -> float: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,10 @@ class Progress:
     target: int = 0
     draft: Image.Image | None = None
     lasting: bool = False
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (self.message,) * self.lasting
 
 
 SECONDS_BETWEEN_LINES = 60
@@ -61,20 +76,30 @@ def complete(work: Generator[S, None, T], on_step: Callable[[S], object] = lambd
         on_step(step)
 
 
-def watch(work: Generator[Progress, None, T]) -> T:
-    """`complete`, with a progress bar in a terminal. A log gets a line now and then."""
-    said = time.monotonic()
-    layout = "{percentage:3.0f}% {bar:20} {elapsed} {desc}"
+def result_of(work: Iterator[S]) -> Generator[S, None, Any]:
+    """For work that ends by yielding its result, as a studio's actions do: it is returned too."""
+    step = None
+    for step in work:
+        yield step
+    return step
+
+
+def watch(work: Generator[Step, None, T]) -> T:
+    """`complete`, with a progress bar in a terminal. A log gets a line now and then. Each note is said once."""
+    layout, logged, said = "{percentage:3.0f}% {bar:20} {elapsed} {desc}", time.monotonic(), set[str]()
     with tqdm(total=1.0, bar_format=layout, leave=False, disable=None) as bar:
 
-        def show(step: Progress) -> None:
-            nonlocal said
-            if bar.disable and not step.lasting and time.monotonic() - said > SECONDS_BETWEEN_LINES:
-                said = time.monotonic()
-                print(f"{step.fraction:.0%} {step.message}", file=sys.stderr, flush=True)
-            if step.lasting:
-                bar.write(step.message, file=sys.stderr)
+        def show(step: Step) -> None:
+            nonlocal logged
+            for note in step.notes:
+                if note not in said:
+                    said.add(note)
+                    bar.write(note, file=sys.stderr)
+            if step.message in step.notes:
                 return
+            if bar.disable and time.monotonic() - logged > SECONDS_BETWEEN_LINES:
+                logged = time.monotonic()
+                bar.write(f"{step.fraction:.0%} {step.message}", file=sys.stderr)
             bar.n = step.fraction
             bar.set_description_str(step.message)
 

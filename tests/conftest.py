@@ -1,4 +1,6 @@
 import os
+from dataclasses import replace
+from functools import cache
 
 import pytest
 
@@ -6,7 +8,38 @@ import pytest
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-from tests import tiny
+from benchmarks.harness.unclip import unclip_pipeline
+from tests.support import tiny
+
+SLOW_FIXTURES = {"model", "real_clip", "browser", "server", "space"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of one page go to one process, and so do those of one file."""
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker("slow")
+        shares_the_page = item.path.parent.name == "ui" and "shared_app" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("page" if shares_the_page else item.path.stem))
+    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_encoders_load_once():
+    from catfm.encoders.towers import ENCODERS
+
+    def once(spec):
+        kept = cache(spec.load)
+        return replace(
+            spec,
+            load=lambda source, device: (kept if source == spec.repository else spec.load)(source, device),
+        )
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, spec in list(ENCODERS.items()):
+            patch.setitem(ENCODERS, name, once(spec))
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,7 +66,7 @@ def clip_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def unclip_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unclip")
-    tiny.unclip_pipeline().save_pretrained(folder)
+    unclip_pipeline().save_pretrained(folder)
     return folder
 
 

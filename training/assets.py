@@ -9,22 +9,22 @@ from typing import Annotated
 import torch
 from typer import Argument
 
-from catfm.atlas import Painters
-from catfm.cli.running import new_app, run
+from catfm.cli.typer_app import new_app, run
 from catfm.collection import Collection
-from catfm.derived import locate
+from catfm.collection.atlas import Painters
+from catfm.collection.preparing import prepare_views, view_files
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
-from catfm.folders import list_pictures
-from catfm.loading import load
-from catfm.locations import ASSETS
-from catfm.preparing import prepare_views, view_files
+from catfm.model.loading import load
+from catfm.pictures.folders import list_pictures
 from catfm.progress import watch
-from catfm.scoring import UNRELATED
+from catfm.search.scoring import UNRELATED
 from catfm.storage import write_tensors
-from training.data import bundled_set
-from training.sets import read_set
-from training.starter import build_starter
+from catfm.storage.derived import locate
+from catfm.storage.locations import ASSETS
+from training.datasets.sets import read_set
+from training.datasets.sources import bundled_set
+from training.datasets.starter import build_starter
 
 EACH_SOURCE = 100
 app = new_app("Rebuild one of the bundled assets.")

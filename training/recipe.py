@@ -2,36 +2,25 @@
 
 import difflib
 import inspect
+import reprlib
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, cast, get_args
 
-from catfm.errors import CatfmError, first_line, number, whole_number
-from catfm.locations import expand
+from pydantic import Field, StrictBool, TypeAdapter, ValidationError
+
+from catfm.collection.sources import is_named
+from catfm.errors import CatfmError, first_line, whole_number
 from catfm.storage import VERSIONS
+from catfm.storage.locations import expand
 
 RECIPES = Path(__file__).with_name("recipes")
-LOSSES = ("contrastive", "infonce", "margin", "multi-similarity", "proxy-anchor")
-CHOICES = {
-    "encoder": ("", "siglip", "clip", "dinov2", "align"),
-    "method": ("catfm", "scflow", "discriminative", "linear"),
-    "start": ("linear", "zero"),
-    "content_loss": LOSSES,
-    "style_loss": LOSSES,
-    "endpoints": ("source", "target", "both"),
-    "schedule": ("cosine", "constant"),
-}
-RANGES = {
-    "seed": (0, 2**32 - 1),
-    "batch": (2, 65536),
-    "ends": (0, 1),
-    "validation": (0, 0.5),
-    "learning_rate": (1e-12, 1e12),
-    "prompt_rounds": (2, 1000),
-}
-RANGES |= dict.fromkeys(("steps", "log_every", "checkpoint_every"), (1, 10**8))
+Loss = Literal["contrastive", "infonce", "margin", "multi-similarity", "proxy-anchor"]
+LOSSES = get_args(Loss)
+Weight = Annotated[float, Field(ge=0, le=1e9)]
+Count = Annotated[int, Field(ge=1, le=10**8)]
 CONTRASTIVE = {"content_loss", "style_loss", "miners"}
 FLOW = {"flow_weight", "ends", "hard_negatives", "straighten", "start"}
 LOOP = {
@@ -59,12 +48,12 @@ class Data:
     """`share` is its part of each batch, and `content`, `style` and `noise` its weights in the linear map."""
 
     source: str
-    share: float = 1.0
-    jitter: float = 0.0
-    content: float = 1.0
-    style: float = 1.0
-    noise: float = 1.0
-    optional: bool = False
+    share: Weight = 1.0
+    jitter: Weight = 0.0
+    content: Weight = 1.0
+    style: Weight = 1.0
+    noise: Weight = 1.0
+    optional: StrictBool = False
 
     def __post_init__(self) -> None:
         _check(self)
@@ -76,31 +65,31 @@ class Recipe:
 
     data: tuple[Data, ...] = ()
     test: str = ""
-    encoder: str = ""
-    prompt_rounds: int = 20
-    method: str = "catfm"
-    seed: int = 0
+    encoder: Literal["", "siglip", "clip", "dinov2", "align"] = ""
+    prompt_rounds: Annotated[int, Field(ge=2, le=1000)] = 20
+    method: Literal["catfm", "scflow", "discriminative", "linear"] = "catfm"
+    seed: Annotated[int, Field(ge=0, le=2**32 - 1)] = 0
     network: dict[str, Any] = field(default_factory=lambda: {"kind": "compact"})
-    start: str = "linear"
-    ridge: float = 0.5
-    content_loss: str = "infonce"
-    style_loss: str = "multi-similarity"
-    miners: bool = True
-    endpoints: str = "both"
-    contrastive_weight: float = 0.5
-    flow_weight: float = 1.0
-    hard_negatives: float = 0.0
-    straighten: float = 0.0
-    ends: float = 0.0
-    grouped: bool = False
-    steps: int = 1000
-    batch: int = 384
-    learning_rate: float = 1e-4
-    weight_decay: float = 0.0
-    schedule: str = "cosine"
-    validation: float = 0.02
-    log_every: int = 25
-    checkpoint_every: int = 250
+    start: Literal["linear", "zero"] = "linear"
+    ridge: Weight = 0.5
+    content_loss: Loss = "infonce"
+    style_loss: Loss = "multi-similarity"
+    miners: StrictBool = True
+    endpoints: Literal["source", "target", "both"] = "both"
+    contrastive_weight: Weight = 0.5
+    flow_weight: Weight = 1.0
+    hard_negatives: Weight = 0.0
+    straighten: Weight = 0.0
+    ends: Annotated[float, Field(ge=0, le=1)] = 0.0
+    grouped: StrictBool = False
+    steps: Count = 1000
+    batch: Annotated[int, Field(ge=2, le=65536)] = 384
+    learning_rate: Annotated[float, Field(ge=1e-12, le=1e12)] = 1e-4
+    weight_decay: Weight = 0.0
+    schedule: Literal["cosine", "constant"] = "cosine"
+    validation: Annotated[float, Field(ge=0, le=0.5)] = 0.02
+    log_every: Count = 25
+    checkpoint_every: Count = 250
 
     def __post_init__(self) -> None:
         _check(self)
@@ -125,29 +114,19 @@ class Recipe:
 
 
 def _check(table: Data | Recipe) -> None:
-    for option in fields(table):
-        name, value = option.name, getattr(table, option.name)
-        low, high = RANGES.get(name, (0, 1e9))
-        if option.type in (int, float):
-            value = repr(value).lower() if isinstance(value, bool) else value
-            checked = (
-                whole_number(name, value, int(low), int(high))
-                if option.type is int
-                else number(name, value, low, high)
-            )
-            object.__setattr__(table, name, checked)
-        elif name in CHOICES and value not in CHOICES[name]:
-            raise CatfmError(
-                f"{name} must be one of {', '.join(filter(None, CHOICES[name]))}, not {value!r}."
-            )
-        elif option.type in (bool, str) and type(value) is not option.type:
-            raise CatfmError(
-                f"{name} must be {'true or false' if option.type is bool else 'text in quotes'}, not {value!r}."
-            )
+    """Each option against its type. To pydantic true is the number 1, so it is given as text."""
+    for option in (option for option in fields(table) if option.name not in ("data", "network")):
+        value, kind = getattr(table, option.name), cast(Any, option.type)
+        given = str(value) if isinstance(value, bool) and kind is not StrictBool else value
+        try:
+            object.__setattr__(table, option.name, TypeAdapter(kind).validate_python(given))
+        except ValidationError as error:
+            rule = error.errors()[0]["msg"].replace("Input should", "must").replace("be '", "be one of '")
+            raise CatfmError(f"{option.name} {rule}, not {reprlib.repr(value)}.") from error
 
 
 def _check_network(network: object) -> None:
-    from catfm.networks import KINDS
+    from catfm.flow.networks import KINDS
 
     if not isinstance(network, dict) or network.get("kind") not in ("compact", "transformer"):
         raise CatfmError('[network] needs kind = "compact" or kind = "transformer".')
@@ -173,11 +152,9 @@ def read_recipe(name: str, changes: Mapping[str, Any] | None = None) -> Recipe:
     path = expand(name)
     if name in built_in() or path.suffix.lower() == ".toml":
         options = _read(name, Path(), ())
-    elif name.startswith("hf:") or path.exists():
+    elif path.exists() or is_named(name):
         options = _read("default", Path(), ())
-        options["data"] = [
-            {**options["data"][0], "source": name if name.startswith("hf:") else str(path.absolute())}
-        ]
+        options["data"] = [{**options["data"][0], "source": str(path.absolute()) if path.exists() else name}]
     else:
         raise CatfmError(
             f"There is no recipe or set {name!r}. Use {', '.join(built_in())}, a .toml or an .h5 file."
@@ -228,11 +205,7 @@ def _located(options: dict[str, Any], folder: Path) -> dict[str, Any]:
     """With each source that is a path made absolute: in a file, paths are relative to that file."""
 
     def locate(source: object) -> object:
-        named = (
-            not isinstance(source, str)
-            or source in ("", "prompts", "starter")
-            or source.startswith(("bundled:", "scflow:", "hf:"))
-        )
+        named = not isinstance(source, str) or not source or is_named(source)
         return source if named else str((folder / expand(str(source).replace("\\", "/"))).absolute())
 
     tables = options.get("data", [])

@@ -6,17 +6,17 @@ from typing import Annotated
 
 from typer import Option
 
-from catfm.cli import finding, keeping, making
+from catfm.cli import merge, models, search
 from catfm.cli.flags import MODEL_HELP, CollectionFlag, DeviceFlag
-from catfm.cli.running import new_app, run
+from catfm.cli.typer_app import new_app, run
 
 app = new_app("Take pictures apart into content and style, and put them back together.")
-for command in (making.merge, making.separate, making.interpolate):
+for command in (
+    *(merge.merge, merge.separate, merge.interpolate),
+    *(search.index, search.search, search.score, search.relations),
+    *(models.doctor, models.convert, models.push, models.deploy),
+):
     app.command()(command)
-for finder in (finding.index, finding.search, finding.score, finding.relations):
-    app.command()(finder)
-for keeper in (keeping.doctor, keeping.convert, keeping.push, keeping.deploy):
-    app.command()(keeper)
 
 
 @app.command("app")

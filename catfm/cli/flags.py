@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from catfm.options import Options
+from catfm.decoders.options import Options
 
 MODEL_HELP = "auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt file."
 ModelFlag = Annotated[str, Option(help=MODEL_HELP)]

@@ -5,7 +5,7 @@ import signal
 import threading
 from pathlib import Path
 
-from catfm.ui.sweeping import swept_uploads
+from catfm.ui.temp_files import swept_uploads
 
 
 def serve(

@@ -8,18 +8,18 @@ from typing import Any, TypeVar
 import gradio as gr
 from gradio.context import LocalContext
 
+from catfm.decoders.options import Options
 from catfm.errors import CatfmError, whole_number
-from catfm.exports import save_animation, save_picture, save_strip
 from catfm.limits import MAX_FRAMES
-from catfm.options import Options
 from catfm.progress import complete
-from catfm.records import Record
-from catfm.results import Outcome, Panel, finish
 from catfm.studio import Studio
-from catfm.ui.context import HEAVY
+from catfm.studio.exports import save_animation, save_picture, save_strip
+from catfm.studio.records import Record
+from catfm.studio.results import Outcome, Panel, finish
 from catfm.ui.failures import explain
-from catfm.ui.result import file_name
-from catfm.ui.widgets import upload, uploaded
+from catfm.ui.parts.context import HEAVY
+from catfm.ui.parts.result import file_name
+from catfm.ui.parts.widgets import upload, uploaded
 from catfm.ui.workbench import Workbench
 
 T = TypeVar("T")

@@ -8,7 +8,8 @@ import gradio as gr
 from gradio.utils import get_upload_folder
 from gradio_client.utils import is_file_obj_with_meta, is_http_url_like
 
-from catfm.collection import STARTER, THUMBNAILS, Collection
+from catfm.collection import Collection
+from catfm.storage.locations import STARTER, THUMBNAILS
 from catfm.ui.workbench import Workbench
 
 # The same whatever the reason, so that it tells nobody which files exist.

@@ -7,8 +7,8 @@ from html import unescape
 import gradio as gr
 import torch
 
+from catfm.decoders.unclip import UnclipMissing
 from catfm.errors import CatfmError, first_line, printable, system_failure
-from catfm.unclip import UnclipMissing
 
 log = logging.getLogger(__name__)
 

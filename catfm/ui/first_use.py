@@ -7,14 +7,14 @@ from contextlib import closing
 
 import torch
 
-from catfm.derived import digest, recall, remember
-from catfm.doctor import round_trip
-from catfm.downloads import download_unclip
+from catfm.decoders.unclip import unclip_on_disk
 from catfm.errors import CatfmError
 from catfm.progress import Progress
+from catfm.setup.doctor import round_trip
+from catfm.setup.downloads import download_unclip
+from catfm.storage.derived import digest, recall, remember
 from catfm.studio import Studio
 from catfm.ui.failures import explain
-from catfm.unclip import unclip_on_disk
 
 
 class Background:

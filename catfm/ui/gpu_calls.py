@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from catfm.errors import CatfmError
-from catfm.results import Outcome
 from catfm.studio import Studio
+from catfm.studio.results import Outcome
 from catfm.ui import hosting
 from catfm.ui.failures import explain
 

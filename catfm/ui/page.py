@@ -9,20 +9,20 @@ from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES
 from catfm.ui.api import add_routes
 from catfm.ui.client_paths import GuardedBlocks
-from catfm.ui.collection_tab import CollectionTab
-from catfm.ui.compare_tab import CompareTab
-from catfm.ui.context import Page
-from catfm.ui.header import Header
-from catfm.ui.interpolate_tab import InterpolateTab
-from catfm.ui.map_tab import MapTab
-from catfm.ui.matrix_tab import MatrixTab
-from catfm.ui.merge_tab import MergeTab
-from catfm.ui.plot import PLOTLY_JS
-from catfm.ui.restore import Restore
-from catfm.ui.score_tab import ScoreTab
-from catfm.ui.search_tab import SearchTab
-from catfm.ui.separate_tab import SeparateTab
-from catfm.ui.train_tab import TrainTab
+from catfm.ui.parts.context import Page
+from catfm.ui.parts.header import Header
+from catfm.ui.parts.plot import PLOTLY_JS
+from catfm.ui.parts.restore import Restore
+from catfm.ui.tabs.collection import CollectionTab
+from catfm.ui.tabs.compare import CompareTab
+from catfm.ui.tabs.interpolate import InterpolateTab
+from catfm.ui.tabs.map import MapTab
+from catfm.ui.tabs.matrix import MatrixTab
+from catfm.ui.tabs.merge import MergeTab
+from catfm.ui.tabs.models import TrainTab
+from catfm.ui.tabs.score import ScoreTab
+from catfm.ui.tabs.search import SearchTab
+from catfm.ui.tabs.separate import SeparateTab
 from catfm.ui.workbench import Workbench
 
 # Uploads and results are swept every ten minutes, once they are six hours old.

@@ -6,7 +6,7 @@ import tempfile
 from collections import deque
 from pathlib import Path
 
-from catfm.storage import writing
+from catfm.storage.atomic import writing
 
 KEPT = 64
 

@@ -10,23 +10,23 @@ from typing import Any, Self, TypeVar
 
 import torch
 
-from catfm.atlas import Atlas
 from catfm.collection import Collection
+from catfm.collection.atlas import Atlas
+from catfm.collection.preparing import prepare_views
+from catfm.decoders.options import Options
+from catfm.decoders.unclip import UnclipMissing, unclip_on_disk
 from catfm.devices import pick_device
-from catfm.downloads import download_clip
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
-from catfm.loading import auto_model, load
 from catfm.model import Model
-from catfm.options import Options
-from catfm.preparing import prepare_views
+from catfm.model.loading import auto_model, load
 from catfm.progress import Progress, complete, watch
+from catfm.setup.downloads import download_clip
 from catfm.studio import Studio
 from catfm.ui import gpu_calls, hosting
 from catfm.ui.failures import explain
 from catfm.ui.first_use import Background, fetch_unclip, prove_unclip, unclip_is_proven
 from catfm.ui.result_files import ResultFolders
-from catfm.unclip import UnclipMissing, unclip_on_disk
 from unclip_decode.devices import exclusive
 
 T = TypeVar("T")
@@ -106,7 +106,7 @@ class Workbench:
     def open_collection(self, collection: Collection) -> Generator[Progress, None, None]:
         self.check_local()
         yield from prepare_views(self.studio.model, collection, maps=False)
-        self._adopt(self.studio.beside(self.studio.model, collection))
+        self._adopt(self.studio.with_model(self.studio.model, collection))
 
     def check_local(self) -> None:
         if self.hosted:
@@ -152,10 +152,10 @@ class Workbench:
 
     def _switching(self, model: Model) -> Generator[Progress, None, None]:
         same = model.config.encoder == self.studio.model.config.encoder
-        studio = self.studio.beside(model) if same else Studio(model, self.collection)
+        studio = self.studio.with_model(model) if same else Studio(model, self.collection)
         yield from prepare_views(studio.model, self.collection, maps=False)
         yield Progress(1, f"Switching to {model.name}")
-        self._adopt(studio.beside(studio.model, self.collection))
+        self._adopt(studio.with_model(studio.model, self.collection))
 
     def _adopt(self, studio: Studio) -> None:
         self.studio, self._atlases = studio, {}

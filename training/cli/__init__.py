@@ -1,12 +1,12 @@
 """The `catfm-train` command. Commands import the library inside their bodies, so that --help is instant."""
 
-from catfm.cli.running import new_app, run
-from training.cli import data, evaluating, fitting, grids
+from catfm.cli.typer_app import new_app, run
+from training.cli import embed, evaluate, fit, grid
 
 app = new_app("Make data for CAtFM, train it and evaluate it.")
-for command in (data.embed, fitting.fit, fitting.align, evaluating.evaluate, evaluating.ablate):
+for command in (embed.embed, fit.fit, fit.align, evaluate.evaluate, evaluate.ablate):
     app.command()(command)
-app.add_typer(grids.app, name="grid")
+app.add_typer(grid.app, name="grid")
 
 
 def main() -> None:

@@ -8,23 +8,23 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.alignment import Alignment, bundled_alignment
-from catfm.atlas import fit
+from catfm.collection.atlas import fit
 from catfm.decoupler import StyleDecoupler
-from catfm.descriptions import Columns
-from catfm.descriptors import joined
+from catfm.decoupler.alignment import Alignment, bundled_alignment
+from catfm.decoupler.descriptions import Columns
 from catfm.encoders import Encoder
+from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
-from catfm.loading import load, raw_model
-from catfm.locations import expand
 from catfm.model import Model
+from catfm.model.loading import load, raw_model
 from catfm.progress import Progress, part_of
-from catfm.towers import ENCODERS
-from training.data import is_set, read_source
+from catfm.search.descriptors import joined
+from catfm.storage.locations import expand
+from training.datasets.sets import VectorSet, set_encoder
+from training.datasets.sources import is_set, read_source
 from training.evaluation.methods import Described, describing, from_file, scoring, table_2
 from training.evaluation.protocols import Bench, Protocol
 from training.evaluation.report import Points, Report
-from training.sets import VectorSet, set_encoder
 
 ON_THE_MAP = 1500
 DECOUPLED = ("decoupler", "decoupler-ablation", "combined")

@@ -13,9 +13,9 @@ from catfm.decoupler import StyleDecoupler, combine, purify
 from catfm.errors import CatfmError, first_line
 from catfm.model import Model
 from catfm.progress import Progress, complete, part_of
+from training.datasets.sets import VectorSet
 from training.evaluation.protocols import MERGES, Bench, Merge, Result
 from training.evaluation.retrieval import ROWS_AT_ONCE
-from training.sets import VectorSet
 
 # Past this many rows, separated vectors are held in float16, as the set's own are.
 MOST_IN_FLOAT32 = 200_000

@@ -12,11 +12,11 @@ from torch.nn.functional import normalize
 
 from catfm.errors import CatfmError
 from catfm.progress import Progress, complete
+from training.datasets.sets import CONTENT_WORDS, VectorSet
+from training.datasets.triplets import Pool
 from training.evaluation import metrics
 from training.evaluation.retrieval import Ranking, centroids, nearest, snapping_rate, split_queries
 from training.recipe import Data
-from training.sets import CONTENT_WORDS, VectorSet
-from training.triplets import Pool
 
 Figures = dict[str, float]
 Merge = Callable[[Tensor, Tensor], Tensor]

@@ -10,7 +10,8 @@ import plotly.graph_objects as go
 from plotly.colors import qualitative
 from plotly.offline import get_plotlyjs
 
-from catfm.storage import replacing, write_json
+from catfm.storage import write_json
+from catfm.storage.atomic import replacing
 from training.evaluation.protocols import Result
 
 LOWER_IS_BETTER = ("snapping rate", "Fréchet distance", "similarity to content text")
@@ -129,7 +130,7 @@ def save_reports(reports: Sequence[Report], output: Path) -> tuple[Path, Path]:
 
 
 def _page(reports: Sequence[Report]) -> str:
-    """`catfm.outputs` knows a page as ours by how it starts."""
+    """`catfm.storage.outputs` knows a page as ours by how it starts."""
     sources = escape(", ".join(report.source for report in reports))
     head = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation on {sources}</title>',

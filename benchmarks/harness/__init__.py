@@ -1,0 +1,1 @@
+"""What the benchmarks run, which the tests use too."""

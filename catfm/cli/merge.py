@@ -1,0 +1,202 @@
+"""Commands that make pictures."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag, OverwriteFlag, VectorsFlag, with_options
+from catfm.cli.typer_app import tell
+from catfm.decoders.options import Options
+from catfm.errors import CatfmError
+from catfm.limits import MAX_FRAMES, MAX_STRENGTH, WORDS_PREFIX
+from catfm.progress import result_of, watch
+from catfm.storage.locations import expand
+
+if TYPE_CHECKING:
+    from catfm.model.inputs import Words
+    from catfm.studio import Studio
+    from catfm.studio.records import Record
+    from catfm.studio.results import Outcome, Panel
+
+OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
+
+
+@with_options
+def merge(
+    content: Annotated[
+        str, Argument(help=f"The picture to repaint, a folder of them, {OR_WORDS % 'a lighthouse'}.")
+    ],
+    style: Annotated[
+        list[str], Argument(help=f"One or more pictures whose look to use, {OR_WORDS % 'woodcut'}.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="By default merge.png, or for a folder, merged.")
+    ] = None,
+    weight: Annotated[list[float] | None, Option(help="With several styles, give it once for each.")] = None,
+    strength: Annotated[float, Option(help=f"0 keeps the content's own look; up to {MAX_STRENGTH}.")] = 1.0,
+    vectors: VectorsFlag = None,
+    model: ModelFlag = "auto",
+    device: DeviceFlag = None,
+    collection: CollectionFlag = None,
+    overwrite: OverwriteFlag = False,
+    *,
+    options: Options,
+) -> None:
+    """Paint the content of one picture in the style of another."""
+    from catfm.pictures.folders import walk
+    from catfm.storage.outputs import check_target
+    from catfm.studio.exports import PICTURE_TYPES
+    from catfm.studio.records import Record
+    from catfm.studio.restyling import folder_jobs, restyle
+
+    if isinstance(folder := as_input(content), Path) and folder.is_dir():
+        if vectors or options.variations > 1:
+            raise CatfmError("--vectors and --variations are for one picture, not a folder.")
+        jobs = folder_jobs(folder, output or Path("merged"))
+        listing, styles = walk(folder), list(map(as_input, style))
+        studio = open_studio(model, device, collection)
+        pictures = [picture for picture, _ in jobs]
+        _check(studio, [*pictures, *styles], None, [target for _, target in jobs], None, overwrite)
+        tell(listing.outside(output or Path("merged")).notes)
+        written = watch(restyle(studio, jobs, styles, options, weight, strength))
+        print(f"{output or 'merged'}: {len(written)} of {len(jobs)} pictures")
+        return
+    paths, inputs = _ranked(output or Path("merge.png"), options), list(map(as_input, [content, *style]))
+    check_target(paths[0], PICTURE_TYPES)
+    studio = open_studio(model, device, collection)
+    _check(studio, inputs, output, paths, vectors, overwrite)
+    outcome = watch(result_of(studio.merge(inputs[0], inputs[1:], options, weight, strength)))
+    weights = tuple(weight) if weight else None
+    record = Record.of(
+        "merge", studio.model.name, outcome.inputs, options, weights=weights, strength=strength
+    )
+    _save(outcome.panels[0], record, paths)
+    _save_vectors(outcome, vectors)
+
+
+@with_options
+def separate(
+    picture: Annotated[str, Argument(help="The picture to take apart.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for content.png and style.png.")
+    ] = Path("separated"),
+    vectors: VectorsFlag = None,
+    model: ModelFlag = "auto",
+    device: DeviceFlag = None,
+    collection: CollectionFlag = None,
+    overwrite: OverwriteFlag = False,
+    *,
+    options: Options,
+) -> None:
+    """Take a picture apart into its content and its style, as pictures and in words."""
+    from catfm.studio.records import Record
+
+    if output.is_file():
+        raise CatfmError(f"{output} is a file. Name a folder for the two pictures.")
+    paths = [_ranked(output / name, options) for name in ("content.png", "style.png")]
+    source, studio = as_input(picture), open_studio(model, device, collection)
+    _check(studio, [source], None, paths[0] + paths[1], vectors, overwrite)
+    outcome = watch(result_of(studio.separate(source, options)))
+    for panel, ranked in zip(outcome.panels, paths, strict=True):
+        _save(panel, Record.of("separate", studio.model.name, outcome.inputs, options), ranked)
+        for factor, words in panel.words.items():
+            print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
+    _save_vectors(outcome, vectors)
+
+
+@with_options
+def interpolate(
+    a: Annotated[str, Argument(help="The picture to start from.")],
+    b: Annotated[str, Argument(help="The picture to move towards.")],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="An animation (.gif, .webp) or a strip (.png, .jpg). By default frames.gif.",
+        ),
+    ] = None,
+    factor: Annotated[str, Option(help="What changes: style, content or both.")] = "style",
+    frames: Annotated[int, Option(help=f"From 2 to {MAX_FRAMES}.")] = 7,
+    vectors: VectorsFlag = None,
+    model: ModelFlag = "auto",
+    device: DeviceFlag = None,
+    collection: CollectionFlag = None,
+    overwrite: OverwriteFlag = False,
+    *,
+    options: Options,
+) -> None:
+    """Move from one picture's style, or content, to another's."""
+    from catfm.storage.outputs import check_target
+    from catfm.studio.exports import ANIMATION_TYPES, save_animation, save_strip
+    from catfm.studio.records import Record
+
+    typed, output = output, output or Path("frames.gif")
+    check_target(output, (*ANIMATION_TYPES, ".png", ".jpg", ".jpeg"))
+    start, end, studio = as_input(a), as_input(b), open_studio(model, device, collection)
+    _check(studio, [start, end], typed, [output], vectors, overwrite)
+    outcome = watch(result_of(studio.interpolate(start, end, factor, frames, options)))
+    pictures = [panel.pictures[0] for panel in outcome.panels]
+    if output.suffix.lower() in ANIMATION_TYPES:
+        save_animation(pictures, output)
+    else:
+        record = Record.of(
+            "interpolate", studio.model.name, outcome.inputs, options, factor=factor, frames=frames
+        )
+        save_strip(pictures, record, output)
+    print(
+        f"{output}: {frames} frames. "
+        f"{pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}"
+    )
+    _save_vectors(outcome, vectors)
+
+
+def open_studio(model: str, device: str | None, collection: Path | None) -> "Studio":
+    import catfm
+
+    return catfm.Studio(catfm.load(model, device), catfm.Collection(collection) if collection else None)
+
+
+def as_input(text: str) -> "Path | Words":
+    from catfm.model.inputs import Words
+
+    return Words(text.removeprefix(WORDS_PREFIX)) if text.startswith(WORDS_PREFIX) else expand(text)
+
+
+def _ranked(path: Path, options: Options) -> list[Path]:
+    """A path for each variation, the most faithful first."""
+    return [path, *(path.with_stem(f"{path.stem}-{rank}") for rank in range(2, options.variations + 1))]
+
+
+def _check(
+    studio: "Studio",
+    inputs: Iterable[object],
+    typed: Path | None,
+    pictures: list[Path],
+    vectors: Path | None,
+    overwrite: bool,
+) -> None:
+    from catfm.storage.outputs import check_outputs, check_target
+
+    if vectors:
+        check_target(vectors, [".npy"])
+    derived = [path for path in pictures if path != typed]
+    check_outputs([typed, vectors], derived, [*inputs, *studio.gallery.collection.files], overwrite)
+
+
+def _save(panel: "Panel", record: "Record", paths: list[Path]) -> None:
+    from catfm.studio.exports import save_picture
+
+    for rendered, target in zip(panel.pictures, paths, strict=True):
+        print(f"{save_picture(rendered, record, target)}: {rendered.label}")
+
+
+def _save_vectors(outcome: "Outcome", path: Path | None) -> None:
+    import torch
+
+    from catfm.studio.exports import save_vectors
+
+    if path:
+        save_vectors(torch.stack([panel.vector for panel in outcome.panels]), path)

@@ -1,0 +1,149 @@
+"""A map of a collection, with painters as landmarks.
+
+UMAP is fitted once and only its coordinates are kept: its pickles break between Python versions, importing
+it takes a minute, and its own `transform` moves a point according to its batch.
+"""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.collection.gallery import Gallery, in_space
+from catfm.encoders import Encoder
+from catfm.storage import read_tensors
+from catfm.storage.derived import derived, digest, locate
+from catfm.storage.locations import ASSETS
+
+NEIGHBOURS = 5
+FEWEST_FOR_UMAP = 10
+# UMAP sees a sample of this many. The rest are placed among their neighbours, as a user's pictures are.
+MOST_FOR_UMAP = 25_000
+
+
+@dataclass(frozen=True)
+class Painters:
+    """Paintings as vectors only. `painter` (n,) indexes `names` and `movements`."""
+
+    vectors: Tensor
+    painter: Tensor
+    names: list[str]
+    movements: list[str]
+
+    @staticmethod
+    def file(encoder: str) -> Path:
+        return ASSETS / f"painters-{encoder}.safetensors"
+
+    @classmethod
+    def bundled(cls, encoder: str = "siglip") -> "Painters":
+        tensors, header = read_tensors(cls.file(encoder), "vectors", encoder)
+        return cls(tensors["vectors"].float(), tensors["painter"], header["names"], header["movements"])
+
+    @classmethod
+    def exist_for(cls, encoder: Encoder) -> bool:
+        return encoder.identity == encoder.name and cls.file(encoder.name).exists()
+
+
+class Atlas:
+    """One of `SPACES` in two dimensions. Rows are the collection's pictures, then the painters' paintings.
+
+    The painters exist only in SigLIP's and CLIP's spaces, so a model on another encoder has a map without them.
+    """
+
+    def __init__(self, gallery: Gallery, space: str) -> None:
+        self.gallery, self.space = gallery, space
+        model = gallery.model
+        self.painters = Painters.bundled(model.encoder.name) if Painters.exist_for(model.encoder) else None
+        self.units = normalize(gallery.units(space).float())
+        if self.painters:
+            self.units = torch.cat([self.units, normalize(in_space(model, self.painters.vectors, space))])
+        stored = derived(
+            map_name(gallery, space), "map", model.encoder.name, lambda: {"points": fit(self.units)}
+        )
+        self.points = stored["points"]
+
+    def place(self, vectors: Tensor) -> Tensor:
+        """(n, 2) for raw vectors (n, d): each among its nearest known points, whatever else is in the batch."""
+        return among(normalize(in_space(self.gallery.model, vectors, self.space)), self.units, self.points)
+
+    def landmarks(self) -> Tensor:
+        """(painters, 2): where each painter's paintings lie most densely."""
+        assert self.painters
+        paintings = self.points[len(self.gallery.collection) :]
+        groups = [paintings[self.painters.painter == row] for row in range(len(self.painters.names))]
+        return torch.stack([group[torch.cdist(group, group).sqrt().sum(dim=1).argmin()] for group in groups])
+
+    def nearest_painters(self, vector: Tensor, count: int = 3) -> list[tuple[str, float]]:
+        """For a raw vector (d,): the painters whose mean direction is nearest, with its cosine."""
+        if not self.painters:
+            return []
+        paintings = self.units[len(self.gallery.collection) :]
+        sums = torch.zeros(len(self.painters.names), paintings.shape[1]).index_add(
+            0, self.painters.painter, paintings
+        )
+        query = normalize(in_space(self.gallery.model, vector[None], self.space))[0]
+        best = (normalize(sums) @ query).topk(count)
+        return [
+            (self.painters.names[row], cosine)
+            for cosine, row in zip(best.values.tolist(), best.indices.tolist(), strict=True)
+        ]
+
+
+def among(units: Tensor, known: Tensor, points: Tensor) -> Tensor:
+    """(n, 2) for unit vectors (n, d), from the `points` of their nearest `known` ones."""
+    best = (units @ known.T).topk(min(NEIGHBOURS, len(known)))
+    weights = normalize((1 - best.values).clamp_min(1e-6) ** -2, p=1)
+    # Neighbours from two clusters would put the point in the gap between them, so the odd ones count less.
+    around = points[best.indices]
+    spread = torch.cdist(around, around) / points.std(dim=0, correction=0).norm().clamp_min(1e-6)
+    closeness = torch.exp(-((spread / 0.15) ** 2))
+    heart = (closeness * weights[:, None]).sum(dim=2).argmax(dim=1)
+    weights = normalize(weights * closeness[torch.arange(len(heart)), heart], p=1)
+    return (weights[..., None] * around).sum(dim=1)
+
+
+def map_name(gallery: Gallery, space: str) -> str:
+    model = gallery.model
+    seen_by = model.encoder.identity if space == "raw" else model.fingerprint
+    # CLIP's maps may have been cached without the painters, so those with them have other names.
+    painters = ["painters"] * (model.encoder.identity == "clip")
+    return f"map-{space}-{digest(seen_by, gallery.collection.vector_file, *painters)}"
+
+
+def is_fitted(gallery: Gallery, space: str) -> bool:
+    return locate(map_name(gallery, space)).exists()
+
+
+def fit(units: Tensor) -> Tensor:
+    """(n, 2) for unit vectors (n, d). A handful of points gets its principal axes instead of UMAP."""
+    if len(units) < FEWEST_FOR_UMAP:
+        left, lengths, _ = torch.linalg.svd(units - units.mean(dim=0), full_matrices=False)
+        return torch.nn.functional.pad(left * lengths, (0, 2))[:, :2].contiguous()
+    if len(units) > MOST_FOR_UMAP:
+        known = units[torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:MOST_FOR_UMAP]]
+        points = fit(known)
+        return torch.cat([among(block, known, points) for block in units.split(1024)])
+    with warnings.catch_warnings(action="ignore"):  # It warns that a seed turns its threads off.
+        from umap import UMAP
+
+        count = min(30, len(units) - 1)
+        reducer = UMAP(
+            n_neighbors=count, min_dist=0.5, random_state=0, precomputed_knn=_neighbours(units, count)
+        )
+        return torch.from_numpy(reducer.fit_transform(units.numpy())).float().nan_to_num()
+
+
+def _neighbours(units: Tensor, count: int) -> tuple[Any, Any]:
+    """Exact cosine neighbours, each row's own first. This spares UMAP's slowest compilation."""
+    rows, distances = [], []
+    for block in torch.arange(len(units)).split(1024):
+        similarity = units[block] @ units.T
+        similarity[torch.arange(len(block)), block] = 2
+        best = similarity.topk(count)
+        rows.append(best.indices)
+        distances.append((1 - best.values).clamp_min(0))
+    return torch.cat(rows).numpy(), torch.cat(distances).numpy()

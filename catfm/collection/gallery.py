@@ -1,0 +1,85 @@
+"""A collection as one model sees it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.collection.collection import Collection
+from catfm.model import Model
+from catfm.storage.derived import derived, digest
+
+SPACES = ("style", "content", "raw")
+ROWS_AT_ONCE = 4096
+# Separating more vectors than this takes longer than reading the result back.
+WORTH_CACHING = 2000
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    row: int
+    caption: str
+    thumbnail: Path
+    similarity: float
+
+
+def in_space(model: Model, vectors: Tensor, space: str) -> Tensor:
+    """Raw vectors (n, d) as "style", "content" or "raw" ones."""
+    return vectors.float() if space == "raw" else model.separate(vectors)[space == "style"]
+
+
+def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]]:
+    """The rows of `units` (n, d), in float16, nearest to `query` (d,), with their cosines.
+
+    A search is bound by memory, so it scans in half precision, and then ranks a shortlist exactly.
+    """
+    query = normalize(query.float(), dim=0)
+    shortlist = (
+        torch.mv(units, query.half()).float().topk(min(2 * count + 64, len(units))).indices.sort().values
+    )
+    exact = (normalize(units[shortlist].float()) @ query).clamp(-1, 1)
+    best = exact.argsort(descending=True, stable=True)[:count]
+    return list(zip(shortlist[best].tolist(), exact[best].tolist(), strict=True))
+
+
+class Gallery:
+    def __init__(self, model: Model, collection: Collection) -> None:
+        self.model, self.collection = model, collection
+        self._units: dict[str, Tensor] = {}
+
+    @cached_property
+    def raw(self) -> Tensor:
+        """(n, d) in float16."""
+        return self.collection.vectors(self.model.encoder)
+
+    def units(self, space: str) -> Tensor:
+        """(n, d) unit vectors in float16, in one of `SPACES`."""
+        if space not in self._units:
+            name = f"units-{digest(self.model.fingerprint, self.collection.vector_file)}"
+            if space != "raw" and len(self.collection) > WORTH_CACHING:
+                self._units |= derived(name, "vectors", self.model.encoder.name, lambda: self._compute(space))
+            else:
+                self._units |= self._compute(space)
+        return self._units[space]
+
+    def _compute(self, space: str) -> dict[str, Tensor]:
+        units = {
+            name: torch.empty_like(self.raw) for name in (["raw"] if space == "raw" else ["content", "style"])
+        }
+        for start in range(0, len(self.raw), ROWS_AT_ONCE):
+            rows = self.raw[start : start + ROWS_AT_ONCE].float()
+            for whole, part in zip(
+                units.values(), [rows] if space == "raw" else self.model.separate(rows), strict=True
+            ):
+                whole[start : start + len(rows)] = normalize(part)
+        return units
+
+    def neighbour(self, row: int, similarity: float) -> Neighbour:
+        return Neighbour(row, self.collection.items[row].caption, self.collection.thumbnail(row), similarity)
+
+    def nearest(self, vector: Tensor, space: str, count: int = 6) -> list[Neighbour]:
+        """By cosine to `vector` (d,), which is already in `space`."""
+        return [self.neighbour(*hit) for hit in top_rows(self.units(space), vector, count)]

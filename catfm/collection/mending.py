@@ -1,0 +1,124 @@
+"""Making a collection whole: its index, and a vector and a thumbnail for each picture."""
+
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from catfm.collection.collection import SPARE_INDEX, THUMBNAIL_SIDE, Collection, Item
+from catfm.collection.reconciling import Row
+from catfm.encoders import Encoder
+from catfm.encoders.bulk import DECODE_SIDE, embed_files, key_of
+from catfm.errors import CatfmError, Damaged
+from catfm.pictures import is_cut_short, read_picture
+from catfm.pictures.folders import Entry
+from catfm.progress import Progress
+from catfm.storage.atomic import replacing, set_aside, tidy_up
+from catfm.storage.locations import INDEX, THUMBNAILS
+
+JOURNAL = ".indexing"
+
+
+def mended(
+    folder: Path, encoder: Encoder
+) -> Generator[Progress, None, tuple[Collection | None, dict[str, Tensor]]]:
+    """The collection that is there, and by thumbnail, those of its vectors that are of use."""
+
+    def put_aside(path: Path, then: str) -> Progress:
+        return Progress(0, f"{path} was damaged, and is kept as {set_aside(path).name}. {then}", lasting=True)
+
+    tidy_up(folder)
+    tidy_up(folder / THUMBNAILS)
+    old = None
+    for file, then in ((INDEX, "It is being made again."), (SPARE_INDEX, "It was the spare copy.")):
+        try:
+            old = old or (Collection(folder, file) if (folder / file).exists() else None)
+        except Damaged:
+            yield put_aside(folder / file, then)
+    if not old:
+        if orphans := list(folder.glob("vectors-*.safetensors")):
+            for path in orphans:
+                set_aside(path)
+            lost = (
+                "The collection's index was lost. Its thumbnails are kept, but index its other sources again."
+            )
+            yield Progress(0, lost, lasting=True)
+        return None, {}
+    path = folder / old.vector_file
+    try:
+        vectors = old.stored_vectors if path.exists() and old.encoder_identity == encoder.identity else ()
+    except Damaged:
+        vectors = ()
+        yield put_aside(path, "The pictures are being embedded again.")
+    return old, dict(zip((item.thumbnail for item in old.items), vectors, strict=False))
+
+
+def filled(
+    rows: Sequence[Row], folder: Path, encoder: Encoder, known: dict[str, Tensor]
+) -> Generator[Progress, None, tuple[list[Row], Tensor, int, list[str]]]:
+    """The rows that have a vector and a thumbnail, their vectors, how many are new, and why the others have none.
+
+    A picture whose original is out of reach is embedded from its thumbnail. One that was changed into something
+    unreadable stays as it was.
+    """
+    thumbnails = folder / THUMBNAILS
+
+    def entry_of(item: Item) -> Entry:
+        original = Entry(Path(item.path), {})
+        reachable = original.stamp == item.stamp or not (thumbnails / item.thumbnail).is_file()
+        return original if reachable else Entry(thumbnails / item.thumbnail, {})
+
+    def embedding(rows: Sequence[Row]) -> Generator[Progress, None, tuple[dict[str, Tensor], int, list[str]]]:
+        entries = [entry_of(row.item) for row in rows]
+        names = {key_of(entry): row.item.thumbnail for entry, row in zip(entries, rows, strict=True)}
+
+        def on_read(key: str, picture: Image.Image) -> None:
+            if key in names and not (thumbnails / names[key]).exists():
+                _save_thumbnail(picture, thumbnails / names[key])
+
+        have = {key: known[name] for key, name in names.items() if name in known}
+        done = yield from embed_files(encoder, entries, folder / JOURNAL, have, on_read)
+        made = {
+            names[key]: vector for key, vector in zip(done.keys, done.vectors, strict=True) if key in names
+        }
+        return made, done.new, done.skipped
+
+    made, new, skipped = yield from embedding(rows)
+    rows = [Row(row.before) if row.before and row.item.thumbnail not in made else row for row in rows]
+    earlier, _, _ = yield from embedding(
+        [row for row in rows if not row.fate and row.item.thumbnail not in made]
+    )
+    made |= earlier
+    rows = [row for row in rows if row.item.thumbnail in made]
+    if not rows:
+        raise CatfmError(f"None of the {len(skipped):,} pictures could be read. {''.join(skipped[:1])}")
+    mended = 0
+    for row in rows:
+        path = thumbnails / row.item.thumbnail
+        if path.exists() and not (path.suffix == ".webp" and is_cut_short(path)):
+            continue
+        try:
+            if Entry(Path(row.item.path), {}).stamp != row.item.stamp:
+                raise CatfmError("Its original is out of reach, or has changed.")
+            picture = read_picture(row.item.path, DECODE_SIDE)
+        except CatfmError as error:
+            skipped.append(
+                f"The thumbnail of {row.item.path} is damaged, and could not be made again. {error}"
+            )
+            continue
+        if path.exists():
+            set_aside(path)
+            mended += 1
+        _save_thumbnail(picture, path)
+    if mended:
+        said = f"Made {mended:,} damaged thumbnails again. The damaged ones are kept in {thumbnails}."
+        yield Progress(1, said, lasting=True)
+    return rows, torch.stack([made[row.item.thumbnail] for row in rows]), new, skipped
+
+
+def _save_thumbnail(picture: Image.Image, path: Path) -> None:
+    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.LANCZOS)
+    with replacing(path) as draft:
+        picture.save(draft, quality=88, method=2)

@@ -1,0 +1,36 @@
+"""Computing ahead of time all that the page needs of a model and a collection."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+from catfm.collection.atlas import Atlas, is_fitted, map_name
+from catfm.collection.collection import Collection
+from catfm.collection.gallery import SPACES, Gallery
+from catfm.model import Model
+from catfm.model.wordlists import word_vectors, words_name
+from catfm.progress import Progress
+from catfm.storage.derived import locate
+
+
+def prepare_views(
+    model: Model, collection: Collection | None = None, maps: bool = True
+) -> Generator[Progress, None, None]:
+    """The collection's vectors, the word lists' and the maps. What is already cached costs nothing."""
+    gallery = Gallery(model, collection or Collection.starter())
+    yield from gallery.collection.embedding(model.encoder)
+    for factor in ("content", "style") if model.encoder.spec.reads_text else ():
+        yield Progress(0, "Embedding the word lists")
+        word_vectors(model.encoder, factor)
+    gallery.units("style")
+    for number, space in enumerate(SPACES if maps else ()):
+        if not is_fitted(gallery, space):
+            yield Progress(number / len(SPACES), f"Arranging the {space} map")
+            Atlas(gallery, space)
+
+
+def view_files(model: Model) -> list[Path]:
+    """What `prepare_views` has made for the starter collection."""
+    gallery = Gallery(model, Collection.starter())
+    names = [gallery.collection.name_for(model.encoder), *(map_name(gallery, space) for space in SPACES)]
+    names += [words_name(model.encoder, factor) for factor in ("content", "style")]
+    return [path for path in map(locate, names) if path.exists()]

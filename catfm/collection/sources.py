@@ -1,0 +1,61 @@
+"""What a SOURCE may be, in both commands and on the page."""
+
+import os
+from collections.abc import Generator
+from pathlib import Path
+
+from catfm.collection.collection import Collection, Origin
+from catfm.errors import CatfmError
+from catfm.pictures import hub_data
+from catfm.pictures.folders import Entry, Listing, survey
+from catfm.progress import Progress
+from catfm.storage.hub import HUB_ID
+from catfm.storage.locations import INDEX, STARTER, expand
+
+SET_SUFFIXES = (".h5", ".hdf5")
+# Sources that are named and not paths, and those of them that hold vectors alone.
+VECTOR_PREFIXES = ("bundled:", "scflow:")
+NAMES = ("starter", "prompts")
+
+
+def is_named(source: str) -> bool:
+    return source in NAMES or source.startswith((hub_data.PREFIX, *VECTOR_PREFIXES))
+
+
+def holds_vectors(source: str) -> bool:
+    return source == "prompts" or source.startswith(VECTOR_PREFIXES) or source.lower().endswith(SET_SUFFIXES)
+
+
+def parse_source(source: str, split: str = "train", limit: int | None = None) -> Origin:
+    """A path that exists comes before a name. OWNER/NAME is a Hub data set unless OWNER is a folder here."""
+    if not os.path.exists(expand(source)):
+        if HUB_ID.fullmatch(source) and not os.path.isdir(Path(source).parent):
+            source = hub_data.PREFIX + source
+        if source.startswith(hub_data.PREFIX):
+            return Origin(source, split, limit)
+        if source == "starter":
+            return Origin(str(STARTER), limit=limit)
+        if holds_vectors(source):
+            return Origin(source)
+    return Origin(os.path.realpath(expand(source)), limit=limit)
+
+
+def collection_at(origin: Origin) -> Collection | None:
+    return Collection(origin.location) if os.path.isfile(Path(origin.location, INDEX)) else None
+
+
+def pictures_of(origin: Origin) -> Generator[Progress, None, Listing]:
+    """A data set is fetched first. A collection gives its originals, or thumbnails for those that it lacks."""
+    if origin.location.startswith(hub_data.PREFIX):
+        name = origin.location.removeprefix(hub_data.PREFIX)
+        return survey((yield from hub_data.fetch(name, origin.split, origin.limit)))
+    if holds_vectors(origin.location) and not os.path.isdir(origin.location):
+        raise CatfmError(f"{origin.location} holds vectors, and this needs pictures. Name a folder of them.")
+    if not (collection := collection_at(origin)):
+        return survey(origin.location)
+    paths = (
+        next(filter(Path.exists, [collection.original(row)]), collection.thumbnail(row))
+        for row in range(len(collection))
+    )
+    entries = [Entry(path, dict(item.labels)) for path, item in zip(paths, collection.items, strict=True)]
+    return Listing(collection.folder, collection.folder / INDEX, entries)

@@ -1,0 +1,148 @@
+"""What the preview paints over: a subject's drawing, an abstract ground, or a morph of two subjects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from catfm.decoders.preview import figures
+from catfm.decoders.preview.colour import Pixels, as_pixels, blur, resize, size_of, to_lab, to_picture
+from catfm.pictures import fit_size
+
+SIDE = 512
+
+
+@dataclass(frozen=True)
+class Layout:
+    picture: Image.Image
+
+    @cached_property
+    def figure(self) -> Pixels | None:
+        return figures.figure(self.picture)
+
+    @cached_property
+    def faces(self) -> Pixels:
+        """A small mask, 1 on frontal faces. A stroke out of place is charming anywhere but there."""
+        from skimage.data import lbp_frontal_face_cascade_filename
+        from skimage.feature import Cascade
+
+        grey = np.asarray(self.picture.resize(fit_size(self.picture.size, 256, least=8)).convert("L"))
+        mask = np.zeros(grey.shape, np.float32)
+        detector = Cascade(lbp_frontal_face_cascade_filename())
+        for face in detector.detect_multi_scale(grey, 1.2, 1, (24, 24), (256, 256), min_neighbor_number=3):
+            centre = (face["c"] + face["width"] // 2, face["r"] + face["height"] // 2)
+            cv2.ellipse(mask, centre, (face["width"] * 2 // 5, face["height"] // 2), 0, 0, 360, 1.0, -1)
+        return blur(mask, 2.5)
+
+
+def unit(pixels: Pixels) -> float:
+    """Pixels in one unit of length, so that every filter looks the same at any size."""
+    return max(pixels.shape[:2]) / SIDE
+
+
+def edges(lab: Pixels) -> Pixels:
+    """From 0 to 1: how strong an outline passes through each pixel."""
+    smooth = blur(lab, 1.2 * unit(lab))
+    slopes = [cv2.Sobel(smooth, cv2.CV_32F, dx, 1 - dx) for dx in (0, 1)]
+    strength = np.sqrt((np.square(slopes[0]) + np.square(slopes[1])).sum(axis=2))
+    return as_pixels(np.tanh(strength / (np.quantile(strength[::3, ::3], 0.92) + 8 / unit(lab))))
+
+
+def drawing(lab: Pixels, treatment: str) -> Pixels:
+    """The lightness to paint: shaded as it is ("tone"), with dark outlines ("ink") or light ones ("glow")."""
+    lightness, scale = lab[..., 0], unit(lab)
+    local = lightness - blur(lightness, 16 * scale)
+    if treatment == "tone":
+        return lightness + 0.5 * local
+    if treatment == "negative":
+        return 100 - lightness - 0.5 * local
+    if treatment == "flat":
+        for _ in range(3):
+            lightness = as_pixels(cv2.bilateralFilter(lightness, 0, 14, 3 * scale))
+        return lightness
+    if treatment == "glow":
+        return 0.15 * lightness + 0.2 * local + 70 * edges(lab)
+    lines = np.minimum(blur(lightness, 0.8 * scale) - blur(lightness, 3 * scale), 0)
+    return 0.45 * lightness + 0.45 * local + 1.5 * lines - 18 * edges(lab)
+
+
+def noise(size: tuple[int, int], cells: int, rng: np.random.Generator, channels: int = 1) -> Pixels:
+    """(height, width, channels): smooth noise with about `cells` bumps along the long side."""
+    width, height = fit_size(size, cells, least=2)
+    planes = [resize(rng.standard_normal((height, width), np.float32), size) for _ in range(channels)]
+    return np.dstack(planes)
+
+
+def ranks(values: Pixels) -> Pixels:
+    """`values` spread evenly over 0 to 1, in their own order."""
+    places = values.argsort(axis=None, kind="stable").argsort()
+    return as_pixels((places.reshape(values.shape) + 0.5) / values.size)
+
+
+def abstract(rng: np.random.Generator) -> Image.Image:
+    """Flowing shapes that depict nothing: the ground for showing a style without its subject."""
+    size = (SIDE, SIDE)
+    field = noise(size, 5, rng, 3) + 0.5 * noise(size, 11, rng, 3)
+    grid = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE)))
+    warp = as_pixels(grid + 36 * noise(size, 6, rng, 2))
+    field = as_pixels(
+        cv2.remap(field, warp[..., 0], warp[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+    )
+    field[..., 0] += 0.25 * np.tanh(
+        6 * np.sin(3 * field[..., 1])
+    )  # Some hard edges, for styles that draw them.
+    return to_picture(as_pixels(field * [15, 14, 14] + [55, 0, 0]))
+
+
+def flattened(picture: Image.Image) -> Image.Image:
+    """The picture's shapes without its strokes: fine texture is blurred away, then edges are restored."""
+    lab = to_lab(picture, fit_size(picture.size, SIDE))
+    shapes = as_pixels(cv2.medianBlur(cv2.medianBlur(lab, 5), 3))
+    for _ in range(3):
+        shapes = as_pixels(cv2.bilateralFilter(shapes, 9, 12, 3))
+    return to_picture(shapes)
+
+
+def plain(picture: Image.Image, colour: float, lines: float) -> Image.Image:
+    """Flat shapes in an even light, with a share of their `colour` left and outlines drawn in."""
+    lab = to_lab(picture, picture.size)
+    lightness = 0.6 * ranks(lab[..., 0]) * 100 + 0.4 * lab[..., 0]
+    lightness = blur(lightness, 0.7 * unit(lab))
+    lightness = 96 - (1 - 0.6 * lines) * 0.8 * (100 - lightness)
+    ridges = np.maximum(edges(lab) - blur(edges(lab), 2.5 * unit(lab)), 0) * edges(lab)
+    lightness *= 1 - lines * np.minimum(4 * ridges, 0.85)
+    hues = colour * (lab[..., 1:] - 0.7 * lab[..., 1:].mean(axis=(0, 1)))
+    return to_picture(np.dstack([lightness, hues]))
+
+
+def morph(a: Image.Image, b: Image.Image, share: float) -> Image.Image:
+    """A layout that is `share` of the way from `a` to `b`, at the aspect ratio of `a`.
+
+    Both are warped towards each other, and each place then shows one of them, never a mixture. The busiest
+    parts of `b` arrive first, and the busiest parts of `a` leave last.
+    """
+    size = fit_size(a.size, SIDE, least=32)
+    first, second = to_lab(a, size), to_lab(ImageOps.fit(b, size), size)
+    if share <= 0 or share >= 1:
+        return to_picture(first if share <= 0 else second)
+    grey = [(blur(lab[..., 0], 3) * 2.55).clip(0, 255).astype(np.uint8) for lab in (first, second)]
+    motion = cv2.calcOpticalFlowFarneback(
+        grey[0], grey[1], np.zeros((*grey[0].shape, 2), np.float32), 0.5, 5, 61, 2, 7, 1.5, 0
+    )
+    motion = blur(as_pixels(motion).clip(-48, 48), 32)
+    first, second = _warp(first, -share * motion), _warp(second, (1 - share) * motion)
+    order = ranks(blur(edges(first) - edges(second), 22))
+    mask = blur(as_pixels(order < share), 1.5)[..., None]
+    # Broad colour changes over a wide seam and detail over a narrow one, so the join does not show.
+    wide = blur(mask[..., 0], 14)[..., None]
+    broad = [blur(lab, 12) for lab in (first, second)]
+    detail = (1 - mask) * (first - broad[0]) + mask * (second - broad[1])
+    return to_picture(detail + (1 - wide) * broad[0] + wide * broad[1])
+
+
+def _warp(lab: Pixels, motion: Pixels) -> Pixels:
+    width, height = size_of(lab)
+    where = as_pixels(np.dstack(np.meshgrid(np.arange(width), np.arange(height))) + motion)
+    return as_pixels(cv2.remap(lab, where[..., 0], where[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT))

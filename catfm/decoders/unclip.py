@@ -1,0 +1,148 @@
+"""unCLIP as a studio's decoder."""
+
+import os
+import time
+import timeit
+from collections.abc import Generator, Sequence
+from functools import cache
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+from catfm.decoders.options import Options
+from catfm.decoders.targets import Rendered, Rendering, Target
+from catfm.encoders import LOADING
+from catfm.errors import CatfmError
+from catfm.model import Model
+from catfm.pictures import fit_size
+from catfm.progress import Progress
+from catfm.storage.hub import is_cached
+from unclip_decode import DecodeError, UnclipDecoder
+from unclip_decode.loading import REPOSITORIES
+
+# Counted by torch's FlopCounterMode: one guided step of the UNet at 768 px, in 10¹² operations.
+STEP_TFLOP = 4.3
+OVERFLOWED = (
+    "unCLIP overflowed in half precision, so it painted again in float32. "
+    "To start there, use --full-precision, or tick it under Advanced settings."
+)
+
+
+class UnclipMissing(CatfmError):
+    """unCLIP could not be downloaded or loaded. `reason` says why, without the advice."""
+
+    def __init__(self, reason: object) -> None:
+        self.reason = str(reason).replace("name a folder", "set CATFM_UNCLIP to a folder")
+        super().__init__(self.reason)
+
+    def __str__(self) -> str:
+        return f"{self.reason} For a quick picture without it, use --decoder preview."
+
+
+def cpu_minutes(options: Options) -> float:
+    """Roughly how long this CPU takes over one picture, from its speed at a matrix product."""
+    steps = options.steps * (options.layout_strength if options.keep_layout else 1)
+    return steps * STEP_TFLOP * (options.unclip_size / 768) ** 2.4 / _cpu_tflops() / 60
+
+
+@cache
+def _cpu_tflops() -> float:
+    square = torch.ones(1024, 1024)
+    return 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=3)) / 1e12
+
+
+def download_gb(device: torch.device) -> float:
+    """A GPU takes the half-precision files."""
+    return 5.2 if device.type == "cpu" else 2.6
+
+
+def unclip_on_disk() -> bool:
+    source = os.environ.get("CATFM_UNCLIP")
+    names = [f"unet/diffusion_pytorch_model{variant}.safetensors" for variant in ("", ".fp16")]
+    if source and Path(source).is_dir():
+        return True
+    return any(
+        is_cached(repository, name) for repository in ([source] if source else REPOSITORIES) for name in names
+    )
+
+
+class UnclipRenderer:
+    """The variable `CATFM_UNCLIP` names a folder or repository to use in place of the default."""
+
+    name = "unclip"
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.source = os.environ.get("CATFM_UNCLIP") or None
+        self._decoder: UnclipDecoder | None = None
+
+    @property
+    def loaded(self) -> bool:
+        return self._decoder is not None
+
+    def load(self) -> UnclipDecoder:
+        if self._decoder:
+            return self._decoder
+        with LOADING:
+            if self._decoder is None:
+                try:
+                    self._decoder = UnclipDecoder.from_pretrained(self.source, self.model.encoder.device)
+                except DecodeError as error:
+                    raise UnclipMissing(error) from error
+                if os.environ.get("CATFM_FAST_UNCLIP") == "1":
+                    self._decoder.speed_up()
+            return self._decoder
+
+    def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
+        """All targets share their seeds, so the frames of a series share their noise."""
+        side = options.unclip_size // 8 * 8
+        if self._decoder is None:
+            size = download_gb(self.model.encoder.device)
+            yield Progress(0, f"Loading unCLIP (the first time, it downloads {size} GB)")
+        decoder = self.load()
+        layouts = [_layout(target) if options.keep_layout else None for target in targets]
+        # Targets that share a size and a starting point go through the decoder together.
+        groups: dict[tuple[int, int] | None, list[int]] = {}
+        for row, layout in enumerate(layouts):
+            groups.setdefault(
+                fit_size(layout.size, side, multiple=8, least=16) if layout else None, []
+            ).append(row)
+        results: list[list[Rendered]] = [[] for _ in targets]
+        for shape, rows in groups.items():
+            jobs = [(row, seed) for row in rows for seed in options.seeds]
+            vectors = self.model.picture_sized(torch.stack([targets[row].vector for row, _ in jobs]))
+            starts = [layout for row, _ in jobs if (layout := layouts[row])]
+            run = decoder.stream(
+                vectors, options.unclip_settings(shape or side), [s for _, s in jobs], starts or None
+            )
+            done = sum(map(bool, results)) / len(targets)
+            pictures = yield from _reported(run, done, len(rows) / len(targets))
+            if decoder.retried:
+                yield Progress(done + len(rows) / len(targets), OVERFLOWED, lasting=True)
+            for (row, seed), picture in zip(jobs, pictures, strict=True):
+                vector = self.model.encoder.embed_whole(picture)
+                fidelity = float(torch.cosine_similarity(vector, targets[row].vector, dim=0))
+                results[row].append(Rendered(picture, vector, fidelity, self.name, seed))
+        return [sorted(variations, key=lambda rendered: -rendered.fidelity) for variations in results]
+
+
+def _layout(target: Target) -> Image.Image | None:
+    """A style has no layout to keep, and neither has a content that is on its way to another."""
+    return target.layouts[0].picture if target.shows != "style" and len(target.layouts) == 1 else None
+
+
+def _reported(
+    run: Generator[tuple[int, int], None, list[Image.Image]], start: float, span: float
+) -> Generator[Progress, None, list[Image.Image]]:
+    began = time.monotonic()
+    while True:
+        try:
+            done, total = next(run)
+        except StopIteration as end:
+            return list(end.value)
+        except DecodeError as error:
+            raise CatfmError(str(error)) from error
+        left = (time.monotonic() - began) * (total - done) / done
+        wait = f", about {left / 60:.0f} minutes left" if left > 90 else ""
+        yield Progress(start + span * done / total, f"unCLIP step {done} of {total}{wait}")

@@ -1,0 +1,5 @@
+"""StyleDecoupler, with its alignment and its descriptions."""
+
+from catfm.decoupler.decoupler import PHRASES, StyleDecoupler, combine, purify
+
+__all__ = ["PHRASES", "StyleDecoupler", "combine", "purify"]

@@ -1,0 +1,69 @@
+"""StyleDecoupler: a style vector with its content projected out (equations 4 and 5 of that paper)."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.decoupler.alignment import Alignment
+from catfm.decoupler.descriptions import Description
+from catfm.encoders import Encoder
+from catfm.errors import CatfmError
+from catfm.model.wordlists import word_vectors
+
+PHRASES = 5
+
+
+def combine(first: Tensor, second: Tensor) -> Tensor:
+    """Equation 4, for either pair of features (n, d). Each is made a unit vector first."""
+    return normalize(normalize(first) + normalize(second))
+
+
+def purify(style: Tensor, content: Tensor) -> Tensor:
+    """Equation 5: the more alike the two are, the less of `content` is taken out of `style`."""
+    alpha = (1 - torch.cosine_similarity(style, content)).clamp_min(0)
+    along = (style * content).sum(dim=1) / content.square().sum(dim=1).clamp_min(1e-12)
+    return normalize(style - (alpha * along)[:, None] * content)
+
+
+class StyleDecoupler:
+    """On a frozen `encoder`, SigLIP or CLIP, and a DINOv2 that `alignment` carries into its space."""
+
+    def __init__(self, encoder: Encoder, alignment: Alignment) -> None:
+        if alignment.encoder != encoder.name:
+            raise CatfmError(
+                f"The alignment is for {alignment.encoder}, not {encoder.name}. Train one with: "
+                f"catfm-train align --encoder {encoder.name}"
+            )
+        self.encoder, self.alignment = encoder, alignment
+
+    @cached_property
+    def phrases(self) -> dict[str, Tensor]:
+        return {factor: normalize(word_vectors(self.encoder, factor)) for factor in ("content", "style")}
+
+    def text_features(self, factor: str, vectors: Tensor, descriptions: Sequence[Description] = ()) -> Tensor:
+        """(n, d): of each picture's description or, where it has none, of the bundled phrases nearest to it."""
+        phrases = self.phrases[factor]
+        features = phrases[(vectors @ phrases.T).topk(PHRASES).indices].mean(dim=1)
+        texts = {
+            row: text
+            for row, description in enumerate(descriptions)
+            if (text := getattr(description, factor))
+        }
+        if distinct := {text: number for number, text in enumerate(dict.fromkeys(texts.values()))}:
+            features[list(texts)] = self.encoder.embed_text(list(distinct))[
+                [distinct[text] for text in texts.values()]
+            ]
+        return normalize(features)
+
+    @torch.no_grad()
+    def separate(
+        self, vectors: Tensor, dino: Tensor, descriptions: Sequence[Description] = ()
+    ) -> tuple[Tensor, Tensor]:
+        """Unit content and style vectors (n, d), from the same pictures' raw encoder and DINOv2 vectors."""
+        vectors = vectors.float()
+        style = combine(self.text_features("style", vectors, descriptions), vectors)
+        content = combine(self.text_features("content", vectors, descriptions), self.alignment(dino.float()))
+        return content, purify(style, content)

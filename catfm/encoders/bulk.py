@@ -1,0 +1,137 @@
+"""Embedding many files: in batches, past unreadable ones, and resuming after an interruption."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from catfm.encoders.encoder import PICTURE_BATCH, READERS, Encoder
+from catfm.errors import CatfmError
+from catfm.pictures import first_frames, is_first_of_many, read_picture
+from catfm.pictures.folders import Entry
+from catfm.progress import Progress
+from catfm.storage import read_tensors, write_tensors
+from catfm.storage.atomic import tidy_up
+from catfm.storage.derived import digest
+
+DECODE_SIDE = 512
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """`keys` and the rows of `vectors` (float16) go with `entries`. `skipped` has a sentence a file."""
+
+    entries: list[Entry]
+    keys: list[str]
+    vectors: Tensor
+    skipped: list[str]
+    new: int
+
+    def checked(self) -> "Embedded":
+        if not self.entries:
+            raise CatfmError(f"None of the {len(self.skipped):,} pictures could be read. {self.skipped[0]}")
+        return self
+
+
+def key_of(entry: Entry) -> str:
+    """Names a file as it now is."""
+    return digest(str(entry.path), entry.stamp)
+
+
+def embed_files(
+    encoder: Encoder,
+    entries: Sequence[Entry],
+    journal: Path | None = None,
+    known: Mapping[str, Tensor] | None = None,
+    on_read: Callable[[str, Image.Image], None] | None = None,
+) -> Generator[Progress, None, Embedded]:
+    """Each batch is noted in the folder `journal`. Files found there, by key or by contents, are not embedded
+    again, and nor are the keys in `known`. `on_read` is given the key and the picture of each file that is.
+    """
+    keys = [key_of(entry) for entry in entries]
+    noted = _read_journal(journal, encoder)
+    vectors = torch.empty(len(entries), encoder.spec.dim, dtype=torch.float16)
+    waiting = []
+    for row, key in enumerate(keys):
+        if (vector := (known or {}).get(key, noted.get(key))) is None:
+            waiting.append(row)
+        else:
+            vectors[row] = vector
+    failures: dict[int, str] = {}
+    checksums: dict[int, str] = {}
+    animated: list[int] = []
+    embedded = 0
+
+    def prepare(row: int) -> Tensor | None:
+        checksums[row] = entries[row].checksum() if journal else ""
+        if checksums[row] and checksums[row] in noted:
+            vectors[row] = noted[checksums[row]]
+            return None
+        try:
+            picture = read_picture(entries[row].path, DECODE_SIDE)
+        except CatfmError as error:
+            failures[row] = (
+                str(error).replace(entries[row].path.name, str(entries[row].path), 1)
+                if str(entries[row].path) not in str(error)
+                else str(error)
+            )
+            return None
+        pixels = encoder.pixels(picture)
+        animated.extend([row] * is_first_of_many(picture))
+        if on_read:
+            on_read(keys[row], picture)
+        return pixels
+
+    with ThreadPoolExecutor(READERS) as pool:
+        for start in range(0, len(waiting), PICTURE_BATCH):
+            done = len(entries) - len(waiting) + start
+            yield Progress(done / len(entries), f"Embedded {done:,} of {len(entries):,} pictures")
+            batch = waiting[start : start + PICTURE_BATCH]
+            read = {
+                row: pixels
+                for row, pixels in zip(batch, pool.map(prepare, batch), strict=True)
+                if pixels is not None
+            }
+            if not read:
+                continue
+            vectors[list(read)] = new = encoder.embed_pixels(list(read.values()), quick=True).half()
+            embedded += len(read)
+            if journal:
+                names = {"keys": [keys[row] for row in read], "checksums": [checksums[row] for row in read]}
+                path = journal / f"{digest(encoder.identity)}-{digest(names)}.safetensors"
+                try:
+                    write_tensors(path, "vectors", encoder.name, {"vectors": new}, **names)
+                except CatfmError as error:
+                    journal = None
+                    yield Progress(
+                        0, f"If this run stops, it will not be able to resume. {error}", lasting=True
+                    )
+    if animated:
+        yield Progress(1, first_frames([entries[row].path for row in sorted(animated)]), lasting=True)
+    kept = [row for row in range(len(entries)) if row not in failures]
+    return Embedded(
+        [entries[row] for row in kept],
+        [keys[row] for row in kept],
+        vectors[kept] if failures else vectors,
+        [failures[row] for row in sorted(failures)],
+        embedded,
+    )
+
+
+def _read_journal(journal: Path | None, encoder: Encoder) -> dict[str, Tensor]:
+    found: dict[str, Tensor] = {}
+    if not journal:
+        return found
+    tidy_up(journal)
+    for path in journal.glob(f"{digest(encoder.identity)}-*.safetensors"):
+        with suppress(CatfmError):  # A damaged batch is embedded again.
+            tensors, header = read_tensors(path, "vectors", encoder.name)
+            rows = tensors["vectors"].unbind()
+            found |= zip(header["keys"], rows, strict=True)
+            found |= zip(header.get("checksums", ()), rows, strict=False)
+    return found

@@ -1,0 +1,152 @@
+"""Frozen encoders: pictures and words to raw vectors. Weights load on first use."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from catfm.devices import quick_precision
+from catfm.encoders.towers import ENCODERS, Towers
+from catfm.errors import CatfmError, first_line
+from catfm.pictures import PictureLike, read_picture
+from catfm.storage.hub import is_cached
+from unclip_decode.devices import exclusive
+
+PICTURE_BATCH = 16
+TEXT_BATCH = 64
+READERS = min(4, os.cpu_count() or 1)
+# A JPEG is decoded at a fraction of its size that leaves at least this much, twice what an encoder sees.
+DECODE_SIDE = 448
+# Past this ratio of sides, the centre square misses a third of a picture.
+WIDE = 1.5
+MOST_SQUARES = 8
+# transformers and diffusers import lazily and patch torch while they load, so two loads must never overlap.
+LOADING = threading.RLock()
+
+
+class Encoder:
+    """One of `ENCODERS`. The variable `CATFM_<NAME>` points it at a local copy of its weights.
+
+    With `quick`, it computes in half precision where the hardware is faster at that.
+    """
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        if name not in ENCODERS:
+            raise CatfmError(f"There is no encoder {name!r}. Use one of {', '.join(ENCODERS)}.")
+        self.name, self.spec, self.device = name, ENCODERS[name], device
+        self.variable = f"CATFM_{name.upper()}"
+        self.source = os.environ.get(self.variable) or self.spec.repository
+        # What cached vectors are filed under, so that other weights never find them.
+        usual = self.source == self.spec.repository
+        self.identity = name if usual else f"{name}:{Path(self.source).resolve()}"
+        self._towers: Towers | None = None
+        self._companions: dict[str, Encoder] = {}
+
+    def companion(self, name: str) -> "Encoder":
+        """Another encoder on the same device. It is loaded once, and freed with this one."""
+        return self if name == self.name else self._companions.setdefault(name, Encoder(name, self.device))
+
+    @property
+    def loaded(self) -> bool:
+        return self._towers is not None
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether it loads with no download."""
+        if self.source != self.spec.repository:
+            return Path(self.source).exists()
+        files = (
+            "model.safetensors",
+            "pytorch_model.bin",
+            "open_clip_model.safetensors",
+            "open_clip_pytorch_model.bin",
+        )
+        return any(is_cached(self.source, name) for name in files)
+
+    def load(self) -> Towers:
+        if self._towers:
+            return self._towers
+        with LOADING, exclusive(self.device):
+            try:
+                self._towers = self._towers or self.spec.load(self.source, self.device)
+            except Exception as error:  # Hub, network and file errors share no base class.
+                raise CatfmError(
+                    f"Could not load the {self.spec.title} encoder from {self.source} "
+                    f"({first_line(error)}). Check the connection to huggingface.co and try again, "
+                    f"or set {self.variable} to a folder that holds it."
+                ) from error
+            return self._towers
+
+    def pixels(self, picture: PictureLike) -> Tensor:
+        """One picture as the network takes it."""
+        read = read_picture(picture, DECODE_SIDE)
+        if max(read.size) > 50 * min(read.size) and self.spec.crops:
+            # Scaling a sliver's short side up to the encoder's size would take gigabytes.
+            side, (width, height) = min(read.size), read.size
+            left, top = max(0, width // 2 - side), max(0, height // 2 - side)
+            read = read.crop((left, top, width - left, height - top))
+        return self.load().pixels(read)
+
+    def embed(self, pictures: Sequence[PictureLike], quick: bool = False) -> Tensor:
+        """(n, d) float32 on the CPU, not normalised."""
+        batches = [torch.empty(0, self.spec.dim)]
+        with ThreadPoolExecutor(READERS) as pool:
+            for start in range(0, len(pictures), PICTURE_BATCH):
+                batch = pictures[start : start + PICTURE_BATCH]
+                # One PIL image may be listed twice, and two threads must not decode it at once.
+                each = pool.map if all(isinstance(given, str | Path) for given in batch) else map
+                batches.append(self.embed_pixels(list(each(self.pixels, batch)), quick))
+        return torch.cat(batches)
+
+    def embed_whole(self, picture: PictureLike) -> Tensor:
+        """(d,) of all of a picture: the mean of squares that cover it, if the centre one would miss much."""
+        read = read_picture(picture, DECODE_SIDE)
+        vectors = self.embed(covering_squares(read) if self.spec.crops else [read])
+        mean = vectors.mean(dim=0)
+        return mean * (vectors.norm(dim=1).mean() / mean.norm()) if len(vectors) > 1 else mean
+
+    def embed_pixels(self, pixels: Sequence[Tensor], quick: bool = False) -> Tensor:
+        return self._run(self.load().picture_tower, torch.stack(list(pixels)), quick)
+
+    def embed_text(self, texts: Sequence[str], quick: bool = False) -> Tensor:
+        """(n, d) raw text vectors, which lie apart from the pictures' (see `Model.embed_text`)."""
+        if not self.spec.reads_text:
+            raise CatfmError(f"{self.spec.title} cannot read words. Use pictures, or another encoder.")
+        vectors = torch.empty(len(texts), self.spec.dim)
+        # CLIP cuts a batch after its longest text, so texts of like length go together.
+        order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
+        for start in range(0, len(texts), TEXT_BATCH):
+            towers, rows = self.load(), order[start : start + TEXT_BATCH]
+            assert towers.tokens and towers.text_tower
+            vectors[rows] = self._run(towers.text_tower, towers.tokens([texts[row] for row in rows]), quick)
+        return vectors
+
+    @torch.no_grad()
+    def _run(self, tower: Callable[[Tensor], Tensor], inputs: Tensor, quick: bool) -> Tensor:
+        with exclusive(self.device), quick_precision(self.device, quick):
+            vectors = tower(inputs.to(self.device)).float().cpu()
+        if vectors.shape[1] != self.spec.dim:
+            raise CatfmError(
+                f"{self.source} gives vectors of {vectors.shape[1]} numbers, so it is not "
+                f"{self.spec.title} ({self.spec.dim}). Correct or unset {self.variable}."
+            )
+        return vectors
+
+
+def covering_squares(picture: Image.Image) -> list[Image.Image]:
+    """Evenly spaced, from end to end; or the picture itself, unless it is `WIDE`. A sliver is squeezed."""
+    short, long = sorted(picture.size)
+    if long <= WIDE * short:
+        return [picture]
+    count = min(math.ceil(long / short), MOST_SQUARES)
+    span, side = max(short, long // count), min(short, DECODE_SIDE)
+    starts = [round(number * (long - span) / (count - 1)) for number in range(count)]
+    lying = picture.width > picture.height
+    boxes = [(at, 0, at + span, short) if lying else (0, at, short, at + span) for at in starts]
+    return [picture.crop(box).resize((side, side), Image.Resampling.BICUBIC) for box in boxes]

@@ -1,0 +1,34 @@
+"""Velocity networks, by the `kind` that a model's config names."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from catfm.errors import CatfmError
+from catfm.flow import solver
+from catfm.flow.baselines import NoFlow, TwoEncoders
+from catfm.flow.compact import CompactFlow
+from catfm.flow.transformer import TransformerFlow
+
+KINDS: dict[str, type[nn.Module]] = {
+    "compact": CompactFlow,
+    "transformer": TransformerFlow,
+    "two-encoders": TwoEncoders,
+    "none": NoFlow,
+}
+
+
+def build_network(settings: dict[str, Any]) -> nn.Module:
+    """`settings` is a config's "network": its `kind`, and that class's arguments."""
+    arguments = dict(settings)
+    kind = arguments.pop("kind")
+    if kind not in KINDS:
+        raise CatfmError(
+            f"This model's network is of the kind {kind!r}, which is unknown here. Upgrade CAtFM."
+        )
+    return KINDS[kind](**arguments)
+
+
+def separate(field: solver.Field, z: Tensor, steps: int = 1) -> tuple[Tensor, Tensor]:
+    """By any of `KINDS`: the two-encoder baseline has no flow to solve."""
+    return field.separate(z) if isinstance(field, TwoEncoders) else solver.separate(field, z, steps)

@@ -1,0 +1,6 @@
+"""An encoder with a flow, on disk and by name."""
+
+from catfm.model.anchors import Anchors
+from catfm.model.model import LONGEST, ROWS_AT_ONCE, SHORTEST, Model, ModelConfig, Vectors
+
+__all__ = ["Anchors", "LONGEST", "Model", "ModelConfig", "ROWS_AT_ONCE", "SHORTEST", "Vectors"]

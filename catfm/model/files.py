@@ -1,0 +1,63 @@
+"""A model on disk: a folder with `config.json` and `model.safetensors`."""
+
+import logging
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import torch
+
+from catfm.errors import CatfmError
+from catfm.flow.networks import build_network
+from catfm.model.model import Anchors, Model, ModelConfig
+from catfm.storage import (
+    check_replaceable,
+    is_damaged,
+    read_json,
+    read_tensors,
+    reading,
+    write_json,
+    write_tensors,
+)
+from catfm.storage.atomic import replacing, set_aside
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+log = logging.getLogger(__name__)
+
+
+def check_model_target(folder: Path) -> None:
+    check_replaceable(folder, "model", marker=CONFIG, names=(CONFIG, WEIGHTS))
+
+
+def save_model(model: Model, folder: Path, dtype: torch.dtype = torch.float16) -> None:
+    check_model_target(folder)
+    tensors = {f"flow.{name}": tensor.cpu().to(dtype) for name, tensor in model.network.state_dict().items()}
+    if model.stored_anchors:
+        tensors |= {f"anchors.{name}": tensor for name, tensor in vars(model.stored_anchors).items()}
+    with replacing(folder) as draft:
+        write_tensors(draft / WEIGHTS, "model", model.config.encoder, tensors)
+        write_json(draft / CONFIG, "model", asdict(model.config))
+        if is_damaged(folder / CONFIG, "model"):
+            log.warning("%s was damaged, and is kept as %s.", folder, set_aside(folder.resolve()))
+
+
+def read_config(folder: Path) -> ModelConfig:
+    stored = read_json(folder / CONFIG, "model")
+    with reading(folder / CONFIG):
+        return ModelConfig(**{field.name: stored[field.name] for field in fields(ModelConfig)})
+
+
+def read_model(folder: Path, name: str, device: str | torch.device | None) -> Model:
+    config = read_config(folder)
+    tensors, _ = read_tensors(folder / WEIGHTS, "model", config.encoder)
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise CatfmError(f"{folder / WEIGHTS} holds NaN or infinity. Restore it or train it again.")
+
+    def part(prefix: str) -> dict[str, torch.Tensor]:
+        return {key.removeprefix(prefix): t.float() for key, t in tensors.items() if key.startswith(prefix)}
+
+    with reading(folder):
+        with torch.device("meta"):
+            network = build_network(config.network)
+        network.load_state_dict(part("flow."), assign=True)
+        anchors = Anchors(**part("anchors.")) if part("anchors.") else None
+    return Model(config, network, anchors, name, device)

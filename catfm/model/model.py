@@ -1,0 +1,179 @@
+"""A model: a frozen encoder, and the flow that merges and separates its vectors."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from catfm import flow
+from catfm.devices import pick_device
+from catfm.encoders import Encoder
+from catfm.errors import CatfmError, whole_number
+from catfm.limits import FACTORS, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
+from catfm.model.anchors import Anchors, bundled_anchors
+from catfm.pictures import PictureLike, is_picture_like
+from unclip_decode.devices import exclusive
+
+Vectors = Tensor | ArrayLike
+ROWS_AT_ONCE = 1024
+# The lengths that CLIP vectors are held to, as shares of a picture's mean length.
+SHORTEST, LONGEST = 0.92, 1.08
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """What `config.json` holds, beside its format version."""
+
+    encoder: str
+    network: dict[str, Any]
+    recipe: dict[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    scores: dict[str, Any] = field(default_factory=dict)
+
+
+class Model:
+    """Made by `catfm.load`. Vectors go in as tensors or arrays, and come out as float32 on the CPU."""
+
+    def __init__(
+        self,
+        config: ModelConfig,
+        network: nn.Module,
+        anchors: Anchors | None = None,
+        name: str = "model",
+        device: str | torch.device | None = None,
+    ) -> None:
+        self.config, self.name, self.stored_anchors = config, name, anchors
+        self.device = pick_device(device)
+        self.dim: int = config.network["dim"]
+        self.encoder = Encoder(config.encoder, self.device)
+        with exclusive(self.device):
+            self.network = network.to(self.device).eval().requires_grad_(False)
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, encoder={self.config.encoder!r}, device={str(self.device)!r})"
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        return self.stored_anchors or bundled_anchors(self.encoder)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names what is computed from this model. It samples the weights, so large models stay quick."""
+        digest = hashlib.sha256(self.encoder.identity.encode())
+        with exclusive(self.device):
+            for tensor in self.network.state_dict().values():
+                digest.update(tensor.flatten()[:: 1 + tensor.numel() // 4096].half().cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def embed(self, pictures: PictureLike | Iterable[PictureLike]) -> Tensor:
+        """(n, d): the encoder's raw vectors, not normalised, of paths or PIL images."""
+        many = isinstance(pictures, Iterable) and not is_picture_like(pictures)
+        return self.encoder.embed(list(pictures) if many else [pictures])  # type: ignore[arg-type, list-item]
+
+    def embed_text(self, texts: str | Iterable[str]) -> Tensor:
+        """(n, d): text placed so that it can stand in for a picture's vector."""
+        texts = [texts] if isinstance(texts, str) else list(texts)
+        for text in texts:
+            if not isinstance(text, str) or not text.strip():
+                raise CatfmError(f"Each text must be some words, not {text!r}.")
+        vectors = self.encoder.embed_text(texts)
+        return self.anchors.place(vectors)
+
+    def merge(self, z_content: Vectors, z_style: Vectors, steps: int = 1) -> Tensor:
+        """(n, d), at the encoder's own scale (equation 14). One row on either side serves all of the other."""
+        content, style = self._rows(z_content, "z_content"), self._rows(z_style, "z_style")
+        if len(content) != len(style) and 1 not in (len(content), len(style)):
+            raise CatfmError(
+                f"There are {len(content)} content vectors and {len(style)} style vectors. "
+                "Give as many of each, or just one of either."
+            )
+        steps = whole_number("steps", steps, 1, MAX_FLOW_STEPS)
+        pairs = torch.broadcast_tensors(content, style)
+        merged = self._run(lambda c, s: [flow.merge(self.network, c, s, steps)], 1, *pairs)[0]
+        return self._as_result(merged)
+
+    def separate(self, z: Vectors, steps: int = 1) -> tuple[Tensor, Tensor]:
+        """Content and style, (n, d) each (equation 15)."""
+        steps = whole_number("steps", steps, 1, MAX_FLOW_STEPS)
+        content, style = self._run(lambda z: flow.separate(self.network, z, steps), 2, self._rows(z, "z"))
+        return content, style
+
+    def interpolate(
+        self,
+        z_a: Vectors,
+        z_b: Vectors,
+        factor: str = "style",
+        frames: int = 7,
+        merged: bool = True,
+        steps: int = 1,
+    ) -> Tensor:
+        """(frames, d), from A's end to B's (equation 16). For n > 1 pairs, (n, frames, d).
+
+        The factor is blended and merged with A's other factor; "both" blends both. `merged=False` gives
+        the blended factor alone.
+        """
+        if factor not in FACTORS:
+            raise CatfmError(f"factor must be {', '.join(FACTORS[:2])} or {FACTORS[2]}, not {factor!r}.")
+        if factor == "both" and not merged:
+            raise CatfmError('merged=False gives one factor alone, so choose "style" or "content".')
+        frames = whole_number("frames", frames, 2, MAX_VECTOR_FRAMES)
+        a, b = self._rows(z_a, "z_a"), self._rows(z_b, "z_b")
+        if len(a) != len(b):
+            raise CatfmError(f"z_a has {len(a)} vectors and z_b has {len(b)}. Give as many of each.")
+        share = torch.linspace(0, 1, frames)[:, None]
+        paths = {
+            name: torch.lerp(start[:, None], end[:, None], share * (factor in (name, "both"))).flatten(0, 1)
+            for name, start, end in zip(
+                ("content", "style"), self.separate(a, steps), self.separate(b, steps), strict=True
+            )
+        }
+        path = (
+            self.merge(paths["content"], paths["style"], steps) if merged else self._as_result(paths[factor])
+        )
+        return path.view(len(a), frames, self.dim).squeeze(0)
+
+    def picture_sized(self, vectors: Tensor) -> Tensor:
+        """CLIP vectors (..., d) about as long as a picture's, which is all that unCLIP has ever read.
+
+        Merging, separating and mixing all average, and so shorten. Other encoders' vectors are unchanged.
+        """
+        if self.config.encoder != "clip" or self.dim != self.encoder.spec.dim:
+            return vectors
+        usual, lengths = self.anchors.picture_length, vectors.norm(dim=-1, keepdim=True).clamp_min(1e-6)
+        return vectors * (lengths.clamp(SHORTEST * usual, LONGEST * usual) / lengths)
+
+    def _as_result(self, vectors: Tensor) -> Tensor:
+        """The papers' own networks and the baselines answer just as they are defined."""
+        return self.picture_sized(vectors) if self.config.network["kind"] == "compact" else vectors
+
+    def _rows(self, vectors: Vectors, name: str) -> Tensor:
+        try:
+            rows = torch.atleast_2d(torch.as_tensor(vectors).detach().cpu().float())
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise CatfmError(
+                f"{name} must be vectors, as embed returns them, not {type(vectors).__name__}."
+            ) from error
+        if rows.shape[1:] not in ((self.dim,), (1, self.dim)):  # SCFlow's code keeps (n, 1, d).
+            raise CatfmError(
+                f"{name} has the shape {tuple(rows.shape)}, but {self.name} works on (n, {self.dim}). "
+                "Embed the pictures with this model."
+            )
+        if not rows.isfinite().all():
+            raise CatfmError(f"{name} holds NaN or infinity. Embed its pictures again.")
+        return rows.flatten(1)
+
+    def _run(self, function: Callable[..., Sequence[Tensor]], count: int, *rows: Tensor) -> list[Tensor]:
+        """The `count` answers are filled batch by batch, so that a large set is never held twice."""
+        answers = [rows[0].new_empty(rows[0].shape) for _ in range(count)]
+        with exclusive(self.device), torch.inference_mode():
+            for start in range(0, len(rows[0]), ROWS_AT_ONCE):
+                batch = slice(start, start + ROWS_AT_ONCE)
+                parts = function(*(tensor[batch].to(self.device) for tensor in rows))
+                for answer, part in zip(answers, parts, strict=True):
+                    answer[batch] = part
+        return answers

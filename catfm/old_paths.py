@@ -1,0 +1,71 @@
+"""Import paths of earlier releases. Each loads the module that took its place, when it is asked for."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# Each package's modules that once lay loose in `catfm` or `training`. A renamed one is OLD>NEW.
+MOVED = {
+    "catfm.storage": "derived hub locations",
+    "catfm.pictures": "folders hub_data labels",
+    "catfm.encoders": "bulk towers",
+    "catfm.flow": "baselines compact networks transformer",
+    "catfm.model": "loading model_files>files scflow sources>inputs wordlists words",
+    "catfm.collection": "atlas gallery indexing preparing relations",
+    "catfm.decoupler": "alignment descriptions",
+    "catfm.search": "descriptors scoring",
+    "catfm.decoders": "options preview unclip",
+    "catfm.studio": "comparing exports records restyling results",
+    "catfm.setup": "deploying doctor",
+    "training.datasets": "data>sources embedding grids photographs sets starter stylisers triplets",
+    "training.methods": "linear losses networks objective",
+    "training.running": "ablations aligning checkpoints fitting trainer",
+}
+# Names that an old module had, and that the one in its place lacks.
+NAMES = {
+    "catfm.bulk": {"ENOUGH": "catfm.encoders.bulk:DECODE_SIDE"},
+    "catfm.sources": {"Sources": "catfm.model.inputs:InputCache"},
+    "catfm.words": {"words_name": "catfm.model.wordlists:words_name"},
+    "catfm.exports": {
+        "check_target": "catfm.storage.outputs:check_target",
+        "save_table": "catfm.storage.tables:save_table",
+        "write_table": "catfm.storage.tables:write_table",
+    },
+    "catfm.results": {
+        "Source": "catfm.model.inputs:EmbeddedInput",
+        "Words": "catfm.model.inputs:Words",
+        "Target": "catfm.decoders.targets:Target",
+        "Rendering": "catfm.decoders.targets:Rendering",
+    },
+    "training.objective": {
+        "Objective": "training.old_objective:Objective",
+        "times": "training.methods.flow_matching:times",
+    },
+}
+PLACES = {
+    f"{package.partition('.')[0]}.{module.partition('>')[0]}": f"{package}.{module.rpartition('>')[2]}"
+    for package, modules in MOVED.items()
+    for module in modules.split()
+}
+
+
+def place_of(name: str) -> str | None:
+    """Today's path for an old one, or for a module inside an old package."""
+    old = ".".join(name.split(".")[:2])
+    return PLACES[old] + name.removeprefix(old) if old in PLACES else None
+
+
+class OldPaths(MetaPathFinder, Loader):
+    """The old path and the new one give the very same module."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if place_of(name) else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        today = import_module(str(place_of(module.__name__)))
+        for name, place in NAMES.get(module.__name__, {}).items():
+            setattr(today, name, pkgutil.resolve_name(place))
+        sys.modules[module.__name__] = today

@@ -1,0 +1,183 @@
+"""A SOURCE: a folder `STYLE/CONTENT.ext`, any folder of pictures, or a `labels.csv`."""
+
+import hashlib
+import os
+from collections import deque
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from catfm.errors import CatfmError
+from catfm.limits import MAX_BYTES
+from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
+from catfm.pictures.labels import read_labels, tidy
+from catfm.storage.atomic import ASIDE
+from catfm.storage.locations import INDEX, THUMBNAILS, expand
+
+SYSTEM_FOLDERS = (
+    *("__MACOSX", "lost+found", "$RECYCLE.BIN", "RECYCLER", "System Volume Information"),
+    *("@eaDir", "#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot"),
+)
+TABLE = "labels.csv"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: Path
+    labels: dict[str, str]
+
+    @property
+    def stamp(self) -> str:
+        """Changes when the file does. It is empty for a missing one."""
+        try:
+            status = self.path.stat()
+        except (OSError, ValueError):
+            return ""
+        return f"{status.st_size}-{status.st_mtime_ns}"
+
+    def checksum(self) -> str:
+        """Names the file's contents, wherever it lies. It is empty for one that cannot be read as a picture."""
+        try:
+            if not self.path.is_file() or self.path.stat().st_size > MAX_BYTES:
+                return ""
+            with self.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        except (OSError, ValueError):
+            return ""
+
+
+@dataclass
+class Listing:
+    """What a source holds. `left_out` has the other files by reason, and `unreadable` a sentence a folder."""
+
+    root: Path
+    table: Path | None = None
+    entries: list[Entry] = field(default_factory=list)
+    left_out: dict[str, list[Path]] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        return [*(f"Skipped: {sentence}" for sentence in self.unreadable), *passed_over(self.left_out)]
+
+    @property
+    def files(self) -> list[Path]:
+        """All that using it reads."""
+        return [*filter(None, [self.table]), *(entry.path for entry in self.entries)]
+
+    def outside(self, output: Path) -> "Listing":
+        """Less an earlier run's results, for a command whose `output` folder may lie in its source."""
+        inside = output.resolve()
+        if self.root.resolve().is_relative_to(inside):
+            raise CatfmError(f"{output} holds the pictures to read. Choose another folder for the results.")
+        entries = [entry for entry in self.entries if not entry.path.resolve().is_relative_to(inside)]
+        hidden = [entry.path for entry in self.entries if entry.path.resolve().is_relative_to(inside)]
+        left_out = self.left_out | {"in the folder for the results": hidden}
+        return replace(self, entries=entries, left_out=left_out).checked()
+
+    def checked(self) -> "Listing":
+        if not self.entries:
+            advice = " ".join([*self.unreadable[:3], *passed_over(self.left_out)])
+            fault = "no pictures that could be read" if self.unreadable else "no pictures"
+            raise CatfmError(
+                f"{self.table or self.root} holds {fault}. "
+                f"{advice or 'Choose a folder of JPEG, PNG, WebP or HEIC files.'}"
+            )
+        return self
+
+
+def list_pictures(source: str | os.PathLike[str]) -> list[Entry]:
+    """With absolute paths, in the table's order or by name. A folder's `labels.csv` overrides its layout."""
+    return survey(source).entries
+
+
+def survey(source: str | os.PathLike[str]) -> Listing:
+    """`list_pictures`, with all that it leaves out."""
+    path = Path(os.path.abspath(expand(source)))
+    try:
+        names = os.listdir(path) if path.is_dir() else []
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        raise CatfmError(f"There is no folder or file {source}. Check the path.") from error
+    except OSError as error:
+        raise CatfmError(_unreadable(error)) from error
+    if not path.is_dir() and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        raise CatfmError(f'{source} is neither a folder nor a CSV file. Save a spreadsheet as "CSV UTF-8".')
+    listing = walk(path) if path.is_dir() else Listing(path.parent, path)
+    listing.table = listing.table or next((path / name for name in names if name.lower() == TABLE), None)
+    if table := listing.table:
+        rows = read_labels(table)
+        listed = [Entry(Path(os.path.normpath(table.parent / name)), labels) for name, labels in rows]
+        used = {table, *(entry.path for entry in listed)}
+        listing.left_out[f"not listed in {table.name}"] = [entry.path for entry in listing.entries]
+        listing.left_out = {
+            why: [p for p in paths if p not in used] for why, paths in listing.left_out.items()
+        }
+        listing.entries = listed
+    # "Cubism" and "cubism" are one label, spelled as it first was.
+    spellings: dict[tuple[str, str], str] = {}
+    for entry in listing.entries:
+        for name, label in entry.labels.items():
+            entry.labels[name] = spellings.setdefault((name, label.casefold()), label)
+    return listing.checked()
+
+
+def picture_files(folder: Path) -> list[Path]:
+    return [entry.path for entry in walk(folder).entries]
+
+
+def walk(folder: Path) -> Listing:
+    """The pictures at any depth, labelled by their places, less hidden files and collections.
+
+    Links are followed last, so that a picture with a place of its own in `folder` is labelled by that.
+    """
+    listing, root = Listing(folder), folder.resolve()
+    system = {name.casefold() for name in SYSTEM_FOLDERS}
+    waiting, visited, repeated = deque([folder]), set(root.parents), []
+    files: dict[Path, Path] = {}
+    while waiting:
+        here = waiting.popleft()
+        if (real := here.resolve()) in visited:
+            repeated.append(here)
+            continue
+        visited.add(real)
+        try:
+            with os.scandir(here) as scan:
+                found = {child.name: (child, os.path.isdir(child)) for child in scan}
+        except OSError as error:
+            listing.unreadable.append(_unreadable(error))
+            continue
+        if {INDEX, ".indexing"} & set(found):
+            found = {name: each for name, each in found.items() if not _is_a_collection_s(name)}
+        for name, (child, is_folder) in sorted(found.items()):
+            if name.startswith("."):
+                continue
+            if not is_folder:
+                files[here / name] = Path(os.path.realpath(child)) if child.is_symlink() else real / name
+            elif name.casefold() in system:
+                listing.left_out.setdefault("a system's own folder", []).append(here / name)
+            else:
+                (waiting.append if child.is_symlink() else waiting.appendleft)(here / name)
+    others = [path for path in sorted(files) if path.suffix.lower() not in SUFFIXES]
+    own = {real for path, real in files.items() if root / path.relative_to(folder) == real}
+    for path in sorted(files.keys() - others):
+        relative, real = path.relative_to(folder), files[path]
+        if real in own and real != root / relative and real.suffix.lower() in SUFFIXES:
+            repeated.append(path)
+        else:
+            listing.entries.append(Entry(path, _layout_labels(relative)))
+    listing.left_out |= by_reason(others) | {"a link to what is listed already, or to a parent": repeated}
+    return listing
+
+
+def _is_a_collection_s(name: str) -> bool:
+    return name in (THUMBNAILS, INDEX) or name.endswith((".safetensors", ASIDE))
+
+
+def _unreadable(error: OSError) -> str:
+    return f"Could not read {error.filename}: {error.strerror}. Check the path and its permissions."
+
+
+def _layout_labels(relative: Path) -> dict[str, str]:
+    """`STYLE/CONTENT.ext`, or `STYLE/CONTENT/anything.ext` for several pictures a cell."""
+    parts = relative.with_suffix("").parts
+    return {"style": tidy(parts[0]), "content": tidy(parts[1])} if len(parts) > 1 else {}

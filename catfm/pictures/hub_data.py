@@ -1,0 +1,74 @@
+"""A data set on the Hugging Face Hub, as a folder of pictures with a `labels.csv`."""
+
+import csv
+import io
+import itertools
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from catfm.errors import CatfmError
+from catfm.pictures.labels import PATH_COLUMNS
+from catfm.progress import Progress
+from catfm.storage import hub
+from catfm.storage.atomic import replacing
+from catfm.storage.derived import digest
+from catfm.storage.locations import cache
+
+PREFIX = "hf:"
+
+
+def fetch(name: str, split: str = "train", limit: int | None = None) -> Generator[Progress, None, Path]:
+    """The folder, in the cache. The set is streamed, so that a `limit` also limits the download."""
+    try:
+        import datasets
+    except ImportError as error:
+        raise CatfmError("Hub data sets need another package. Run: pip install datasets") from error
+    folder = cache() / "datasets" / digest(name, split)
+    rows: list[dict[str, str]] = []
+    with hub.reaching(f"Could not read the data set {name}", "Check its name, its split and the connection."):
+        data = datasets.load_dataset(name, split=split, streaming=True)
+        features = data.features or {}
+        column = next((key for key, kind in features.items() if isinstance(kind, datasets.Image)), None)
+        if column is None:
+            raise CatfmError(
+                f"The data set {name} has no column of pictures. "
+                f"It has {', '.join(features) or 'no typed columns'}."
+            )
+        for number, row in enumerate(
+            itertools.islice(data.cast_column(column, datasets.Image(decode=False)), limit)
+        ):
+            yield Progress(number / limit if limit else 0, f"Fetched {number:,} pictures")
+            if stored := row.pop(column):
+                picture = stored["bytes"] or datasets.utils.file_utils.xopen(stored["path"], "rb").read()
+                rows.append({"path": _keep(picture, folder, number), **_labels(row, features)})
+    with replacing(folder / "labels.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(["path", *(key for row in rows for key in row)])))
+        writer.writeheader()
+        writer.writerows(rows)
+    return folder
+
+
+def _keep(picture: bytes, folder: Path, number: int) -> str:
+    """An unchanged file is left alone, so that indexing again does not embed it."""
+    try:
+        suffix = str(Image.open(io.BytesIO(picture)).format).lower()
+    except (OSError, Image.DecompressionBombError):  # Indexing lists it as unreadable.
+        suffix = "jpg"
+    path = folder / f"{number:07}.{suffix}"
+    if not path.exists() or path.read_bytes() != picture:
+        with replacing(path) as draft:
+            draft.write_bytes(picture)
+    return path.name
+
+
+def _labels(row: dict[str, Any], features: Any) -> dict[str, str]:
+    """Class numbers become their names. A column that `labels.csv` would take for the path is left out."""
+    labels = {}
+    for key, value in row.items():
+        if isinstance(value, str | int | float) and key.casefold() not in PATH_COLUMNS:
+            names = getattr(features[key], "names", None)
+            labels[key] = (names[value] if int(value) >= 0 else "") if names else str(value)
+    return labels

@@ -1,0 +1,206 @@
+"""The one way in for pictures: whatever a user saved becomes upright 8-bit sRGB."""
+
+import io
+import itertools
+import math
+import os
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+
+from catfm.errors import CatfmError, first_line
+from catfm.limits import MAX_BYTES, MAX_PIXELS
+from catfm.storage.locations import expand
+
+PictureLike = str | os.PathLike[str] | Image.Image
+
+# Naming the formats keeps Pillow from handing uploads to outside programs, such as Ghostscript.
+FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP", "JPEG2000", "PPM")
+
+# A phone's JPEG or HEIC may hold further pictures too, but they are depth maps and thumbnails.
+ANIMATED = ("PNG", "WEBP", "AVIF", "TIFF", "GIF")
+FIRST_OF_MANY = "catfm: first of many"
+# In pixels. Decoding one at the limit takes 640 MB, so such pictures take turns.
+LARGE = 12_500_000
+STRIP = 2_000_000
+# What makes a picture upright, for each EXIF orientation.
+TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))
+_ONE_LARGE = threading.Lock()
+
+pillow_heif.register_heif_opener()
+# Pillow warns from 89 megapixels on. Our own limit is higher, and is checked before decoding.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def is_picture_like(value: object) -> bool:
+    return isinstance(value, str | os.PathLike | Image.Image)
+
+
+def read_picture(source: PictureLike, enough: int | None = None) -> Image.Image:
+    """An upright RGB picture, with transparency laid on white. An animation gives its first frame.
+
+    Given `enough`, a large JPEG file is decoded smaller, and much faster, with no side below that, and a
+    `LARGE` picture of any type is reduced.
+    """
+    if isinstance(source, Image.Image):
+        with _decoding("The picture"):
+            return _to_srgb(_within_limit(source, "The picture"), enough)
+    if not is_picture_like(source):
+        raise CatfmError(f"A picture must be a path or a PIL image, not {type(source).__name__}.")
+    path = expand(source)
+    try:
+        if path.is_fifo():  # Opening it would wait for ever.
+            raise CatfmError(f"{path} is a pipe. Name a picture file.")
+        with path.open("rb") as file:
+            return decode_picture(file, path.name, enough)
+    except FileNotFoundError as error:
+        raise CatfmError(f"There is no picture at {path}. Check the path.") from error
+    except OSError as error:
+        raise CatfmError(f"Could not open {path}: {error.strerror}. Name a picture file.") from error
+
+
+def decode_picture(file: BinaryIO, name: str, enough: int | None = None) -> Image.Image:
+    """`read_picture` for an open file; `name` is what errors call it."""
+    size = file.seek(0, os.SEEK_END)
+    if size == 0:
+        raise CatfmError(f"{name} is empty. Save or download the picture again.")
+    if size > MAX_BYTES:
+        raise CatfmError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Save a smaller copy.")
+    with _decoding(name):
+        picture = _within_limit(Image.open(file, formats=FORMATS), name)
+        if enough:
+            picture.draft(None, (enough, enough))
+        with _ONE_LARGE if picture.width * picture.height > LARGE else nullcontext(), closing(picture):
+            picture.info[FIRST_OF_MANY] = picture.format in ANIMATED and getattr(
+                picture, "is_animated", False
+            )
+            return _to_srgb(picture, enough)
+
+
+def is_first_of_many(picture: Image.Image) -> bool:
+    """Whether it was read from an animation, or from a file of several pages."""
+    return bool(picture.info.get(FIRST_OF_MANY))
+
+
+def first_frames(names: Sequence[object]) -> str:
+    more = f", and of {len(names) - 1:,} more such files" if names[1:] else ""
+    return f"Only the first frame or page of {names[0]} was used{more}."
+
+
+def look_alike(first: PictureLike, second: PictureLike) -> bool:
+    """Whether one could be a reduced copy of the other."""
+    a, b = (np.asarray(read_picture(each, 512).resize((48, 48)), float) for each in (first, second))
+    return bool(np.abs(a - b).mean() < 2)
+
+
+def is_cut_short(path: Path) -> bool:
+    """For a WebP or a JPEG that we wrote. It is far quicker than decoding."""
+    with path.open("rb") as file:
+        start, size = file.read(12), file.seek(0, os.SEEK_END)
+        if start.startswith(b"RIFF"):
+            return int.from_bytes(start[4:8], "little") + 8 != size
+        file.seek(max(0, size - 2))
+        return file.read() != b"\xff\xd9"
+
+
+def _too_large(name: str) -> CatfmError:
+    return CatfmError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Save a smaller copy.")
+
+
+def _within_limit(picture: Image.Image, name: str) -> Image.Image:
+    if picture.width * picture.height > MAX_PIXELS:
+        raise _too_large(name)
+    return picture
+
+
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    try:
+        yield
+    except CatfmError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise _too_large(name) from error
+    except UnidentifiedImageError as error:
+        raise CatfmError(
+            f"{name} is not a picture that CAtFM can read. Use a JPEG, PNG, WebP, HEIC, AVIF, TIFF or GIF."
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise CatfmError(
+            f"{name} is damaged or cut short ({first_line(error)}). Save or download it again."
+        ) from error
+
+
+def _to_srgb(picture: Image.Image, enough: int | None = None) -> Image.Image:
+    """Each step makes a copy, so a picture that is to be reduced goes through them in strips."""
+    if 0 in picture.size:
+        raise CatfmError("The picture has no pixels. Choose another.")
+    picture.load()
+    (width, height), white = picture.size, _white_level(picture)
+    factor = math.ceil(math.sqrt(width * height / LARGE)) if enough else 1
+    if factor == 1:
+        result = _flattened(picture.copy(), white)
+    else:
+        result = Image.new("RGB", (math.ceil(width / factor), math.ceil(height / factor)))
+        across = factor * min(math.ceil(width / factor), STRIP // factor**2)
+        down = factor * max(1, STRIP // (across * factor))
+        for top, left in itertools.product(range(0, height, down), range(0, width, across)):
+            strip = picture.crop((left, top, min(width, left + across), min(height, top + down)))
+            result.paste(_flattened(strip, white).reduce(factor), (left // factor, top // factor))
+    # Reading the result again must not rotate or convert it twice.
+    result.info = {FIRST_OF_MANY: True} if is_first_of_many(picture) else {}
+    turn = TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    return result if turn is None else result.transpose(turn)
+
+
+def _flattened(picture: Image.Image, white: float) -> Image.Image:
+    """As 8-bit sRGB, on white."""
+    profile, alpha = picture.info.get("icc_profile"), None
+    if white:  # Pillow's own conversion clips at 255, which turns a 16-bit scan white.
+        values = np.nan_to_num(np.asarray(picture, dtype=np.float32))
+        picture = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if picture.has_transparency_data:
+        picture = picture.convert("LA" if picture.mode in ("L", "LA", "La") else "RGBA")
+        alpha = picture.getchannel("A")
+    if picture.mode not in ("RGB", "L", "CMYK", "LAB"):
+        picture = picture.convert("L" if picture.mode in ("1", "LA") else "RGB")
+    picture = _apply_profile(picture, profile) if profile else picture
+    if picture.mode != "RGB":
+        picture = picture.convert("RGB")
+    return (
+        picture if alpha is None else Image.composite(picture, Image.new("RGB", picture.size, "white"), alpha)
+    )
+
+
+def _white_level(picture: Image.Image) -> float:
+    """The value that means white in a picture of more than 8 bits, and 0 for any other."""
+    if picture.mode not in ("I", "F"):
+        return 65535 * picture.mode.startswith("I;16")
+    rows = max(1, STRIP // picture.width)
+    strips = (
+        picture.crop((0, top, picture.width, min(picture.height, top + rows)))
+        for top in range(0, picture.height, rows)
+    )
+    brightest = max(float(np.nan_to_num(np.asarray(strip)).max()) for strip in strips)
+    return next((white for white in (1, 255, 65535) if brightest <= white), brightest)
+
+
+def _apply_profile(picture: Image.Image, profile: bytes) -> Image.Image:
+    try:
+        srgb = ImageCms.createProfile("sRGB")
+        return ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB") or picture
+    except ImageCms.PyCMSError:
+        return picture  # Viewers ignore a broken profile too, so this is the picture the user saw.
+
+
+def fit_size(size: tuple[int, int], long_side: int, multiple: int = 1, least: int = 1) -> tuple[int, int]:
+    """`size` scaled to `long_side` at the same aspect ratio."""
+    width, height = (max(least, round(side * long_side / max(size) / multiple) * multiple) for side in size)
+    return width, height

@@ -1,0 +1,144 @@
+"""Style and content descriptors for search and scoring: by the flow, by StyleDecoupler, by both, or raw."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.decoupler import StyleDecoupler, combine
+from catfm.decoupler.alignment import Alignment, bundled_alignment
+from catfm.decoupler.descriptions import Columns, Describer, Description
+from catfm.encoders.bulk import embed_files
+from catfm.errors import CatfmError
+from catfm.limits import DEFAULT_METHOD, METHODS
+from catfm.model import Model
+from catfm.model.inputs import EmbeddedInput
+from catfm.pictures.folders import Entry
+from catfm.progress import Progress
+
+Halves = dict[str, Tensor]
+"""Unit vectors (n, d) under "content" and "style"."""
+
+HALVES = ("content", "style")
+
+
+def joined(first: Tensor, second: Tensor) -> Tensor:
+    """Unit vectors whose cosines are the mean of the two descriptors' cosines."""
+    return normalize(torch.cat([normalize(first), normalize(second)], dim=1))
+
+
+class Descriptor:
+    """One of `METHODS`. StyleDecoupler works in its `alignment`'s space, whatever the model's encoder is."""
+
+    def __init__(
+        self,
+        model: Model,
+        method: str = DEFAULT_METHOD,
+        describer: Describer | None = None,
+        alignment: Path | None = None,
+    ) -> None:
+        if method not in METHODS:
+            raise CatfmError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
+        self.model, self.method, self.describer = model, method, describer
+        self.decoupler: StyleDecoupler | None = None
+        names = [] if method == "decoupler" else [model.encoder.name]
+        self.key: list[object] = [method, model.fingerprint]
+        if method in ("decoupler", "combined"):
+            aligned = Alignment.read(alignment or bundled_alignment(model.encoder.name))
+            self.decoupler = StyleDecoupler(model.encoder.companion(aligned.encoder), aligned)
+            names += [aligned.encoder, "dinov2"]
+            self.key += [aligned.linear.bias.tolist(), describer and describer.identity]
+        elif describer or alignment:
+            raise CatfmError(
+                f"Descriptions and alignments are StyleDecoupler's. Use decoupler or combined, not {method}."
+            )
+        self.encoders = {name: model.encoder.companion(name) for name in names}
+        self.key += [encoder.identity for encoder in self.encoders.values()]
+
+    def halves(self, raw: Mapping[str, Tensor], descriptions: Sequence[Description] = ()) -> Halves:
+        """From the same pictures' raw vectors in each of `encoders`."""
+        decoupled = None
+        if self.decoupler:
+            decoupled = self.decoupler.separate(raw[self.decoupler.encoder.name], raw["dinov2"], descriptions)
+        return self._with_flow(raw.get(self.model.encoder.name), decoupled)
+
+    def of_sources(self, sources: Sequence[EmbeddedInput], typed: Description | None = None) -> Halves:
+        """For a studio's inputs, pictures or words. What is `typed` takes the place of the describer's words."""
+        each = [
+            self._of_picture(source, typed) if source.picture else self._of_words(source)
+            for source in sources
+        ]
+        return {factor: torch.cat([halves[factor] for halves in each]) for factor in HALVES}
+
+    def of_files(
+        self, entries: Sequence[Entry]
+    ) -> Generator[Progress, None, tuple[list[Entry], Halves, list[str]]]:
+        """The files that could be read, their descriptors, and a sentence for each of the others."""
+        raw, skipped = {}, []
+        for name, encoder in self.encoders.items():
+            done = (yield from embed_files(encoder, entries)).checked()
+            entries, raw[name] = done.entries, done.vectors
+            skipped += done.skipped
+        descriptions = yield from self.describe(
+            [(entry.path, entry.labels) for entry in entries], strict=False
+        )
+        return list(entries), self.halves(raw, descriptions), skipped
+
+    def describe(
+        self, pictures: Sequence[tuple[Path, Mapping[str, str]]], strict: bool = True
+    ) -> Generator[Progress, None, list[Description]]:
+        """With `strict`, a column of descriptions that no picture has is an error."""
+        if isinstance(self.describer, Columns) and strict:
+            self.describer.check(list(dict.fromkeys(name for _, labels in pictures for name in labels)))
+        descriptions: list[Description] = []
+        for picture, labels in pictures if self.describer else ():
+            assert self.describer
+            if not isinstance(self.describer, Columns):
+                yield Progress(
+                    len(descriptions) / len(pictures),
+                    f"Described {len(descriptions):,} of {len(pictures):,} pictures",
+                )
+            descriptions.append(self.describer(picture, labels))
+        return descriptions
+
+    def _of_picture(self, source: EmbeddedInput, typed: Description | None) -> Halves:
+        assert source.picture
+        raw = {
+            name: source.vector[None]
+            if encoder is self.model.encoder
+            else encoder.embed_whole(source.picture)[None]
+            for name, encoder in self.encoders.items()
+        }
+        description = self.describer(source.picture, {}) if self.describer else Description()
+        given = {factor: text for factor, text in vars(typed or Description()).items() if text.strip()}
+        if given and not self.decoupler:
+            raise CatfmError(
+                f"Descriptions are StyleDecoupler's. Use decoupler or combined, not {self.method}."
+            )
+        return self.halves(raw, [replace(description, **given)])
+
+    def _of_words(self, source: EmbeddedInput) -> Halves:
+        """Words need no purifying, and the raw encoder compares them with pictures as they are."""
+        if self.method == "raw":
+            return dict.fromkeys(HALVES, normalize(self.model.encoder.embed_text([source.name])))
+        decoupled = None
+        if self.decoupler:
+            text = self.decoupler.encoder.embed_text([source.name])
+            decoupled = (
+                text,
+                combine(text, source.vector[None] if self.decoupler.encoder is self.model.encoder else text),
+            )
+        return self._with_flow(source.vector[None], decoupled)
+
+    def _with_flow(self, vectors: Tensor | None, decoupled: tuple[Tensor, Tensor] | None) -> Halves:
+        if self.method == "decoupler":
+            assert decoupled
+            return dict(zip(HALVES, map(normalize, decoupled), strict=True))
+        assert vectors is not None
+        own = (vectors.float(),) * 2 if self.method == "raw" else self.model.separate(vectors)
+        return dict(
+            zip(HALVES, map(joined, own, decoupled) if decoupled else map(normalize, own), strict=True)
+        )

@@ -1,0 +1,1 @@
+"""Checking a computer, downloading weights, and deploying."""

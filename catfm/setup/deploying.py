@@ -1,0 +1,65 @@
+"""Putting the page on Hugging Face Spaces."""
+
+import shutil
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+
+from catfm.collection.preparing import prepare_views, view_files
+from catfm.errors import CatfmError
+from catfm.model.loading import load, named_models
+from catfm.progress import Progress
+from catfm.storage import hub
+
+ROOT = Path(__file__).parents[2]
+FILES = ("app.py", "requirements.txt", "README.md", "LICENSE")
+FOLDERS = ("catfm", "unclip_decode", "assets", "docs")
+
+
+def stage(folder: Path, model: str) -> Generator[Progress, None, None]:
+    """Fill `folder` with a Space: the page, a named model, and all that the page would compute for it."""
+    if not all((ROOT / name).exists() for name in (*FILES, *FOLDERS)):
+        raise CatfmError("Deploying needs the repository, not the wheel. Clone it, and run this there.")
+    loaded = load(model)
+    if model not in named_models():
+        raise CatfmError(
+            f"Deploy one of {', '.join(named_models())}. "
+            "Any other can be named in the Space's variable CATFM_MODEL."
+        )
+    yield from prepare_views(loaded)
+    for name in FILES:
+        shutil.copy(ROOT / name, folder)
+    for name in FOLDERS:
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    shutil.copytree(named_models()[model], folder / "assets" / "models" / model, dirs_exist_ok=True)
+    for path in view_files(loaded):
+        shutil.copy(path, folder / "assets" / "derived")
+
+
+def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Progress, None, str]:
+    """The Space's address. It uploads rather than pushes: the Hub refuses binary files in plain git."""
+    import huggingface_hub
+
+    with tempfile.TemporaryDirectory() as folder:
+        yield from stage(Path(folder), model)
+        yield Progress(1, f"Uploading to {space}, to run on {hardware}", lasting=True)
+        with hub.reaching(
+            f"Could not deploy to {space}", "Check the name and the hardware, and log in with: hf auth login"
+        ):
+            api = huggingface_hub.HfApi()
+            made = api.create_repo(
+                space,
+                repo_type="space",
+                space_sdk="gradio",
+                space_hardware=huggingface_hub.SpaceHardware(hardware),
+                private=private,
+                exist_ok=True,
+            )
+            # `create_repo` gives hardware only to a Space that is new.
+            api.request_space_hardware(made.repo_id, huggingface_hub.SpaceHardware(hardware))
+            api.add_space_variable(made.repo_id, "CATFM_MODEL", model)
+            stale = [f"{name}/**" for name in FOLDERS]
+            api.upload_folder(
+                repo_id=made.repo_id, repo_type="space", folder_path=folder, delete_patterns=stale
+            )
+    return str(made)

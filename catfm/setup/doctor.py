@@ -1,0 +1,134 @@
+"""Checking that this computer has what each model needs, and that encoder and decoder match."""
+
+import platform
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+
+from catfm import __version__
+from catfm.collection import Collection
+from catfm.decoders.options import Options
+from catfm.decoders.targets import Target
+from catfm.decoders.unclip import download_gb, unclip_on_disk
+from catfm.devices import fallback_notice
+from catfm.encoders import Encoder
+from catfm.encoders.towers import ENCODERS
+from catfm.errors import CatfmError
+from catfm.model import scflow
+from catfm.model.files import read_config
+from catfm.model.loading import load, named_models
+from catfm.progress import complete
+from catfm.storage import hub
+from catfm.storage.locations import cache
+from catfm.studio import Studio
+
+# Two of the starter pictures that have nothing in common, as (content, style).
+PROBES = (("cat", "photograph"), ("rocket", "woodcut"))
+# A decoder that ignores its vector has no lead at all.
+LEAST_LEAD = 0.05
+
+
+@dataclass(frozen=True)
+class RoundTrip:
+    """Mean cosines of the decoded pictures' vectors: to the vectors they came from, and to an unrelated one."""
+
+    decoder: str
+    fidelity: float
+    unrelated: float
+    seconds: float
+
+    @property
+    def passed(self) -> bool:
+        return self.fidelity - self.unrelated >= LEAST_LEAD
+
+    def __str__(self) -> str:
+        verdict = "encoder and decoder match" if self.passed else "ENCODER AND DECODER DO NOT MATCH"
+        return (
+            f"fidelity {self.fidelity:.2f}, unrelated picture {self.unrelated:.2f}: {verdict} "
+            f"({self.decoder}, {self.seconds:.1f} s a picture)"
+        )
+
+
+def round_trip(studio: Studio, options: Options | None = None) -> RoundTrip:
+    """Picture → vector → picture → vector. The decoder is given the vectors alone."""
+    options, starter = options or Options(), Collection.starter()
+    labels = [(item.labels["content"], item.labels["style"]) for item in starter.items]
+    sources = studio.inputs.take([starter.thumbnail(labels.index(probe)) for probe in PROBES])
+    blind = [type(source)(source.name, source.vector) for source in sources]
+    decoder = studio.decoder(options)
+    if decoder is studio.unclip:
+        decoder.load()
+    began = time.monotonic()
+    made = complete(decoder.render([Target("Probe", s.vector, "picture", (s,), ()) for s in blind], options))
+    results, originals = (
+        torch.stack([best.vector for best, *_ in made]),
+        torch.stack([s.vector for s in sources]),
+    )
+    own, other = (
+        float(torch.cosine_similarity(results, vectors).mean()) for vectors in (originals, originals.flip(0))
+    )
+    return RoundTrip(decoder.name, own, other, (time.monotonic() - began) / len(sources))
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        card = torch.cuda.get_device_properties(device)
+        return f"{card.name}, {card.total_memory / 2**30:.0f} GB"
+    return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
+
+
+def idle_gpu_notice() -> str:
+    """pip's torch for Windows is built without CUDA."""
+    if not shutil.which("nvidia-smi") or torch.cuda.is_available():
+        return ""
+    if torch.version.cuda:
+        return f"torch cannot use the NVIDIA driver. Update the driver to one for CUDA {torch.version.cuda}."
+    return (
+        "There is an NVIDIA driver, but this torch is built for the CPU alone. Run: pip uninstall torch "
+        "torchvision, and then the command for CUDA at https://pytorch.org/get-started/locally"
+    )
+
+
+def needs(name: str, device: torch.device) -> list[str]:
+    """What a model still lacks on this computer."""
+    folder, missing = named_models().get(name), []
+    if not folder and name == "scflow" and not hub.is_cached(scflow.REPOSITORY, scflow.CHECKPOINT):
+        missing.append(f"the authors' checkpoint ({scflow.DOWNLOAD_GB} GB)")
+    encoder = Encoder(read_config(folder).encoder if folder else "clip", device)
+    if not encoder.on_disk:
+        missing.append(f"{encoder.spec.title} ({encoder.spec.download_gb} GB)")
+    if encoder.name == "clip" and not unclip_on_disk():
+        missing.append(f"unCLIP ({download_gb(device)} GB)")
+    return missing
+
+
+def examine(device: torch.device, only: str | None = None) -> Iterator[tuple[str, bool]]:
+    """Lines of a report, each with whether all is well. Only a model that is named may start a download."""
+    yield f"CAtFM {__version__}, Python {platform.python_version()}, torch {torch.__version__}", True
+    yield f"Device: {device} ({device_name(device)})", True
+    if sentence := fallback_notice() or idle_gpu_notice():
+        yield f"GPU: {sentence}", True
+    yield f"Cache: {cache()}", True
+    cached = [spec.title for name, spec in ENCODERS.items() if Encoder(name, device).on_disk]
+    yield f"Downloaded: {', '.join(cached + ['unCLIP'] * unclip_on_disk()) or 'nothing yet'}", True
+    studios: dict[str, Studio] = {}
+    for name in [only] if only else dict.fromkeys([*named_models(), "scflow"]):
+        try:
+            if not only and (missing := needs(name, device)):
+                yield f"{name}: needs {', '.join(missing)}", True
+                continue
+            model = load(name, device)
+            if not only and model.config.encoder == "clip" and device.type == "cpu":
+                yield (
+                    f"{name}: ready. On a CPU its round trip takes minutes: catfm doctor --model {name}",
+                    True,
+                )
+                continue
+            first = studios.setdefault(model.config.encoder, Studio(model))
+            trip = round_trip(first.with_model(model))
+            yield f"{name}: {trip}", trip.passed
+        except CatfmError as error:
+            yield f"{name}: {error}", False

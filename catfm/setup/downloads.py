@@ -1,0 +1,71 @@
+"""Downloading CLIP and unCLIP with progress. The Hub's client cannot be stopped, so it runs in a child process."""
+
+import os
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import torch
+
+from catfm.decoders.unclip import UnclipMissing, download_gb
+from catfm.encoders.towers import ENCODERS
+from catfm.errors import CatfmError
+from catfm.progress import Progress
+from catfm.storage import hub
+from catfm.subprocesses import end_with_parent, run_module
+from unclip_decode import DecodeError
+from unclip_decode.loading import REPOSITORIES, download_pipeline, usual_dtype
+
+CLIP = ENCODERS["clip"]
+
+
+def download_clip() -> Generator[Progress, None, None]:
+    return _watched(["clip"], CLIP.title, CLIP.download_gb, [CLIP.repository])
+
+
+def download_unclip(device: torch.device) -> Generator[Progress, None, None]:
+    repositories = [source] if (source := os.environ.get("CATFM_UNCLIP")) else REPOSITORIES
+    try:
+        yield from _watched(["unclip", device], "unCLIP", download_gb(device), repositories)
+    except CatfmError as error:
+        raise UnclipMissing(error) from error
+
+
+def _watched(
+    arguments: Sequence[object], title: str, gigabytes: float, repositories: Sequence[str]
+) -> Generator[Progress, None, None]:
+    """The progress is the size of the repositories' files in the Hub's cache."""
+
+    def parts() -> set[Path]:
+        return {path for path in hub.cached_files(repositories) if path.suffix == ".incomplete"}
+
+    earlier = parts()
+    try:
+        with closing(run_module(__name__, arguments, "the download")) as child:
+            for _ in child:
+                done = 0.0
+                for path in set(hub.cached_files(repositories)) - earlier:
+                    with suppress(FileNotFoundError):  # It was finished, and renamed.
+                        done += path.stat().st_size / 1e9
+                done = min(done, gigabytes)
+                yield Progress(done / gigabytes, f"Downloading {title}: {done:.1f} of {gigabytes} GB")
+    except GeneratorExit:
+        for path in parts() - earlier:  # The client never resumes one, and would leave it for good.
+            path.unlink(missing_ok=True)
+        raise
+
+
+def _main(what: str, device: str = "cpu") -> None:
+    end_with_parent()
+    try:
+        if what == "clip":
+            hub.download_file(CLIP.repository, "open_clip_model.safetensors")
+        else:
+            download_pipeline(os.environ.get("CATFM_UNCLIP") or None, usual_dtype(device))
+    except (CatfmError, DecodeError) as error:
+        sys.exit(f"\n{error}")
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

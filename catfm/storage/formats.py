@@ -1,0 +1,139 @@
+"""Stored files: each carries a format version, and is written whole or not at all."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import TYPE_CHECKING, Any
+
+from safetensors import SafetensorError, safe_open
+
+from catfm.errors import CatfmError, Damaged, first_line, system_failure
+from catfm.storage.atomic import check_writable, replacing, tidy_up
+
+if TYPE_CHECKING:  # Importing this package must not load torch, or --help would wait for it.
+    from torch import Tensor
+
+VERSIONS = {
+    "model": 1,
+    "collection": 2,
+    "vectors": 1,
+    "map": 1,
+    "set": 1,
+    "result": 1,
+    "checkpoint": 1,
+    "recipe": 1,
+    "alignment": 1,
+    "report": 1,
+    "description": 1,
+    "grid": 1,
+}
+SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def check_replaceable(folder: Path, kind: str, marker: str, names: Sequence[str]) -> None:
+    """Refuse a folder that holds anything but an earlier `kind`, whole or damaged, whose files are `names`."""
+    tidy_up(folder.resolve().parent)
+    check_writable(folder)
+    if not folder.exists():
+        return
+    found = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
+    found -= SYSTEM_FILES
+    if found and not (found <= set(names) and is_ours(folder / marker, kind)):
+        raise CatfmError(f"{folder} holds files that are not a CAtFM {kind}'s. Choose a new or empty folder.")
+
+
+def is_ours(path: Path, kind: str) -> bool:
+    """Whether a JSON file is a `kind` that this release may replace, or what is left of one."""
+    try:
+        return bool(read_json(path, kind))
+    except Damaged:
+        start = json.dumps(stamp(kind), indent=1).encode().partition(b",")[0]
+        with path.open("rb") as file:
+            return start.startswith(file.read(len(start)).replace(b"\r", b"").rstrip(b"\0"))
+    except CatfmError:
+        return False
+
+
+def is_damaged(path: Path, kind: str) -> bool:
+    """For a JSON file."""
+    try:
+        read_json(path, kind)
+    except CatfmError as error:
+        return isinstance(error, Damaged)
+    return False
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    return {"format": f"catfm-{kind}", "format_version": VERSIONS[kind]}
+
+
+def check_stamp(header: object, kind: str, path: Path) -> dict[str, Any]:
+    if not isinstance(header, dict) or header.get("format") != f"catfm-{kind}":
+        raise CatfmError(f"{path} is not a CAtFM {kind} file. Check the path.")
+    version = header.get("format_version")
+    if version not in range(1, VERSIONS[kind] + 1):
+        raise CatfmError(
+            f"{path} has format version {version}, and this CAtFM reads up to {VERSIONS[kind]}. "
+            "Upgrade CAtFM."
+        )
+    return header
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a missing or damaged stored file raises into one sentence."""
+    try:
+        yield
+    except CatfmError:
+        raise
+    except FileNotFoundError as error:
+        raise CatfmError(f"{path} is missing. Restore it or make it again.") from error
+    except PermissionError as error:
+        raise CatfmError(system_failure(error)) from error
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        RuntimeError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
+        raise Damaged(f"{path} is damaged ({first_line(error)}). Restore it or make it again.") from error
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    with reading(path):
+        return check_stamp(json.loads(path.read_bytes()), kind, path)
+
+
+def write_json(path: Path, kind: str, fields: Mapping[str, Any]) -> None:
+    with replacing(path) as draft:
+        text = json.dumps({**stamp(kind), **fields}, indent=1, ensure_ascii=False)
+        # The escape of a byte in a file name that is not UTF-8 is also JSON's, so the name comes back.
+        draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+
+
+def read_tensors(path: Path, kind: str, encoder: str | None) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
+    """The tensors and header of a file, which must belong to `encoder` if one is given."""
+    with reading(path), safe_open(path, "pt") as file:
+        header = check_stamp(json.loads((file.metadata() or {}).get("catfm", "null")), kind, path)
+        if encoder and header["encoder"] != encoder:
+            raise CatfmError(
+                f"{path} was made with the {header['encoder']} encoder, not {encoder}. "
+                f"Embed its pictures again with {encoder}."
+            )
+        # Copies: Windows cannot replace or delete a file while a tensor is still mapped from it.
+        return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
+
+
+def write_tensors(
+    path: Path, kind: str, encoder: str, tensors: Mapping[str, "Tensor"], **fields: Any
+) -> None:
+    from safetensors.torch import save
+
+    header = json.dumps({**stamp(kind), "encoder": encoder, **fields})
+    with replacing(path) as draft:
+        draft.write_bytes(save({name: t.contiguous() for name, t in tensors.items()}, {"catfm": header}))

@@ -1,0 +1,84 @@
+"""Checking, before a command starts, every path that it will write."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from PIL import Image
+
+from catfm.errors import CatfmError
+from catfm.storage.atomic import check_writable, tidy_up
+
+SOFTWARE = "CAtFM"
+SOFTWARE_TAG = 0x0131
+# How our text files start: JSON, a report's page, and training curves.
+BEGINNINGS = re.compile(
+    rb'\{\s*"format": "catfm-'
+    rb'|<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation on '
+    rb"|\xef\xbb\xbfstep,loss,"
+)
+
+
+def check_target(path: Path, types: Sequence[str]) -> None:
+    """Called before the work starts, so that a typing slip does not waste it."""
+    if os.path.isdir(path):
+        raise CatfmError(f"{path} is a folder. Name a file, such as {path / ('result' + types[0])}.")
+    if path.suffix.lower() not in types:
+        raise CatfmError(f"{path.name} must end in one of {', '.join(types)}.")
+
+
+def check_outputs(
+    typed: Iterable[Path | None],
+    derived: Iterable[Path] = (),
+    reads: Iterable[object] = (),
+    overwrite: bool = False,
+) -> None:
+    """No path among `reads` is ever written, by any of its names.
+
+    A file whose name was `derived`, and not `typed`, is replaced only if CAtFM made it, or with `overwrite`.
+    """
+    derived = list(derived)
+    targets = [*filter(None, typed), *derived]
+    for path in targets:
+        check_writable(path)
+    for folder in {path.resolve().parent for path in targets}:
+        tidy_up(folder)
+    taken = {identity: path for path in targets if (identity := _identity(path))}
+    for read in reads if taken else ():
+        if isinstance(read, Path) and (clash := taken.get(_identity(read))):
+            raise CatfmError(f"{clash} is one of the inputs. Choose another name for the result.")
+    for path in filter(Path.is_dir, derived):
+        raise CatfmError(f"{path} is a folder. Move it, or choose another name for the result.")
+    foreign = [] if overwrite else [path for path in derived if path.exists() and not made_by_us(path)]
+    if foreign:
+        others = f" (nor {len(foreign) - 1:,} more that would be replaced)" if foreign[1:] else ""
+        raise CatfmError(
+            f"{foreign[0]} exists, and CAtFM did not make it{others}. "
+            "Choose another name for the result, or add --overwrite."
+        )
+
+
+def made_by_us(path: Path) -> bool:
+    if path.suffix == ".md":  # Tables have no mark of their own, and come with their JSON.
+        return made_by_us(path.with_suffix(".json"))
+    with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), path.open("rb") as file:
+        if BEGINNINGS.match(file.read(200)):
+            return True
+        with Image.open(file, formats=["PNG", "JPEG", "WEBP", "TIFF", "GIF"]) as picture:
+            return (
+                "catfm" in picture.info
+                or picture.info.get("comment", b"")[: len(SOFTWARE)] == SOFTWARE.encode()
+                or picture.getexif().get(SOFTWARE_TAG) == SOFTWARE
+            )
+    return False
+
+
+def _identity(path: Path) -> tuple[object, ...]:
+    """Equal for all names of one file, and empty for none. Some file systems do not number their files."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return ()
+    return status.st_dev, status.st_ino or os.path.normcase(path.resolve())

@@ -1,0 +1,64 @@
+"""The same merge through several models, side by side."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from catfm.decoders.options import Options
+from catfm.errors import CatfmError
+from catfm.limits import MAX_COMPARED
+from catfm.model import Model
+from catfm.model.files import read_config
+from catfm.model.inputs import Input
+from catfm.model.loading import named_models
+from catfm.studio.results import Outcome, Panel
+from catfm.studio.studio import DEFAULTS, Studio
+
+NO_MODEL = "none"
+
+
+def rivals(model: Model) -> list[str]:
+    """The names of the models at hand that share this one's encoder, and then `NO_MODEL`."""
+    names = []
+    for name, folder in named_models().items():
+        with suppress(CatfmError):
+            names += [name] * (name != model.name and read_config(folder).encoder == model.config.encoder)
+    return [*names, NO_MODEL]
+
+
+def compare(
+    studios: Sequence[Studio], content: Input, style: Input, options: Options = DEFAULTS
+) -> Iterator[Outcome]:
+    """A panel for each studio, from `Studio.with_model`. The first one's model measures every merged vector."""
+    if not 1 <= len(studios) <= MAX_COMPARED:
+        raise CatfmError(f"Compare from 1 to {MAX_COMPARED} models, not {len(studios)}.")
+    subject, look = yield from studios[0].take([content, style])
+    panels: list[Panel] = []
+    for number, studio in enumerate(studios):
+        for outcome in studio.merge(subject, look, replace(options, variations=1)):
+            shown = [replace(panel, title=studio.model.name) for panel in outcome.panels]
+            fraction, message = (
+                (number + outcome.fraction) / len(studios),
+                f"{studio.model.name}: {outcome.message}",
+            )
+            yield Outcome(message, fraction, (subject, look), (*panels, *shown), outcome.notes)
+        measures = kept(studios[0].model, shown[0].vector, subject.vector, look.vector)
+        panels.append(replace(shown[0], measures=measures))
+    yield replace(outcome, panels=tuple(panels))
+
+
+def kept(judge: Model, result: Tensor, content: Tensor, style: Tensor) -> dict[str, float]:
+    """Cosines between the separated halves of three raw vectors (d,).
+
+    The leak is how much nearer the result's content is to the style picture's than the content picture's was.
+    """
+    contents, styles = judge.separate(torch.stack([result, content, style]))
+    to_subject = torch.cosine_similarity(contents[:2], contents[2:])
+    return {
+        "content kept": float(torch.cosine_similarity(contents[0], contents[1], dim=0)),
+        "style kept": float(torch.cosine_similarity(styles[0], styles[2], dim=0)),
+        "subject leaked": float(to_subject[0] - to_subject[1]),
+    }

@@ -1,0 +1,100 @@
+"""How a result was made: kept inside its PNG, and shown as the command that makes it again."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from PIL import Image
+
+from catfm.decoders.options import Options
+from catfm.errors import CatfmError, first_line, number, whole_number
+from catfm.limits import FACTORS, MAX_FRAMES, MAX_REFERENCES, MAX_STRENGTH, MAX_WORDS, WORDS_PREFIX
+from catfm.model.inputs import EmbeddedInput
+from catfm.storage import check_stamp, stamp
+
+KEY = "catfm"
+OUTPUTS = {"merge": "merge.png", "separate": "separated", "interpolate": "frames.gif"}
+
+
+@dataclass(frozen=True)
+class Record:
+    """`inputs` are bare file names, or words behind `WORDS_PREFIX`: a shared PNG gives away no local path."""
+
+    action: str
+    model: str
+    inputs: tuple[str, ...]
+    options: Options
+    weights: tuple[float, ...] | None = None
+    strength: float = 1.0
+    factor: str = "style"
+    frames: int = 7
+
+    def __post_init__(self) -> None:
+        if self.action not in OUTPUTS or self.factor not in FACTORS:
+            raise CatfmError("The action or the factor is unknown.")
+        if not 1 <= len(self.inputs) <= 1 + MAX_REFERENCES:
+            raise CatfmError("There are too few or too many inputs.")
+        if not all(
+            isinstance(text, str) and len(text) <= 2 * MAX_WORDS for text in (self.model, *self.inputs)
+        ):
+            raise CatfmError("A name is too long, or is not text.")
+        number("strength", self.strength, 0, MAX_STRENGTH)
+        whole_number("frames", self.frames, 2, MAX_FRAMES)
+        for weight in self.weights or ():
+            number("A weight", weight, 0, 1000)
+
+    @classmethod
+    def of(
+        cls, action: str, model: str, inputs: Sequence[EmbeddedInput], options: Options, **settings: Any
+    ) -> "Record":
+        names = (PureWindowsPath(s.name).name if s.picture else WORDS_PREFIX + s.name for s in inputs)
+        return cls(action, model, tuple(names), options, **settings)
+
+    def command(self) -> str:
+        """Quoted for a POSIX shell."""
+        # A file name that starts with a dash would be read as a flag.
+        words = [
+            "catfm",
+            self.action,
+            *(f"./{name}" if name.startswith("-") else name for name in self.inputs),
+        ]
+        words += ["-o", OUTPUTS[self.action], "--model", self.model]
+        if self.weights and len(set(self.weights)) > 1:
+            words += [word for weight in self.weights for word in ("--weight", f"{weight:g}")]
+        own = [
+            (name, getattr(self, name), getattr(Record, name)) for name in ("strength", "factor", "frames")
+        ]
+        options = [
+            (field.name, getattr(self.options, field.name), field.default) for field in fields(Options)
+        ]
+        for name, value, default in own + options:
+            if value != default:
+                flag = f"--{name.replace('_', '-')}"
+                words += [flag] if value is True else [flag, str(value)]
+        return shlex.join(words)
+
+    def to_json(self, **result: Any) -> str:
+        return json.dumps({**stamp("result"), **asdict(self), "result": result})
+
+
+def read_record(path: Path) -> Record:
+    """The record in a PNG that CAtFM made. It is only data: nothing it names is opened or downloaded."""
+    try:
+        with Image.open(path, formats=["PNG"]) as picture:
+            text = picture.info[KEY]
+    except (OSError, KeyError, ValueError, Image.DecompressionBombError) as error:
+        raise CatfmError(
+            f"{path.name} holds no CAtFM settings. Use a PNG just as CAtFM saved it: editors strip them."
+        ) from error
+    try:
+        stored = check_stamp(json.loads(text), "result", Path(path.name))
+        values = {field.name: stored[field.name] for field in fields(Record) if field.name in stored}
+        values["options"] = Options(**values["options"])
+        values["inputs"] = tuple(values["inputs"])
+        values["weights"] = tuple(values.get("weights") or ()) or None
+        return Record(**values)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise CatfmError(f"The settings in {path.name} are not valid ({first_line(error)}).") from error

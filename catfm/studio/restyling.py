@@ -1,0 +1,63 @@
+"""One style for many pictures."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from catfm.decoders.options import Options
+from catfm.errors import CatfmError
+from catfm.model.inputs import Input
+from catfm.pictures.folders import walk
+from catfm.progress import Progress
+from catfm.studio.exports import save_picture
+from catfm.studio.records import Record
+from catfm.studio.studio import Studio
+
+
+def restyle(
+    studio: Studio,
+    jobs: Sequence[tuple[Path, Path]],
+    styles: Sequence[Input],
+    options: Options,
+    weights: Sequence[float] | None = None,
+    strength: float = 1.0,
+) -> Generator[Progress, None, list[Path]]:
+    """Each job is a picture and the PNG to write. One that cannot be read is reported and passed over."""
+    looks, written, said = studio.inputs.take(styles), [], set[str]()
+    for number, (picture, target) in enumerate(jobs):
+        try:
+            (subject,) = studio.inputs.take([picture])
+        except CatfmError as error:
+            yield Progress(number / len(jobs), f"Skipped: {error}", lasting=True)
+            continue
+        for outcome in studio.merge(subject, looks, options, weights, strength):
+            yield Progress((number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}")
+        yield from (Progress(0, note, lasting=True) for note in outcome.notes if note not in said)
+        said.update(outcome.notes)
+        record = Record.of("merge", studio.model.name, outcome.inputs, options, strength=strength)
+        record = replace(record, weights=tuple(weights or ()) or None)
+        written.append(save_picture(outcome.panels[0].pictures[0], record, target))
+    if not written:
+        raise CatfmError(f"None of the {len(jobs)} pictures could be read.")
+    return written
+
+
+def folder_jobs(source: Path, output: Path) -> list[tuple[Path, Path]]:
+    """Each picture of `source`, with its place in `output`."""
+    if output.is_file():
+        raise CatfmError(f"{output} is a file. Name a folder for the pictures.")
+    pictures = [entry.path for entry in walk(source).outside(output).entries]
+    names = png_names([picture.relative_to(source) for picture in pictures])
+    return [(picture, output / name) for picture, name in zip(pictures, names, strict=True)]
+
+
+def png_names(pictures: Sequence[Path]) -> list[Path]:
+    """Relative paths as PNGs. Two that differ only in type or case get different names."""
+    names: dict[str, Path] = {}
+    for picture in pictures:
+        name, count = picture.with_suffix(".png"), 1
+        while str(name).casefold() in names:
+            count += 1
+            name = picture.with_name(f"{picture.stem}-{count}.png")
+        names[str(name).casefold()] = name
+    return list(names.values())

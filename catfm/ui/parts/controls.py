@@ -1,0 +1,83 @@
+"""The advanced settings, folded away."""
+
+from dataclasses import asdict
+from typing import Any
+
+import gradio as gr
+
+from catfm.decoders.options import Options
+from catfm.limits import MAX_VARIATIONS
+from catfm.ui.parts.context import Page, Values
+from unclip_decode.settings import MAX_PROMPT
+
+SIZES = (384, 512, 768, 1024, 1536, 2048)
+
+
+class Controls:
+    """A widget for each field of `Options`."""
+
+    def __init__(self, page: Page, name: str, variations: bool = True) -> None:
+        self.page, usual = page, Options()
+        with gr.Accordion("Advanced settings", open=False, elem_id=f"{name}-advanced"):
+            with gr.Row():
+                widgets: dict[str, Any] = {
+                    "seed": gr.Number(usual.seed, label="Seed", precision=0),
+                    "size": gr.Dropdown(
+                        [("Usual", 0), *((f"{size} px", size) for size in SIZES)],
+                        value=0,
+                        label="Long side",
+                        allow_custom_value=True,
+                    ),
+                    "flow_steps": gr.Slider(1, 256, usual.flow_steps, step=1, label="Flow steps"),
+                    "variations": gr.Slider(
+                        1, MAX_VARIATIONS, 1, step=1, label="Variations", visible=variations
+                    ),
+                }
+            with gr.Group(visible=bool(page.bench.studio.unclip)) as unclip:
+                with gr.Row():
+                    widgets |= {
+                        "decoder": gr.Radio(
+                            [("Automatic", "auto"), ("Preview (fast)", "preview"), ("unCLIP", "unclip")],
+                            value="auto",
+                            label="Decoder",
+                        ),
+                        "sampler": gr.Radio(
+                            [("DDIM (the paper's)", "ddim"), ("DPM++ (good at 20 steps)", "dpm++")],
+                            value=usual.sampler,
+                            label="Sampler",
+                        ),
+                    }
+                with gr.Row():
+                    widgets |= {
+                        "steps": gr.Slider(1, 250, usual.steps, step=1, label="Decoder steps"),
+                        "guidance": gr.Slider(1, 30, usual.guidance, step=0.5, label="Guidance"),
+                        "noise_level": gr.Slider(0, 999, usual.noise_level, step=1, label="Noise level"),
+                    }
+                with gr.Row():
+                    widgets |= {
+                        "keep_layout": gr.Checkbox(usual.keep_layout, label="Keep the content's layout"),
+                        "full_precision": gr.Checkbox(
+                            label="Full precision", info="For a GPU that overflows"
+                        ),
+                        "layout_strength": gr.Slider(
+                            0.01, 1, usual.layout_strength, step=0.01, label="How much to repaint"
+                        ),
+                        "prompt": gr.Textbox(
+                            usual.prompt, label="Prompt", max_length=MAX_PROMPT, visible=not page.bench.hosted
+                        ),
+                    }
+        self.widgets = widgets
+        self.inputs = list(widgets.values())
+        page.on_open(lambda: gr.Group(visible=bool(page.bench.studio.unclip)), unclip)
+
+    def read(self, values: Values) -> Options:
+        chosen = {name: values[widget] for name, widget in self.widgets.items()}
+        size = str(chosen["size"] or 0).removesuffix("px").strip()
+        chosen["size"] = (int(size) or None) if size.isdecimal() else size
+        if not self.page.bench.studio.unclip:  # The choice is hidden, and may be left from another model.
+            chosen["decoder"] = "auto"
+        return self.page.bench.allowed(Options(**chosen))
+
+    def restoring(self, options: Options) -> Values:
+        chosen = asdict(options) | {"size": options.size or 0}
+        return {widget: chosen[name] for name, widget in self.widgets.items()}

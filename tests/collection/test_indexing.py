@@ -1,0 +1,247 @@
+"""Indexing adds, follows moves and mends. It removes only what is really gone."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+import torch
+from PIL import Image
+
+import catfm
+from catfm.collection import SPARE_INDEX, Collection
+from catfm.collection.indexing import cached_collection, index_source
+from catfm.model.inputs import Words
+from catfm.progress import complete
+from catfm.storage.locations import INDEX
+from catfm.studio.results import finish
+from tests.support.samples import forbid, picture_folder, random_model, starter
+
+
+@pytest.fixture
+def art(tmp_path):
+    return picture_folder(tmp_path / "art")
+
+
+@pytest.fixture
+def shoot(tmp_path):
+    return picture_folder(tmp_path / "shoot", ["coins", "coffee"], ["woodcut"])
+
+
+@pytest.fixture
+def col(tmp_path):
+    return tmp_path / "col"
+
+
+@pytest.fixture
+def index(col, tiny_clip):
+    model = random_model()
+
+    def run(source, **settings):
+        steps = []
+        done = complete(
+            index_source(source and str(source), col, model, maps=False, **settings), steps.append
+        )
+        run.notes = " ".join(step.message for step in steps if step.lasting)
+        return done
+
+    run.model = model
+    return run
+
+
+def counts(done):
+    return len(done.collection), done.new, dict(+done.counts)
+
+
+def by_path(collection):
+    return dict(
+        zip((item.path for item in collection.items), collection.stored_vectors.tolist(), strict=True)
+    )
+
+
+def downgrade(folder):
+    """To what version 1 stored."""
+    stored = json.loads((folder / INDEX).read_text())
+    items = [{key: item[key] for key in ("path", "thumbnail", "labels", "stamp")} for item in stored["items"]]
+    del stored["sources"]
+    (folder / INDEX).write_text(json.dumps(stored | {"format_version": 1, "items": items}, indent=1))
+    (folder / SPARE_INDEX).unlink()
+
+
+def test_another_source_or_a_limit_takes_nothing_away_but_the_flag_does(index, art, shoot):
+    first = by_path(index(art).collection)
+    both = index(shoot)
+    assert counts(both) == (11, 2, {"added": 2})
+    assert [origin.location for origin in both.collection.sources] == [str(art), str(shoot)]
+    assert first.items() <= by_path(both.collection).items()
+    assert counts(index(art, limit=1)) == (11, 0, {})
+    pruned = index(shoot, prune=True)
+    assert counts(pruned) == (2, 0, {"removed": 9})
+    assert (len(pruned.collection.sources), len(list(pruned.collection.thumbnails.iterdir()))) == (1, 2)
+
+
+def test_with_no_source_all_that_it_remembers_are_brought_up_to_date(index, art, shoot):
+    index(art)
+    index(shoot)
+    shutil.rmtree(art / "neon")
+    Image.open(starter("flower")).save(art / "pencil" / "flower.jpg")
+    shoot.rename(shoot.with_name("unplugged"))
+    done = index(None)
+    assert counts(done) == (9, 1, {"added": 1, "removed": 3, "unreachable": 2})
+    assert "1 added, 0 changed, 0 moved, 3 removed, 2 unreachable" in done.summary
+
+
+def test_an_unreadable_folder_keeps_its_pictures_and_is_named(index, art, monkeypatch):
+    index(art)
+    forbid(monkeypatch, art / "neon")
+    exists = os.path.exists
+    monkeypatch.setattr(os.path, "exists", lambda path: "neon" not in str(path) and exists(path))
+    done = index(art)
+    assert counts(done) == (9, 0, {"unreachable": 3})
+    assert ["neon: Permission denied" in sentence for sentence in done.skipped] == [True]
+
+
+@pytest.mark.parametrize("left", ["nothing", "an empty mount point"])
+def test_an_unplugged_drive_that_a_table_names_keeps_its_pictures(index, art, tmp_path, left):
+    rows = "".join(f"{path},{path.parent.name}\n" for path in sorted(art.glob("*/*")))
+    (table := tmp_path / "labels.csv").write_text(f"path,style\n{rows}")
+    index(table)
+    (art / "pencil" / "cat.jpg").unlink()
+    (art / "neon").rename(tmp_path / "away")
+    if left != "nothing":
+        (art / "neon").mkdir()
+    assert counts(index(table)) == (8, 0, {"removed": 1, "unreachable": 3})
+
+
+def test_a_drive_that_was_mounted_inside_the_folder_is_waited_for(index, art, monkeypatch):
+    with monkeypatch.context() as patch:
+        ismount = os.path.ismount
+        patch.setattr(os.path, "ismount", lambda path: str(path).endswith("neon") or ismount(path))
+        index(art)
+    for path in (art / "neon").iterdir():
+        path.unlink()
+    assert counts(index(art)) == (9, 0, {"unreachable": 3})
+
+
+def test_a_picture_that_became_unreadable_stays_as_it_was(index, art):
+    before = by_path(index(art).collection)
+    (art / "neon" / "cat.jpg").write_text("oops")
+    done = index(art)
+    assert (by_path(done.collection), len(done.skipped), +done.counts) == (before, 1, {})
+
+
+def test_a_moved_picture_keeps_its_vector_and_takes_the_labels_of_its_place(index, art, tmp_path):
+    opened = index(art).collection
+    before = by_path(opened)
+    (art / "neon").rename(art / "glow")
+    for old, new in (("cat", "spare"), ("rocket", "cat"), ("spare", "rocket")):
+        (art / "pencil" / f"{old}.jpg").rename(art / "pencil" / f"{new}.jpg")
+    os.utime(art / "mosaic" / "cat.jpg", (1, 1))
+    done = index(art)
+    assert counts(done) == (9, 0, {"moved": 5})
+    assert (
+        by_path(done.collection)[str(art / "pencil" / "cat.jpg")]
+        == before[str(art / "pencil" / "rocket.jpg")]
+    )
+    assert set(done.collection.column("style")) == {"glow", "mosaic", "pencil"}
+
+    done = index(art.rename(tmp_path / "renamed"))
+    assert (counts(done), len(done.collection.sources)) == ((9, 0, {"moved": 9}), 1)
+    assert done.collection.vector_file == opened.vector_file
+    assert all(opened.thumbnail(row).exists() for row in range(9))
+
+
+def test_a_picture_moved_over_another_takes_its_place(index, art):
+    index(art)
+    (art / "neon" / "cat.jpg").replace(art / "neon" / "rocket.jpg")
+    assert counts(index(art)) == (8, 0, {"moved": 1, "removed": 1})
+
+
+def test_the_page_finds_the_collection_of_a_folder_that_was_renamed(art, new_home, tiny_clip):
+    folder = cached_collection(str(art))
+    complete(index_source(str(art), folder, random_model(), maps=False))
+    renamed = art.rename(art.with_name("renamed"))
+    assert cached_collection(str(renamed)) == folder
+    assert complete(index_source(str(renamed), folder, random_model(), maps=False)).new == 0
+    assert cached_collection(str(picture_folder(art, ["coins"]))) != folder
+
+
+def test_a_studio_that_is_open_outlives_a_removal(index, art):
+    studio = catfm.Studio(index.model, index(art).collection)
+    studio.gallery.units("raw")
+    shutil.rmtree(art / "neon")
+    index(art)
+    options = catfm.Options(decoder="preview", size=64)
+    assert finish(studio.merge(starter("cat"), Words("neon"), options)).panels[0].pictures
+
+
+def test_a_folder_inside_a_source_keeps_the_labels(index, art):
+    labels = index(art).collection.column("style")
+    assert index(art / "neon").collection.column("style") == labels
+
+
+def test_version_1_migrates_without_embedding_even_what_has_moved(index, art, shoot, col):
+    before = index(art).collection.stored_vectors
+    downgrade(col)
+    (art / "neon").rename(art / "glow")
+    done = index(art)
+    assert counts(done) == (9, 0, {"moved": 3})
+    assert torch.equal(done.collection.stored_vectors, before)
+    assert all(item.checksum and item.source == str(art) for item in done.collection.items)
+    downgrade(col)
+    assert counts(index(shoot)) == (11, 2, {"added": 2})
+
+
+def test_another_encoder_takes_pictures_out_of_reach_from_their_thumbnails(index, art, shoot, col, model):
+    index(shoot)
+    shutil.rmtree(shoot)
+    done = complete(index_source(str(art / "neon"), col, model, maps=False))
+    assert (done.collection.encoder, len(done.collection)) == ("siglip", 5)
+    expected = model.embed(done.collection.thumbnail(0))
+    assert torch.cosine_similarity(done.collection.stored_vectors[:1].float(), expected) > 0.999
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+@pytest.mark.parametrize(("name", "embedded"), [(INDEX, 0), ("pictures/*", 0), ("vectors-*", 11)])
+def test_indexing_again_mends_and_keeps_the_damaged_file(index, art, shoot, col, name, embedded, kept):
+    index(shoot)
+    whole = index(art).collection
+    path = next(col.glob(name))
+    os.truncate(path, int(kept * path.stat().st_size))
+    damaged = path.read_bytes()
+    done = index(art)
+    assert (done.collection.items, done.new, "damaged" in index.notes) == (whole.items, embedded, True)
+    assert all(done.collection.picture(row).size for row in range(11))
+    assert path.with_name(f"{path.name}.damaged").read_bytes() == damaged
+
+
+def test_a_lost_index_of_version_1_costs_no_thumbnail(index, art, shoot, col):
+    index(shoot)
+    index(art)
+    downgrade(col)
+    os.truncate(col / INDEX, 300)
+    assert (len(index(art).collection), len(list((col / "pictures").iterdir()))) == (9, 11)
+    assert "index its other sources again" in index.notes
+
+
+def test_someone_else_s_collection_json_is_left_alone(index, art, col):
+    col.mkdir()
+    (col / INDEX).write_text('{"info": {"name": "my requests"')
+    with pytest.raises(catfm.CatfmError, match="not a CAtFM collection's"):
+        index(art)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf_8_works_in_every_command(art, col, run, tiny_clip, tmp_path):
+    (art / "neon").rename(odd := art / os.fsdecode(b"n\xe9on"))
+    (odd / "cat.jpg").rename(picture := odd / os.fsdecode(b"caf\xe9.jpg"))
+    assert run("catfm", "index", art, "-o", col, "--no-maps")[0] == 0
+    assert picture in map(Collection(col).original, range(9))
+    for command in (
+        ("catfm", "search", picture, "--in", col),
+        ("catfm", "score", picture, "--like", picture, "--csv", tmp_path / "s.csv"),
+        ("catfm", "relations", "--in", col, "-o", tmp_path / "r.html"),
+        ("catfm-train", "embed", art, "-o", tmp_path / "s.h5", "--encoder", "clip"),
+    ):
+        assert run(*command)[0] == 0

@@ -1,0 +1,97 @@
+"""Choosing and sharing a device, on stand-ins for hardware that may not be here."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import catfm
+from catfm import CatfmError
+from catfm.devices import fallback_notice, pick_device
+from catfm.setup import doctor
+from catfm.studio.results import finish
+from tests.support.samples import random_model, starter
+from unclip_decode import devices
+
+
+@pytest.fixture
+def old_gpu(monkeypatch):
+    ones = torch.ones
+
+    def failing(*shape, device=None):
+        if torch.device(device or "cpu").type == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+        return ones(*shape, device=device)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch, "ones", failing)
+    devices.fault.cache_clear()
+    yield
+    devices.fault.cache_clear()
+
+
+def test_a_gpu_that_is_too_old_is_passed_over_with_a_sentence(old_gpu):
+    assert (pick_device(), catfm.load().name) == (torch.device("cpu"), "siglip")
+    assert "no kernel image" in fallback_notice()
+    with pytest.raises(CatfmError, match="no kernel image.*or use cpu"):
+        pick_device("cuda")
+
+
+def test_the_doctor_notices_a_cpu_only_torch_beside_an_nvidia_driver(monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    assert any("built for the CPU alone" in line for line, _ in doctor.examine(torch.device("cpu"), "absent"))
+
+
+def test_no_two_threads_use_mps_at_once(tiny_clip, monkeypatch):
+    lock, inside, most = devices.exclusive(torch.device("mps")), set(), []
+    for module in ("catfm.model.model", "catfm.encoders.encoder", "unclip_decode.decoder"):
+        monkeypatch.setattr(f"{module}.exclusive", lambda device: lock)
+    studio = catfm.Studio(random_model())
+    pipeline, network = studio.unclip.load().pipeline, studio.model.encoder.load().picture_tower.__self__
+
+    def using(*_):
+        inside.add(threading.get_ident())
+        time.sleep(0.002)
+        most.append(len(inside))
+        inside.discard(threading.get_ident())
+
+    for module in (studio.model.network, network.visual, pipeline.unet, pipeline.vae.decoder):
+        module.register_forward_hook(using)
+    options = catfm.Options(steps=2, size=64)
+    with ThreadPoolExecutor(3) as pool:
+        list(
+            pool.map(lambda name: finish(studio.separate(starter(name), options)), ["cat", "coins", "rocket"])
+        )
+    assert (len(most) > 20, max(most)) == (True, 1)
+
+
+WATCHING = """
+import os, time
+from catfm.subprocesses import end_with_parent
+end_with_parent()
+print(os.path.sameopenfile(0, os.open(os.devnull, os.O_RDONLY)), flush=True)
+time.sleep(100)
+"""
+
+
+def test_a_child_ends_with_its_parent_and_no_thread_reads_its_standard_input():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", WATCHING], text=True, **pipes) as child:
+        assert child.stdout.readline() == "True\n"
+        child.stdin.close()
+        assert child.wait(60) == 130
+
+
+def test_the_variable_chooses_the_device(monkeypatch):
+    monkeypatch.setitem(os.environ, "CATFM_DEVICE", "cuda:99")
+    with pytest.raises(CatfmError, match="no device 'cuda:99'"):
+        pick_device()

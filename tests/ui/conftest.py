@@ -1,0 +1,58 @@
+import os
+import shutil
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from benchmarks.harness.serving import serving
+from tests.ui.visitor import visiting
+
+
+@pytest.fixture(scope="package")
+def browser():
+    """The system's Chromium, or else Playwright's. With CATFM_NEED_BROWSER, having none is a failure."""
+    from playwright.sync_api import Error, expect, sync_playwright
+
+    expect.set_options(timeout=120_000)
+    with sync_playwright() as playwright:
+        path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+        try:
+            yield playwright.chromium.launch(executable_path=path, args=["--enable-unsafe-swiftshader"])
+        except Error:
+            if os.environ.get("CATFM_NEED_BROWSER"):
+                raise
+            pytest.skip("needs Chromium: playwright install chromium")
+
+
+@pytest.fixture(scope="session")
+def shared_app(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    variables = {"CATFM_HOME": folder / "home", "CATFM_MODEL": "siglip", "REAL_PREVIEWS": folder / "real"}
+    with serving(sys.executable, "-m", "tests.ui.quick_app", **variables) as running:
+        running.switch = folder / "real"
+        yield running
+
+
+@pytest.fixture
+def server(shared_app):
+    return shared_app
+
+
+@pytest.fixture
+def real_previews(shared_app):
+    """For the tests that go from end to end."""
+    shared_app.switch.touch()
+    yield
+    shared_app.switch.unlink()
+
+
+@pytest.fixture
+def visit(browser):
+    with ExitStack() as stack:
+        yield lambda server, **settings: stack.enter_context(visiting(browser, server.url, **settings))
+
+
+@pytest.fixture
+def user(visit, server):
+    return visit(server)

@@ -1,0 +1,37 @@
+"""app.py with a decoder that only returns the layout, unless the file that REAL_PREVIEWS names exists."""
+
+import os
+import runpy
+import time
+
+from catfm.collection import atlas
+from catfm.decoders.preview.decoder import PreviewDecoder
+from catfm.decoders.targets import Rendered
+from catfm.pictures import fit_size
+from catfm.progress import Progress
+
+real_render = PreviewDecoder.render
+
+
+def quick_render(self, targets, options, series=False):
+    made = []
+    for number, target in enumerate(targets):
+        given = [each.picture for each in (*target.layouts, *target.references) if each.picture]
+        picture = given[0] if given else self.gallery.collection.picture(0)
+        picture = picture.resize(fit_size(picture.size, options.size or 512))
+        yield Progress(
+            number / len(targets), f"Painting preview {number + 1} of {len(targets)}", number, picture
+        )
+        time.sleep(0.05)
+        made.append([Rendered(picture, target.vector, 1.0, self.name, seed) for seed in options.seeds])
+    return made
+
+
+def render(*arguments):
+    return (real_render if os.path.exists(os.environ["REAL_PREVIEWS"]) else quick_render)(*arguments)
+
+
+if __name__ == "__main__":
+    PreviewDecoder.render = render
+    atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.
+    runpy.run_path("app.py", run_name="__main__")

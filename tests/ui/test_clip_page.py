@@ -1,0 +1,98 @@
+"""Every tab on the bundled `clip`, with real CLIP and the tiny unCLIP."""
+
+import re
+import signal
+import sys
+
+import pytest
+from gradio_client import Client, handle_file
+
+from benchmarks.harness.serving import serving, wait_until
+from tests.support.samples import cosine, starter
+from tests.ui.visitor import expect
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, unclip_folder):
+    from catfm.setup.downloads import CLIP
+    from catfm.storage.hub import download_file
+
+    download_file(CLIP.repository, "open_clip_model.safetensors")
+    command = sys.executable, "app.py", "--model", "clip", "--device", "cpu"
+    with serving(
+        *command, CATFM_HOME=tmp_path_factory.mktemp("clip-home"), CATFM_UNCLIP=unclip_folder
+    ) as running:
+        yield running
+
+
+def make_small(user, tab):
+    user.open(tab)
+    settings = user(f"#{tab.lower()}-advanced")
+    settings.locator("button").first.click()
+    settings.get_by_label("number input for Decoder steps").fill("1")
+    settings.get_by_label("Long side").fill("64")
+    settings.get_by_label("Long side").press("Enter")
+
+
+def test_a_preview_comes_first_and_the_button_paints_that_same_result(user):
+    expect(user("#in-use")).to_contain_text(re.compile(r"clip \(CLIP ViT-L/14\).*preview"))
+    make_small(user, "Merge")
+    user.example("Merge")
+    expect(user("#merge-command")).to_contain_text(re.compile("--model clip.*--decoder preview"))
+    expect(user("#merge-unclip")).to_have_text(re.compile(r"Paint with unCLIP \(about \d+ min\)"))
+    previewed = user.vectors("merge")
+    user.pick("content", "rocket, neon")
+    user("#merge-unclip").click()
+    expect(user("#merge-facts")).to_contain_text("unCLIP, fidelity")
+    expect(user("#merge-unclip")).to_be_hidden()
+    assert cosine(user.vectors("merge"), previewed) > 0.99999
+
+
+@pytest.mark.parametrize(
+    ("tab", "made", "count"),
+    [
+        ("Separate", "[id$=-facts] .fidelity", 2),
+        ("Compare", "#compare-table tr", 5),
+        ("Matrix", "#matrix-result button", 6),
+    ],
+)
+def test_the_other_tabs_paint(user, tab, made, count):
+    make_small(user, tab)
+    user(f"#{tab.lower()}-advanced").get_by_label("unCLIP", exact=True).check()
+    user.example(tab)
+    expect(user(made)).to_have_count(count)
+
+
+def test_interpolating_and_exploring(user):
+    make_small(user, "Interpolate")
+    user("#interpolate-advanced").get_by_label("unCLIP", exact=True).check()
+    user("#frames input[type=number]").fill("2")
+    user.example("Interpolate")
+    expect(user("#frame-facts")).to_contain_text("unCLIP, fidelity")
+    user.open("Map")
+    assert "Monet" in user.wait_for_trace("map", "painters")["text"]
+    assert len(user.wait_for_trace("map", "your path")["x"]) == 2
+    user.example("Search", 1)
+    expect(user("#search-results .tile").nth(4)).to_contain_text("rocket")
+    user.example("Score")
+    expect(user("#score-table tr")).to_have_count(5)
+    user.open("Collection")
+    user("#relations-start").click()
+    expect(user("#relations-nearest tr")).to_have_count(22)
+    user.open("Models")
+    user("#model-choice input").click()
+    user.page.get_by_role("option", name="clip-linear").click()
+    user("#model-start").click()
+    expect(user("#in-use")).to_contain_text("clip-linear")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_ctrl_c_during_a_route_ends_the_app_cleanly(server):
+    pictures = [handle_file(starter("cat", style)) for style in ("neon", "pencil")]
+    job = Client(server.url, verbose=False).submit(
+        *pictures, frames=32, decoder="preview", api_name="/interpolate"
+    )
+    wait_until(lambda: job.status().code.name == "PROCESSING")
+    server.process.send_signal(signal.SIGINT)
+    assert server.process.wait(60) == 0
+    assert not list(server.temporary.glob("catfm-*"))

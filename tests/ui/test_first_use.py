@@ -1,0 +1,113 @@
+"""The page's first use of CLIP and unCLIP is a download, from a stand-in for the Hub."""
+
+import gc
+import os
+import threading
+import weakref
+from contextlib import closing
+
+import pytest
+import torch
+
+import catfm
+from benchmarks.harness.serving import wait_until
+from catfm.decoders.unclip import UnclipMissing
+from catfm.encoders import Encoder
+from catfm.progress import Progress, complete
+from catfm.setup import downloads
+from catfm.setup.doctor import RoundTrip
+from catfm.ui import first_use, workbench
+from catfm.ui.workbench import Workbench
+
+# Every Python process runs this first. The child's download then goes on until it is killed.
+ENDLESS_HUB = """
+import os, pathlib, time, huggingface_hub
+def download(repository, name):
+    blobs = pathlib.Path(os.environ["HF_HUB_CACHE"], "models--" + repository.replace("/", "--"), "blobs")
+    blobs.mkdir(parents=True)
+    with open(blobs / "a.incomplete", "wb") as file:
+        file.truncate(200_000_000)
+    time.sleep(600)
+huggingface_hub.hf_hub_download = download
+"""
+
+
+@pytest.fixture
+def empty_hub(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    return tmp_path / "hub"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs sparse files")
+def test_a_download_shows_its_size_and_cancelling_leaves_no_part(empty_hub, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(ENDLESS_HUB)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with closing(downloads.download_clip()) as work:
+        assert (
+            next(step for step in work if step.fraction).message == "Downloading CLIP ViT-L/14: 0.2 of 1.7 GB"
+        )
+    assert not list(empty_hub.rglob("*.incomplete"))
+
+
+def test_a_download_that_fails_says_why(empty_hub):
+    with pytest.raises(UnclipMissing, match="Could not load unCLIP from .*CATFM_UNCLIP"):
+        complete(downloads.download_unclip(torch.device("cpu")))
+
+
+def test_the_page_works_on_siglip_until_clip_has_come_and_can_cancel(new_home, monkeypatch):
+    arrived = threading.Event()
+
+    def download():
+        while not arrived.wait(0.01):
+            yield Progress(0.5, "Downloading")
+
+    monkeypatch.setattr(workbench, "download_clip", download)
+    monkeypatch.setattr(Encoder, "on_disk", property(lambda self: arrived.is_set()))
+    monkeypatch.setattr(Encoder, "load", lambda self: None)
+    with Workbench("clip", "cpu") as bench:
+        stand_in = weakref.ref(bench.studio.model.encoder)
+        wait_until(lambda: bench.first_use.step.fraction)
+        bench.first_use.cancel()
+        bench.first_use.thread.join()
+        assert (bench.studio.model.name, bench.awaited.name) == ("siglip", "clip")
+        arrived.set()
+        bench.fetch_what_is_missing()
+        bench.first_use.thread.join()
+        gc.collect()
+        assert (bench.studio.model.name, bench.revision, stand_in()) == ("clip", 1, None)
+        assert bench.allowed(catfm.Options()).decoder == "preview"
+    assert not new_home.exists(), "something was computed that should be bundled"
+
+
+@pytest.fixture
+def gpu(monkeypatch, new_home, tiny_clip):
+    """The page believes in a GPU, and the models run on the CPU."""
+    monkeypatch.setattr(workbench, "pick_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(workbench, "load", lambda name, _: catfm.load(name, "cpu"))
+
+
+def settled():
+    with Workbench() as bench:
+        if bench.first_use:
+            bench.first_use.thread.join()
+        return bench, bench.allowed(catfm.Options()).decoder
+
+
+def test_a_gpu_paints_with_unclip_only_once_it_has_passed_the_round_trip(gpu, monkeypatch):
+    monkeypatch.setattr(first_use, "round_trip", lambda _: RoundTrip("unclip", 0.5, 0.5, 1))
+    bench, decoder = settled()
+    assert (bench.studio.model.name, decoder) == ("clip", "preview")
+    assert "failed its round trip" in bench.first_use.problem
+    monkeypatch.setattr(first_use, "round_trip", lambda _: RoundTrip("unclip", 0.8, 0.5, 1))
+    assert settled()[1] == "auto"
+    bench, decoder = settled()
+    assert (bench.first_use, decoder) == (None, "auto")
+
+
+def test_where_unclip_cannot_be_had_the_page_goes_on_with_previews(gpu, monkeypatch, tmp_path):
+    monkeypatch.setenv("CATFM_UNCLIP", str(tmp_path))
+    bench, decoder = settled()
+    assert (decoder, bench.allowed(catfm.Options(), patient=True).decoder) == ("preview", "preview")
+    assert bench.unclip_problem.endswith("The page goes on with previews.")

@@ -1,0 +1,90 @@
+"""The routes, and what the server gives away."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+import pytest
+import torch
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+
+from benchmarks.harness.serving import ROOT
+from catfm import Options
+from tests.support.samples import cosine, starter
+
+
+def test_clients_at_once_each_get_their_own_result(server, model):
+    subjects = ["cat", "rocket", "coins", "temple"]
+
+    def ask(subject):
+        pictures = handle_file(starter(subject)), handle_file(starter("flower", "neon"))
+        return Client(server.url, verbose=False).predict(*pictures, size=64, api_name="/merge")[1]
+
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(ask, subjects))
+    expected = model.merge(model.embed(map(starter, subjects)), model.embed(starter("flower", "neon")))
+    for answer, vector in zip(answers, expected, strict=True):
+        assert cosine(torch.tensor(answer["results"][0]["vector"]), vector) > 0.9999
+
+
+def test_the_routes_are_these_and_refuse_past_the_limits(server):
+    client = Client(server.url, verbose=False)
+    assert set(client.view_api(return_format="dict")["named_endpoints"]) == {
+        "/merge",
+        "/separate",
+        "/interpolate",
+    }
+    with pytest.raises(AppError, match="frames must be a whole number from 2 to 32"):
+        client.predict(
+            handle_file(starter("cat")), handle_file(starter("cat")), frames=10_000, api_name="/interpolate"
+        )
+
+
+def test_it_listens_on_this_computer_and_serves_only_its_own_files(server):
+    sockets = psutil.Process(server.process.pid).net_connections()
+    assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
+    pictures = starter("cat").parent
+    asked = (
+        starter("cat"),
+        ROOT / "app.py",
+        pictures.parent / "collection.json",
+        f"{pictures}/%2e%2e/collection.json",
+    )
+    assert [
+        httpx.get(f"{server.url}/gradio_api/file={path}", trust_env=False).status_code for path in asked
+    ] == [200, 403, 403, 403]
+    assert httpx.get(f"{server.url}/config", trust_env=False).json()["analytics_enabled"] is False
+
+
+def call(server, route, data):
+    """As curl would. Returns the address of its events."""
+    address = f"{server.url}/gradio_api/call/{route}"
+    return f"{address}/{httpx.post(address, json={'data': data}, trust_env=False).json()['event_id']}"
+
+
+def test_a_route_gives_away_no_picture_of_the_server_s(server, tmp_path):
+    usual = list(vars(Options(size=64)).values())
+    answers = {
+        httpx.get(call(server, "separate", [{"path": str(path)}, *usual]), trust_env=False, timeout=60).text
+        for path in (shutil.copy(starter("cat"), tmp_path), tmp_path / "absent.png", ROOT / "app.py")
+    }
+    assert ["event: error" in answer for answer in answers] == [True]
+
+
+def test_a_huge_number_is_refused_by_name(server):
+    with pytest.raises(AppError, match="seed must be"):
+        Client(server.url, verbose=False).predict(
+            handle_file(starter("cat")), seed=10**400, api_name="/separate"
+        )
+
+
+def test_a_route_stops_painting_for_a_client_that_has_gone(server, real_previews):
+    pictures = [{"path": str(starter("cat", style))} for style in ("neon", "pencil")]
+    # Painting all of these takes many minutes, and the next client would wait for them.
+    address = call(server, "interpolate", [*pictures, "style", 32, *vars(Options(size=3072)).values()])
+    with pytest.raises(httpx.ReadTimeout):
+        httpx.get(address, trust_env=False, timeout=2)
+    job = Client(server.url, verbose=False).submit(handle_file(starter("cat")), size=64, api_name="/separate")
+    assert len(job.result(timeout=120)[2]["results"]) == 2

@@ -1,0 +1,132 @@
+"""What `catfm deploy` uploads, run as ZeroGPU would run it."""
+
+import json
+import shutil
+import sys
+import tomllib
+
+import httpx
+import pytest
+import yaml
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+from packaging.requirements import Requirement
+
+from benchmarks.harness.serving import ROOT, serving
+from catfm.model.files import save_model
+from catfm.progress import complete
+from catfm.setup import deploying
+from tests.support.samples import random_model, starter
+from tests.ui.visitor import expect
+
+TINY = {"steps": 2, "size": 64}
+
+
+@pytest.fixture(scope="module")
+def space(tmp_path_factory, clip_folder, unclip_folder):
+    root = tmp_path_factory.mktemp("space")
+
+    class Hub:
+        def create_repo(self, name, **settings):
+            assert (settings["space_sdk"], settings["space_hardware"]) == ("gradio", "zero-a10g")
+            return type("Made", (), {"repo_id": name})
+
+        def request_space_hardware(self, name, hardware):
+            variables["ASKED_FOR"] = hardware.value
+
+        def add_space_variable(self, name, key, value):
+            variables[key] = value
+
+        def upload_folder(self, folder_path, **_):
+            shutil.copytree(folder_path, root / "uploaded")
+
+    variables = {"CATFM_CLIP": clip_folder, "CATFM_UNCLIP": unclip_folder}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (variables | {"CATFM_HOME": root / "owner"}).items():
+            patch.setenv(name, str(value))
+        patch.setattr("huggingface_hub.HfApi", Hub)
+        patch.setattr("catfm.collection.atlas.FEWEST_FOR_UMAP", 1000)
+        save_model(random_model(), root / "owner" / "models" / "clip")
+        complete(deploying.deploy("me/space", "clip", "zero-a10g", True))
+    assert variables["ASKED_FOR"] == "zero-a10g", "a Space that exists would keep its hardware"
+    variables |= {
+        "SPACE_ID": "me/space",
+        "SPACES_ZERO_GPU": "true",
+        "GPU_CALLS": root / "calls",
+        "CATFM_HOME": root / "home",
+    }
+    with serving(
+        sys.executable,
+        "app.py",
+        folder=root / "uploaded",
+        PYTHONPATH=ROOT / "tests" / "zero_gpu",
+        **variables,
+    ) as server:
+        server.calls, server.home = root / "calls", root / "home"
+        yield server
+
+
+def test_the_repository_is_a_valid_space():
+    front = yaml.safe_load((ROOT / "README.md").read_text().split("---")[1])
+    lines = [
+        line for line in (ROOT / "requirements.txt").read_text().splitlines() if not line.startswith("#")
+    ]
+    floors = {requirement.name: requirement.specifier for requirement in map(Requirement, lines)}
+    assert (front["sdk"], front["app_file"], front["python_version"]) == ("gradio", "app.py", "3.12")
+    assert len(front["short_description"]) <= 60
+    assert front["sdk_version"] in floors["gradio"]
+    assert "2.13.0" in floors["torch"]
+    assert set(lines) - set(
+        tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    ) == {"pytest>=8.0", "pytest-xdist>=3.6"}
+
+
+def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
+    client, pictures = (
+        Client(space.url, verbose=False),
+        [handle_file(starter(name)) for name in ("cat", "coins")],
+    )
+    space.calls.write_text("")
+    usual, prompted = (
+        client.predict(*pictures, **TINY, **more, api_name="/merge")[1] for more in ({}, {"prompt": "other"})
+    )
+    assert usual == prompted
+    assert (usual["model"], usual["results"][0]["decoder"]) == ("clip", "unclip")
+    assert len(client.predict(*pictures, frames=3, **TINY, api_name="/interpolate")[2]["results"]) == 3
+    assert [int(seconds) < 30 for seconds in space.calls.read_text().split()] == [True] * 3
+    with pytest.raises(AppError, match="more GPU time than a visitor has"):
+        client.predict(*pictures, frames=32, api_name="/interpolate")
+    with pytest.raises(AppError, match="LICENSE is not a picture"):
+        client.predict(handle_file(ROOT / "LICENSE"), **TINY, api_name="/separate")
+
+
+def test_no_call_that_we_allow_is_longer_than_zerogpu_allows(space):
+    client, picture = Client(space.url, verbose=False), handle_file(starter("cat"))
+    with pytest.raises(AppError, match="more GPU time than a visitor has"):
+        client.predict(picture, picture, frames=16, api_name="/interpolate")
+
+
+def test_a_spent_quota_is_a_sentence(space, visit):
+    user, quota = visit(space), space.calls.with_name("quota")
+    quota.write_text("0")
+    user.example("Merge")
+    try:
+        expect(user("#merge-status")).to_have_text("You have exceeded your ZeroGPU quota.")
+    finally:
+        quota.unlink()
+
+
+def test_visitors_cannot_train_name_paths_or_see_one_another(space, visit):
+    named = json.dumps(httpx.get(f"{space.url}/config", trust_env=False).json())
+    assert not [name for name in ("train-start", "model-choice", "collection-source") if name in named]
+    first, second = visit(space), visit(space)
+    first.open("Map")
+    first.choose_files(first("#map-upload"), [starter("cat")])
+    assert len(first.wait_for_trace("map", "your pictures")["x"]) == 1
+    second.open("Map")
+    assert "your pictures" not in second.traces("map")
+    second.example("Score")
+    expect(second("#score-table tr")).to_have_count(5)
+    second.example("Search")
+    expect(second("#search-results .tile").first).to_contain_text("cat, stained glass")
+    assert not space.home.exists(), "the Space had to compute something that deploying should have brought"

@@ -1,0 +1,49 @@
+"""`catfm-train embed`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from catfm.cli.flags import DeviceFlag
+from catfm.errors import CatfmError
+from training.cli.flags import EncoderFlag
+from training.cli.launch import launch
+
+SetOutput = Annotated[Path, Option("--output", "-o", help="The .h5 file to write.")]
+
+
+def check_set_target(output: Path, reads: Iterable[Path | None]) -> None:
+    from catfm.collection.sources import SET_SUFFIXES
+    from catfm.storage.outputs import check_outputs, check_target
+
+    check_target(output, SET_SUFFIXES)
+    check_outputs([output], reads=reads)
+
+
+def embed(
+    source: Annotated[
+        str, Argument(help="A folder STYLE/CONTENT.jpg, a labels.csv, a collection or hf:OWNER/NAME.")
+    ],
+    output: SetOutput,
+    encoder: EncoderFlag = "siglip",
+    device: DeviceFlag = None,
+) -> None:
+    """Turn pictures into a labelled set of vectors. Run it again to resume."""
+    from catfm.encoders import Encoder
+    from training.datasets.sets import write_set
+    from training.datasets.sources import files_of, is_set, read_source
+
+    if is_set(Path(source)):
+        raise CatfmError(f"{source} is already embedded. Give it to fit or evaluate.")
+    check_set_target(output, files_of(source))
+    named = os.path.abspath(source) if os.path.exists(source) else source
+    data = launch(device, lambda p: read_source(named, Encoder(encoder, p.device), processes=p))
+    if data:
+        write_set(output, data)
+        print(
+            f"{output}: {len(data):,} vectors, {len(data.names('style')):,} styles, "
+            f"{len(data.names('content')):,} contents"
+        )

@@ -1,0 +1,78 @@
+"""`catfm-train fit` and `catfm-train align`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from catfm.cli.flags import DeviceFlag, OverwriteFlag
+from catfm.cli.typer_app import tell
+from catfm.errors import CatfmError
+from catfm.storage.locations import cache
+from training.cli.flags import AttachedFlag, SeedFlag, SetFlag, StepsFlag
+from training.cli.launch import launch
+
+
+def fit(
+    recipe: Annotated[
+        str, Argument(help="siglip, clip, paper, another built-in recipe, a .toml file, a set or a folder.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The model's folder. A built-in recipe needs none.")
+    ] = None,
+    steps: StepsFlag = None,
+    seed: Annotated[int | None, Option(min=0, help="In place of the recipe's.")] = None,
+    changes: SetFlag = None,
+    device: DeviceFlag = None,
+    views: Annotated[bool, Option("--views", help="Also prepare the page's maps for the model.")] = False,
+    attached: AttachedFlag = False,
+    overwrite: OverwriteFlag = False,
+) -> None:
+    """Train a model. Run it again to resume."""
+    from catfm.model.loading import FIRST_BUNDLED
+    from catfm.storage.outputs import check_outputs
+    from training.datasets.sources import files_of
+    from training.recipe import built_in, parse_changes, read_recipe
+    from training.running import fitting
+    from training.running.checkpoints import curves_of
+
+    given = {name: value for name, value in (("steps", steps), ("seed", seed)) if value is not None}
+    parsed = read_recipe(recipe, parse_changes(changes or []) | given)
+    if not output and recipe not in built_in():
+        raise CatfmError("Name the model's folder with -o.")
+    folder = output or cache() / "models" / recipe
+    sources = [*(data.source for data in parsed.data), *filter(None, [parsed.test])]
+    check_outputs([], [curves_of(folder)], (path for each in sources for path in files_of(each)), overwrite)
+    if not output and recipe in FIRST_BUNDLED:
+        tell([f"The name {recipe} stays the bundled model's. Open this one with: --model {folder}"])
+    if launch(device, lambda p: fitting.fit(parsed, folder, p, views or not output), attached):
+        print(folder)
+
+
+def align(
+    sources: Annotated[
+        list[str], Argument(help="Pictures with a caption, title or content label; or DINOv2 sets of them.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The .safetensors file to write.")],
+    encoder: Annotated[str, Option(help="The space to align to: siglip or clip.")] = "siglip",
+    steps: Annotated[int, Option(min=1, help="Training steps.")] = 1500,
+    batch: Annotated[int, Option(min=4, help="Pictures a step, over all processes.")] = 512,
+    learning_rate: Annotated[float, Option(min=1e-9, help="At its peak.")] = 1e-3,
+    seed: SeedFlag = 0,
+    device: DeviceFlag = None,
+    overwrite: OverwriteFlag = False,
+) -> None:
+    """Align DINOv2 to an encoder's space, for StyleDecoupler. Run it again to resume."""
+    from catfm.storage.outputs import check_outputs, check_target
+    from training.datasets.sources import files_of
+    from training.running import aligning
+    from training.running.checkpoints import curves_of
+    from training.running.trainer import Schedule
+
+    check_target(output, (".safetensors",))
+    check_outputs(
+        [output], [curves_of(output)], (path for each in sources for path in files_of(each)), overwrite
+    )
+    schedule = Schedule(steps=steps, learning_rate=learning_rate, weight_decay=0.05, seed=seed)
+    if scores := launch(device, lambda p: aligning.align(sources, output, encoder, schedule, batch, p)):
+        print(f"{output}: {', '.join(f'{name} {value:.4g}' for name, value in scores.items())}")

@@ -1,0 +1,112 @@
+"""`catfm-train grid`: three ways to make training data."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from catfm.cli.flags import DeviceFlag
+from catfm.cli.typer_app import new_app, tell
+from catfm.progress import watch
+from training.cli.embed import SetOutput, check_set_target
+from training.cli.flags import AttachedFlag, EncoderFlag, SeedFlag
+from training.cli.launch import launch
+
+if TYPE_CHECKING:
+    from catfm.pictures.folders import Entry
+
+app = new_app("Make a grid of contents and styles to train on.")
+
+Photos = Annotated[Path, Argument(help="A folder of photos.")]
+FolderOutput = Annotated[Path, Option("--output", "-o", help="The folder to fill, as STYLE/CONTENT.jpg.")]
+StylesFlag = Annotated[
+    Path | None, Option(help="A text file with one style a line. By default, the bundled list.")
+]
+PerPhoto = Annotated[int, Option(min=1, help="Styles for each photo.")]
+
+
+def _phrases(path: Path | None, factor: str) -> list[str]:
+    from catfm.model.wordlists import bundled_words
+    from training.datasets.grids.cells import read_phrases
+
+    return list(read_phrases(path) if path else bundled_words(factor))
+
+
+def _pictures(source: Path, output: Path) -> "list[Entry]":
+    from catfm.collection.sources import parse_source, pictures_of
+
+    listing = watch(pictures_of(parse_source(source.as_posix()))).outside(output)
+    tell(listing.notes)
+    return listing.entries
+
+
+def _report(skipped: list[str], output: Path) -> None:
+    tell(skipped, "Skipped: ")
+    print(output)
+
+
+@app.command()
+def words(
+    output: SetOutput,
+    contents: Annotated[
+        Path | None, Option(help="A text file with one subject a line. By default, the bundled list.")
+    ] = None,
+    styles: StylesFlag = None,
+    rounds: Annotated[int, Option(min=2, help="Styles for each subject.")] = 20,
+    encoder: EncoderFlag = "siglip",
+    device: DeviceFlag = None,
+    attached: AttachedFlag = False,
+) -> None:
+    """From word lists, with no pictures at all."""
+    from catfm.encoders import Encoder
+    from training.datasets.grids.words import prompt_grid
+    from training.datasets.sets import write_set
+
+    check_set_target(output, [contents, styles])
+    lists = _phrases(contents, "content"), _phrases(styles, "style")
+    if data := launch(device, lambda p: prompt_grid(Encoder(encoder, p.device), *lists, rounds), attached):
+        write_set(output, data)
+        print(f"{output}: {len(data):,} prompts")
+
+
+@app.command()
+def photos(
+    source: Photos,
+    output: FolderOutput,
+    per_photo: PerPhoto = 8,
+    references: Annotated[
+        Path | None, Option(help="Also repaint the photos in the manner of these pictures.")
+    ] = None,
+    seed: SeedFlag = 0,
+) -> None:
+    """From photos, with CAtFM's own stylisers. Run it again to resume."""
+    from training.datasets.grids.photos import photo_grid
+
+    manners = _pictures(references, output) if references else []
+    _report(watch(photo_grid(_pictures(source, output), output, per_photo, manners, seed)), output)
+
+
+@app.command()
+def controlnet(
+    source: Photos,
+    output: FolderOutput,
+    styles: StylesFlag = None,
+    per_photo: PerPhoto = 51,
+    pipeline: Annotated[
+        str | None, Option(help="A Stable Diffusion folder or Hub id. By default, 1.5.")
+    ] = None,
+    controlnet: Annotated[str | None, Option(help="A scribble ControlNet's folder or Hub id.")] = None,
+    steps: Annotated[int, Option(min=1, max=1000, help="Denoising steps.")] = 30,
+    size: Annotated[int, Option(min=32, max=2048, help="Side in pixels.")] = 512,
+    seed: SeedFlag = 0,
+    device: DeviceFlag = None,
+) -> None:
+    """The paper's way: each photo's scribble, repainted by ControlNet. It needs a GPU to be practical."""
+    from catfm.devices import pick_device
+    from training.datasets.grids.controlnet import Painter, controlnet_grid
+
+    painter = Painter(pipeline or Painter.pipeline, controlnet or Painter.controlnet, steps, size)
+    entries, names = _pictures(source, output), _phrases(styles, "style")
+    _report(
+        watch(controlnet_grid(entries, names, output, per_photo, painter, pick_device(device), seed)), output
+    )

@@ -1,0 +1,28 @@
+"""Running a command's work in one process or in several, and showing its progress."""
+
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, TypeVar
+
+from catfm.progress import Progress, complete, watch
+from catfm.subprocesses import end_with_parent, report
+
+if TYPE_CHECKING:
+    from training.processes import Processes
+
+T = TypeVar("T")
+
+
+def launch(
+    device: str | None, work: "Callable[[Processes], Generator[Progress, None, T]]", attached: bool = False
+) -> T | None:
+    """Run `work` in this process, or in each that torchrun started. Only the first shows it and gets its result."""
+    from training.processes import Processes
+
+    processes = Processes(device)
+    if attached:
+        end_with_parent()
+        result = complete(work(processes), report)
+    else:
+        result = (watch if processes.leads else complete)(work(processes))
+    processes.close()
+    return result if processes.leads else None

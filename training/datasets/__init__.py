@@ -1,0 +1,1 @@
+"""From pictures and words to labelled vectors, and to batches of them."""

@@ -1,0 +1,75 @@
+"""A grid from a folder of photos: each in several of our stylisers, or repainted by the preview."""
+
+import os
+import random
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from pathlib import Path
+
+from PIL import Image
+
+from catfm.decoders.preview.layouts import Layout
+from catfm.decoders.preview.painting import Brush, Painting, Technique
+from catfm.errors import CatfmError
+from catfm.pictures import read_picture
+from catfm.pictures.folders import Entry
+from catfm.progress import Progress
+from training.datasets.grids.cells import PLAIN, cell_path, deal, is_filled, save_cell
+from training.datasets.grids.register import register
+from training.datasets.stylisers import STYLES, stylise
+
+SIDE = 512
+
+
+def photo_grid(
+    photos: Sequence[Entry], folder: Path, per_photo: int, references: Sequence[Entry] = (), seed: int = 0
+) -> Generator[Progress, None, list[str]]:
+    """Each photo plain, in `per_photo` stylisers and, given `references`, repainted with as many of those.
+
+    Cells that exist are kept, so a stopped run resumes. It returns a sentence for each unreadable file.
+    """
+    contents = register(folder, "content", [entry.path.stem for entry in photos], photos)
+    looks = [f"like {entry.path.parent.name} {entry.path.stem}" for entry in references]
+    brushes = register(folder, "style", looks, references)
+    if copies := len(photos) + len(references) - len(contents) - len(brushes):
+        yield Progress(0, f"Passed over {copies:,}: copies of other pictures.", lasting=True)
+    chance = random.Random(seed)
+    cells = [(content, PLAIN) for content in contents]
+    for styles in (STYLES, brushes):
+        cells += sorted(deal(list(contents), list(styles), per_photo, chance), key=lambda cell: cell[1])
+
+    @lru_cache(maxsize=8)
+    def brush(style: str) -> Brush:
+        return Brush(read_picture(brushes[style].path, SIDE))
+
+    def paint(picture: Image.Image, style: str) -> Image.Image:
+        if style in brushes:
+            treatment = random.Random(style).choice(("tone", "tone", "ink"))
+            return Painting(Layout(picture), [brush(style)], [1.0], Technique(treatment, 0.9), seed).draft()
+        return picture if style == PLAIN else stylise(picture, style, seed)
+
+    def fill(cell: tuple[str, str]) -> str:
+        content, style = cell
+        if is_filled(path := cell_path(folder, style, content)):
+            return ""
+        try:
+            picture = read_picture(contents[content].path, SIDE)
+            picture.thumbnail((SIDE, SIDE), Image.Resampling.LANCZOS)
+            painted = paint(picture, style)
+        except CatfmError as error:
+            return str(error)
+        save_cell(painted, path)
+        return ""
+
+    problems: dict[str, None] = {}
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        for done, problem in enumerate(pool.map(fill, cells), 1):
+            problems[problem] = None
+            yield Progress(done / len(cells), f"Painted {done:,} of {len(cells):,} pictures")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if "" not in problems:
+        raise CatfmError(f"None of the photos could be read. {next(iter(problems))}")
+    return [problem for problem in problems if problem]

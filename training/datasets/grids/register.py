@@ -1,0 +1,51 @@
+"""Which picture each name in a grid's folder stands for, so that a later run resumes it or takes another name."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from catfm.errors import CatfmError
+from catfm.pictures import look_alike
+from catfm.pictures.folders import Entry
+from catfm.storage import is_damaged, read_json, write_json
+from catfm.storage.atomic import check_writable, set_aside, tidy_up
+from training.datasets.grids.cells import PLAIN, cell_path, file_names
+
+REGISTER = ".grid.json"
+
+
+def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence[Entry]) -> dict[str, Entry]:
+    """`entries` by their "content" or "style" names. A picture keeps its name, however it has been renamed.
+
+    Copies of one file are one picture.
+    """
+    check_writable(folder)
+    for place in (folder, *folder.glob("*/")):
+        tidy_up(place)
+    path = folder / REGISTER
+    if is_damaged(path, "grid"):
+        set_aside(path)
+    stored = read_json(path, "grid") if path.exists() else {}
+    names = {name: stored.get(name, {}) for name in ("content", "style")}
+    known: dict[str, str] = names[factor]
+    used = {name.casefold() for name in known.values()}
+    named: dict[str, Entry] = {}
+    for stem, entry in zip(file_names(labels), entries, strict=True):
+        checksum = entry.checksum() or str(entry.path)
+        if checksum not in known:
+            name, number = stem, 1
+            while name.casefold() in used or (factor == "content" and _shows_another(folder, name, entry)):
+                number += 1
+                name = f"{stem}-{number}"
+            known[checksum] = name
+            used.add(name.casefold())
+        named.setdefault(known[checksum], entry)
+    write_json(path, "grid", names)
+    return named
+
+
+def _shows_another(folder: Path, name: str, photo: Entry) -> bool:
+    """For cells that are not in the register: a grid that was made without one, or the user's own files."""
+    with suppress(CatfmError):
+        return not look_alike(cell_path(folder, PLAIN, name), photo.path)
+    return False

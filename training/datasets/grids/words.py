@@ -1,0 +1,51 @@
+"""A grid made of words alone. It is cheap, and what it teaches carries over to pictures."""
+
+import random
+from collections.abc import Generator, Sequence
+
+import torch
+from torch import Tensor
+
+from catfm.encoders import Encoder
+from catfm.errors import CatfmError
+from catfm.progress import Progress
+from catfm.storage import read_tensors, write_tensors
+from catfm.storage.derived import digest
+from catfm.storage.locations import cache
+from training.datasets.grids.cells import deal
+from training.datasets.sets import VectorSet
+
+TEMPLATES = ("{style} of {subject}", "{subject}, {style}", "{subject} in the style of {style}")
+CHUNK = 512
+
+
+def prompt_grid(
+    encoder: Encoder, subjects: Sequence[str], styles: Sequence[str], rounds: int
+) -> Generator[Progress, None, VectorSet]:
+    """Each subject in `rounds` different styles.
+
+    The grid is fixed by its words, so that every seed and every longer grid reuses the cached vectors.
+    """
+    chance = random.Random(0)
+    cells = {
+        (subject, style): chance.choice(TEMPLATES).format(subject=subject, style=style)
+        for subject, style in deal(subjects, styles, rounds, chance)
+    }
+    vectors = yield from embed_cached(encoder, list(cells.values()))
+    labels = {"style": [style for _, style in cells], "content": [subject for subject, _ in cells]}
+    return VectorSet(encoder.name, vectors, labels, from_words=True)
+
+
+def embed_cached(encoder: Encoder, texts: Sequence[str]) -> Generator[Progress, None, Tensor]:
+    """Raw text vectors in float16, cached a chunk at a time so that an interruption loses little."""
+    chunks = []
+    for start in range(0, len(texts), CHUNK):
+        yield Progress(start / len(texts), f"Embedded {start:,} of {len(texts):,} prompts")
+        chunk = list(texts[start : start + CHUNK])
+        path = cache() / "prompts" / encoder.name / f"{digest(encoder.identity, chunk)}.safetensors"
+        try:
+            chunks.append(read_tensors(path, "vectors", encoder.name)[0]["vectors"])
+        except CatfmError:
+            chunks.append(encoder.embed_text(chunk, quick=True).half())
+            write_tensors(path, "vectors", encoder.name, {"vectors": chunks[-1]})
+    return torch.cat(chunks)

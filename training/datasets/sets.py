@@ -1,0 +1,164 @@
+"""Embedded sets: labelled vectors, stored as HDF5. The layout extends that of the SCFlow authors' files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+from torch import Tensor
+
+from catfm.encoders.towers import ENCODERS
+from catfm.errors import CatfmError, printable
+from catfm.storage import check_stamp, reading, stamp
+from catfm.storage.atomic import replacing
+
+# The authors' names for the two factors' labels, in the order in which they are trusted.
+STORED_AS = {"style": ("style_name", "style_idx"), "content": ("content_idx", "content_description")}
+CONTENT_WORDS = "content description"
+ROWS_AT_ONCE = 16384
+
+
+@dataclass(frozen=True)
+class VectorSet:
+    """`vectors` is (n, d). Each column of `labels` has a text a row; an empty one is unknown.
+
+    Beside "style" and "content" there may be others, such as "path" or "movement". Vectors `from_words` are
+    raw text vectors, which training moves onto the pictures' cloud.
+    """
+
+    encoder: str
+    vectors: Tensor
+    labels: Mapping[str, Sequence[str]]
+    from_words: bool = False
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def column(self, name: str) -> Sequence[str]:
+        return self.labels.get(name) or [""] * len(self)
+
+    def ids(self, name: str) -> Tensor:
+        """(n,) a column's labels as numbers from 0, in order of appearance. Unknown ones are -1."""
+        seen: dict[str, int] = {}
+        return torch.tensor(
+            [seen.setdefault(label, len(seen)) if label else -1 for label in self.column(name)],
+            dtype=torch.long,
+        )
+
+    def names(self, name: str) -> list[str]:
+        """The label that each of `ids` stands for."""
+        return [label for label in dict.fromkeys(self.column(name)) if label]
+
+    def subset(self, rows: Tensor) -> "VectorSet":
+        """By a mask or by row numbers."""
+        chosen = torch.arange(len(self))[rows].tolist()
+        labels = {name: [column[row] for row in chosen] for name, column in self.labels.items()}
+        return replace(self, vectors=self.vectors[rows], labels=labels)
+
+
+def write_set(path: Path, data: VectorSet) -> None:
+    with replacing(path) as draft, h5py.File(draft, "w") as file:
+        others = [name for name in data.labels if name not in STORED_AS]
+        file.attrs.update(
+            {
+                **stamp("set"),
+                "encoder": data.encoder,
+                "from_words": data.from_words,
+                "columns": json.dumps(others),
+            }
+        )
+        file["images"] = data.vectors.half().numpy()
+        places = {"style": "metadata/style_name", "content": "metadata/content_description"}
+        for name, place in (places | {name: f"columns/{n}" for n, name in enumerate(others)}).items():
+            encoded = np.array([printable(label).encode() for label in data.column(name)], dtype=bytes)
+            file.create_dataset(place, data=encoded, compression="gzip")
+
+
+def set_encoder(path: Path) -> str:
+    with reading(path), h5py.File(path, "r") as file:
+        return _header(file, path)["encoder"]
+
+
+def _header(file: Any, path: Path) -> dict[str, Any]:
+    """Only a set that CAtFM wrote has a format. One that names no encoder is the authors', and so CLIP's."""
+    header = {
+        name: value.decode() if isinstance(value, bytes) else value for name, value in file.attrs.items()
+    }
+    if "format" in header:
+        check_stamp(header, "set", path)
+    encoder = str(header.get("encoder", "clip")).strip().lower()
+    if encoder not in ENCODERS:
+        raise CatfmError(f"{path} names the encoder {encoder!r}. Set it to one of {', '.join(ENCODERS)}.")
+    return header | {"encoder": encoder}
+
+
+def read_set(path: Path, encoder: str | None = None) -> VectorSet:
+    """One of ours, or one in the authors' layout. Given an `encoder`, it must be that one's."""
+    with reading(path), h5py.File(path, "r") as file:
+        ours = "format" in file.attrs
+        header = _header(file, path)
+        if "images" not in file or "metadata" not in file:
+            raise CatfmError(
+                f'{path} is not an embedded set: it needs "images" and "metadata". Check the path.'
+            )
+        if encoder and header["encoder"] != encoder:
+            made = (
+                f"was made with the {header['encoder']} encoder"
+                if "encoder" in file.attrs
+                else "has the authors' layout, so it holds CLIP vectors"
+            )
+            raise CatfmError(
+                f"{path} {made}, and cannot be used with {encoder}. Embed its pictures with {encoder}."
+            )
+        vectors = _vectors(file["images"], path)
+        spec = ENCODERS[header["encoder"]]
+        # The authors' layout holds the vectors of any size of CLIP, and a flow on those alone is of use.
+        if vectors.shape[1] != spec.dim and header["encoder"] != "clip":
+            raise CatfmError(
+                f"{path} has vectors of {vectors.shape[1]} numbers, but {header['encoder']}'s have {spec.dim}. "
+                "Correct its encoder attribute, or embed its pictures again."
+            )
+        metadata = file["metadata"]
+        labels = {
+            name: _texts(metadata[found])
+            for name, stored in STORED_AS.items()
+            if (found := next((key for key in stored if key in metadata), None))
+        }
+        labels |= {
+            name: _texts(file[f"columns/{n}"])
+            for n, name in enumerate(json.loads(header.get("columns", "[]")))
+        }
+        if not ours and "content_description" in metadata:
+            labels[CONTENT_WORDS] = _texts(metadata["content_description"])
+        if any(len(column) != len(vectors) for column in labels.values()):
+            raise ValueError("it has not as many labels as vectors")
+        return VectorSet(header["encoder"], vectors, labels, bool(header.get("from_words")))
+
+
+def _vectors(stored: Any, path: Path) -> Tensor:
+    """(n, d) in float16, read in pieces so that a large float32 file never lies in memory whole."""
+    if len(stored.shape) < 2 or stored.shape[1:-1] not in ((), (1,)) or not stored.size:
+        raise ValueError(f"its vectors have the shape {stored.shape}")
+    vectors = torch.empty(len(stored), stored.shape[-1], dtype=torch.float16)
+    for start in range(0, len(stored), ROWS_AT_ONCE):
+        piece = vectors[start : start + ROWS_AT_ONCE]
+        piece.copy_(torch.from_numpy(stored[start : start + ROWS_AT_ONCE].astype(np.float32)).flatten(1))
+        if len(broken := (~piece.isfinite().all(dim=1)).nonzero()):
+            raise CatfmError(
+                f"Vector {start + int(broken[0])} of {path} is NaN or infinite. Embed its picture again."
+            )
+    return vectors
+
+
+def _texts(stored: Any) -> list[str]:
+    """Bytes or numbers as text. Equal labels share one string, which matters at 357,000 rows."""
+    texts: dict[Any, str] = {}
+    return [
+        texts.setdefault(value, value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+        for start in range(0, len(stored), ROWS_AT_ONCE)
+        for value in stored[start : start + ROWS_AT_ONCE].ravel().tolist()
+    ]

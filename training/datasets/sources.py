@@ -1,0 +1,148 @@
+"""From the sources that a recipe names to sets of vectors."""
+
+import os
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from catfm.collection import Collection
+from catfm.collection.sources import SET_SUFFIXES, collection_at, parse_source, pictures_of
+from catfm.encoders import Encoder
+from catfm.errors import CatfmError
+from catfm.model import Anchors, scflow
+from catfm.model.wordlists import bundled_words
+from catfm.pictures import hub_data
+from catfm.pictures.folders import survey
+from catfm.progress import Progress
+from catfm.storage import hub
+from catfm.storage.locations import INDEX, expand
+from training.datasets.embedding import embed_source
+from training.datasets.grids.words import prompt_grid
+from training.datasets.sets import VectorSet, read_set, set_encoder
+from training.processes import Processes
+from training.recipe import Data, Recipe
+
+BUNDLED = Path(__file__).parents[1] / "data"
+# Rounded up from the files' shapes.
+AUTHORS_GB = {"train.h5": 0.8, "test.h5": 0.4}
+
+
+def bundled_set(name: str, encoder: str) -> Path:
+    return (BUNDLED if encoder == "siglip" else BUNDLED / encoder) / f"{name}.h5"
+
+
+def is_set(path: Path) -> bool:
+    return path.suffix.lower() in SET_SUFFIXES
+
+
+def read_source(
+    source: str, encoder: Encoder, rounds: int = Recipe.prompt_rounds, processes: Processes | None = None
+) -> Generator[Progress, None, VectorSet]:
+    """ "prompts", "starter", "bundled:NAME", "scflow:FILE", a set, a collection or a SOURCE."""
+    kind, _, name = source.partition(":")
+    path = expand(source)
+    if source == "prompts":
+        return (yield from prompt_grid(encoder, bundled_words("content"), bundled_words("style"), rounds))
+    if kind == "bundled":
+        if not (path := bundled_set(name, encoder.name)).exists():
+            raise CatfmError(
+                f"There is no bundled set {name!r} for {encoder.name} here. "
+                "SigLIP's and CLIP's come with the repository, not the wheel: clone it."
+            )
+        return read_set(path, encoder.name)
+    if kind == "scflow":
+        yield Progress(0, f"Downloading the authors' {name}")
+        return read_set(hub.download_file(scflow.REPOSITORY, name), encoder.name)
+    if is_set(path):
+        data = read_set(path, encoder.name)
+        if (width := data.vectors.shape[1]) != encoder.spec.dim:
+            said = (
+                f"{path} has vectors of {width} numbers, and {encoder.spec.title}'s have {encoder.spec.dim}. "
+                "A model trained on them will work on such vectors alone, and not on pictures."
+            )
+            yield Progress(0, said, lasting=True)
+        return data
+    origin = parse_source(source)
+    if collection := Collection.starter() if source == "starter" else collection_at(origin):
+        labels = {
+            name: [item.labels.get(name, "") for item in collection.items] for name in collection.label_names
+        }
+        return VectorSet(
+            encoder.name,
+            (yield from collection.embedding(encoder)),
+            {**labels, "path": [item.path for item in collection.items]},
+        )
+    if origin.location.startswith(hub_data.PREFIX):
+        path = (yield from pictures_of(origin)).root
+    vectors, skipped = yield from embed_source(path, encoder, processes)
+    for sentence in skipped:
+        yield Progress(1, f"Skipped: {sentence}", lasting=True)
+    return vectors
+
+
+def files_of(source: str) -> list[Path]:
+    """The local files that `read_source` reads."""
+    path = expand(source)
+    if (path / INDEX).is_file():
+        return Collection(path).files
+    return survey(path).files if os.path.exists(path) and not is_set(path) else [path]
+
+
+def encoder_of(recipe: Recipe) -> str:
+    """The one that it names, or else that of its first set."""
+    stored = (
+        Path(data.source)
+        for data in recipe.data
+        if is_set(Path(data.source)) and not data.source.startswith("scflow:")
+    )
+    return recipe.encoder or next((set_encoder(path) for path in stored), "siglip")
+
+
+def read_data(
+    recipe: Recipe, encoder: Encoder, processes: Processes | None = None
+) -> Generator[Progress, None, tuple[list[tuple[Data, VectorSet]], Anchors | None]]:
+    """The sets that could be had, with words moved onto the pictures' cloud, and the anchors that did so."""
+    sets = []
+    for data in recipe.data:
+        try:
+            sets.append(
+                (data, (yield from read_source(data.source, encoder, recipe.prompt_rounds, processes)))
+            )
+        except CatfmError as error:
+            if not data.optional:
+                raise
+            others = " and ".join(other.source for other in recipe.data if not other.optional)
+            yield Progress(0, f"Training without {data.source}, on {others}. {error}", lasting=True)
+    if len({vectors.vectors.shape[1] for _, vectors in sets}) > 1:
+        raise CatfmError("The sets' vectors differ in length. Embed them all with one encoder.")
+    texts = [vectors.vectors for _, vectors in sets if vectors.from_words]
+    if not texts:
+        return sets, None
+    pictures = [
+        vectors.vectors[:: 1 + len(vectors) // 50_000] for _, vectors in sets if not vectors.from_words
+    ]
+    anchors = Anchors.measure(
+        torch.cat(pictures) if pictures else Collection.starter().vectors(encoder), torch.cat(texts)
+    )
+    placed = [
+        (data, replace(v, vectors=anchors.place(v.vectors).half(), from_words=False) if v.from_words else v)
+        for data, v in sets
+    ]
+    return placed, anchors
+
+
+def download_notice(recipe: Recipe, encoder: Encoder) -> str:
+    """What the recipe has yet to download, to be said before it starts."""
+    sources = [*(data.source for data in recipe.data), recipe.test]
+    files = [source.removeprefix("scflow:") for source in sources if source.startswith("scflow:")]
+    needed = {
+        f"the authors' {name}": AUTHORS_GB.get(name, 0)
+        for name in files
+        if not hub.is_cached(scflow.REPOSITORY, name)
+    }
+    if "prompts" in sources and not encoder.on_disk:
+        needed[encoder.spec.title] = encoder.spec.download_gb
+    listed = ", ".join(f"{name} ({size} GB)" for name, size in needed.items())
+    return f"This downloads about {sum(needed.values()):.1f} GB: {listed}." if needed else ""

@@ -1,0 +1,167 @@
+"""Drawing triplets: a target, a picture with its content in another style, and one with its style."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+
+from catfm.errors import CatfmError
+from training.datasets.sets import VectorSet
+from training.recipe import Data
+
+
+@dataclass(frozen=True)
+class Triplets:
+    """Vectors are (n, d), and labels (n,). Where a reference is missing, it is the target and its label -1."""
+
+    content_reference: Tensor
+    style_reference: Tensor
+    target: Tensor
+    content: Tensor
+    style: Tensor
+
+    @property
+    def whole(self) -> Tensor:
+        return (self.content >= 0) & (self.style >= 0)
+
+    def to(self, device: torch.device) -> "Triplets":
+        return Triplets(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+
+class Partners:
+    """For each row, the `usable` rows that share its label `same` and differ in `other`."""
+
+    def __init__(self, same: Tensor, other: Tensor, usable: Tensor) -> None:
+        # A row whose other label is unknown differs from every row but itself.
+        other = torch.where(other < 0, other.max() + 1 + torch.arange(len(other)), other)
+        span = int(other.max()) + 1
+        keys = same * span + other
+        rows = (usable & (same >= 0)).nonzero()[:, 0]
+        ordered, order = keys[rows].sort(stable=True)
+        self.rows = rows[order]
+        self.first, last = (torch.searchsorted(ordered, (same + step) * span) for step in (0, 1))
+        self.cell, cell_end = (torch.searchsorted(ordered, keys + step) for step in (0, 1))
+        self.cell_size = cell_end - self.cell
+        self.count = last - self.first - self.cell_size
+
+    def draw(self, rows: Tensor, generator: torch.Generator) -> Tensor:
+        """One partner for each of `rows`, or the row itself where it has none."""
+        if not len(self.rows):
+            return rows
+        count = self.count[rows]
+        place = self.first[rows] + torch.randint(2**62, rows.shape, generator=generator) % count.clamp_min(1)
+        place += self.cell_size[rows] * (place >= self.cell[rows])
+        return torch.where(count > 0, self.rows[place.clamp_max(len(self.rows) - 1)], rows)
+
+
+class Pool:
+    """One set, ready to draw from. A `validation` share of its rows is never trained on, even as references."""
+
+    def __init__(self, data: Data, vectors: VectorSet, validation: float, seed: int) -> None:
+        self.data, self.vectors = data, vectors.vectors
+        # A label that every row shares tells nothing apart.
+        self.content, self.style = (
+            ids if ids.max() > 0 else torch.full_like(ids, -1)
+            for ids in map(vectors.ids, ("content", "style"))
+        )
+        order = torch.randperm(len(vectors), generator=torch.Generator().manual_seed(seed))
+        self.training = order >= int(validation * len(vectors))
+        self.same_content = Partners(self.content, self.style, self.training)
+        self.same_style = Partners(self.style, self.content, self.training)
+        has_content, has_style = self.same_content.count > 0, self.same_style.count > 0
+        self.has_triplets = bool((has_content & has_style & self.training).any())
+        self.anchors = ((has_content | has_style) & self.training).nonzero()[:, 0]
+        self.held_out = (has_content & has_style & ~self.training).nonzero()[:, 0]
+        self.spread = float(self.vectors[order[:4096]].float().var(dim=0).mean().sqrt())
+
+    def targets(self, count: int, grouped: bool, generator: torch.Generator) -> Tensor:
+        """`grouped` targets come in threes that share labels, so that every batch has positive pairs."""
+        rows = self.anchors[
+            torch.randint(len(self.anchors), (-(-count // 3) if grouped else count,), generator=generator)
+        ]
+        if not grouped:
+            return rows
+        sides = [side for side in (self.same_content, self.same_style) if side.count.any()]
+        return torch.cat([rows, sides[0].draw(rows, generator), sides[-1].draw(rows, generator)])[:count]
+
+    def triplets(self, rows: Tensor, generator: torch.Generator, jitter: float = 0.0) -> Triplets:
+        a, b = self.same_content.draw(rows, generator), self.same_style.draw(rows, generator)
+        vectors = self.vectors[torch.stack([a, b, rows])].float()
+        if jitter:
+            vectors += jitter * self.spread * torch.randn(vectors.shape, generator=generator)
+        return Triplets(
+            vectors[0],
+            vectors[1],
+            vectors[2],
+            self.content[rows].where(a != rows, -1),
+            self.style[rows].where(b != rows, -1),
+        )
+
+    def shortcoming(self) -> str:
+        for factor, ids in (("style", self.style), ("content", self.content)):
+            if ids.max() < 0:
+                return f"{self.data.source} has fewer than two {factor} labels"
+        if not self.same_content.count.any():
+            return f"no content in {self.data.source} appears in two styles"
+        if not self.same_style.count.any():
+            return f"no style in {self.data.source} appears with two contents"
+        return f"no picture in {self.data.source} has both a content and a style that appear again"
+
+
+class Sampler:
+    """Batches from several pools, each in its share. Different pools never share a label."""
+
+    def __init__(self, pools: Sequence[Pool]) -> None:
+        self.pools = [pool for pool in pools if pool.data.share]
+        useless = [pool for pool in self.pools if not len(pool.anchors)]
+        if useless or not any(pool.has_triplets for pool in self.pools):
+            raise CatfmError(
+                f"The data yields no triplet: {(useless or self.pools)[0].shortcoming()}. "
+                "Training needs the same "
+                "contents in several styles, as in a folder STYLE/CONTENT.jpg. catfm-train grid makes one."
+            )
+        sizes = torch.tensor(
+            [[int(pool.content.max()) + 1, int(pool.style.max()) + 1] for pool in self.pools]
+        )
+        self.offsets = sizes.cumsum(dim=0) - sizes
+        self.contents, self.styles = sizes.sum(dim=0).tolist()
+
+    def batch(self, size: int, grouped: bool, generator: torch.Generator) -> Triplets:
+        shares = torch.tensor([0.0, *(pool.data.share for pool in self.pools)], dtype=torch.float64).cumsum(
+            dim=0
+        )
+        # A random offset before rounding gives a pool its share even when that is under one row a batch.
+        counts = (
+            (size * shares / shares[-1] + torch.rand((), generator=generator)).floor().diff().long().tolist()
+        )
+        return self._joined(
+            [
+                pool.triplets(pool.targets(count, grouped, generator), generator, pool.data.jitter)
+                for pool, count in zip(self.pools, counts, strict=True)
+            ]
+        )
+
+    def validation(self, most: int = 512) -> Triplets:
+        generator = torch.Generator().manual_seed(0)
+        chosen = [
+            pool.held_out[torch.randperm(len(pool.held_out), generator=generator)[:most]]
+            for pool in self.pools
+        ]
+        return self._joined(
+            [pool.triplets(rows, generator) for pool, rows in zip(self.pools, chosen, strict=True)]
+        )
+
+    def _joined(self, parts: Sequence[Triplets]) -> Triplets:
+        vectors = (torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Triplets)[:3])
+        labels = (
+            torch.cat(
+                [
+                    ids.where(ids < 0, ids + offset)
+                    for part, offset in zip(parts, offsets, strict=True)
+                    for ids in [getattr(part, name)]
+                ]
+            )
+            for name, offsets in zip(("content", "style"), self.offsets.T, strict=True)
+        )
+        return Triplets(*vectors, *labels)

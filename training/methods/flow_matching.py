@@ -1,0 +1,107 @@
+"""SCFlow's objective, and CAtFM's, which adds contrastive losses (Algorithm 1 of that paper)."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from catfm.flow.compact import CompactFlow
+from training.datasets.triplets import Triplets
+from training.methods.losses import hard_negative_loss
+from training.methods.objective import MethodObjective, Run
+
+MERGE_TEMPERATURE = 0.02
+SOLVER_STEPS = (2, 3, 4, 4, 4, 8, 16)
+
+
+class FlowMatching(MethodObjective):
+    """SCFlow, with the options that go beyond the papers."""
+
+    contrastive = False
+
+    def terms(self, batch: Triplets, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
+        recipe = self.recipe
+        t = times(len(batch.target), recipe.ends, generator).to(self.device)
+        terms = self.flow_terms(batch, t, run)
+        if recipe.straighten:
+            terms["straighten"] = self.straightening(batch, generator, run)
+        weights = {
+            "flow": recipe.flow_weight,
+            "content": recipe.contrastive_weight,
+            "style": recipe.contrastive_weight,
+            "hard negatives": recipe.hard_negatives,
+            "straighten": recipe.straighten,
+        }
+        return {"loss": torch.stack([weights[name] * term for name, term in terms.items()]).sum(), **terms}
+
+    def endpoint_terms(self, batch: Triplets, source: Tensor, target: Tensor) -> dict[str, Tensor]:
+        """Losses on the predicted ends (n, 2d) of the path."""
+        return {}
+
+    def flow_terms(self, batch: Triplets, t: Tensor, run: Run) -> dict[str, Tensor]:
+        """A row that lacks a reference can only be separated: it sits at t = 1, and its missing half is ignored."""
+        x_0 = torch.cat([batch.content_reference, batch.style_reference], dim=1)
+        x_1 = batch.target.repeat(1, 2)
+        t = t.where(batch.whole, 1)[:, None]
+        x_t = (1 - t) * x_0 + t * x_1
+        v = run(self.network, x_t, t[:, 0])
+        known = torch.stack([batch.content, batch.style], dim=1) >= 0
+        errors = (v - (x_1 - x_0)).square().unflatten(1, (2, -1)).mean(dim=2)
+        terms = {"flow": (errors * known).sum() / known.sum()}
+
+        source, target = x_t - t * v, x_t + (1 - t) * v  # Equations 10 and 11.
+        terms |= self.endpoint_terms(batch, source, target)
+        if self.recipe.hard_negatives:
+            early = t[:, 0] < 0.1
+            merged = target[early].unflatten(1, (2, -1)).mean(dim=1)
+            references = x_0[early].unflatten(1, (2, -1))
+            terms["hard negatives"] = hard_negative_loss(
+                merged, batch.target[early], references, MERGE_TEMPERATURE
+            )
+        return terms
+
+    def straightening(self, batch: Triplets, generator: torch.Generator, run: Run) -> Tensor:
+        """How far a merge in several steps ends from the model's own one-step answer.
+
+        It also teaches that a picture's separated halves, or the picture twice, merge back into it.
+        """
+        count = -(-len(batch.target) // 12)
+        rows = torch.randperm(len(batch.target), generator=generator)[:count].to(self.device)
+        z = batch.target[rows].repeat(1, 2)
+        pairs = torch.cat([batch.content_reference[rows], batch.style_reference[rows]], dim=1)
+        # The reader is spared: merging back into the picture would teach it to keep what it should drop.
+        mixes = isinstance(self.network, CompactFlow) and self.network.mixer
+        field = partial(self.network, mixer_only=True) if mixes else self.network
+        with torch.no_grad():
+            halves = z - run(field, z, z.new_ones(count))
+        x = torch.cat([pairs, z, halves])
+        first = run(field, x, x.new_zeros(len(x)))
+        back = (x + first)[count:] - z.repeat(2, 1)
+
+        # Only the later steps are corrected, and no gradient flows through the field's input.
+        steps = SOLVER_STEPS[int(torch.randint(len(SOLVER_STEPS), (), generator=generator))]
+        x, first = x[: count + count // 4], first[: count + count // 4].detach()
+        answer, x = x + first, x + first / steps
+        for step in range(1, steps):
+            x = x + run(field, x.detach(), x.new_full((len(x),), step / steps)) / steps
+        return back.square().mean() / 10 + (x - answer).square().mean()
+
+
+class ContrastiveFlowMatching(FlowMatching):
+    """CAtFM."""
+
+    contrastive = True
+
+    def endpoint_terms(self, batch: Triplets, source: Tensor, target: Tensor) -> dict[str, Tensor]:
+        ends = {"source": [source], "target": [target], "both": [source, target]}[self.recipe.endpoints]
+        content, style = torch.cat(ends).chunk(2, dim=1)
+        return {
+            "content": self.content_loss(content, batch.content.repeat(len(ends))),
+            "style": self.style_loss(style, batch.style.repeat(len(ends))),
+        }
+
+
+def times(count: int, ends: float, generator: torch.Generator) -> Tensor:
+    """Uniform, except that the share `ends` is exactly 0 or 1: one-step inference reads only those."""
+    t, choice = torch.rand(2, count, generator=generator)
+    return t.round().where(choice < ends, t)

@@ -1,0 +1,73 @@
+"""What every method's objective shares: its batches, its contrastive losses and its validation."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from catfm import flow
+from training.datasets.triplets import Sampler, Triplets
+from training.methods.losses import FactorLoss
+from training.recipe import Recipe
+
+Run = Callable[..., Tensor]
+"""`run(function, *rows)` is `function(*rows)`, in mixed precision and shared among the processes."""
+
+# Proxies, and the mixer's few weights, start from nothing, while the rest starts at or near its answer.
+HEAD_START = 100
+# Past this learning rate, the mixer diverges.
+FASTEST_MIXER = 3e-3
+
+
+class MethodObjective(nn.Module):
+    """Its losses are a function of its weights and the generator's seed alone."""
+
+    contrastive = True
+
+    def __init__(self, recipe: Recipe, network: nn.Module, sampler: Sampler, dim: int) -> None:
+        super().__init__()
+        self.recipe, self.network, self.sampler = recipe, network, sampler
+        if self.contrastive:
+            self.content_loss = FactorLoss(recipe.content_loss, recipe.miners, sampler.contents, dim)
+            self.style_loss = FactorLoss(recipe.style_loss, recipe.miners, sampler.styles, dim)
+        self.held_out = sampler.validation()
+
+    def rate_factor(self, parameter: str) -> float:
+        if ".mixer." in parameter:
+            return FASTEST_MIXER / self.recipe.learning_rate
+        return HEAD_START if parameter.endswith("proxies") else 1
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
+        """The terms by name, and their weighted sum as "loss"."""
+        batch = self.sampler.batch(self.recipe.batch, self.recipe.grouped, generator).to(self.device)
+        return self.terms(batch, generator, run)
+
+    def terms(self, batch: Triplets, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, float]:
+        return validation_scores(self.network, self.held_out.to(self.device))
+
+
+@torch.no_grad()
+def validation_scores(network: nn.Module, held_out: Triplets) -> dict[str, float]:
+    """On targets never trained on: a merge's cosine to its target, and how often each separated half is
+    nearer to that of the reference that shares it than to the other reference's."""
+    if not len(held_out.target):
+        return {}
+    a, b, z = held_out.content_reference, held_out.style_reference, held_out.target
+    of_a, of_b, of_z = (flow.separate(network, vectors) for vectors in (a, b, z))
+    lead = [
+        torch.cosine_similarity(of_z[half], of_a[half]) - torch.cosine_similarity(of_z[half], of_b[half])
+        for half in (0, 1)
+    ]
+    return {
+        "validation merge cosine": float(torch.cosine_similarity(flow.merge(network, a, b), z).mean()),
+        "validation content accuracy": float((lead[0] > 0).float().mean()),
+        "validation style accuracy": float((lead[1] < 0).float().mean()),
+    }

@@ -1,0 +1,103 @@
+"""The folder beside a model in training, with its curves and its checkpoint."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from torch import nn
+from torch.optim import Optimizer
+
+from catfm.errors import CatfmError, Damaged
+from catfm.storage import read_tensors, reading, write_tensors
+from catfm.storage.atomic import set_aside, tidy_up
+from catfm.storage.derived import digest
+from catfm.storage.tables import save_table
+
+CURVES = "curves.csv"
+Curves = list[dict[str, float]]
+
+
+def curves_of(output: Path) -> Path:
+    return output.absolute().with_name(f"{output.resolve().name}.training") / CURVES
+
+
+@contextmanager
+def only_run(output: Path) -> Iterator[None]:
+    """Within it, no other program trains into `output`."""
+    lock = FileLock(
+        Path(tempfile.gettempdir(), f"catfm-{digest(str(output.resolve()))}.lock"), thread_local=False
+    )
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise CatfmError(
+            f"Another program is training {output}. Wait for it, or choose another name."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """`key` names the recipe and the data, so that a run never takes up, or overwrites, another's checkpoint."""
+
+    path: Path
+    key: str
+    encoder: str
+
+    @classmethod
+    def beside(cls, output: Path, key: str, encoder: str) -> "RunFolder":
+        return cls(curves_of(output).parent, key, encoder)
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / f"checkpoint-{self.key}.safetensors"
+
+    def save(self, task: nn.Module, optimiser: Optimizer, step: int, curves: Curves) -> None:
+        tensors = {f"task.{name}": tensor.cpu() for name, tensor in task.state_dict().items()}
+        for name, parameter in task.named_parameters():
+            tensors |= {
+                f"adam.{part}.{name}": value.cpu()
+                for part, value in optimiser.state.get(parameter, {}).items()
+            }
+        write_tensors(self.checkpoint, "checkpoint", self.encoder, tensors, step=step, curves=curves)
+
+    def mend(self) -> str:
+        """Clear away leftovers, and set a damaged checkpoint aside. Returns what the user should be told."""
+        tidy_up(self.path)
+        try:
+            if self.checkpoint.exists():
+                read_tensors(self.checkpoint, "checkpoint", self.encoder)
+        except Damaged:
+            return f"The checkpoint was damaged, and is kept as {set_aside(self.checkpoint)}. Starting anew."
+        return ""
+
+    def restore(self, task: nn.Module, optimiser: Optimizer) -> tuple[int, Curves]:
+        """The steps done so far, and their curves."""
+        if not self.checkpoint.exists():
+            return 0, []
+        tensors, header = read_tensors(self.checkpoint, "checkpoint", self.encoder)
+        with reading(self.checkpoint):
+            task.load_state_dict(
+                {key.removeprefix("task."): t for key, t in tensors.items() if key.startswith("task.")}
+            )
+            parameters = dict(task.named_parameters())
+            for key in (key for key in tensors if key.startswith("adam.")):
+                _, part, name = key.split(".", 2)
+                fused = optimiser.defaults["fused"]
+                device = parameters[name].device if fused or part != "step" else "cpu"
+                optimiser.state[parameters[name]][part] = tensors[key].to(device, copy=True)
+            return header["step"], header["curves"]
+
+    def write_curves(self, curves: Sequence[dict[str, float]]) -> None:
+        names = list(curves[0])
+        save_table(names, ([round(row[name], 6) for name in names] for row in curves), self.path / CURVES)
+
+    def finish(self) -> None:
+        """The model is saved, so only the curves are worth keeping."""
+        self.checkpoint.unlink(missing_ok=True)
