@@ -17,7 +17,7 @@ if __name__ == "__main__":
     names = parser.parse_args().names or USUAL
     if unknown := set(names) - {*USUAL, *ON_REQUEST}:
         parser.error(f"there is no benchmark {unknown.pop()}")
-    print("| What | Measured | Baseline | Target |\n|---|---|---|---|", flush=True)
+    print("| What | Measured | Baseline |\n|---|---|---|", flush=True)
     for name in names:  # Each in a process of its own, so that none warms or bloats the next.
         process = multiprocessing.get_context("spawn").Process(target=report, args=(name,))
         process.start()

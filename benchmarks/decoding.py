@@ -56,4 +56,4 @@ def measure() -> Figures:
             levels_apart(decoder.decode(vector), expected),
         )
         measured = f"{ours:.2f} s, {stock / ours:.2f} times faster; {apart:.2f} levels from the stock picture"
-        yield Figure(f"unCLIP on {torch.cuda.get_device_name()}, {name}", measured, baseline, "1.5 times")
+        yield Figure(f"unCLIP on {torch.cuda.get_device_name()}, {name}", measured, baseline)

@@ -54,6 +54,4 @@ def measure() -> Figures:
         f"{PHOTOS / ours:.1f} a second in {precision}, {theirs / ours:.1f} times faster; "
         f"lowest cosine {lowest:.4f}"
     )
-    yield Figure(
-        "Embedding 12-megapixel JPEGs", measured, f"{PHOTOS / theirs:.1f} a second", "1.5 times, 0.99"
-    )
+    yield Figure("Embedding 12-megapixel JPEGs", measured, f"{PHOTOS / theirs:.1f} a second")

@@ -50,13 +50,7 @@ def measure() -> Figures:
             f"Flow step, batch {batch}",
             f"{1000 * ours:.2f} ms, {theirs / ours:.0f} times faster",
             f"{1000 * theirs:.0f} ms",
-            "100 times",
         )
     ours = samples_a_second(read_recipe("siglip"), compact, 20)
     theirs = samples_a_second(replace(paper, batch=PAPER_BATCH), transformer, 2)
-    yield Figure(
-        "Training samples a second",
-        f"{ours:.0f}, {ours / theirs:.0f} times more",
-        f"{theirs:.1f}",
-        "50 times",
-    )
+    yield Figure("Training samples a second", f"{ours:.0f}, {ours / theirs:.0f} times more", f"{theirs:.1f}")

@@ -56,10 +56,7 @@ def measure() -> Figures:
         with ThreadPoolExecutor(CLIENTS) as pool:
             right = sum(map(sum, pool.map(visit, range(CLIENTS))))
     yield Figure(
-        f"{CLIENTS} clients, {REQUESTS} requests",
-        f"{right} right, in {time.perf_counter() - began:.0f} s",
-        "",
-        "all right",
+        f"{CLIENTS} clients, {REQUESTS} requests", f"{right} right, in {time.perf_counter() - began:.0f} s"
     )
     for what, values, unit in (("Memory", memory, "GB"), ("Temporary files", files, "MB")):
         quarters = (
@@ -67,10 +64,7 @@ def measure() -> Figures:
             for start in range(0, REQUESTS, REQUESTS // 4)
         )
         yield Figure(
-            f"{what} in each quarter of that",
-            f"{', '.join(f'{value:.3g}' for value in quarters)} {unit}",
-            "",
-            "levels off",
+            f"{what} in each quarter of that", f"{', '.join(f'{value:.3g}' for value in quarters)} {unit}"
         )
 
 

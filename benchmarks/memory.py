@@ -57,15 +57,11 @@ def measure() -> Figures:
         yield Figure(
             f"Training 20 steps on {count:,} vectors",
             cost("training", "fit", data, "-o", model, "--steps", 20),
-            "",
-            "3 GB",
         )
         count = write_grid(data, 10_000)
         yield Figure(
             f"Evaluating a model and its encoder on {count:,}, with {QUERIES} queries",
             cost("training", "evaluate", model, "--data", data, "-o", Path(name, "r"), "--queries", QUERIES),
-            "",
-            "4 GB",
         )
         for suffix in ("png", "webp"):
             folder = Path(name, suffix)
@@ -74,6 +70,4 @@ def measure() -> Figures:
             yield Figure(
                 f"Indexing two transparent {suffix.upper()} files of 160 megapixels",
                 cost("catfm", "index", folder, "-o", Path(name, f"{suffix}-collection"), "--no-maps"),
-                "",
-                "2.5 GB",
             )

@@ -61,26 +61,23 @@ def _upload(page: Any, box: str, path: Path) -> None:
 
 
 def _waits(case: str, runs: list[dict[str, float]]) -> Figures:
-    for key, what, target in (
-        ("words", "neighbours and words", "1 s"),
-        ("draft", "first preview", "4 s"),
-        ("done", "finished preview", ""),
+    for key, what in (
+        ("words", "neighbours and words"),
+        ("draft", "first preview"),
+        ("done", "finished preview"),
     ):
         times = [run[key] / 1000 for run in runs]
-        yield Figure(
-            f"{case}: {what}", f"{statistics.median(times):.2f} s (slowest {max(times):.2f})", "", target
-        )
+        yield Figure(f"{case}: {what}", f"{statistics.median(times):.2f} s (slowest {max(times):.2f})")
 
 
 def measure() -> Figures:
     ours, bare = seconds(lambda: _python("-m", "catfm", "--help"), 5), seconds(lambda: _python("-c", ""), 5)
-    yield Figure("`catfm --help`", f"{ours:.2f} s", f"{bare:.2f} s (bare Python)", "0.5 s")
+    yield Figure("`catfm --help`", f"{ours:.2f} s", f"{bare:.2f} s (bare Python)")
     start, floor = seconds(_start, 5), seconds(lambda: _python("-c", "import gradio, torch"), 5)
     yield Figure(
         "`python app.py` until the page answers",
         f"{start:.1f} s",
         f"{floor:.1f} s (importing gradio and torch)",
-        "10 s",
     )
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         photos = [
@@ -104,10 +101,7 @@ def measure() -> Figures:
             yield from _waits("Merge of two new uploads, clicked as the second arrives", hurried)
             page.locator("#strength input[type=number]").fill("0.6")
             yield Figure(
-                "The same after moving a slider: words",
-                f"{page.evaluate(WATCH)['words'] / 1000:.2f} s",
-                "",
-                "no embedding",
+                "The same after moving a slider: words", f"{page.evaluate(WATCH)['words'] / 1000:.2f} s"
             )
             page.locator("#style-words input").fill("woodcut")
             page.evaluate(WATCH)
@@ -116,6 +110,4 @@ def measure() -> Figures:
             yield Figure(
                 "The app's peak memory after those, words and the map",
                 f"{peak_gb(server.process.pid):.2f} GB",
-                "",
-                "2.5 GB",
             )

@@ -75,4 +75,4 @@ def measure() -> Figures:
         measured = "style {:.0%}, content {:.0%}, content by DINOv2 {:.0%}, style and content {:.0%}".format(
             *shares
         )
-        yield Figure(f"Preview from {kind}", measured, "", "65%, 75%" if vectors is merged else "lower")
+        yield Figure(f"Preview from {kind}", measured)

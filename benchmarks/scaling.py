@@ -56,11 +56,9 @@ def measure() -> Figures:
         f"Indexing {10 * FEW} pictures",
         f"{many:.0f} s, {many / few:.1f} times; {many_gb:.2f} GB",
         f"{few:.1f} s, {few_gb:.2f} GB ({FEW} pictures)",
-        "12 times, flat",
     )
     yield Figure(
         f"A search of {WEART:,} vectors",
         f"{1000 * large:.0f} ms, {large / small:.1f} times",
         f"{1000 * small:.1f} ms ({WEART // 10:,} vectors)",
-        "100 ms, 12 times",
     )

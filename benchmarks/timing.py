@@ -12,7 +12,6 @@ class Figure:
     what: str
     measured: str
     baseline: str = ""
-    target: str = ""
 
 
 Figures = Iterator[Figure]
@@ -30,4 +29,4 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 def report(name: str) -> None:
     for figure in import_module(f"benchmarks.{name}").measure():
-        print(f"| {figure.what} | {figure.measured} | {figure.baseline} | {figure.target} |", flush=True)
+        print(f"| {figure.what} | {figure.measured} | {figure.baseline} |", flush=True)
