@@ -23,8 +23,8 @@ TEXT_BATCH = 64
 READERS = min(4, os.cpu_count() or 1)
 # A JPEG is decoded at a fraction of its size that leaves at least this much, twice what an encoder sees.
 DECODE_SIDE = 448
-# Past this ratio of sides, the centre square misses a third of a picture.
-WIDE = 1.5
+# Past this ratio of sides, the centre square misses too much. A camera's 3:2 is within it, however it is rounded.
+WIDE = 1.55
 MOST_SQUARES = 8
 # transformers and diffusers import lazily and patch torch while they load, so two loads must never overlap.
 LOADING = threading.RLock()

@@ -14,6 +14,7 @@ from catfm import flow
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError, whole_number
+from catfm.flow.compact import CompactFlow
 from catfm.limits import FACTORS, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
 from catfm.model.anchors import Anchors, bundled_anchors
 from catfm.pictures import PictureLike, is_picture_like
@@ -144,8 +145,16 @@ class Model:
         """
         if self.config.encoder != "clip" or self.dim != self.encoder.spec.dim:
             return vectors
-        usual, lengths = self.anchors.picture_length, vectors.norm(dim=-1, keepdim=True).clamp_min(1e-6)
+        usual, lengths = self._picture_length, vectors.norm(dim=-1, keepdim=True).clamp_min(1e-6)
         return vectors * (lengths.clamp(SHORTEST * usual, LONGEST * usual) / lengths)
+
+    @cached_property
+    def _picture_length(self) -> float:
+        """A compact flow knows that of the vectors that it was trained on, and so needs no encoder."""
+        if self.stored_anchors or not isinstance(self.network, CompactFlow):
+            return float(self.anchors.picture_length)
+        with exclusive(self.device):
+            return float((self.network.mean.square().sum() + self.dim * self.network.scale**2).sqrt())
 
     def _as_result(self, vectors: Tensor) -> Tensor:
         """The papers' own networks and the baselines answer just as they are defined."""

@@ -43,6 +43,9 @@ def test_each_method_finds_by_picture_and_by_words(studio, method):
     assert labels(studio, [Words("a cat")], "content", method) == ["cat"] * 4
     for style in ("blueprint", "neon", "woodcut"):
         assert labels(studio, [Words(style)], "style", method) == [style] * 4
+    # The starter's mosaics are coloured tiles in dark joints, so these words fit them too.
+    glass = labels(studio, [Words("stained glass")], "style", method)
+    assert (glass[0], set(glass) <= {"stained glass", "mosaic"}) == ("stained glass", True)
 
 
 def test_index_then_search_by_either_factor(run, tmp_path):

@@ -38,7 +38,7 @@ def test_a_merge_is_the_content_in_the_style_at_the_content_s_shape(studio):
     assert made.label.startswith("Preview")
     first = next(outcome.panels[0] for outcome in outcomes if outcome.panels)
     assert (len(first.neighbours), first.draft) == (6, None)
-    assert "a cat" in dict(first.words["content"])
+    assert first.words["content"][0][0] == "a cat"
 
 
 def test_the_vector_steers_the_preview(studio):
@@ -94,10 +94,10 @@ def test_strength_weights_and_words(studio):
         atol=1e-3,
         rtol=0,
     )
-    assert named(studio, vector(Words("a rocket on its launch pad"), Words("neon lights"))) == [
-        "rocket",
-        "neon",
-    ]
+    rocket = Words("a rocket on its launch pad")
+    assert named(studio, vector(rocket, Words("neon lights"))) == ["rocket", "neon"]
+    # The starter's mosaics are coloured tiles in dark joints, so these words fit them too.
+    assert named(studio, vector(rocket, Words("stained glass")))[1] in ("stained glass", "mosaic")
 
 
 def test_a_changed_setting_embeds_no_input_again(studio, monkeypatch, tmp_path):

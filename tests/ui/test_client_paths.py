@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gradio as gr
@@ -59,5 +60,6 @@ def test_every_input_of_every_listener_refuses_a_path_in_the_same_words(bench, p
                         await blocks.preprocess_data(listener, inputs, None)
                     assert refusal.value.message == REFUSAL
 
-    asyncio.run(walk())
+    with ThreadPoolExecutor(1) as thread:  # Playwright may be running an event loop in this one.
+        thread.submit(asyncio.run, walk()).result()
     assert {"Upload", "UploadButton"} <= tried

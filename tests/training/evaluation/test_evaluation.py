@@ -77,7 +77,7 @@ def test_every_method_on_pictures(run, tmp_path):
     assert run("catfm-train", "evaluate", *methods, "--data", folder, "-o", tmp_path / "r.html")[0] == 0
     found = figures(tmp_path / "r.json")
     assert len(found) == 8
-    assert found["siglip"]["style P@1"] > 50 > found["raw dinov2"]["style P@1"]
+    assert found["siglip"]["style P@1"] == 100 > found["raw dinov2"]["style P@1"]
     assert found["siglip"]["content zero-shot accuracy"] > 85  # 8 of the 9, where chance is 3.
     assert {
         "style AUOSCR",
