@@ -35,6 +35,8 @@ TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), stric
 _ONE_LARGE = threading.Lock()
 
 pillow_heif.register_heif_opener()
+# glibc keeps freed blocks of up to 32 MB, such as Pillow's usual ones, so a large picture would never be given back.
+Image.core.set_block_size(2**26)
 # Pillow warns from 89 megapixels on. Our own limit is higher, and is checked before decoding.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 

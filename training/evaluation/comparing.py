@@ -27,6 +27,9 @@ from training.evaluation.protocols import Bench, Protocol
 from training.evaluation.report import Points, Report
 
 ON_THE_MAP = 1500
+Samples = dict[str, tuple[Tensor, list[str]]]
+"""For each factor, the unit vectors on its map, and their labels."""
+
 DECOUPLED = ("decoupler", "decoupler-ablation", "combined")
 
 
@@ -76,12 +79,18 @@ class Comparison:
             PurePath(self.source).name, len(first.data), asdict(self.protocol) | {"steps": self.steps}
         )
         planned = [f"raw:{name}" for name in encoders] + [n for n in dict.fromkeys(names) if not _is_raw(n)]
+        samples: dict[str, Samples] = {}
         for number, name in enumerate(planned):
             model = None if _is_vector_file(name) else models.get(name) or self._model(name)
             bench = self.benches[model.config.encoder] if model else first
-            yield from part_of(
-                self._score(name, model, bench, report), number, len(planned), f"Scoring {name}"
-            )
+            work = self._score(name, model, bench, report)
+            samples |= yield from part_of(work, number, len(planned), f"Scoring {name}")
+        # Last, since compiling UMAP takes memory and keeps its callers' frames, with all their vectors, alive.
+        for title, factors in samples.items() if self.maps else ():
+            yield Progress(1, f"Arranging the maps of {title}")
+            report.maps[title] = {
+                factor: Points(fit(units).tolist(), labels) for factor, (units, labels) in factors.items()
+            }
         return report
 
     def _aligned(self) -> Alignment:
@@ -110,8 +119,9 @@ class Comparison:
 
     def _score(
         self, name: str, model: Model | None, bench: Bench, report: Report
-    ) -> Generator[Progress, None, None]:
+    ) -> Generator[Progress, None, dict[str, Samples]]:
         found: Iterable[Described]
+        samples = {}
         if model is None:
             found = [from_file(expand(name), bench.data)]
         elif name in DECOUPLED:
@@ -122,8 +132,8 @@ class Comparison:
         for described in found:
             title = name if described.name in report.results else described.name
             report.results[title] = yield from part_of(scoring(bench, described), 1, 2)
-            if self.maps:
-                report.maps[title] = _maps(bench, described)
+            samples[title] = _samples(bench, described)
+        return samples
 
     def _decoupled(self, name: str, model: Model, data: VectorSet) -> Iterator[Described]:
         self.columns.check(data.labels)
@@ -150,14 +160,15 @@ def _is_vector_file(name: str) -> bool:
     return PurePath(name).suffix.lower() in (".npy", ".npz")
 
 
-def _maps(bench: Bench, described: Described) -> dict[str, Points]:
-    def points(factor: str, vectors: Tensor) -> Points:
-        rows = bench.sample(bench.ids[factor] >= 0, ON_THE_MAP)
-        labels = bench.data.column(bench.columns[factor])
-        return Points(fit(normalize(vectors[rows].float())).tolist(), [labels[row] for row in rows.tolist()])
-
-    return {
-        factor: points(factor, vectors)
-        for factor, vectors in described.vectors.items()
-        if factor in bench.ids
-    }
+def _samples(bench: Bench, described: Described) -> Samples:
+    samples = {}
+    for factor in (factor for factor in described.vectors if factor in bench.ids):
+        rows, labels = (
+            bench.sample(bench.ids[factor] >= 0, ON_THE_MAP),
+            bench.data.column(bench.columns[factor]),
+        )
+        samples[factor] = (
+            normalize(described.vectors[factor][rows].float()),
+            [labels[row] for row in rows.tolist()],
+        )
+    return samples
