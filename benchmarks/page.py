@@ -19,15 +19,14 @@ MERGES = 5
 # Milliseconds from the click until new words, a new draft and a new finished picture are on the page.
 # Only a finished result has a fidelity, so words without one are new.
 WATCH = """async () => {
-  const since = performance.now(), times = {}, find = selector => document.querySelector(selector);
-  const before = find('#merge-result img')?.src;
-  find('#merge-start').click();
+  const since = performance.now(), times = {}, find = selector => document.querySelector(`#merge-stage ${selector}`);
+  document.querySelector('#merge-start').click();
   while (!times.done) {
     await new Promise(resolve => setTimeout(resolve, 15));
-    const now = performance.now() - since, picture = find('#merge-result img');
-    if (find('#merge-facts .chip') && !find('#merge-facts .fidelity')) times.words ??= now;
-    if (times.words && picture?.naturalWidth && picture.src !== before) times.draft ??= now;
-    if (times.draft && find('#merge-facts .fidelity')) times.done = now;
+    const now = performance.now() - since;
+    if (find('.chip') && !find('.fidelity')) times.words ??= now;
+    if (times.words && find('.frame img')?.naturalWidth) times.draft ??= now;
+    if (times.draft && find('.fidelity')) times.done = now;
   }
   return times;
 }"""
@@ -54,10 +53,26 @@ def _start() -> None:
 
 
 def _upload(page: Any, box: str, path: Path) -> None:
-    if (clear := page.locator(f"#{box}").get_by_label("Remove Image")).count():
-        clear.click()
     page.locator(f"#{box} input[type=file]").set_input_files(path)
-    page.wait_for_selector(f'#{box} img[src*="{path.name}"]')
+    page.wait_for_selector(f'#{box} .well img[alt="{path.name}"]')
+
+
+def _loading(browser: Any, url: str) -> Figure:
+    """With an empty cache, until both pickers show their pictures."""
+    requests: list[object] = []
+
+    def load() -> None:
+        with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+            requests.clear()
+            page = context.new_page()
+            page.on("request", lambda request: requests.append(request))
+            page.goto(url)
+            page.wait_for_function(
+                "document.querySelector('#style .catalogue img')"
+                " && [...document.querySelectorAll('.catalogue img')].every(picture => picture.complete)"
+            )
+
+    return Figure("Loading the page in a browser", f"{seconds(load, 5):.1f} s, {len(requests)} requests")
 
 
 def _waits(case: str, runs: list[dict[str, float]]) -> Figures:
@@ -84,9 +99,11 @@ def measure() -> Figures:
             camera_picture(9 * number, Path(folder, f"photo-{number}.jpg")) for number in range(4 * MERGES)
         ]
         with serving(CATFM_MODEL="siglip", CUDA_VISIBLE_DEVICES="") as server:
-            page, runs = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
-            page.goto(server.url)
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             idle(psutil.Process(server.process.pid))
+            yield _loading(browser, server.url)
+            page, runs = browser.new_page(), []
+            page.goto(server.url)
             for content, style in zip(photos[: 2 * MERGES : 2], photos[1 : 2 * MERGES : 2], strict=True):
                 _upload(page, "content", content)
                 _upload(page, "style", style)
@@ -103,9 +120,9 @@ def measure() -> Figures:
             yield Figure(
                 "The same after moving a slider: words", f"{page.evaluate(WATCH)['words'] / 1000:.2f} s"
             )
-            page.locator("#style-words input").fill("woodcut")
+            page.locator("#style .words").fill("woodcut")
             page.evaluate(WATCH)
-            page.get_by_role("tab", name="Map").click()
+            page.get_by_role("tab", name="Explore").click()
             page.wait_for_selector("#map .legend")
             yield Figure(
                 "The app's peak memory after those, words and the map",

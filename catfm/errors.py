@@ -1,5 +1,6 @@
 """The error that users are meant to read."""
 
+import re
 import reprlib
 from numbers import Real
 from typing import Any
@@ -17,13 +18,17 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """`value` as an int within bounds. Sliders and JSON send whole numbers as floats, so 4.0 passes."""
     if _within(value, low, high) and float(value).is_integer():
         return int(float(value))
-    raise CatfmError(f"{name} must be a whole number from {low:,} to {high:,}, not {reprlib.repr(value)}.")
+    raise CatfmError(f"{name} must be a whole number from {low:,} to {high:,}, not {_shown(value)}.")
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
     if _within(value, low, high):
         return float(value)
-    raise CatfmError(f"{name} must be a number from {low:g} to {high:g}, not {reprlib.repr(value)}.")
+    raise CatfmError(f"{name} must be a number from {low:g} to {high:g}, not {_shown(value)}.")
+
+
+def _shown(value: Any) -> str:
+    return "empty" if value is None else reprlib.repr(value)
 
 
 def _within(value: Any, low: float, high: float) -> bool:
@@ -43,6 +48,7 @@ def system_failure(error: OSError) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, short enough to quote inside one of our sentences."""
-    lines = str(error).strip().splitlines()
-    return lines[0].rstrip(".")[:200] if lines else type(error).__name__
+    """A library's error, to quote inside one of our sentences: its first sentence whole, or else its kind."""
+    sentence = re.split(r"[.:]\s*\n|\.\s", str(error).strip() + "\n")[0]
+    sentence = " ".join(sentence.split())
+    return sentence if 0 < len(sentence) <= 200 else type(error).__name__

@@ -66,7 +66,11 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     """Sliders send whole numbers as floats, which diffusers cannot index with."""
     if _within(value, low, high) and float(value).is_integer():
         return int(float(value))
-    raise DecodeError(f"{name} must be a whole number from {low:,} to {high:,}, not {reprlib.repr(value)}.")
+    raise DecodeError(f"{name} must be a whole number from {low:,} to {high:,}, not {_shown(value)}.")
+
+
+def _shown(value: Any) -> str:
+    return "empty" if value is None else reprlib.repr(value)
 
 
 def _within(value: Any, low: float, high: float) -> bool:

@@ -21,7 +21,9 @@ for command in (
 
 @app.command("app")
 def page(
-    model: Annotated[str, Option(envvar="CATFM_MODEL", help=MODEL_HELP)] = "auto",
+    model: Annotated[
+        str | None, Option(envvar="CATFM_MODEL", help=f"{MODEL_HELP} By default, the page's last, or auto.")
+    ] = None,
     device: DeviceFlag = None,
     collection: CollectionFlag = None,
     port: Annotated[

@@ -41,6 +41,11 @@ class Item:
     mount: str = ""
 
     @property
+    def key(self) -> str:
+        """It stays the same when the picture moves or others come and go, and changes when the picture does."""
+        return self.thumbnail
+
+    @property
     def caption(self) -> str:
         parts = [self.labels.get("title") or self.labels.get("content"), self.labels.get("style")]
         return ", ".join(filter(None, parts)) or printable(Path(self.path).name)
@@ -120,6 +125,11 @@ class Collection:
     @cached_property
     def label_names(self) -> list[str]:
         return list(dict.fromkeys(name for item in self.items for name in item.labels))
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """By each item's key."""
+        return {item.key: row for row, item in enumerate(self.items)}
 
     @property
     def files(self) -> list[Path]:

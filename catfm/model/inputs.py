@@ -11,9 +11,10 @@ from PIL import Image
 from torch import Tensor
 
 from catfm.errors import CatfmError, printable
-from catfm.limits import MAX_BYTES, MAX_WORDS
+from catfm.limits import MAX_WORDS
 from catfm.model.model import Model
 from catfm.pictures import PictureLike, first_frames, is_first_of_many, read_picture
+from catfm.pictures.folders import Entry
 from catfm.storage.locations import expand
 
 REMEMBERED = 24
@@ -29,11 +30,12 @@ class Words:
 
 @dataclass(frozen=True)
 class EmbeddedInput:
-    """An embedded input. One given in words has no picture."""
+    """An embedded input. One given in words has no picture, and only a file has a `checksum`."""
 
     name: str
     vector: Tensor  # (d,)
     picture: Image.Image | None = None
+    checksum: str = ""
 
 
 Input = PictureLike | Words | EmbeddedInput
@@ -54,7 +56,9 @@ class InputCache:
         key, name = _identify(given)
         with self._lock:
             source = self._known.pop(key, None)
-        source = replace(source or self._embed(given), name=name)
+        source = replace(
+            source or self._embed(given), name=name, checksum=key if isinstance(key, str) else ""
+        )
         with self._lock:
             self._known[key] = source
             while len(self._known) > REMEMBERED:
@@ -84,8 +88,7 @@ def _identify(given: PictureLike | Words) -> tuple[object, str]:
         return given, given.text.strip()
     if isinstance(given, str | os.PathLike):
         path = expand(given)
-        if path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= MAX_BYTES:
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").digest(), printable(path.name)
+        if checksum := Entry(path, {}).checksum():
+            return checksum, printable(path.name)
     picture = read_picture(given, KEPT_SIDE)  # For a path that cannot be read, this says why.
     return (picture.size, hashlib.sha256(picture.tobytes()).digest()), "your picture"

@@ -12,6 +12,7 @@ from catfm.storage import read_tensors
 from catfm.storage.locations import ASSETS
 
 UNRELATED = ASSETS / "unrelated.safetensors"
+RARELY = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,21 @@ class Score:
     percentile: float
     leakage: float
     leakage_percentile: float
+
+
+@dataclass(frozen=True)
+class Scale:
+    """All pictures share much of their vectors, so a cosine says little until it is set beside unrelated pairs'.
+
+    `usual` is their median, and `close` what one in `RARELY` of them reaches.
+    """
+
+    usual: float
+    close: float
+
+    def closeness(self, cosine: float) -> float:
+        """0 for a pair as alike as unrelated pictures, and 1 for a picture with itself."""
+        return (cosine - self.usual) / max(1 - self.usual, 1e-6)
 
 
 class Scorer:
@@ -51,6 +67,10 @@ class Scorer:
             )
         apart = (labels[:, None] != labels).all(dim=2).triu(1)
         return {f: (units @ units.T)[apart].sort().values for f, units in self.descriptor.halves(raw).items()}
+
+    def scale(self, factor: str) -> Scale:
+        cosines = self.unrelated[factor]
+        return Scale(float(cosines[len(cosines) // 2]), float(cosines[-1 - len(cosines) // RARELY]))
 
     def percentile(self, factor: str, cosines: Tensor) -> Tensor:
         return (

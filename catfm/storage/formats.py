@@ -21,13 +21,14 @@ VERSIONS = {
     "vectors": 1,
     "map": 1,
     "set": 1,
-    "result": 1,
+    "result": 2,
     "checkpoint": 1,
     "recipe": 1,
     "alignment": 1,
     "report": 1,
     "description": 1,
     "grid": 1,
+    "page": 1,
 }
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 

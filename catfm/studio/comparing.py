@@ -47,7 +47,7 @@ def compare(
             yield Outcome(message, fraction, (subject, look), (*panels, *shown), outcome.notes)
         measures = kept(studios[0].model, shown[0].vector, subject.vector, look.vector)
         panels.append(replace(shown[0], measures=measures))
-    yield replace(outcome, panels=tuple(panels))
+    yield replace(outcome, inputs=(subject, look), panels=tuple(panels))
 
 
 def kept(judge: Model, result: Tensor, content: Tensor, style: Tensor) -> dict[str, float]:

@@ -21,7 +21,10 @@ OUTPUTS = {"merge": "merge.png", "separate": "separated", "interpolate": "frames
 
 @dataclass(frozen=True)
 class Record:
-    """`inputs` are bare file names, or words behind `WORDS_PREFIX`: a shared PNG gives away no local path."""
+    """`inputs` are bare file names, or words behind `WORDS_PREFIX`: a shared PNG gives away no local path.
+
+    `checksums` go with them, and tell a file from another of its name. Version 1 stored none.
+    """
 
     action: str
     model: str
@@ -31,6 +34,7 @@ class Record:
     strength: float = 1.0
     factor: str = "style"
     frames: int = 7
+    checksums: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.action not in OUTPUTS or self.factor not in FACTORS:
@@ -38,7 +42,8 @@ class Record:
         if not 1 <= len(self.inputs) <= 1 + MAX_REFERENCES:
             raise CatfmError("There are too few or too many inputs.")
         if not all(
-            isinstance(text, str) and len(text) <= 2 * MAX_WORDS for text in (self.model, *self.inputs)
+            isinstance(text, str) and len(text) <= 2 * MAX_WORDS
+            for text in (self.model, *self.inputs, *self.checksums)
         ):
             raise CatfmError("A name is too long, or is not text.")
         number("strength", self.strength, 0, MAX_STRENGTH)
@@ -51,7 +56,9 @@ class Record:
         cls, action: str, model: str, inputs: Sequence[EmbeddedInput], options: Options, **settings: Any
     ) -> "Record":
         names = (PureWindowsPath(s.name).name if s.picture else WORDS_PREFIX + s.name for s in inputs)
-        return cls(action, model, tuple(names), options, **settings)
+        return cls(
+            action, model, tuple(names), options, checksums=tuple(s.checksum for s in inputs), **settings
+        )
 
     def command(self) -> str:
         """Quoted for a POSIX shell."""
@@ -93,7 +100,7 @@ def read_record(path: Path) -> Record:
         stored = check_stamp(json.loads(text), "result", Path(path.name))
         values = {field.name: stored[field.name] for field in fields(Record) if field.name in stored}
         values["options"] = Options(**values["options"])
-        values["inputs"] = tuple(values["inputs"])
+        values["inputs"], values["checksums"] = tuple(values["inputs"]), tuple(values.get("checksums", ()))
         values["weights"] = tuple(values.get("weights") or ()) or None
         return Record(**values)
     except (ValueError, KeyError, TypeError, RecursionError) as error:

@@ -15,7 +15,10 @@ def serve(
     host: str | None = None,
     port: int | None = None,
 ) -> None:
-    """Build the page and serve it until interrupted. `model` defaults to `CATFM_MODEL`, then to "auto"."""
+    """Build the page and serve it until interrupted.
+
+    `model` defaults to `CATFM_MODEL`. Otherwise it and `collection` are the ones last chosen on the page.
+    """
     from catfm.ui import hosting  # On ZeroGPU, `spaces` must be imported before torch.
 
     os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
@@ -28,7 +31,7 @@ def serve(
         from catfm.ui.page import build_page, launch
         from catfm.ui.workbench import Workbench
 
-        with Workbench(model or os.environ.get("CATFM_MODEL") or "auto", device, collection) as bench:
+        with Workbench(model or os.environ.get("CATFM_MODEL"), device, collection) as bench:
             if bench.hosted and (hosting.ZERO_GPU or bench.device.type != "cpu"):
                 bench.load_everything()
             page = launch(build_page(bench), host, port)

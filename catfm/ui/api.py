@@ -1,29 +1,50 @@
 """The routes `/merge`, `/separate` and `/interpolate`. They stand apart from the tabs, whose widgets may change."""
 
+import base64
+import binascii
 import inspect
+import io
 from collections.abc import Callable, Iterator
 from dataclasses import fields
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
+from PIL import Image
 
 from catfm.decoders.options import Options
+from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import MAX_FRAMES
-from catfm.progress import complete
+from catfm.pictures import decode_picture
 from catfm.studio import Studio
 from catfm.studio.exports import save_animation, save_picture, save_strip
 from catfm.studio.records import Record
-from catfm.studio.results import Outcome, Panel, finish
+from catfm.studio.results import Outcome, Panel
 from catfm.ui.failures import explain
-from catfm.ui.parts.context import HEAVY
-from catfm.ui.parts.result import file_name
-from catfm.ui.parts.widgets import upload, uploaded
+from catfm.ui.jobs import Job, Work
+from catfm.ui.temp_files import new_folder
+from catfm.ui.unchecked import Upload
 from catfm.ui.workbench import Workbench
 
-T = TypeVar("T")
 Route = Callable[..., tuple[Any, ...]]
+
+
+def uploaded(value: str | None, what: str) -> Path | Image.Image:
+    """An `Upload`'s value as the library takes it."""
+    if not value:
+        raise CatfmError(f"There is no {what} yet. Upload one, or pick one from the collection.")
+    if not value.startswith("data:"):
+        return Path(value)
+    try:
+        return decode_picture(io.BytesIO(base64.b64decode(value.partition(",")[2])), f"The {what}")
+    except binascii.Error as error:
+        raise CatfmError(f"The {what} is not valid base64. Encode it again.") from error
+
+
+def file_name(stem: str, rendered: Rendered, suffix: str = ".png") -> str:
+    return f"{stem.lower().replace(' ', '-')}-{rendered.decoder}{suffix}"
 
 
 def add_routes(bench: Workbench) -> None:
@@ -40,13 +61,17 @@ def add_routes(bench: Workbench) -> None:
             if "frames" in settings
             else 1 + (action == "separate")
         )
-        if bench.uses_unclip(options):
-            complete(bench.fetching_unclip(), _check_client)
-        outcome = finish(map(_check_client, bench.run(job, *arguments, pictures=pictures)))
+
+        def work() -> Work:
+            if bench.uses_unclip(options):
+                yield from bench.fetching_unclip()
+            yield from bench.run(job, *arguments, pictures=pictures)
+
+        outcome = _awaited(bench.line.add(Job(work())))
         return outcome, Record.of(action, name, outcome.inputs, options, **settings)
 
     def pictures(outcome: Outcome, record: Record) -> list[str]:
-        folder = bench.new_folder()
+        folder = new_folder()
         return [
             str(save_picture(p.pictures[0], record, folder / file_name(p.title, p.pictures[0])))
             for p in outcome.panels
@@ -72,7 +97,7 @@ def add_routes(bench: Workbench) -> None:
         outcome, record = act(
             Studio.interpolate, "interpolate", arguments, options, factor=factor, frames=frames
         )
-        made, folder = [panel.pictures[0] for panel in outcome.panels], bench.new_folder()
+        made, folder = [panel.pictures[0] for panel in outcome.panels], new_folder()
         strip = save_strip(made, record, folder / file_name("strip", made[0]))
         animation = save_animation(made, folder / file_name("animation", made[0], ".gif"))
         return str(strip), str(animation), _details(outcome, record)
@@ -83,12 +108,15 @@ def add_routes(bench: Workbench) -> None:
         _route(bench, interpolate, ["a", "b"], {"factor": "style", "frames": 7}, ["strip", "animation"])
 
 
-def _check_client(step: T) -> T:
+def _awaited(job: Job) -> Outcome:
     """Gradio stops only a generator when its client has gone, and a generator would answer in another form."""
     blocks, event = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
-    if blocks and (job := blocks._queue.event_ids_to_events.get(event or "")) and not job.alive:
-        raise CatfmError("The client has gone.")
-    return step
+    while not job.ended.wait(0.1):
+        if blocks and (call := blocks._queue.event_ids_to_events.get(event or "")) and not call.alive:
+            job.cancel()
+    if job.cancelled or job.problem:
+        raise CatfmError(job.problem or "The call was cancelled.")
+    return job.step
 
 
 def _route(
@@ -113,12 +141,14 @@ def _route(
     ]
     route.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     widgets: dict[type, Any] = {bool: gr.Checkbox, str: gr.Textbox}
-    inputs = [upload(f"API {name}") for name in pictures]
+    inputs = [Upload(label=f"API {name}", type="filepath", image_mode=None) for name in pictures]
     inputs += [
         widgets.get(type(value), gr.Number)(value, label=f"API {name}") for name, value in defaults.items()
     ]
     outputs = [*(gr.Image(label=name, type="filepath") for name in made), gr.JSON(label="details")]
-    gr.Button().click(route, inputs, outputs, api_name=function.__name__, **HEAVY)
+    gr.Button().click(
+        route, inputs, outputs, api_name=function.__name__, concurrency_id="routes", concurrency_limit=1
+    )
 
 
 def _details(outcome: Outcome, record: Record) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from gradio.utils import get_upload_folder
 from gradio_client.utils import is_file_obj_with_meta, is_http_url_like
 
 from catfm.collection import Collection
 from catfm.storage.locations import STARTER, THUMBNAILS
+from catfm.ui.temp_files import served
 from catfm.ui.workbench import Workbench
 
 # The same whatever the reason, so that it tells nobody which files exist.
@@ -24,7 +24,7 @@ def may_read(named: object, collection: Collection) -> bool:
         path = Path(named).resolve(strict=True)
     except (OSError, ValueError, RuntimeError):
         return False
-    folders = Path(get_upload_folder()), collection.thumbnails, STARTER / THUMBNAILS
+    folders = served(), collection.thumbnails, STARTER / THUMBNAILS
     return any(path.is_relative_to(folder.resolve()) for folder in folders) and path.is_file()
 
 

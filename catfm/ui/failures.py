@@ -8,9 +8,26 @@ import gradio as gr
 import torch
 
 from catfm.decoders.unclip import UnclipMissing
-from catfm.errors import CatfmError, first_line, printable, system_failure
+from catfm.errors import CatfmError, printable, system_failure
 
 log = logging.getLogger(__name__)
+# The library and the routes name a setting as an argument, and the page by its label.
+PAGE_WORDS = {
+    r"^steps must": "Decoder steps must",
+    r"^(With unCLIP, )?size must": r"\1Long side must",
+    r"^strength must": "Style strength must",
+    r"^noise_level must": "Noise level must",
+    r"^layout_strength must": "How much to repaint must",
+    r"Use decoupler or combined, not \w+": "Choose StyleDecoupler or Both together as the method",
+    r"use --full-precision, or tick it": "tick Full precision",
+    r"Make one with: catfm index": "Name the folder of pictures instead",
+}
+
+
+def in_page_words(sentence: str) -> str:
+    for theirs, ours in PAGE_WORDS.items():
+        sentence = re.sub(theirs, ours, sentence)
+    return re.sub(r"^[a-z](?=[a-z ]* must be)", lambda first: first[0].upper(), sentence)
 
 
 def explain(error: Exception) -> str:
@@ -26,4 +43,4 @@ def explain(error: Exception) -> str:
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return "The memory ran out. Choose a smaller size, or close other programs."
     log.error("An action failed", exc_info=error)
-    return f"Something unexpected went wrong ({first_line(error)}). The server's log has details."
+    return "Something unexpected went wrong. The server's log has details."

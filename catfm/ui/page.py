@@ -1,5 +1,6 @@
 """The tabs, put together and served."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import gradio as gr
@@ -11,58 +12,56 @@ from catfm.ui.api import add_routes
 from catfm.ui.client_paths import GuardedBlocks
 from catfm.ui.parts.context import Page
 from catfm.ui.parts.header import Header
-from catfm.ui.parts.plot import PLOTLY_JS
-from catfm.ui.parts.restore import Restore
+from catfm.ui.parts.result import bind_next_steps
+from catfm.ui.parts.stage import MOST_WATCHING, bind_cancelling
+from catfm.ui.parts.widgets import PLOTLY_JS
 from catfm.ui.tabs.collection import CollectionTab
 from catfm.ui.tabs.compare import CompareTab
 from catfm.ui.tabs.interpolate import InterpolateTab
 from catfm.ui.tabs.map import MapTab
 from catfm.ui.tabs.matrix import MatrixTab
 from catfm.ui.tabs.merge import MergeTab
-from catfm.ui.tabs.models import TrainTab
 from catfm.ui.tabs.score import ScoreTab
 from catfm.ui.tabs.search import SearchTab
 from catfm.ui.tabs.separate import SeparateTab
+from catfm.ui.tabs.train import TrainTab
 from catfm.ui.workbench import Workbench
 
-# Uploads and results are swept every ten minutes, once they are six hours old.
-SWEEP = (600, 6 * 3600)
+GROUPS: dict[str, dict[str, Callable[[Page], object]]] = {
+    "Make": {
+        "Merge": MergeTab,
+        "Separate": SeparateTab,
+        "Interpolate": InterpolateTab,
+        "Matrix": MatrixTab,
+        "Compare": CompareTab,
+    },
+    "Explore": {"Map": MapTab, "Search": SearchTab, "Score": ScoreTab, "Collection": CollectionTab},
+}
 # On ZeroGPU, Gradio's default is 1, which opening the page already overflows.
 MOST_WAITING = 2000
 
 
 def build_page(bench: Workbench) -> gr.Blocks:
     gr.set_static_paths([PLOTLY_JS, Collection.starter().thumbnails, bench.collection.thumbnails])
-    blocks = GuardedBlocks(title="CAtFM", analytics_enabled=False, delete_cache=SWEEP, fill_width=True)
+    blocks = GuardedBlocks(title="CAtFM", analytics_enabled=False, fill_width=True)
     blocks.bench = bench
     with blocks.queue(max_size=MOST_WAITING):  # While it is empty, since `queue` goes over every component.
-        page = Page(bench, blocks, pins=gr.State([]), revision=gr.State(0))
+        page = Page(bench)
         header = Header(page)
-        with gr.Tabs() as page.tabs:
-            with gr.Tab("Merge", id="merge"):
-                MergeTab(page)
-            with gr.Tab("Separate", id="separate"):
-                SeparateTab(page)
-            with gr.Tab("Interpolate", id="interpolate"):
-                InterpolateTab(page)
-            with gr.Tab("Map", id="map") as tab:
-                MapTab(page, tab)
-            for title, more in (
-                ("Matrix", MatrixTab),
-                ("Compare", CompareTab),
-                ("Search", SearchTab),
-                ("Score", ScoreTab),
-                ("Collection", CollectionTab),
-            ):
-                with gr.Tab(title, id=title.lower()):
-                    more(page)
+        with gr.Tabs(elem_id="groups") as groups:
+            for group, tabs in GROUPS.items():
+                with gr.Tab(group, id=group), gr.Tabs(elem_classes="group") as bar:
+                    for title, build in tabs.items():
+                        page.ways[title.lower()] = {groups: group, bar: title}
+                        with gr.Tab(title, id=title):
+                            build(page)
             if not bench.hosted:
-                with gr.Tab("Models", id="models"):
-                    TrainTab(page, header)
-        Restore(page, header.message)
+                with gr.Tab("Models", id="Models", elem_id="models"):
+                    TrainTab(page)
+        header.bind()
+        bind_cancelling(page)
+        bind_next_steps(page)
         add_routes(bench)
-        for bind in page.later:
-            bind()
     return blocks
 
 
@@ -73,6 +72,7 @@ def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) 
             server_name=host,
             server_port=port,
             prevent_thread_lock=True,
+            max_threads=MOST_WATCHING + 40,  # Gradio also takes it as the most events under way.
             theme=gr.themes.Default(
                 neutral_hue="stone",
                 font=[gr.themes.LocalFont("Source Sans Pro", (400, 700)), "sans-serif"],
@@ -86,6 +86,6 @@ def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) 
         )
     except OSError as error:
         raise CatfmError(
-            f"Could not start the page ({first_line(error).split('. ')[0]}). Choose another port with --port."
+            f"Could not start the page ({first_line(error)}). Choose another port with --port."
         ) from error
     return blocks

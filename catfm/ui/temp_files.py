@@ -1,19 +1,43 @@
-"""A folder of its own for Gradio's uploads and results, kept within a size. Gradio limits only their age."""
+"""A folder of its own for the page's uploads and results, kept within an age and a size."""
 
 import os
+import secrets
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from catfm.errors import number
+from catfm.storage.atomic import writing
 
 SECONDS_BETWEEN = 15
+OLDEST = 6 * 3600
+
+
+def served() -> Path:
+    """Gradio serves what is in it to anyone who knows the path."""
+    from gradio.utils import get_upload_folder
+
+    return Path(get_upload_folder())
+
+
+def file_url(path: Path) -> str:
+    return f"gradio_api/file={quote(path.as_posix())}"
+
+
+def new_folder() -> Path:
+    """For one result's files, under a name that nobody can guess."""
+    folder = served() / secrets.token_hex(16)
+    with writing(folder):
+        folder.mkdir(parents=True)
+    return folder
 
 
 def sweep(folder: Path, most_bytes: float) -> None:
-    """Delete the oldest files until the rest fit."""
+    """Delete the files that are too old, and then the oldest until the rest fit."""
     files = []
     for root, _, names in os.walk(folder):
         for name in names:
@@ -21,9 +45,9 @@ def sweep(folder: Path, most_bytes: float) -> None:
                 status = Path(root, name).stat()
                 files.append((status.st_mtime, status.st_size, Path(root, name)))
     total = 0
-    for _, size, path in sorted(files, reverse=True):
+    for made, size, path in sorted(files, reverse=True):
         total += size
-        if total > most_bytes:
+        if total > most_bytes or made < time.time() - OLDEST:
             with suppress(OSError):
                 path.unlink()
                 path.parent.rmdir()

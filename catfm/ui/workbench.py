@@ -19,14 +19,15 @@ from catfm.devices import pick_device
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.model import Model
-from catfm.model.loading import auto_model, load
+from catfm.model.loading import auto_model, load, named_models
 from catfm.progress import Progress, complete, watch
 from catfm.setup.downloads import download_clip
+from catfm.storage.locations import expand
 from catfm.studio import Studio
-from catfm.ui import gpu_calls, hosting
+from catfm.ui import gpu_calls, hosting, recent
 from catfm.ui.failures import explain
 from catfm.ui.first_use import Background, fetch_unclip, prove_unclip, unclip_is_proven
-from catfm.ui.result_files import ResultFolders
+from catfm.ui.jobs import Line
 from unclip_decode.devices import exclusive
 
 T = TypeVar("T")
@@ -36,27 +37,35 @@ class Workbench:
     """`revision` counts the changes of model or collection. All visitors share both, so a Space allows none.
 
     `awaited` is a model whose encoder has yet to be downloaded. `unclip_paints` says whether the tabs' pictures
-    are unCLIP's, and `unclip_problem` why it could not be had.
+    are unCLIP's, and `unclip_problem` why it could not be had. `forgotten` says what of the last time did not
+    open. All that uses the model takes its turn in `line`.
     """
 
     def __init__(
-        self, model: str = "auto", device: str | None = None, collection: Path | None = None
+        self, model: str | None = None, device: str | None = None, collection: Path | None = None
     ) -> None:
         self.hosted, self.device = hosting.on_space(), pick_device(device)
         self.revision, self.unclip_paints, self.unclip_problem = 0, False, ""
         self.first_use: Background | None = None
-        name = auto_model(self.device) if model == "auto" else model
-        loaded = load(name, "cpu" if hosting.ZERO_GPU else self.device)
+        self.forgotten: list[str] = []
+        last = None if self.hosted else self._as_last_time("choices", recent.recall)
+        loaded, pictures = None, Collection(collection) if collection else None
+        if last and last.model and not model:
+            loaded = self._as_last_time("model", lambda: load(last.model, self.device))
+        if last and last.collection and not collection:
+            pictures = self._as_last_time("collection", lambda: Collection(last.collection))
+        name = model if model and model != "auto" else auto_model(self.device)
+        loaded = loaded or load(name, "cpu" if hosting.ZERO_GPU else self.device)
         if hosting.ZERO_GPU:  # The GPU is lent only inside `run`, and the map needs the flow outside it.
             loaded.encoder = Encoder(loaded.config.encoder, self.device)
         self.awaited = loaded if self._must_download(loaded) else None
         if self.awaited:
             loaded = load("siglip", self.device)
-        self.studio = Studio(loaded, Collection(collection) if collection else None)
+        self.studio = Studio(loaded, pictures)
         if not hosting.ZERO_GPU:
             watch(self.collection.embedding(loaded.encoder))
         self._atlases: dict[str, Atlas] = {}
-        self._folders = ResultFolders()
+        self.line, self.training = Line(), Line()
         self.fetch_what_is_missing()
 
     def __enter__(self) -> Self:
@@ -66,7 +75,15 @@ class Workbench:
         if self.first_use:
             self.first_use.cancel()
             self.first_use.thread.join(timeout=3)
-        self._folders.close()
+        self.line.close()
+        self.training.close()
+
+    def _as_last_time(self, what: str, opening: Callable[[], T]) -> T | None:
+        try:
+            return opening()
+        except CatfmError as error:
+            self.forgotten.append(f"Last time's {what} could not be opened. {error}")
+            return None
 
     @property
     def collection(self) -> Collection:
@@ -95,18 +112,23 @@ class Workbench:
         """Until it ends, the page keeps the model that it has. Downloads go on in the background."""
         self.check_local()
         yield Progress(0, f"Loading {name}")
-        model = load(name, self.device)
+        in_use = name == self.studio.model.name
+        model = self.studio.model if in_use else load(name, self.device)
         if self.first_use:
             self.first_use.cancel()
         self.awaited = model if self._must_download(model) else None
-        if not self.awaited:
+        if not self.awaited and not in_use:
             yield from self._switching(model)
         self.fetch_what_is_missing()
+        if name in named_models() or not in_use:
+            is_path = name not in named_models() and expand(name).exists()
+            recent.remember(model=str(expand(name).resolve()) if is_path else name)
 
     def open_collection(self, collection: Collection) -> Generator[Progress, None, None]:
         self.check_local()
         yield from prepare_views(self.studio.model, collection, maps=False)
         self._adopt(self.studio.with_model(self.studio.model, collection))
+        recent.remember(collection=str(collection.folder))
 
     def check_local(self) -> None:
         if self.hosted:
@@ -158,7 +180,7 @@ class Workbench:
         self._adopt(studio.with_model(studio.model, self.collection))
 
     def _adopt(self, studio: Studio) -> None:
-        self.studio, self._atlases = studio, {}
+        self.studio, self._atlases, self.forgotten = studio, {}, []
         self.revision += 1
         gc.collect()
         if self.device.type != "cpu":
@@ -194,11 +216,8 @@ class Workbench:
     def uses_unclip(self, options: Options) -> bool:
         return self.studio.decoder(options) is self.studio.unclip
 
-    def new_folder(self) -> Path:
-        """For one result's files."""
-        return self._folders.new()
-
 
 def _load(studio: Studio) -> None:
     studio.model.encoder.load()
     _ = studio.vocabularies, studio.gallery.units("raw"), studio.gallery.units("style")
+    _ = studio.scorer("raw").unrelated, studio.scorer().unrelated

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,10 @@ def stored(tmp_path):
 
 
 def test_every_format_is_still_at_the_version_that_has_samples():
-    assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {"collection": 2}
+    assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {
+        "collection": 2,
+        "result": 2,
+    }
 
 
 def test_the_formats_that_came_later_open_whole():
@@ -246,6 +250,14 @@ def test_the_page_s_oldest_files_are_swept_first(tmp_path):
     for age, name in enumerate("cab"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "file").write_bytes(bytes(100))
-        os.utime(tmp_path / name / "file", (0, 1000 - age))
+        os.utime(tmp_path / name / "file", (0, time.time() - 4 * 3600 * (age > 0) - age))
     sweep(tmp_path, 250)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "c"]
+    os.utime(tmp_path / "a" / "file", (0, time.time() - 7 * 3600))
+    sweep(tmp_path, 250)
+    assert [path.name for path in tmp_path.iterdir()] == ["c"]
+
+
+def test_a_result_s_checksums_came_with_version_2():
+    old, new = (read_record(STORED.with_name(version) / "result.png") for version in "12")
+    assert (old.checksums, new.checksums, new.command()) == ((), ("0123456789abcdef" * 2, ""), old.command())

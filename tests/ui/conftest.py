@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.harness.serving import serving
-from tests.ui.visitor import visiting
+from tests.ui.visitor import PATIENCE, visiting
 
 
 @pytest.fixture(scope="package")
@@ -14,7 +14,7 @@ def browser():
     """The system's Chromium, or else Playwright's. With CATFM_NEED_BROWSER, having none is a failure."""
     from playwright.sync_api import Error, expect, sync_playwright
 
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
         try:
@@ -29,8 +29,9 @@ def browser():
 def shared_app(tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     variables = {"CATFM_HOME": folder / "home", "CATFM_MODEL": "siglip", "REAL_PREVIEWS": folder / "real"}
+    variables["HELD"] = folder / "held"
     with serving(sys.executable, "-m", "tests.ui.quick_app", **variables) as running:
-        running.switch = folder / "real"
+        running.switch, running.held, running.home = folder / "real", folder / "held", folder / "home"
         yield running
 
 
@@ -45,6 +46,13 @@ def real_previews(shared_app):
     shared_app.switch.touch()
     yield
     shared_app.switch.unlink()
+
+
+@pytest.fixture
+def held(shared_app):
+    """Painting waits at its first draft, from `held.touch()` until `held.unlink()`."""
+    yield shared_app.held
+    shared_app.held.unlink(missing_ok=True)
 
 
 @pytest.fixture

@@ -1,4 +1,7 @@
-"""app.py with a decoder that only returns the layout, unless the file that REAL_PREVIEWS names exists."""
+"""app.py with a decoder that only returns the layout, unless the file that REAL_PREVIEWS names exists.
+
+While the file that HELD names exists, it stays at its first draft.
+"""
 
 import os
 import runpy
@@ -22,7 +25,10 @@ def quick_render(self, targets, options, series=False):
         yield Progress(
             number / len(targets), f"Painting preview {number + 1} of {len(targets)}", number, picture
         )
-        time.sleep(0.05)
+        time.sleep(0.02)
+        while os.path.exists(os.environ["HELD"]):
+            yield Progress(number / len(targets), "Held", number)
+            time.sleep(0.05)
         made.append([Rendered(picture, target.vector, 1.0, self.name, seed) for seed in options.seeds])
     return made
 

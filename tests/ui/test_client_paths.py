@@ -9,8 +9,10 @@ import gradio as gr
 import pytest
 from gradio.utils import get_upload_folder
 
+from catfm.errors import CatfmError
 from catfm.ui.client_paths import REFUSAL, may_read
 from catfm.ui.page import build_page
+from catfm.ui.picture import Picture
 from catfm.ui.workbench import Workbench
 from tests.support.samples import starter
 
@@ -63,3 +65,21 @@ def test_every_input_of_every_listener_refuses_a_path_in_the_same_words(bench, p
     with ThreadPoolExecutor(1) as thread:  # Playwright may be running an event loop in this one.
         thread.submit(asyncio.run, walk()).result()
     assert {"Upload", "UploadButton"} <= tried
+
+
+def test_every_picker_and_button_refuses_a_picture_of_the_server_s(bench, private):
+    blocks = build_page(bench)
+    pickers = [block for block in blocks.blocks.values() if "receive" in vars(block)]
+    buttons = [listener for listener in blocks.fns.values() if listener.name in ("follow", "_restore")]
+    assert (len(pickers), len(buttons)) == (14, 2)
+    for path in (private, private.with_name("absent.png")):
+        named = {"file": str(path), "name": "a.png"}
+        with pytest.raises(CatfmError, match=REFUSAL):
+            Picture.from_client(named, bench.collection)
+        assert [picker.receive(named) for picker in pickers] == [{"problem": REFUSAL}] * 14
+        for listener in buttons:
+            try:
+                answer = listener.fn(gr.EventData(None, {**named, "picker": "content", "picture": named}))
+            except gr.Error as error:
+                answer = error.message
+            assert REFUSAL in str(answer)

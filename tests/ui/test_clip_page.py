@@ -38,29 +38,30 @@ def test_a_preview_comes_first_and_the_button_paints_that_same_result(user):
     expect(user("#in-use")).to_contain_text(re.compile(r"clip \(CLIP ViT-L/14\).*preview"))
     make_small(user, "Merge")
     user.example("Merge")
-    expect(user("#merge-command")).to_contain_text(re.compile("--model clip.*--decoder preview"))
-    expect(user("#merge-unclip")).to_have_text(re.compile(r"Paint with unCLIP \(about \d+ min\)"))
+    expect(user.result("merge", ".command")).to_contain_text(re.compile("--model clip.*--decoder preview"))
+    offer = user.result("merge", ".offer button")
+    expect(offer).to_have_text(re.compile(r"Paint with unCLIP \(about \d+ min\)"))
     previewed = user.vectors("merge")
     user.pick("content", "rocket, neon")
-    user("#merge-unclip").click()
-    expect(user("#merge-facts")).to_contain_text("unCLIP, fidelity")
-    expect(user("#merge-unclip")).to_be_hidden()
+    offer.click()
+    expect(user.result("merge")).to_contain_text("unCLIP, fidelity")
+    expect(offer).to_be_hidden()
     assert cosine(user.vectors("merge"), previewed) > 0.99999
 
 
 @pytest.mark.parametrize(
     ("tab", "made", "count"),
     [
-        ("Separate", "[id$=-facts] .fidelity", 2),
-        ("Compare", "#compare-table tr", 5),
-        ("Matrix", "#matrix-result button", 6),
+        ("Separate", ".fidelity", 2),
+        ("Compare", "tr", 5),
+        ("Matrix", "button.tile", 6),
     ],
 )
 def test_the_other_tabs_paint(user, tab, made, count):
     make_small(user, tab)
     user(f"#{tab.lower()}-advanced").get_by_label("unCLIP", exact=True).check()
     user.example(tab)
-    expect(user(made)).to_have_count(count)
+    expect(user.result(tab.lower(), made)).to_have_count(count)
 
 
 def test_interpolating_and_exploring(user):
@@ -68,17 +69,17 @@ def test_interpolating_and_exploring(user):
     user("#interpolate-advanced").get_by_label("unCLIP", exact=True).check()
     user("#frames input[type=number]").fill("2")
     user.example("Interpolate")
-    expect(user("#frame-facts")).to_contain_text("unCLIP, fidelity")
+    expect(user.result("interpolate")).to_contain_text("unCLIP, fidelity")
     user.open("Map")
-    assert "Monet" in user.wait_for_trace("map", "painters")["text"]
-    assert len(user.wait_for_trace("map", "your path")["x"]) == 2
+    assert "Monet" in user.wait_for_trace("painters")["text"]
+    assert len(user.wait_for_trace("your path")["x"]) == 2
     user.example("Search", 1)
-    expect(user("#search-results .tile").nth(4)).to_contain_text("rocket")
+    expect(user.result("search", ".tile").nth(4)).to_contain_text("rocket")
     user.example("Score")
-    expect(user("#score-table tr")).to_have_count(5)
+    expect(user.result("score", "tr")).to_have_count(5)
     user.open("Collection")
     user("#relations-start").click()
-    expect(user("#relations-nearest tr")).to_have_count(22)
+    expect(user.result("relations", "tr")).to_have_count(22)
     user.open("Models")
     user("#model-choice input").click()
     user.page.get_by_role("option", name="clip-linear").click()

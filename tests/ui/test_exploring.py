@@ -1,9 +1,14 @@
 """The Map, Search and Score tabs, relations, and the evaluation report."""
 
 import csv
+import itertools
 import json
 import re
 import shutil
+
+import numpy as np
+import skimage
+from PIL import Image
 
 from tests.support.samples import grid, starter
 from tests.ui.visitor import expect
@@ -16,96 +21,131 @@ def rows_of(path):
 
 def test_the_map_is_a_way_in(user):
     user.open("Map")
-    assert {"Monet", "van Gogh"} < set(user.wait_for_trace("map", "painters")["text"])
-    for choice in ("Content", "Style"):  # A click must still work once the map has been redrawn.
-        before = user.traces("map")["neon"]["x"]
-        user("#space").get_by_text(choice).click()
-        user.page.wait_for_function(
-            "x => document.querySelector('#map .plot').data.find(t => t.name === 'neon').x[0] !== x",
-            arg=before[0],
-        )
-    neon = user.traces("map")["neon"]
+    neon = user.wait_for_trace("neon")
+    assert {"Monet", "van Gogh"} < set(user.traces()["painters"]["text"])
+    own = [trace for trace in user.traces().values() if trace["meta"] == "picture"]
+    for axis in "xy":  # Each axis runs from 0 to 1.
+        assert np.ptp([place for trace in own for place in trace[axis]]) > 0.45
+    expect(user("#map .names span").nth(15)).to_be_visible()
+    boxes = user("#map .names span").evaluate_all("names => names.map(name => name.getBoundingClientRect())")
+    assert all(
+        a["right"] <= b["left"]
+        or b["right"] <= a["left"]
+        or a["bottom"] <= b["top"]
+        or b["bottom"] <= a["top"]
+        for a, b in itertools.combinations(boxes, 2)
+    )
+
     place = user.on_map(neon["x"][0], neon["y"][0])
     user.page.mouse.move(*place, steps=3)
     expect(user('#map .tip img[src*="neon"]')).to_be_visible()
-    caption = user("#map .tip span").inner_text()
+    caption = user("#map .tip span").first.inner_text()
     user.page.mouse.click(*place, delay=50)
-    expect(user("#map-about .large")).to_contain_text(caption)
-    expect(user("#map-about .neighbours .tile").first).to_contain_text("neon")
-    user("#map-next").get_by_text("Use as style").click()
+    expect(user.result("map-about", ".large")).to_contain_text(caption)
+    expect(user.result("map-about", ".neighbours .tile").first).to_contain_text("neon")
+    user("#space").get_by_text("Content").click()
+    expect(user.result("map-about")).to_contain_text("Nearest in content")
+    expect(user.result("map-about", ".neighbours .tile").first).to_contain_text(caption.split(",")[0])
+    user.press("map-about", "Use as style")
     user.holds("style", caption)
 
 
-def test_placing_searching_colouring_and_the_lasso(user):
+def test_placing_searching_colouring_and_the_lasso(user, tmp_path):
+    fetched = []
+    user.page.on("request", lambda request: "/maps/" in request.url and fetched.append(request.url))
     user.open("Map")
-    user.choose_files(user("#map-upload"), [starter("cat", "mosaic")])
-    star, mosaics = user.wait_for_trace("map", "your pictures"), user.traces("map")["mosaic"]
-    assert (
-        min(
-            abs(x - star["x"][0]) + abs(y - star["y"][0])
-            for x, y in zip(mosaics["x"], mosaics["y"], strict=True)
-        )
-        < 0.1
-    )
-    user("#map-words input").fill("stained glass")
-    user("#map-start").click()
-    assert len(user.wait_for_trace("map", "Found")["x"]) == 12
-    expect(user("#map-about .tile").first).to_contain_text("stained glass")
+    Image.open(starter("cat", "mosaic")).resize((1200, 800)).save(own := tmp_path / "mine.png")
+    user.choose_files(user("#map-upload"), [own])
+    star, mosaics = user.wait_for_trace("your pictures"), user.traces()["mosaic"]
+    assert list(user.traces())[-1] == "your pictures", "it is drawn under others"
+    dots = np.array([mosaics["x"], mosaics["y"]]).T
+    assert np.abs(dots - [star["x"][0], star["y"][0]]).sum(axis=1).min() < 0.03
+    handed = json.loads(user.result("map-about", ".next button").first.get_attribute("data-value"))["picture"]
+    assert (handed["name"], Image.open(handed["file"]).size) == ("mine.png", (1200, 800))
+    user("#map-words :is(input, textarea)").fill("stained glass")
+    user("#map-words :is(input, textarea)").press("Enter")
+    assert len(user.wait_for_trace("found")["x"]) == 12
+    expect(user.result("map-about", ".tile").first).to_contain_text("stained glass")
 
-    user('#map [data-title="Lasso Select"]').click()
+    # It closes on the dot that it began on.
     (left, top), (right, bottom) = (
-        user.on_map(min(mosaics["x"]), max(mosaics["y"])),
-        user.on_map(max(mosaics["x"]), min(mosaics["y"])),
+        user.on_map(dots[:, 0].min(), dots[:, 1].max()),
+        user.on_map(dots[:, 0].max(), dots[:, 1].min()),
     )
-    user.page.mouse.move(left - 12, top - 12)
-    user.page.mouse.down()
-    for corner in (
-        (right + 12, top - 12),
-        (right + 12, bottom + 12),
-        (left - 12, bottom + 12),
-        (left - 12, top - 10),
-    ):
-        user.page.mouse.move(*corner, steps=4)
-    user.page.mouse.up()
-    expect(user("#map-about")).to_contain_text("selected")
-    styles = [row["style"] for row in rows_of(user.download(user("#map-export")))]
+    first = user.on_map(*dots[dots[:, 0].argmin()])
+    first[0] -= 3
+    around = [(left - 9, top - 9), (right + 9, top - 9), (right + 9, bottom + 9), (left - 9, bottom + 9)]
+    user.lasso(first, *around, first)
+    expect(user.result("map-about")).to_contain_text("selected")
+    styles = [row["style"] for row in rows_of(user.download(user.result("map-about", "a")))]
     assert styles.count("mosaic") == 9
     assert len(styles) < 60
+    x, y = user.on_map(0, 1)
+    user.lasso((x - 10, y), (x + 20, y), (x + 20, y + 30))
+    expect(user.result("map-about")).to_have_text("The lasso holds none of the collection's pictures.")
+    user("#map-clear").click()
+    user.page.wait_for_function(
+        "!document.querySelector('#map .plot').data.some(trace => trace.meta === 'pin')"
+    )
+    assert len(fetched) == 1, "the dots were sent again"
 
     user("#colour-by input").click()
     user.page.get_by_role("option", name="content").click()
-    assert len(user.wait_for_trace("map", "cat")["x"]) == 21
-    user.page.get_by_text("Show the raw encoder's map beside it").click()
-    assert user.wait_for_trace("raw-map", "cat")["x"] != user.traces("map")["cat"]["x"]
+    assert len(user.wait_for_trace("cat")["x"]) == 21
+    user.page.get_by_text("Raw map beside it").click()
+    assert user.wait_for_trace("cat", "#map .map-frame + .map-frame .plot")["x"] != user.traces()["cat"]["x"]
+    expect(user("#map h4")).to_have_text(["By style", "By the raw encoder"])
 
 
-def test_search(user):
+def test_search(user, tmp_path):
     for number, wanted in enumerate(("stained glass", "rocket")):
         user.example("Search", number)
-        expect(user("#search-results .tile").nth(4)).to_contain_text(wanted)
-    user("#search-pictures-buttons").get_by_text("Clear").click()
-    expect(user("#search-pictures .tile")).to_have_count(0)
-    user("#search-words input").fill("a cup of coffee")
+        expect(user.result("search", ".tile").nth(4)).to_contain_text(wanted)
+    expect(user.result("search", ".tile").first).to_contain_text("100% rocket, watercolour")
+    expect(user.result("search")).not_to_contain_text("Nothing in the collection is close")
+    caption = user.result("search", ".tile").nth(3).get_attribute("title")
+    user.result("search", ".tile").nth(3).click()
+    user.press("search", "Use as content")
+    user.holds("content", caption)
+
+    user.open("Search")
+    user("#search-pictures .words").fill("a cup of coffee")  # The rocket is still there, and must not count.
     user("#search-advanced button").first.click()
     user("#search-method").get_by_text("StyleDecoupler").click()
     user("#search-start").click()
-    expect(user("#search-results .tile").nth(4)).to_contain_text("coffee")
-    assert "coffee" in rows_of(user.download(user("#search-export")))[0]["path"]
+    expect(user.result("search", ".tile").nth(4)).to_contain_text("coffee")
+    found = rows_of(user.download(user.result("search", "a:visible")))
+    assert ["coffee" in row["path"] for row in found] == [True] * 18
+
+    Image.fromarray(skimage.data.horse()).save(tmp_path / "horse.png")
+    user("#search-pictures [data-do=clear]").click()
+    user.upload("search-pictures", tmp_path / "horse.png")
+    user("#search-method").get_by_text("CAtFM").click()
+    user("#search-start").click()
+    expect(user.result("search")).to_contain_text("Nothing in the collection is close")
 
 
-def test_score(user, tmp_path):
+def test_score_ranks_sorts_and_tells_files_of_one_name_apart(user, tmp_path):
     user.example("Score")
-    expect(user("#score-table tr")).to_have_count(5)
-    scores = json.loads(user.download(user("#score-json")).read_text())
-    assert min(score["similarity"] for score in scores[:2]) > max(score["similarity"] for score in scores[2:])
-    (tmp_path / "out").mkdir()
-    shutil.copy(starter("coins", "woodcut"), tmp_path / "out" / "mine.webp")
+    names = user.result("score", "tbody .named")
+    expect(names).to_have_text(["cat, woodcut", "rocket, woodcut", "rocket, pencil", "flower, neon"])
+    scores = json.loads(user.download(user.result("score").get_by_text(".json")).read_text())
+    assert [score["path"] for score in scores] == names.all_inner_texts()
+    user.press("score", "Style similarity")
+    expect(names.first).to_have_text("flower, neon")
+    user.press("score", "Leakage percentile")
+    expect(names.first).to_have_text("cat, woodcut")
+
+    for style in ("woodcut", "neon"):
+        (tmp_path / "out" / style).mkdir(parents=True)
+        shutil.copy(starter("coins", style), tmp_path / "out" / style / "01.webp")
     (tmp_path / "out" / "notes.txt").write_text("seeds")
-    user.choose_files(user("#score-pictures-buttons").get_by_text("Upload a folder"), tmp_path / "out")
-    expect(user("#score-pictures")).to_contain_text("5 chosen")
+    user("#score-pictures [data-do=clear]").click()
+    user.choose_files(user("#score-pictures [data-do=folder]"), tmp_path / "out")
+    expect(user("#score-pictures .remark")).to_contain_text("Passed over 1 (notes.txt)")
     user("#score-start").click()
-    expect(user("#score-table tr")).to_have_count(6)
-    assert rows_of(user.download(user("#score-csv")))[-1]["path"] == "mine.webp"
+    expect(names).to_have_text(["out/woodcut/01.webp", "out/neon/01.webp"])
+    assert rows_of(user.download(user.result("score").get_by_text(".csv")))[-1]["path"] == "out/neon/01.webp"
 
 
 def test_relations_between_the_painters(user):
@@ -113,11 +153,11 @@ def test_relations_between_the_painters(user):
     user("#relate-by input").click()
     user.page.get_by_role("option", name="the 40 painters").click()
     user("#relations-start").click()
-    expect(user("#relations-nearest tr")).to_have_count(41)
-    expect(user("#relations-nearest tr").filter(has_text=re.compile("^Alfred Sisley"))).to_contain_text(
+    expect(user.result("relations", "tbody tr")).to_have_count(40)
+    expect(user.result("relations", "tr").filter(has_text=re.compile("^Alfred Sisley"))).to_contain_text(
         "Monet"
     )
-    assert len(user.traces("relations")[None]["z"]) == 40
+    assert len(user.traces("#relations-stage .plot")[None]["z"]) == 40
 
 
 def test_the_report_stands_alone_and_keeps_labels_as_text(browser, run, tmp_path):

@@ -1,6 +1,7 @@
 """The page's first use of CLIP and unCLIP is a download, from a stand-in for the Hub."""
 
 import gc
+import itertools
 import os
 import threading
 import weakref
@@ -111,3 +112,13 @@ def test_where_unclip_cannot_be_had_the_page_goes_on_with_previews(gpu, monkeypa
     bench, decoder = settled()
     assert (decoder, bench.allowed(catfm.Options(), patient=True).decoder) == ("preview", "preview")
     assert bench.unclip_problem.endswith("The page goes on with previews.")
+
+
+def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, monkeypatch):
+    monkeypatch.setattr(workbench, "download_clip", lambda: (Progress(0, "") for _ in itertools.count()))
+    monkeypatch.setattr(Encoder, "on_disk", False)
+    with Workbench("clip", "cpu") as bench:
+        download = bench.first_use
+        complete(bench.open_model("siglip"))
+        download.thread.join()
+        assert (bench.awaited, bench.first_use, bench.studio.model.name) == (None, None, "siglip")

@@ -1,6 +1,5 @@
 """The Merge, Separate, Interpolate, Matrix and Compare tabs."""
 
-import base64
 import re
 import zipfile
 
@@ -9,38 +8,46 @@ import torch
 from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
-from catfm.studio.records import read_record
 from tests.support.samples import cosine, starter
 from tests.ui.visitor import expect
 
-DROP = """([name, data]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([Uint8Array.from(atob(data), c => c.charCodeAt(0))], name, {type: 'image/png'}));
-  document.querySelector('h1').dispatchEvent(new DragEvent('drop', {dataTransfer, bubbles: true, cancelable: true}));
-}"""
+
+def zipped(user):
+    with zipfile.ZipFile(user.download(user.result("matrix").get_by_text("Download all"))) as archive:
+        return sorted(archive.namelist())
 
 
-def test_two_uploads_merge_and_the_result_goes_on(user, real_previews, model, tmp_path):
+def test_two_uploads_merge_and_the_result_is_separated(user, real_previews, model, tmp_path):
     content, style = tmp_path / "<img src=x onerror=alert(1)>.heic", starter("temple", "pointillism")
     Image.open(starter("cat")).resize((450, 300)).save(content)
     expect(user("#in-use")).to_contain_text(re.compile("siglip.*preview.*cpu|cuda|mps"))
     user.upload("content", content)
-    expect(user('#content img[src*=".png"]')).to_be_visible()
+    user.holds("content", content.name)
     user.upload("style", style)
-    user("#merge-start").click()
-    expect(user("#merge-status progress")).to_be_visible()
-    expect(user("#merge-facts")).to_contain_text("Preview, fidelity")
-    assert user.picture("#merge-result").size == (512, 341)
+    user("#merge-start").click()  # It waits for the upload.
+    expect(user.status("merge").locator("progress")).to_be_visible()
+    expect(user.result("merge")).to_contain_text("Preview, fidelity")
+    expect(user.result("merge", ".command")).to_contain_text(re.compile(r"\.heic'? temple-pointillism.webp"))
+    made = user.picture("#merge-stage .frame")
+    assert made.size == (512, 341)
     assert cosine(user.vectors("merge"), model.merge(*model.embed([content, style]))) > 0.9999
-    expect(user("#merge-facts .neighbours .tile").first).to_contain_text("cat, pointillism")
+    expect(user.result("merge", ".neighbours .tile").first).to_contain_text(
+        re.compile(r"\d\d% cat, pointillism")
+    )
 
-    made = user.picture("#merge-result")
-    user("#merge-next").get_by_text("Separate it").click()
-    expect(user("#picture img")).to_be_visible()
-    assert levels_apart(user.picture("#picture"), made) == 0
+    user.press("merge", "Separate it")
+    for half in ("content", "style"):
+        expect(user.result("separate", f".{half}")).to_contain_text(
+            re.compile(f"Preview, fidelity.*{half.title()} in words.*Nearest")
+        )
+    assert cosine(user.vectors("separate"), torch.cat(model.separate(model.embed(made)))) > 0.9999
+    halves = (
+        user.picture(f"#separate-stage .{half} .frame").resize((64, 64)) for half in ("content", "style")
+    )
+    assert levels_apart(*halves) > 10
 
 
-def test_strength_words_weights_and_swap_and_restoring_them(user, visit, server, model, tmp_path):
+def test_strength_words_weights_and_swap(user, model):
     user.pick("content", "rocket, neon")
     user.pick("style", "cat, photograph")
     user("#swap").click()
@@ -48,112 +55,106 @@ def test_strength_words_weights_and_swap_and_restoring_them(user, visit, server,
     user.holds("style", "rocket, neon")
     user("#strength input[type=number]").fill("0.5")
     user.page.get_by_text("Mix in more styles").click()
-    user("#style-2-words input").fill("woodcut")
     user("#weight-2 input[type=number]").fill("3")
-    user("#merge-start").click()
-    expect(user("#merge-command")).to_contain_text(
+    user("#style-2 .words").fill("woodcut")
+    user("#style-2 .words").press("Enter")
+    expect(user.result("merge", ".command")).to_contain_text(
         "words:woodcut -o merge.png --model siglip --weight 1 --weight 3 --strength 0.5"
     )
     cat, neon = model.embed([starter("cat"), starter("rocket", "neon")])
     mixed = 0.25 * model.merge(cat, neon) + 0.75 * model.merge(cat, model.embed_text("woodcut"))
     assert cosine(user.vectors("merge"), cat + mixed) > 0.9999
 
-    (tmp_path / "made.png").write_bytes(made := user.fetch("#merge-result"))
-    assert read_record(tmp_path / "made.png").strength == 0.5
-    other = visit(server)
-    other.page.evaluate(DROP, ["made.png", base64.b64encode(made).decode()])
-    expect(other("#page-status")).to_contain_text("Restored the settings of made.png")
-    expect(other("#strength input[type=number]")).to_have_value("0.5")
-    other.page.evaluate(DROP, ["cat.png", base64.b64encode(starter("cat").read_bytes()).decode()])
-    expect(other("#page-status")).to_contain_text("holds no CAtFM settings")
-
-
-def test_a_missing_or_broken_picture_gets_a_sentence(user, tmp_path):
-    user("#merge-start").click()
-    expect(user("#merge-status")).to_contain_text("There is no content picture yet")
-    (tmp_path / "notes.png").write_text("shopping list")
-    user.upload("content", tmp_path / "notes.png")
-    expect(user("#content-remark")).to_contain_text("notes.png is not a picture")
-
-
-def test_separate(user, real_previews, model):
-    user.example("Separate")
-    for half in ("content", "style"):
-        expect(user(f"#separate-{half}-facts")).to_contain_text(
-            re.compile(f"Preview, fidelity.*{half.title()} in words.*Nearest")
-        )
-    picture = user.picture("#picture")
-    assert cosine(user.vectors("separate"), torch.cat(model.separate(model.embed(picture)))) > 0.9999
-    assert (
-        levels_apart(
-            *(user.picture(f"#separate-{half}-result").resize((64, 64)) for half in ("content", "style"))
-        )
-        > 10
+    user.example("Merge")
+    expect(user.result("merge", ".command")).to_have_text(
+        "catfm merge cat-photograph.webp temple-oil-strokes.webp -o merge.png --model siglip"
     )
 
 
-def test_interpolate_cancel_scrub_download_and_see_the_path(user, real_previews):
+def test_a_missing_or_broken_picture_or_number_gets_a_sentence(user, tmp_path):
+    user("#merge-start").click()
+    expect(user.status("merge")).to_contain_text("“Content” is empty")
+    (tmp_path / "notes.png").write_text("shopping list")
+    user.upload("content", tmp_path / "notes.png")
+    expect(user("#content .remark")).to_contain_text("notes.png is not a picture")
+    user("#merge-advanced button").first.click()
+    user("#merge-advanced").get_by_label("Seed").fill("")
+    user.example("Merge")
+    expect(user.status("merge")).to_have_text(re.compile("Seed must be a whole number .*, not empty."))
+
+
+def test_the_chosen_variation_is_the_one_that_goes_on(user):
+    user("#merge-advanced button").first.click()
+    user("#merge-advanced").get_by_label("number input for Variations").fill("3")
+    user.example("Merge")
+    user.result("merge", ".variations .tile").nth(2).click()
+    user.press("merge", "Use as content")
+    user.holds("content", "cat-photograph_temple-oil-strokes-seed-2027-preview.png")
+
+
+def test_interpolate_scrub_download_and_see_the_path(user, real_previews):
     user.open("Interpolate")
-    user("#frames input[type=number]").fill("32")
-    user.example("Interpolate")
-    expect(user("#interpolate-status")).to_contain_text("of 32")
-    user("#interpolate-cancel").click()
-    expect(user("#interpolate-status")).to_contain_text("Cancelled")
     user("#frames input[type=number]").fill("3")
-    user("#interpolate-start").click()
-    expect(user("#interpolate-command")).to_contain_text("--frames 3")
+    user.example("Interpolate")
+    expect(user.result("interpolate", ".command")).to_contain_text("--frames 3")
     assert Image.open(user.download(user.page.get_by_text("Download the animation"))).n_frames == 3
     strip = Image.open(user.download(user.page.get_by_text("Download the strip")))
     assert strip.width > 2.5 * strip.height
     shown = {}
     for number in (1, 3):
-        user("#scrub input[type=range]").fill(str(number))
-        expect(user(f'#frame img[src*="frame-{number}"]')).to_be_visible()
-        shown[number] = np.mean(user.picture("#frame"))
+        user.result("interpolate", "[type=range]").fill(str(number - 1))
+        expect(user.result("interpolate", f'.frame img[src*="frame-{number}"]')).to_be_visible()
+        shown[number] = np.mean(user.picture("#interpolate-stage .panes .frame"))
     assert shown[1] > shown[3] + 30  # From pencil on white to dark glass.
     user.page.get_by_text("See the path on the map").click()
-    assert len(user.wait_for_trace("map", "your path")["x"]) == 3
+    assert len(user.wait_for_trace("your path")["x"]) == 3
 
 
-def test_matrix_and_one_style_for_many(user):
+def test_matrix_and_one_style_for_many(user, held):
     user.open("Matrix")
-    user.choose_files(
-        user("#matrix-contents-buttons").get_by_text("Upload pictures"), [starter("cat"), starter("coins")]
-    )
-    for count, caption in enumerate(("rocket, neon", "temple, woodcut"), 1):
-        user(f'#matrix-styles-tiles .tile[title="{caption}"]').click()
-        expect(user("#matrix-styles")).to_contain_text(f"{count} chosen")
+    user.upload("matrix-contents", starter("cat"), starter("coins"))
+    expect(user("#matrix-contents")).to_contain_text("2 chosen")
+    for caption in ("rocket, neon", "temple, woodcut"):
+        user.pick("matrix-styles", caption)
     user("#matrix-start").click()
-    expect(user("#matrix-download")).to_be_visible()
-    with zipfile.ZipFile(user.download(user("#matrix-download"))) as archive:
-        assert sorted(archive.namelist()) == [
-            f"{row}-{column}-preview.png" for row in (1, 2) for column in (1, 2)
-        ]
-    user("#matrix-result button.tile").nth(2).click()
+    assert zipped(user) == [
+        f"{content}-photograph_{style}-preview.png"
+        for content in ("cat", "coins")
+        for style in ("rocket-neon", "temple-woodcut")
+    ]
+    user.result("matrix", "button.tile").nth(2).click()
     expect(user.page.get_by_text("catfm merge coins-photograph.webp rocket-neon.webp")).to_be_visible()
+
+    held.touch()
+    user("#matrix-start").click()
+    expect(user.result("matrix")).to_contain_text("Draft")
+    user.press("matrix", "Cancel")
+    expect(user.status("matrix")).to_contain_text("Cancelled")
+    expect(user.result("matrix", ":is(a, .command, .frame)")).to_have_count(0)
+    held.unlink()
+
     user("#batch-start").click()
-    expect(user("#batch-status")).to_contain_text("2 of 2 pictures")
-    with zipfile.ZipFile(user.download(user("#matrix-download"))) as archive:
-        assert sorted(archive.namelist()) == ["cat-photograph.png", "coins-photograph.png"]
+    expect(user.result("matrix")).to_contain_text("2 of 2 pictures")
+    expect(user.result("matrix", "button.tile")).to_have_count(2)
+    assert zipped(user) == ["cat-photograph.png", "coins-photograph.png"]
 
 
-def test_compare(user):
+def test_compare_keeps_every_column_and_marks_the_best(user):
     user.example("Compare")
-    expect(user("#compare-table tr")).to_have_count(5)
+    table = user.result("compare", "tbody tr")
+    expect(table).to_have_count(4)
     rows = {
-        cells[0]: [float(cell) for cell in cells[1:]]
-        for row in user("#compare-table tr").all()[1:]
-        for cells in [row.locator("td").all_inner_texts()]
+        cells[0]: [int(cell.strip("%")) for cell in cells[1:]]
+        for cells in (row.locator("td").all_inner_texts() for row in table.all())
     }
     assert list(rows) == ["CAtFM", "SCFlow", "Linear map", "No model"]
     assert rows["CAtFM"][2] < rows["No model"][2]
     assert rows["CAtFM"][0] > rows["No model"][0]
-    expect(user("#compare-facts-0 .chip").first).not_to_contain_text("cat")
-    expect(user("#compare-facts-3 .neighbours")).to_contain_text("cat")
-
-
-def test_a_phone_in_the_dark_needs_no_sideways_scrolling(visit, server):
-    user = visit(server, width=390, height=800, color_scheme="dark")
-    user.example("Merge")
-    expect(user("#merge-facts")).to_contain_text("Preview, fidelity")
-    assert user.page.evaluate("document.documentElement.scrollWidth") <= 390
+    for column, best in enumerate((max, max, min)):
+        marked = table.locator(f"td:nth-child({column + 2}) mark").first.inner_text()
+        assert marked == f"{best(figures[column] for figures in rows.values())}%"
+    columns = user.result("compare", ".rival")
+    expect(columns.filter(has_text="Preview, fidelity")).to_have_count(4)
+    expect(columns.first.locator(".chip").first).not_to_contain_text("cat")
+    expect(columns.last.locator(".neighbours")).to_contain_text("cat")
+    expect(user.result("compare", "table")).to_be_in_viewport(ratio=0.99)

@@ -4,8 +4,11 @@ import re
 
 import psutil
 import pytest
+from PIL import Image
 
 from benchmarks.harness.serving import wait_until
+from catfm.pictures.folders import Entry
+from catfm.studio.records import read_record
 from tests.support.samples import picture_folder
 from tests.ui.visitor import expect
 
@@ -21,28 +24,60 @@ def trainers(server):
     ]
 
 
-def test_a_folder_becomes_the_collection(user, tmp_path):
-    folder = picture_folder(tmp_path / "my art")
-    rows = "".join(
-        f"{path.relative_to(folder)};{SCRIPT}{path.parent.name}\n" for path in sorted(folder.glob("*/*"))
-    )
-    (folder / "labels.csv").write_text(f"Path;Style\n{rows}", encoding="utf-8-sig")
+def use_pictures(user, source):
     user.open("Collection")
-    user("#collection-source input").fill("~Pictures/x")
+    user("#collection-source input").fill(source)
     user("#collection-start").click()
-    expect(user("#collection-status")).to_contain_text("There is no folder")
-    user("#collection-source input").fill(f'"{folder}"')
-    user("#collection-start").click()
+
+
+def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(user, visit, server, tmp_path):
+    folder = picture_folder(tmp_path / "my art")
+    Image.open(folder / "neon" / "cat.jpg").resize((1500, 1000)).save(folder / "neon" / "cat.jpg")
+    paths = [path.relative_to(folder) for path in sorted(folder.glob("*/*"))]
+    rows = "".join(f"{path};{SCRIPT}{path.parent.name}\n" for path in paths)
+    (folder / "labels.csv").write_text(f"Path;Style\n{rows}", encoding="utf-8-sig")
+    use_pictures(user, "~Pictures/x")
+    expect(user.status("collection")).to_contain_text("There is no folder")
+    use_pictures(user, f'"{folder}"')
     expect(user("#in-use")).to_contain_text("my art (9 pictures)")
-    user.example("Merge")
-    expect(user("#content-tiles .tile")).to_have_count(9)
-    expect(user("#merge-facts .neighbours .tile").first).to_contain_text(SCRIPT)
-    user.page.wait_for_function("document.querySelector('#merge-facts .tile img').naturalWidth > 0")
-    expect(user("#merge-facts")).to_contain_text("Preview, fidelity")
+    user("#relations-start").click()
+    expect(user.result("relations", "tbody tr")).to_have_count(3)
+    user.example("Search")
+    expect(user.result("search", ".tile").first).to_contain_text(SCRIPT)
+    user.page.wait_for_function("document.querySelector('#search-stage .tile img').naturalWidth > 0")
     user.open("Map")
     expect(user("#map .legend")).to_contain_text("<img src=x")
+
+    other = visit(server)
+    other.pick("content", "mosaic/cat.jpg")
+    other("#style .filter").fill("cat")
+    expect(other("#style .catalogue .tile")).to_have_count(3)
+    (folder / "mosaic" / "cat.jpg").unlink()  # The first row, so all the others move up.
+    (folder / "labels.csv").write_text("Path;Style\n" + rows.partition("\n")[2])
     user.open("Collection")
-    user("#collection-starter").click()
+    user.press("collections", "Index again")
+    expect(user("#in-use")).to_contain_text("my art (8 pictures)")
+    expect(user.result("collections", "tbody tr").first).to_contain_text(str(folder))
+    expect(user.result("relations", "table")).to_have_count(0)
+    user.open("Search")
+    expect(user.result("search", "a")).to_have_count(0)
+
+    other('#style .catalogue .tile[title*="neon/cat.jpg"]').click()
+    other("#merge-start").click()
+    expect(other.status("merge")).to_contain_text("mosaic/cat.jpg is no longer in the open collection")
+    other.pick("content", "pencil/rocket.jpg")
+    other("#merge-start").click()
+    expect(other.result("merge", ".command")).to_contain_text("catfm merge rocket.jpg cat.jpg")
+    (tmp_path / "made.png").write_bytes(other.fetch("#merge-stage .frame"))
+    assert (
+        read_record(tmp_path / "made.png").checksums[1] == Entry(folder / "neon" / "cat.jpg", {}).checksum()
+    )
+    folder.rename(tmp_path / "unplugged")
+    other("#merge-start").click()
+    expect(other.status("merge")).to_contain_text("neon/cat.jpg has moved or changed since it was indexed")
+
+    user.open("Collection")
+    user.press("collections", "Open")
     expect(user("#in-use")).to_contain_text("starter")
 
 
@@ -52,20 +87,21 @@ def test_train_cancel_use_and_close(user, server, tmp_path):
     user("#train-styles textarea").fill("ink\nneon\noil paint")
     user("#train-steps input").fill("3")
     user("#train-start").click()
-    expect(user("#train-status")).to_contain_text("my-model is ready")
-    assert user.wait_for_trace("curves", "loss")["x"] == [1, 3]
-    user("#model-start").click()
+    expect(user.result("train")).to_contain_text("my-model is ready")
+    assert user.wait_for_trace("loss", "#train-stage .plot")["x"] == [1, 3]
+    user.press("train", "Use my-model")
     expect(user("#in-use")).to_contain_text("my-model")
 
     user("#train-kind").get_by_text("A folder").click()
     user("#train-folder input").fill(str(picture_folder(tmp_path)))
     user("#train-steps input").fill("100000")
     user("#train-start").click()
-    expect(user("#train-status")).to_contain_text("already a model my-model")
+    expect(user.status("train")).to_contain_text("already a model my-model")
     user("#train-name input").fill("second")
     user("#train-start").click()
-    expect(user("#train-status")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
-    user("#train-cancel").click()
+    expect(user.result("train")).to_have_text("secondPreparing the data.")
+    expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
+    user.press("train", "Cancel")
     wait_until(lambda: not trainers(server))
 
 

@@ -111,7 +111,7 @@ def test_a_spent_quota_is_a_sentence(space, visit):
     quota.write_text("0")
     user.example("Merge")
     try:
-        expect(user("#merge-status")).to_have_text("You have exceeded your ZeroGPU quota.")
+        expect(user.status("merge")).to_have_text("You have exceeded your ZeroGPU quota.")
     finally:
         quota.unlink()
 
@@ -122,11 +122,11 @@ def test_visitors_cannot_train_name_paths_or_see_one_another(space, visit):
     first, second = visit(space), visit(space)
     first.open("Map")
     first.choose_files(first("#map-upload"), [starter("cat")])
-    assert len(first.wait_for_trace("map", "your pictures")["x"]) == 1
+    assert len(first.wait_for_trace("your pictures")["x"]) == 1
     second.open("Map")
-    assert "your pictures" not in second.traces("map")
+    assert "your pictures" not in second.traces()
     second.example("Score")
-    expect(second("#score-table tr")).to_have_count(5)
+    expect(second.result("score", "tr")).to_have_count(5)
     second.example("Search")
-    expect(second("#search-results .tile").first).to_contain_text("cat, stained glass")
+    expect(second.result("search", ".tile").first).to_contain_text("cat, stained glass")
     assert not space.home.exists(), "the Space had to compute something that deploying should have brought"

@@ -1,6 +1,9 @@
 """A user of the page."""
 
+import base64
 import io
+import os
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,20 +13,27 @@ import torch
 from PIL import Image
 
 expect = pytest.importorskip("playwright.sync_api").expect
+PATIENCE = int(os.environ.get("CATFM_TEST_PATIENCE", 120)) * 1000
+GROUPS = dict.fromkeys(("Map", "Search", "Score", "Collection"), "Explore") | {"Models": "Models"}
+DROP = """(target, [name, data]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([Uint8Array.from(atob(data), c => c.charCodeAt(0))], name));
+  target.dispatchEvent(new DragEvent('drop', {dataTransfer, bubbles: true, cancelable: true}));
+}"""
 
 
 @contextmanager
-def visiting(browser, url, width=1440, height=1000, **settings):
+def visiting(browser, url, width=1280, height=800, **settings):
     """Every visit must end with no console error and no request to another host."""
     with browser.new_context(viewport={"width": width, "height": height}, **settings) as context:
         page, faults = context.new_page(), []
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(PATIENCE)
 
         def refuse(route):
             faults.append(route.request.url)
             route.abort()
 
-        context.route(lambda address: address.startswith("http") and not address.startswith(url), refuse)
+        context.route(re.compile(f"^(?!{re.escape(url)})http"), refuse)
         page.on(
             "console",
             lambda message: (
@@ -32,7 +42,7 @@ def visiting(browser, url, width=1440, height=1000, **settings):
         )
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.goto(url)
-        expect(page.locator("#content-tiles .tile").first).to_be_visible()
+        expect(page.locator("#content .catalogue .tile").first).to_be_visible()
         yield Visitor(page)
         assert not faults
 
@@ -45,17 +55,28 @@ class Visitor:
         return self.page.locator(selector)
 
     def open(self, tab):
-        self.page.get_by_role("tab", name=tab, exact=True).click()
-        # A value typed while the tab is still being drawn can be lost.
-        self.page.evaluate("new Promise(done => requestIdleCallback(done, {timeout: 5000}))")
+        for name in dict.fromkeys((GROUPS.get(tab, "Make"), tab)):
+            self.page.get_by_role("tab", name=name, exact=True).click()
 
     def example(self, tab, number=0):
         self.open(tab)
         self(f"#{tab.lower()}-examples .example").nth(number).click()
 
-    def upload(self, box, path):
-        self(f"#{box} input[type=file]").set_input_files(path)
-        expect(self(f"#{box} img")).to_be_attached()
+    def status(self, stage):
+        return self(f"#{stage}-stage .stage-status")
+
+    def result(self, stage, selector=""):
+        return self(f"#{stage}-stage .stage-body {selector}".strip())
+
+    def press(self, stage, label):
+        """The one of that label that is in view."""
+        self(f"#{stage}-stage").get_by_role("button", name=label, exact=True).first.click()
+
+    def upload(self, box, *paths):
+        self.choose_files(self(f"#{box} [data-do=upload]"), paths)
+
+    def drop(self, selector, name, data):
+        self(selector).evaluate(DROP, [name, base64.b64encode(data).decode()])
 
     def choose_files(self, button, paths):
         with self.page.expect_file_chooser() as chooser:
@@ -63,14 +84,14 @@ class Visitor:
         chooser.value.set_files(paths)
 
     def pick(self, box, caption):
-        self(f'#{box}-tiles .tile[title="{caption}"]').click()
-        self.holds(box, caption)
+        self(f"#{box} .filter").fill(caption.replace(",", " ").replace("/", " ").split(" (")[0])
+        self(f'#{box} .catalogue .tile[title*="{caption}"]').click()
 
-    def holds(self, box, caption):
-        expect(self(f'#{box} img[src*="{caption.replace(", ", "-").replace(" ", "-")}"]')).to_be_visible()
+    def holds(self, box, name):
+        expect(self(f'#{box} .well img[alt="{name}"]')).to_be_visible()
 
     def fetch(self, selector):
-        return self.page.request.get(self(f"{selector} img").first.evaluate("img => img.src")).body()
+        return self.page.request.get(self(f"{selector} img:visible").first.evaluate("img => img.src")).body()
 
     def picture(self, selector):
         return Image.open(io.BytesIO(self.fetch(selector)))
@@ -81,20 +102,28 @@ class Visitor:
         return Path(download.value.path())
 
     def vectors(self, tab):
-        return torch.from_numpy(np.load(self.download(self(f"#{tab}-vectors"))))
+        return torch.from_numpy(np.load(self.download(self.result(tab).get_by_text("Vectors (.npy)"))))
 
-    def traces(self, plot):
-        self.page.wait_for_function(f"document.querySelector('#{plot} .plot')?.data?.length")
-        return {trace.get("name"): trace for trace in self(f"#{plot} .plot").evaluate("plot => plot.data")}
+    def traces(self, plot="#map .plot"):
+        self.page.wait_for_function("plot => document.querySelector(plot)?.data?.length", arg=plot)
+        return {trace.get("name"): trace for trace in self(plot).first.evaluate("plot => plot.data")}
 
-    def wait_for_trace(self, plot, name):
-        found = f"name => document.querySelector('#{plot} .plot')?.data?.find(trace => trace.name === name)"
-        return self.page.wait_for_function(found, arg=name).json_value()
+    def wait_for_trace(self, name, plot="#map .plot"):
+        found = "([plot, name]) => document.querySelector(plot)?.data?.find(trace => trace.name === name)"
+        return self.page.wait_for_function(found, arg=[plot, name]).json_value()
+
+    def lasso(self, *corners):
+        self('#map [data-title="Lasso Select"]').first.click()
+        self.page.mouse.move(*corners[0])
+        self.page.mouse.down()
+        for corner in corners[1:]:
+            self.page.mouse.move(*corner, steps=3)
+        self.page.mouse.up()
 
     def on_map(self, x, y):
         """Where a point of the map lies on the screen."""
-        self("#map .plot").scroll_into_view_if_needed()
-        return self("#map .plot").evaluate(
+        self("#map .plot").first.scroll_into_view_if_needed()
+        return self("#map .plot").first.evaluate(
             """(plot, [x, y]) => {
               const box = plot.getBoundingClientRect(), {xaxis, yaxis} = plot._fullLayout;
               return [box.left + xaxis._offset + xaxis.l2p(x), box.top + yaxis._offset + yaxis.l2p(y)];

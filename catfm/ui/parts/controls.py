@@ -8,6 +8,7 @@ import gradio as gr
 from catfm.decoders.options import Options
 from catfm.limits import MAX_VARIATIONS
 from catfm.ui.parts.context import Page, Values
+from catfm.ui.unchecked import Slider
 from unclip_decode.settings import MAX_PROMPT
 
 SIZES = (384, 512, 768, 1024, 1536, 2048)
@@ -18,7 +19,7 @@ class Controls:
 
     def __init__(self, page: Page, name: str, variations: bool = True) -> None:
         self.page, usual = page, Options()
-        with gr.Accordion("Advanced settings", open=False, elem_id=f"{name}-advanced"):
+        with gr.Accordion("Advanced settings", open=False, elem_id=f"{name}-advanced") as self.fold:
             with gr.Row():
                 widgets: dict[str, Any] = {
                     "seed": gr.Number(usual.seed, label="Seed", precision=0),
@@ -28,8 +29,8 @@ class Controls:
                         label="Long side",
                         allow_custom_value=True,
                     ),
-                    "flow_steps": gr.Slider(1, 256, usual.flow_steps, step=1, label="Flow steps"),
-                    "variations": gr.Slider(
+                    "flow_steps": Slider(1, 256, usual.flow_steps, step=1, label="Flow steps"),
+                    "variations": Slider(
                         1, MAX_VARIATIONS, 1, step=1, label="Variations", visible=variations
                     ),
                 }
@@ -49,9 +50,9 @@ class Controls:
                     }
                 with gr.Row():
                     widgets |= {
-                        "steps": gr.Slider(1, 250, usual.steps, step=1, label="Decoder steps"),
-                        "guidance": gr.Slider(1, 30, usual.guidance, step=0.5, label="Guidance"),
-                        "noise_level": gr.Slider(0, 999, usual.noise_level, step=1, label="Noise level"),
+                        "steps": Slider(1, 250, usual.steps, step=1, label="Decoder steps"),
+                        "guidance": Slider(1, 30, usual.guidance, step=0.5, label="Guidance"),
+                        "noise_level": Slider(0, 999, usual.noise_level, step=1, label="Noise level"),
                     }
                 with gr.Row():
                     widgets |= {
@@ -59,7 +60,7 @@ class Controls:
                         "full_precision": gr.Checkbox(
                             label="Full precision", info="For a GPU that overflows"
                         ),
-                        "layout_strength": gr.Slider(
+                        "layout_strength": Slider(
                             0.01, 1, usual.layout_strength, step=0.01, label="How much to repaint"
                         ),
                         "prompt": gr.Textbox(
@@ -68,7 +69,8 @@ class Controls:
                     }
         self.widgets = widgets
         self.inputs = list(widgets.values())
-        page.on_open(lambda: gr.Group(visible=bool(page.bench.studio.unclip)), unclip)
+        self.components = [self.fold, *self.inputs]
+        page.renew(unclip, lambda _: gr.Group(visible=bool(page.bench.studio.unclip)))
 
     def read(self, values: Values) -> Options:
         chosen = {name: values[widget] for name, widget in self.widgets.items()}
@@ -79,5 +81,7 @@ class Controls:
         return self.page.bench.allowed(Options(**chosen))
 
     def restoring(self, options: Options) -> Values:
+        """Updates for `components`. It opens if there is something to see."""
         chosen = asdict(options) | {"size": options.size or 0}
-        return {widget: chosen[name] for name, widget in self.widgets.items()}
+        updates: Values = {widget: chosen[name] for name, widget in self.widgets.items()}
+        return updates | {self.fold: gr.Accordion(open=options != Options())}

@@ -1,72 +1,65 @@
 """One-click examples, from the starter collection."""
 
-from collections.abc import Sequence
-from html import escape
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import gradio as gr
 
-from catfm.collection import Collection
+from catfm.errors import whole_number
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import QUIET, Values
+from catfm.ui.parts.context import AT_ONCE, Values
 from catfm.ui.parts.picker import Picker
-from catfm.ui.parts.tray import Tray
-from catfm.ui.parts.widgets import clicked_row, html
+from catfm.ui.parts.widgets import sent
+from catfm.ui.picture import Picture, starter
+
+REPORT = """element.addEventListener('click', ({target}) => {
+  const button = target.closest('[data-example]');
+  if (button) trigger('click', {example: Number(button.dataset.example)});
+});"""
 
 
-def starter_pictures() -> dict[str, Path]:
-    starter = Collection.starter()
-    return {item.caption: starter.thumbnail(row) for row, item in enumerate(starter.items)}
+@dataclass(frozen=True)
+class Example:
+    """`captions` has a list for each picker. `settings` go by the names that `Examples.bind` is given."""
+
+    title: str
+    captions: Sequence[Sequence[str]]
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+    def pictures(self) -> list[list[Picture]]:
+        rows = {item.caption: row for row, item in enumerate(starter().items)}
+        return [[Picture.of_row(starter(), rows[caption]) for caption in each] for each in self.captions]
 
 
-def example_row(name: str, examples: Sequence[tuple[str, Sequence[str]]]) -> gr.HTML:
-    pictures = starter_pictures()
-    buttons = (
-        f'<button class="example" data-row="{row}">'
-        + "".join(f'<img src="{markup.file_url(pictures[caption])}" alt="">' for caption in captions[:3])
-        + f"<span>{escape(title)}</span></button>"
-        for row, (title, captions) in enumerate(examples)
-    )
-    return html(f'<div class="examples"><b>Try</b>{"".join(buttons)}</div>', elem_id=f"{name}-examples")
+class Examples:
+    def __init__(self, name: str, examples: Sequence[Example]) -> None:
+        self.examples = examples
+        buttons = (
+            f'<button class="example" data-example="{number}">'
+            + "".join(markup.image(picture.url, "") for picture in sum(example.pictures(), [])[:3])
+            + f"<span>{markup.escape(example.title)}</span></button>"
+            for number, example in enumerate(examples)
+        )
+        row = markup.box("examples", "<b>Try</b>", *buttons)
+        self.view = gr.HTML(row, js_on_load=REPORT, apply_default_css=False, elem_id=f"{name}-examples")
 
+    def clicked(self, data: Mapping[str, Any]) -> Example:
+        return self.examples[whole_number("The example", data.get("example"), 0, len(self.examples) - 1)]
 
-def bind_trays(
-    row: gr.HTML,
-    examples: Sequence[tuple[str, Sequence[Sequence[str]]]],
-    trays: Sequence[Tray],
-    settings: Sequence[Values] = (),
-) -> Any:
-    """`bind_examples`, for examples that have a list of pictures for each of `trays`."""
-    pictures = starter_pictures()
+    def bind(self, pickers: Sequence[Picker], **widgets: Any) -> Any:
+        """A click fills or empties every picker, and sets each of `widgets` to the example's value or its first.
 
-    def fill(event: gr.EventData) -> Values:
-        number = clicked_row(event, len(examples))
-        updates = dict(settings[number]) if settings else {}
-        for tray, captions in zip(trays, examples[number][1], strict=True):
-            updates |= tray.showing([pictures[caption] for caption in captions])
-        return updates
+        Returns the trigger that should start the action.
+        """
 
-    outputs = [component for tray in trays for component in tray.components]
-    return row.click(fill, None, [*outputs, *(settings[0] if settings else ())], **QUIET).success
+        def fill(event: gr.EventData) -> Values:
+            example = self.clicked(sent(event))
+            updates = {widget: example.settings.get(name, widget.value) for name, widget in widgets.items()}
+            pictures = example.pictures()
+            for place, picker in enumerate(pickers):
+                updates |= picker.showing(pictures[place] if place < len(pictures) else [])
+            return updates
 
-
-def bind_examples(
-    row: gr.HTML,
-    examples: Sequence[tuple[str, Sequence[str]]],
-    pickers: Sequence[Picker],
-    settings: Sequence[Values] = (),
-) -> Any:
-    """Fill `pickers`, and set that example's `settings`. Returns the trigger that should start the action."""
-    pictures = starter_pictures()
-
-    def fill(event: gr.EventData) -> Values:
-        number = clicked_row(event, len(examples))
-        captions = examples[number][1]
-        updates = dict(settings[number]) if settings else {}
-        for place, picker in enumerate(pickers):
-            updates |= picker.showing(pictures[captions[place]] if place < len(captions) else None)
-        return updates
-
-    outputs = [component for picker in pickers for component in picker.components]
-    return row.click(fill, None, [*outputs, *(settings[0] if settings else ())], **QUIET).success
+        outputs = [*(picker.view for picker in pickers), *widgets.values()]
+        return self.view.click(fill, None, outputs, **AT_ONCE).success

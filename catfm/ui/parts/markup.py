@@ -1,56 +1,70 @@
-"""The page's bits of HTML. Every name and label passes through `escape` here."""
+"""The page's bits of HTML. Every name and label passes through `escape` here. `stage.js` makes them work."""
 
-import base64
 import html
-import io
+import json
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
-from PIL import Image, ImageOps
-
-from catfm.collection.gallery import Neighbour
-from catfm.decoders.targets import Rendered
 from catfm.errors import printable
-
-PREVIEW_NOTE = "A preview borrows pixels from real pictures and invents nothing."
+from catfm.ui.temp_files import file_url
 
 
 def escape(text: str) -> str:
     return html.escape(printable(text))
 
 
-def file_url(path: Path) -> str:
-    return f"gradio_api/file={quote(path.as_posix())}"
+def box(kind: str, *parts: str) -> str:
+    return f'<div class="{kind}">{"".join(parts)}</div>'
 
 
-def data_url(picture: Image.Image, side: int = 160) -> str:
-    """For a user's own picture, which then needs no file that someone else could ask for."""
-    buffer = io.BytesIO()
-    small = (
-        ImageOps.contain(picture, (side, side))
-        if min(picture.size) * side > max(picture.size)
-        else picture.resize((side, 1))
+def sends(event: str, **value: object) -> str:
+    """A button's attributes, so that it triggers its stage's `event` with that data."""
+    return f'data-event="{event}" data-value="{escape(json.dumps(value))}"'
+
+
+def chooses(pane: int) -> str:
+    """A button's attribute, so that it shows one of the `panes` around it."""
+    return f'data-choose="{pane}"'
+
+
+def button(label: str, does: str) -> str:
+    return f'<button class="small-button" {does}>{escape(label)}</button>'
+
+
+def download(label: str, path: Path) -> str:
+    link = f'href="{escape(file_url(path))}" download="{escape(path.name)}"'
+    return f'<a class="small-button" {link}>{escape(label)}</a>'
+
+
+def panes(items: Iterable[str], before: str = "", after: str = "", first: int = 0) -> str:
+    """One of `items` is in view at a time, chosen by the buttons or the slider `before` or `after` them."""
+    shown = (
+        f'<div data-pane="{number}"{" hidden" * (number != first)}>{item}</div>'
+        for number, item in enumerate(items)
     )
-    small.save(buffer, "JPEG", quality=88)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return box("panes", before, *shown, after)
 
 
-def tile(url: str, title: str, caption: str = "", row: int | None = None) -> str:
-    """A small picture. With a `row`, it is a button that reports that number."""
-    inside = f'<img src="{escape(url)}" alt="{escape(title)}" loading="lazy">'
-    inside += f"<span>{escape(caption)}</span>" if caption else ""
-    if row is None:
-        return f'<div class="tile" title="{escape(title)}">{inside}</div>'
-    return f'<button class="tile" data-row="{row}" title="{escape(title)}">{inside}</button>'
+def image(url: str, title: str) -> str:
+    return f'<img src="{escape(url)}" alt="{escape(title)}" loading="lazy">'
+
+
+def tile(url: str, title: str, caption: str = "", does: str = "") -> str:
+    """A small picture. If it `does` something, it is a button."""
+    inside, tag = (
+        image(url, title) + f"<span>{escape(caption)}</span>" * bool(caption),
+        "button" if does else "div",
+    )
+    return f'<{tag} class="tile" title="{escape(title)}" {does}>{inside}</{tag}>'
 
 
 def tiles(items: Iterable[str], heading: str = "", kind: str = "") -> str:
-    return f'{section(heading)}<div class="tiles {kind}">{"".join(items)}</div>'
+    return section(heading) + box(f"tiles {kind}", *items)
 
 
 def grid(cells: Iterable[str], columns: int) -> str:
-    style = f"grid-template-columns: repeat({columns}, minmax(0, 240px))"
+    style = f"grid-template-columns: repeat({columns}, minmax(0, 150px))"
     return f'<div class="tiles" style="{style}">{"".join(cells)}</div>'
 
 
@@ -58,74 +72,68 @@ def section(heading: str) -> str:
     return f"<h4>{escape(heading)}</h4>" if heading else ""
 
 
-def neighbours(
-    found: Sequence[Neighbour],
-    heading: str = "Nearest pictures",
-    clickable: bool = False,
-    kind: str = "neighbours",
-) -> str:
-    return tiles(
-        (
-            tile(
-                file_url(near.thumbnail),
-                near.caption,
-                f"{near.similarity:.2f} {near.caption}",
-                near.row if clickable else None,
-            )
-            for near in found
-        ),
-        heading,
-        kind,
-    )
-
-
-def chips(heading: str, words: Sequence[tuple[str, float]]) -> str:
-    items = (f'<span class="chip">{escape(word)} <small>{score:.2f}</small></span>' for word, score in words)
-    return f'{section(heading)}<div class="chips">{"".join(items)}</div>'
-
-
-def fidelity(rendered: Rendered) -> str:
-    detail = "Fidelity is the cosine between this picture's own vector and the one it was made from."
-    if rendered.borrowed:
-        detail += (
-            " Painted with " + ", ".join(f"{name} ({share:.0%})" for name, share in rendered.borrowed) + "."
-        )
-    if rendered.decoder == "preview":
-        detail += f" {PREVIEW_NOTE}"
-    return f'<p class="fidelity"><b>{rendered.label}</b>, seed {rendered.seed}</p>{hint(detail)}'
+def chips(heading: str, words: Iterable[str]) -> str:
+    """The best comes first."""
+    return section(heading) + box("chips", *(f'<span class="chip">{escape(word)}</span>' for word in words))
 
 
 def hint(text: str) -> str:
     return f'<p class="hint">{escape(text)}</p>'
 
 
+def placeholder(text: str) -> str:
+    return box("placeholder", hint(text))
+
+
 def command(text: str) -> str:
     return f'<pre class="command">{escape(text)}</pre>'
 
 
+def figure(plotly: object, kind: str = "") -> str:
+    return box("scrolls", f'<div class="plot {kind}" data-figure="{escape(json.dumps(plotly))}"></div>')
+
+
 def progress(message: str, fraction: float | None = None) -> str:
     value = f' value="{fraction:.3f}"' if fraction else ""
-    return (
-        f'<div class="working" role="status"><progress{value}></progress><span>{escape(message)}</span></div>'
-    )
+    return box("working", f"<progress{value}></progress><span>{escape(message)}</span>")
 
 
 def notice(*messages: str) -> str:
-    return "".join(f'<p class="notice" role="status">{escape(message)}</p>' for message in messages)
+    return "".join(f'<p class="notice">{escape(message)}</p>' for message in messages)
 
 
-def notices(messages: Sequence[str], most: int = 8) -> str:
-    return notice(
-        *messages[:most], *[f"There are {len(messages) - most:,} more notes."] * (len(messages) > most)
-    )
+def notices(messages: Sequence[str], most: int = 6) -> str:
+    """Past the first few, they are folded away."""
+    rest = f"<summary>{len(messages) - most:,} more notes</summary>{notice(*messages[most:])}"
+    return notice(*messages[:most]) + f"<details>{rest}</details>" * (len(messages) > most)
 
 
 def problem(message: str) -> str:
     return f'<p class="problem" role="alert">{escape(message)}</p>'
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    def line(cells: Sequence[object], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+@dataclass(frozen=True)
+class Cell:
+    """A table's cell that is HTML already, and what it sorts by."""
 
-    return f'<div class="scrolls"><table>{line(header, "th")}{"".join(line(row, "td") for row in rows)}</table></div>'
+    html: str
+    order: object = ""
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str | Cell]], ranked_by: int | None = None) -> str:
+    """If its rows are `ranked_by` a column, the highest first, every header sorts."""
+
+    def head(column: int, name: str) -> str:
+        if ranked_by is None:
+            return f"<th>{escape(name)}</th>"
+        order = ' aria-sort="descending"' * (column == ranked_by)
+        return f"<th{order}><button data-sort>{escape(name)}</button></th>"
+
+    def cell(given: str | Cell) -> str:
+        if isinstance(given, str):
+            return f"<td>{escape(given)}</td>"
+        return f'<td data-order="{escape(str(given.order))}">{given.html}</td>'
+
+    lines = "".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in rows)
+    heads = "".join(map(head, range(len(header)), header))
+    return box("scrolls", f"<table><thead><tr>{heads}</tr></thead><tbody>{lines}</tbody></table>")

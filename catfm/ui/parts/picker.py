@@ -1,144 +1,123 @@
-"""Choosing an input: upload a picture, pick one from the collection, or type words."""
+"""Choosing inputs: upload pictures, pick them from the collection, or type words in their place.
 
-from collections import Counter
+The browser holds the choice and sends it with each action, so an action uses what was in view when it began.
+"""
+
+import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import gradio as gr
-
-from catfm.collection import Collection
-from catfm.encoders import DECODE_SIDE
 from catfm.errors import CatfmError
-from catfm.limits import MAX_WORDS, WORDS_PREFIX
-from catfm.model.inputs import Input, Words
-from catfm.pictures import read_picture
+from catfm.limits import MAX_BYTES, MAX_WORDS
+from catfm.model.inputs import Words
+from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
+from catfm.progress import complete
+from catfm.studio.records import read_record
 from catfm.ui import hosting
-from catfm.ui.parts import markup
-from catfm.ui.parts.context import HEAVY, QUIET, Page, Values
-from catfm.ui.parts.widgets import clicked_row, html, upload, uploaded
+from catfm.ui.jobs import Job, Work
+from catfm.ui.parts.catalogue import offered
+from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.widgets import scripted
+from catfm.ui.picture import Choice, Picture, inputs_of
 
-SHOWN = 200
-BROWSER_TYPES = {"JPEG", "MPO", "PNG", "WEBP", "GIF", "AVIF", "BMP"}
+TEMPLATE = """<div class="picker {kind}" role="group" aria-label="{label}">
+<div class="picker-head"><b>{label}</b>
+<button class="small-button" data-do="upload">Upload</button>{folder}
+<button class="small-button" data-do="clear">Clear</button></div>
+<div class="well" tabindex="-1"></div><input type="file" hidden>
+<div class="remark" role="status"></div>
+<div class="tiles catalogue" role="toolbar" aria-label="The collection"></div><p class="hint more"></p>
+<input class="filter" type="search" placeholder="Filter the collection" aria-label="Filter the collection">
+{words}</div>"""
+FOLDER = '<button class="small-button" data-do="folder">Folder</button>'
+WORDS = '<input class="words" maxlength="{most}" placeholder="Or in words: {example}" aria-label="{label} in words">'
+# Past this many jobs, reading ahead would only keep others waiting.
+BUSY = 3
 
 
 class Picker:
-    """`leads_with` is "content" or "style": the label of which the first tiles show one of each."""
+    """It holds `most` pictures at most. `words` is an example of words, if it takes any.
+
+    `leads_with` is "content" or "style": the label of which the first tiles show one of each.
+    """
 
     def __init__(
-        self, page: Page, tab: str, name: str, label: str, leads_with: str, words: str = "", height: int = 280
+        self, page: Page, name: str, label: str, leads_with: str, words: str = "", most: int = 1
     ) -> None:
-        self.page, self.tab, self.what, self.leads_with = page, tab, f"{label.lower()} picture", leads_with
-        if label.startswith("Picture"):
-            self.what = label.replace("Picture", "picture")
-        self.picture = upload(label, height, elem_id=name)
-        self.remark = html(elem_id=f"{name}-remark", elem_classes="status")
-        self.tiles = html(elem_id=f"{name}-tiles")
-        with gr.Row(elem_classes="picker-fields"):
-            small: dict[str, Any] = {
-                "show_label": False,
-                "container": False,
-                "max_lines": 1,
-                "min_width": 130,
-            }
-            self.filter = gr.Textbox(
-                label="Filter", placeholder="Filter the collection", elem_id=f"{name}-filter", **small
-            )
-            self.words = gr.Textbox(
-                label=f"{label} in words",
-                placeholder=f"Or in words: {words}",
-                visible=bool(words),
-                max_length=MAX_WORDS,
-                elem_id=f"{name}-words",
-                **small,
-            )
-        self.inputs = [self.picture, self.words]
-        self.components: list[Any] = [*self.inputs, self.remark]
-        page.slots[name] = self
+        self.bench, self.label, self.most = page.bench, label, most
+        template = TEMPLATE.format(
+            kind="single" if most == 1 else "several",
+            label=label,
+            folder=FOLDER * (most > 100),
+            words=WORDS.format(most=MAX_WORDS, example=words, label=label) * bool(words),
+        )
 
-        self.picked = self.tiles.click(self._pick, None, self.components, **QUIET)
-        self.received = self.picture.upload(self._receive, self.picture, self.components, **QUIET)
-        for chosen in (self.picked, self.received):
-            chosen.then(self._read_ahead, self.picture, None, **QUIET, **HEAVY)
-        self.picture.clear(lambda: "", None, self.remark, **QUIET)
-        self.words.input(self._typed, self.words, self.remark, trigger_mode="always_last", **QUIET)
-        self.filter.input(self._tiles, self.filter, self.tiles, trigger_mode="always_last", **QUIET)
-        page.on_open(self._tiles, self.tiles, self.filter)
+        def tiles(asked: dict[str, Any]) -> dict[str, Any]:
+            return offered(self.bench.collection, leads_with, str(asked["wanted"])[:MAX_WORDS])
 
-    def filled(self, values: Values) -> bool:
-        return bool(values[self.picture] or (values[self.words] or "").strip())
+        def receive(asked: dict[str, Any]) -> dict[str, Any]:
+            return self._received(asked)
 
-    def read(self, values: Values) -> Input:
-        words = (values[self.words] or "").strip()
-        return Words(words) if words else uploaded(values[self.picture], self.what)
+        def read_ahead(asked: dict[str, Any]) -> None:
+            if not hosting.ZERO_GPU and len(self.bench.line) < BUSY:  # On ZeroGPU it would only spend quota.
+                self.bench.line.add(Job(self._reading_ahead(asked)))
 
-    def showing(self, picture: object, words: str = "") -> Values:
-        """Updates for `components`."""
-        picture = str(picture) if isinstance(picture, Path) else picture
-        return {self.picture: picture, self.words: words, self.remark: self._typed(words)}
+        self.view = scripted(
+            "picker",
+            template,
+            {"pictures": [], "words": ""},
+            server_functions=[tiles, sort_out, receive, read_ahead],
+            most=most,
+            most_bytes=MAX_BYTES,
+            elem_id=name,
+            min_width=150,
+            scale=1,
+        )
+        page.pickers[name] = self
 
-    def restoring(self, name: str) -> Values:
-        """For an input as a record names it. Words come back; a picture is the user's to supply."""
-        words = name.removeprefix(WORDS_PREFIX) if name.startswith(WORDS_PREFIX) else ""
-        return {self.words: words, self.remark: self._typed(words) or markup.hint(f"The result used {name}.")}
+    def chosen(self, values: Values) -> list[Choice]:
+        """Words take the place of the pictures. It may be empty."""
+        held = json.loads(values[self.view])
+        if words := str(held["words"]).strip():
+            return [Words(words)]
+        if len(held["pictures"]) > self.most:
+            raise CatfmError(f"“{self.label}” holds {self.most:,} pictures at most. Remove some.")
+        return [Picture.from_client(each, self.bench.collection) for each in held["pictures"]]
 
-    def _typed(self, words: str | None) -> str:
-        return markup.hint("The words are used in place of a picture.") if (words or "").strip() else ""
+    def read(self, values: Values) -> list[Choice]:
+        if chosen := self.chosen(values):
+            return chosen
+        raise CatfmError(f"“{self.label}” is empty. Upload a picture, or pick one from the collection.")
 
-    def _pick(self, event: gr.EventData) -> Values:
-        collection = self.page.bench.collection
-        return self.showing(collection.thumbnail(clicked_row(event, len(collection))))
+    def showing(self, choices: Sequence[Choice | None] = (), **flags: object) -> Values:
+        """The flags are a `remark`, and `focus` and `start`, which `picker.js` acts on once."""
+        pictures = [choice.to_client() for choice in choices if isinstance(choice, Picture)]
+        words = "".join(choice.text for choice in choices if isinstance(choice, Words))
+        return {self.view: json.dumps({"pictures": pictures, "words": words, **flags})}
 
-    def _receive(self, value: str | None) -> Values:
-        """Say at once if the file is no picture, and convert those that a browser cannot show."""
-        from PIL import Image
-
+    def _received(self, upload: dict[str, Any]) -> dict[str, Any]:
+        """Says at once if the file is no picture."""
         try:
-            given = uploaded(value, self.what)
-            picture = read_picture(given, DECODE_SIDE)
+            picture = Picture.from_client(upload, self.bench.collection)
+            answer = {"picture": picture.to_client(), "restorable": False}
         except CatfmError as error:
-            return {self.remark: markup.problem(str(error))}
-        if isinstance(given, Path):
-            with Image.open(given) as original:
-                if original.format not in BROWSER_TYPES:
-                    copy = self.page.bench.new_folder() / f"{given.stem}.png"
-                    picture.save(copy, compress_level=1)
-                    return self.showing(copy)
-        return {self.words: "", self.remark: ""}
+            return {"problem": str(error)}
+        with suppress(CatfmError):
+            answer["restorable"] = bool(read_record(picture.path))
+        return answer
 
-    def _read_ahead(self, value: str | None) -> None:
-        """Embed a picture while the user chooses the next. On ZeroGPU that would only spend their quota."""
-        if not hosting.ZERO_GPU:
-            with suppress(CatfmError):  # The action tries again, and says what went wrong.
-                self.page.bench.studio.inputs.take([uploaded(value, self.what)])
-
-    def _tiles(self, wanted: str | None) -> str:
-        return collection_tiles(self.page.bench.collection, self.leads_with, wanted)
+    def _reading_ahead(self, chosen: dict[str, Any]) -> Work:
+        """Embed a picture while the user chooses the next. If that fails, the action will say why."""
+        yield from self.bench.studio.take(
+            complete(inputs_of([Picture.from_client(chosen, self.bench.collection)]))
+        )
 
 
-def collection_tiles(collection: Collection, leads_with: str, wanted: str | None) -> str:
-    rows = varied_order(collection, leads_with, wanted or "")
-    items = (
-        markup.tile(markup.file_url(collection.thumbnail(row)), collection.items[row].caption, row=row)
-        for row in rows[:SHOWN]
-    )
-    more = f"The first {SHOWN} of {len(rows):,}. Filter to find others." if len(rows) > SHOWN else ""
-    more = more if rows else "No picture has those words in its name or labels."
-    return markup.tiles(items, kind="picker") + (markup.hint(more) if more else "")
-
-
-def varied_order(collection: Collection, label: str, wanted: str = "") -> list[int]:
-    """The rows that hold every word of `wanted`: one of each `label` first, then a second of each, and so on."""
-    words = wanted.casefold().split()
-    groups: dict[str, list[int]] = {}
-    for row, item in enumerate(collection.items):
-        if not words or all(
-            word in " ".join([Path(item.path).name, *item.labels.values()]).casefold() for word in words
-        ):
-            groups.setdefault(item.labels.get(label, ""), []).append(row)
-    turn: Counter[int] = Counter()
-    for number, rows in enumerate(groups.values()):
-        # Styles start on different subjects, so that the first tiles do not all show one.
-        start = number if label == "style" else 0
-        turn.update({row: (place - start) % len(rows) for place, row in enumerate(rows)})
-    return sorted((row for rows in groups.values() for row in rows), key=lambda row: turn[row])
+def sort_out(asked: dict[str, Any]) -> dict[str, Any]:
+    """Which of several files are worth uploading, by their names, and what to say of the others."""
+    paths = [Path(str(name)) for name in asked["names"]]
+    wanted = [path.suffix.lower() in SUFFIXES and not path.name.startswith(".") for path in paths]
+    others = (path for path, kept in zip(paths, wanted, strict=True) if not kept and path.name[:1] != ".")
+    return {"wanted": wanted, "notes": passed_over(by_reason(others))}

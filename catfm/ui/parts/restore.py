@@ -1,54 +1,74 @@
 """Dropping a result's PNG on the page brings its settings back."""
 
-from pathlib import Path
+import json
+import time
+from itertools import zip_longest
 
 import gradio as gr
 
 from catfm.errors import CatfmError
-from catfm.studio.records import read_record
+from catfm.limits import WORDS_PREFIX
+from catfm.model.inputs import Words
+from catfm.studio.records import Record, read_record
+from catfm.ui.failures import in_page_words
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import QUIET, Page, Values
-from catfm.ui.parts.widgets import html
+from catfm.ui.parts.context import AT_ONCE, Page, Values
+from catfm.ui.parts.picker import Picker
+from catfm.ui.parts.widgets import scripted, sent
+from catfm.ui.picture import Choice, Picture
 
-# A file dropped outside the picture boxes goes to the button's file input.
-FORWARD_DROPS = """() => {
-  const elsewhere = event => event.dataTransfer?.types.includes('Files') && !event.target.closest('.image-container');
-  document.addEventListener('dragover', event => elsewhere(event) && event.preventDefault());
-  document.addEventListener('drop', event => {
-    if (!elsewhere(event)) return;
-    event.preventDefault();
-    const input = document.querySelector('#restore-row input[type=file]');
-    input.files = event.dataTransfer.files;
-    input.dispatchEvent(new Event('change', {bubbles: true}));
-  });
-}"""
+TEMPLATE = (
+    '<button class="small-button open" title="Every PNG made here remembers its settings. Drop one on the page.">'
+    'Restore settings from a PNG</button><input type="file" accept=".png" hidden>'
+    '<div class="message" hidden><div role="status"></div><button class="small-button close">Close</button></div>'
+)
 
 
 class Restore:
-    def __init__(self, page: Page, status: gr.HTML) -> None:
-        self.page, self.status = page, status
-        with gr.Row(elem_id="restore-row", elem_classes="middle"):
-            html(
-                markup.hint(
-                    "Every PNG made here remembers its settings. Drop one on the page to get them back."
-                ),
-                scale=4,
-            )
-            button = gr.UploadButton("Restore settings from a PNG", size="sm", scale=0, min_width=220)
-        outputs = [widget for widgets, _ in page.restorers.values() for widget in widgets]
-        button.upload(self._restore, button, [*outputs, page.tabs, status], **QUIET)
-        page.blocks.load(None, js=FORWARD_DROPS, **QUIET)
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self.view = scripted("restore", TEMPLATE, {"message": ""}, elem_id="restore", scale=0, min_width=200)
 
-    def _restore(self, path: str) -> Values:
+    def bind(self) -> None:
+        """Once all tabs exist."""
+        outputs = [widget for restorer in self.page.restorers.values() for widget in restorer.components]
+        self.view.upload(self._restore, None, [*outputs, *self.page.bars, self.view], **AT_ONCE)
+
+    def _restore(self, event: gr.EventData) -> Values:
+        bench = self.page.bench
         try:
-            record = read_record(Path(path))
+            picture = Picture.from_client(sent(event), bench.collection)
+            record = read_record(picture.path)
         except CatfmError as error:
-            return {self.status: markup.problem(str(error))}
-        message = f"Restored the settings of {Path(path).name}."
-        if record.model != self.page.bench.studio.model.name:
-            message += f" It was made with the model {record.model}, which is not the one in use."
-        updates = self.page.restorers[record.action][1](record)
-        return updates | {
-            self.page.tabs: gr.Tabs(selected=record.action),
-            self.status: markup.notice(message),
-        }
+            return self._saying(markup.problem(in_page_words(str(error))))
+        choices: list[Choice | None] = [
+            Words(name.removeprefix(WORDS_PREFIX))
+            if name.startswith(WORDS_PREFIX)
+            else Picture.find(name, checksum or "", bench.collection)
+            for name, checksum in zip_longest(record.inputs, record.checksums[: len(record.inputs)])
+        ]
+        said = [f"Restored the settings of {picture.name}."]
+        if needed := [name for name, choice in zip(record.inputs, choices, strict=True) if not choice]:
+            said.append(f"It still needs {', '.join(needed)}.")
+        if not record.checksums and any(isinstance(choice, Picture) for choice in choices):
+            said.append("Its pictures were found by name alone, so check them.")
+        if record.model != bench.studio.model.name:
+            said.append(f"It was made with the model {record.model}, which is not the one in use.")
+        try:
+            updates = self.page.restorers[record.action].updates(record, choices)
+        except CatfmError as error:
+            return self._saying(markup.problem(str(error)))
+        return updates | self.page.opening(record.action) | self._saying(markup.notice(" ".join(said)))
+
+    def _saying(self, message: str) -> Values:
+        return {self.view: json.dumps({"message": message, "at": time.time()})}
+
+
+def refilled(pickers: list[Picker], record: Record, choices: list[Choice | None]) -> Values:
+    """Every picker is set. One whose picture was not found is emptied, and says which it needs."""
+    if len(choices) > len(pickers):
+        raise CatfmError(f"The page has no room for its {len(choices)} inputs. Run: {record.command()}")
+    updates: Values = {}
+    for picker, name, choice in zip_longest(pickers, record.inputs, choices):
+        updates |= picker.showing([choice], remark=f"Upload {name}." if name and not choice else "")
+    return updates

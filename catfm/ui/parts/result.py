@@ -1,133 +1,156 @@
-"""Showing one vector of a result: its picture, fidelity, words and neighbours, and ways to take it on."""
+"""Drawing a painted result: its pictures, words and neighbours, its files, and the ways to take it on."""
 
-from collections.abc import Sequence
-from functools import partial
+import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 import torch
+from PIL import Image
 
 from catfm.decoders.targets import Rendered
+from catfm.errors import CatfmError
+from catfm.studio import Studio
 from catfm.studio.exports import save_picture, save_vectors
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import QUIET, Page, Values
-from catfm.ui.parts.widgets import html, result_picture
+from catfm.ui.parts.context import AT_ONCE, Page, Values
+from catfm.ui.parts.neighbours import neighbours, scale_of
+from catfm.ui.parts.widgets import sent
+from catfm.ui.picture import Picture
+from catfm.ui.temp_files import file_url, new_folder
 
-NEXT_STEPS = {"Use as content": "content", "Use as style": "style", "Separate it": "picture"}
-
-
-def file_name(stem: str, rendered: Rendered, suffix: str = ".png") -> str:
-    return f"{stem.lower().replace(' ', '-')}-{rendered.decoder}{suffix}"
-
-
-def picture_label(title: str, decoder: str) -> str:
-    return f"{title} (preview)" if decoder == "preview" else title
-
-
-class NextSteps:
-    """Buttons that make a picture the next input. `bind` them once all tabs exist."""
-
-    def __init__(self, page: Page, name: str) -> None:
-        self.page = page
-        self.path = gr.State()
-        with gr.Row(visible=False, elem_classes="buttons", elem_id=f"{name}-next") as self.row:
-            self.buttons = {
-                slot: gr.Button(label, size="sm", min_width=96) for label, slot in NEXT_STEPS.items()
-            }
-        self.outputs = [self.path, self.row]
-        page.later.append(self._bind)
-
-    def offering(self, path: Path | None) -> Values:
-        return {self.path: path, self.row: gr.Row(visible=path is not None)}
-
-    def _bind(self) -> None:
-        for slot, button in self.buttons.items():
-            button.click(partial(self._hand_over, slot), self.path, self.page.handing(slot), **QUIET)
-
-    def _hand_over(self, slot: str, path: Path | None) -> Values:
-        if path is None or not path.exists():
-            raise gr.Error("That result has expired. Make it again.", print_exception=False)
-        return self.page.hand_over(slot, path)
+# For each picker that takes a picture on: the button, and the picker's tab.
+NEXT_STEPS = {
+    "content": ("Use as content", "merge"),
+    "style": ("Use as style", "merge"),
+    "picture": ("Separate it", "separate"),
+}
+PREVIEW_NOTE = "A preview borrows pixels from real pictures and invents nothing."
 
 
-class ResultView:
-    def __init__(self, page: Page, name: str, title: str, height: int = 400) -> None:
-        self.page, self.title = page, title
-        self.picture = result_picture(title, height, elem_id=f"{name}-result")
-        self.variations = gr.Gallery(
-            label="Variations, the most faithful first",
-            columns=4,
-            height="auto",
-            visible=False,
-            buttons=["download"],
-            object_fit="contain",
-            interactive=False,
-            elem_id=f"{name}-variations",
+class Sheet:
+    """One run's files. Each is written once, however often the run is drawn."""
+
+    def __init__(self, studio: Studio) -> None:
+        self.studio, self.folder = studio, new_folder()
+        self.pictures = self.folder / "pictures"
+        self._written: dict[int, tuple[object, Path]] = {}
+
+    def _once(self, thing: object, write: Callable[[], Path]) -> Path:
+        if id(thing) not in self._written:
+            self._written[id(thing)] = thing, write()
+        return self._written[id(thing)][1]
+
+    def draft(self, picture: Image.Image) -> str:
+        def write() -> Path:
+            picture.save(path := self.folder / f"draft-{len(self._written)}.jpg", quality=90)
+            return path
+
+        return file_url(self._once(picture, write))
+
+    def saved(self, rendered: Rendered, record: Record, stem: str) -> Picture:
+        def write() -> Path:
+            path, count = self.pictures / f"{stem}-{rendered.decoder}.png", 1
+            while path.exists():
+                count += 1
+                path = self.pictures / f"{stem}-{rendered.decoder}-{count}.png"
+            return save_picture(rendered, record, path)
+
+        return Picture.of_file(self._once(rendered, write))
+
+    def picture(self, title: str, panel: Panel | None, record: Record, stem: str) -> str:
+        """The draft, until there are finished pictures. Of several variations, the one that is chosen."""
+        if not panel or not panel.pictures:
+            draft = markup.image(self.draft(panel.draft), title) if panel and panel.draft else ""
+            return framed(f"{title} (draft)" if draft else title, draft)
+        if len(panel.pictures) == 1:
+            return self.finished(title, panel.pictures[0], record, stem)
+        named = [(made, f"{stem}-seed-{made.seed}") for made in panel.pictures]
+        tiles = [
+            markup.tile(
+                self.saved(made, record, name).url, made.label, f"Seed {made.seed}", markup.chooses(n)
+            )
+            for n, (made, name) in enumerate(named)
+        ]
+        return markup.panes(
+            (self.finished(title, made, record, name) for made, name in named),
+            after=markup.tiles(tiles, "Variations, the most faithful first", "variations"),
         )
-        self.next = NextSteps(page, name)
-        self.facts = html(elem_id=f"{name}-facts")
-        self.outputs = [self.picture, self.variations, self.facts, *self.next.outputs]
 
-    def working(self, panel: Panel, before: Panel | None) -> Values:
-        """Only what has changed since `before`."""
-        updates: Values = {} if before else {self.facts: describe(panel), **self.next.offering(None)}
-        if not before:
-            updates |= {
-                self.picture: gr.Image(None, label=self.title),
-                self.variations: gr.Gallery(visible=False),
-            }
-        if panel.draft and (not before or panel.draft != before.draft):
-            updates[self.picture] = gr.Image(panel.draft, label=f"{self.title} (preview, draft)")
-        return updates
+    def finished(self, title: str, rendered: Rendered, record: Record, stem: str) -> str:
+        title += " (preview)" * (rendered.decoder == "preview")
+        return large(title, self.saved(rendered, record, stem)) + fidelity(rendered)
 
-    def done(self, panel: Panel, record: Record) -> Values:
-        folder, best = self.page.bench.new_folder(), panel.pictures[0]
-        paths = [
-            save_picture(rendered, record, folder / file_name(f"{self.title}-{rendered.seed}", rendered))
-            for rendered in panel.pictures
-        ]
-        ranked = [
-            (str(path), f"{p.label}, seed {p.seed}") for path, p in zip(paths, panel.pictures, strict=True)
-        ]
-        return {
-            self.picture: gr.Image(str(paths[0]), label=picture_label(self.title, best.decoder)),
-            self.variations: gr.Gallery(ranked if len(ranked) > 1 else None, visible=len(ranked) > 1),
-            self.facts: markup.fidelity(best) + describe(panel),
-            **self.next.offering(paths[0]),
-        }
+    def facts(self, panel: Panel, space: str = "raw", few: bool = False) -> str:
+        words = (
+            markup.chips(f"{factor.title()} in words", (word for word, _ in found[: 2 if few else None]))
+            for factor, found in panel.words.items()
+        )
+        near = neighbours(panel.neighbours[: 3 if few else None], scale_of(self.studio, space))
+        return markup.box("facts", *words, near)
+
+    def takeaway(self, outcome: Outcome, record: Record, stem: str) -> str:
+        """The command that makes a finished result again, and its vectors."""
+        if not outcome.done:
+            return ""
+        path = save_vectors(
+            torch.stack([panel.vector for panel in outcome.panels]), self.folder / f"{stem}.npy"
+        )
+        return markup.box(
+            "takeaway", markup.command(record.command()), markup.download("Vectors (.npy)", path)
+        )
+
+    def zipped(self, name: str) -> str:
+        archive = shutil.make_archive(str(self.folder / name), "zip", self.pictures)
+        return markup.download("Download all (.zip)", Path(archive))
 
 
-def describe(panel: Panel) -> str:
-    words = "".join(
-        markup.chips(f"{factor.title()} in words", found) for factor, found in panel.words.items()
+def framed(title: str, picture: str) -> str:
+    return f"<figure><figcaption>{markup.escape(title)}</figcaption>{markup.box('frame', picture)}</figure>"
+
+
+def large(title: str, picture: Picture) -> str:
+    """A result's file, which opens at full size, with its buttons."""
+    url = file_url(picture.path)
+    link = f'<a href="{markup.escape(url)}" target="_blank">{markup.image(url, title)}</a>'
+    return framed(title, link) + next_steps(picture, markup.download("Download", picture.path))
+
+
+def fidelity(rendered: Rendered) -> str:
+    detail = "Fidelity is the cosine between this picture's own vector and the one it was made from."
+    if rendered.borrowed:
+        detail += f" Painted with {', '.join(f'{name} ({share:.0%})' for name, share in rendered.borrowed)}."
+    detail += f" {PREVIEW_NOTE}" * (rendered.decoder == "preview")
+    summary = f"<summary><b>{rendered.label}</b>, seed {rendered.seed}</summary>"
+    return f'<details class="fidelity">{summary}{markup.hint(detail)}</details>'
+
+
+def next_steps(picture: Picture, *more: str) -> str:
+    buttons = (
+        markup.button(label, markup.sends("select", picker=picker, picture=picture.reference()))
+        for picker, (label, _) in NEXT_STEPS.items()
     )
-    return words + markup.neighbours(panel.neighbours)
+    return markup.box("buttons next", *buttons, *more)
 
 
-class Takeaway:
-    """The command that reproduces a result, and its vectors."""
+def bind_next_steps(page: Page) -> None:
+    """One listener serves every stage. A button names a picker and a picture, or only a tab."""
 
-    def __init__(self, page: Page, name: str) -> None:
-        self.page, self.name = page, name
-        with gr.Row(visible=False, elem_classes="takeaway") as self.row:
-            self.command = html(elem_id=f"{name}-command", scale=4)
-            self.vectors = gr.DownloadButton("Vectors (.npy)", size="sm", scale=0, elem_id=f"{name}-vectors")
-        self.outputs = [self.row, self.command, self.vectors]
+    def follow(event: gr.EventData) -> Values:
+        asked = sent(event)
+        if (name := str(asked.get("picker"))) not in NEXT_STEPS:
+            return page.opening("map")
+        tab = NEXT_STEPS[name][1]
+        try:
+            picture = Picture.from_client(asked.get("picture"), page.bench.collection)
+            return page.pickers[name].showing([picture], focus=True, start=tab == "separate") | page.opening(
+                tab
+            )
+        except CatfmError as error:
+            raise gr.Error(markup.escape(str(error)), print_exception=False) from error
 
-    def done(self, outcome: Outcome, record: Record) -> Values:
-        vectors = torch.stack([panel.vector for panel in outcome.panels])
-        path = save_vectors(vectors, self.page.bench.new_folder() / f"{self.name}.npy")
-        return {
-            self.row: gr.Row(visible=True),
-            self.command: markup.command(record.command()),
-            self.vectors: str(path),
-        }
-
-
-def in_progress(views: Sequence[ResultView], outcome: Outcome, before: Outcome | None) -> Values:
-    updates: Values = {}
-    for number, (view, panel) in enumerate(zip(views, outcome.panels, strict=False)):
-        updates |= view.working(panel, before.panels[number] if before and before.panels else None)
-    return updates
+    outputs: Sequence[Any] = [*(page.pickers[name].view for name in NEXT_STEPS), *page.bars]
+    gr.on([stage.view.select for stage in page.stages], follow, None, outputs, **AT_ONCE)

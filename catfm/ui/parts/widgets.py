@@ -1,78 +1,51 @@
 """Gradio components, set up the way every tab needs them."""
 
-import base64
-import binascii
-import io
+import json
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from PIL import Image
 
-from catfm.errors import CatfmError
-from catfm.pictures import decode_picture
+from catfm.ui.temp_files import file_url
 
-REPORT_ROW = """
-element.addEventListener('click', event => {
-  const button = event.target.closest('[data-row]');
-  if (button) trigger('click', {row: Number(button.dataset.row)});
-});
-"""
+# Served from the Python package, so that the page needs no other host.
+PLOTLY_JS = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.min.js"  # type: ignore[union-attr, arg-type]
 
 
-class Upload(gr.Image):
-    """Hands over the file untouched. Gradio's own decoding blackens transparency and fails without a message."""
-
-    is_template = True  # Otherwise the browser looks for a custom component.
-
-    def preprocess(self, payload: Any) -> Any:
-        return payload and (payload.url if (payload.url or "").startswith("data:") else payload.path)
-
-
-def upload(label: str, height: int = 280, **settings: Any) -> Upload:
-    return Upload(
-        label=label,
-        type="filepath",
-        image_mode=None,
-        sources=["upload", "clipboard"],
-        buttons=[],
-        height=height,
-        interactive=True,
+def scripted(scripts: str, template: str, value: object, **settings: Any) -> gr.HTML:
+    """A part that the `scripts` of this folder draw. Its value is JSON text, which Gradio never edits or merges."""
+    return gr.HTML(
+        json.dumps(value),
+        html_template=template,
+        js_on_load="".join(map(_script, scripts.split())),
+        apply_default_css=False,
         **settings,
     )
 
 
-def uploaded(value: str | None, what: str) -> Path | Image.Image:
-    """An `Upload`'s value as the library takes it."""
-    if not value:
-        raise CatfmError(f"There is no {what} yet. Upload one, or pick one from the collection.")
-    if not value.startswith("data:"):
-        return Path(value)
-    try:
-        return decode_picture(io.BytesIO(base64.b64decode(value.partition(",")[2])), f"The {what}")
-    except binascii.Error as error:
-        raise CatfmError(f"The {what} is not valid base64. Encode it again.") from error
-
-
-def result_picture(label: str, height: int = 400, **settings: Any) -> gr.Image:
-    return gr.Image(
-        label=label, interactive=False, buttons=["download", "fullscreen"], height=height, **settings
-    )
+@cache
+def _script(name: str) -> str:
+    text = (Path(__file__).with_name("scripts") / f"{name}.js").read_text(encoding="utf-8")
+    return text.replace("PLOTLY_URL", json.dumps(file_url(PLOTLY_JS)))
 
 
 def html(value: str = "", **settings: Any) -> gr.HTML:
-    """Its `click` event reports the `row` of the tile that was clicked."""
-    return gr.HTML(value, js_on_load=REPORT_ROW, apply_default_css=False, **settings)
+    return gr.HTML(value, js_on_load=None, apply_default_css=False, **settings)
+
+
+def start_button(label: str, name: str, primary: bool = True) -> gr.Button:
+    variant: Any = "primary" if primary else "secondary"
+    return gr.Button(label, variant=variant, elem_id=f"{name}-start", elem_classes="start")
+
+
+def sent(event: gr.EventData) -> dict[str, Any]:
+    """What a script passed to `trigger`."""
+    return event._data if isinstance(event._data, dict) else {}
 
 
 def typed_path(text: str | None) -> str:
     """Without the quotation marks that "Copy as path" adds."""
     text = (text or "").strip()
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
-
-
-def clicked_row(event: gr.EventData, count: int) -> int:
-    row = event._data.get("row") if isinstance(event._data, dict) else None
-    if not isinstance(row, int) or not 0 <= row < count:
-        raise gr.Error("That picture is no longer there. Reload the page.", print_exception=False)
-    return row

@@ -1,8 +1,6 @@
 """The Collection tab: how its styles relate and, on the user's own computer, making and opening one."""
 
-import json
-import shlex
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -13,11 +11,15 @@ from catfm.collection.gallery import in_space
 from catfm.collection.indexing import cached_collection, index_source
 from catfm.collection.relations import Relations
 from catfm.errors import CatfmError
+from catfm.progress import Progress
 from catfm.storage.locations import INDEX, expand
+from catfm.ui.jobs import Result, Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import Action, Page, Values
-from catfm.ui.parts.plot import plot
-from catfm.ui.parts.widgets import html, typed_path
+from catfm.ui.parts.context import AT_ONCE, Page, Values
+from catfm.ui.parts.stage import SENT, Stage
+from catfm.ui.parts.widgets import html, start_button, typed_path
+from catfm.ui.picture import starter
+from catfm.ui.recent import known_collections
 
 PAINTERS = "the 40 painters"
 
@@ -27,66 +29,85 @@ class CollectionTab:
         self.page, self.bench = page, page.bench
         if not self.bench.hosted:
             self._own_pictures()
-        html(
-            markup.section("Relations between styles")
-            + markup.hint("Alike ones stand side by side; red is near and blue is far.")
-        )
+        html(markup.section("Relations between styles"))
         with gr.Row(elem_classes="middle"):
             self.label = gr.Dropdown(
                 **self._labels(), label="Relate", allow_custom_value=True, elem_id="relate-by"
             )
-            with gr.Column(min_width=280):
-                self.relating = Action("Show relations", "relations")
-        self.heat = plot(elem_id="relations", visible=False)
-        self.nearest = html(elem_id="relations-nearest")
-        credits = html(elem_id="credits")
-        self.relating.bind(self._relate, [self.label], [self.heat, self.nearest])
-        page.on_open(lambda: (gr.Dropdown(**self._labels()), self._credits()), [self.label, credits])
+            start = start_button("Show relations", "relations")
+        empty = markup.placeholder("A heat map of the labels appears here.")
+        Stage(page, "relations", empty, fleeting=True).bind(self._relate, [self.label], start.click)
+        page.renew(self.label, lambda _: gr.Dropdown(**self._labels()))
+        page.renew(html(self._credits(), elem_id="credits"), lambda _: self._credits())
 
     def _own_pictures(self) -> None:
-        self.source = gr.Textbox(
-            label="Your pictures",
-            info=(
-                "A folder, a labels.csv, a collection, or hf:OWNER/NAME for a Hub data set. "
-                "A folder STYLE/CONTENT.jpg labels itself."
-            ),
-            placeholder="~/Pictures/paintings",
-            max_lines=1,
-            elem_id="collection-source",
-        )
-        self.action = Action("Use these pictures", "collection")
-        starter = gr.Button("Go back to the starter collection", size="sm", elem_id="collection-starter")
-        self.action.bind(self._open, [self.source], [self.page.revision], also=[self.source.submit])
-        self.action.bind(
-            lambda _: self._adopt(Collection.starter(), []),
-            [self.source],
-            [self.page.revision],
-            also=[starter.click],
-            button=False,
-        )
+        with gr.Row(elem_classes="middle"):
+            self.source = gr.Textbox(
+                label="Your pictures",
+                info=(
+                    "A folder, a labels.csv, a collection, or hf:OWNER/NAME for a Hub data set. "
+                    "A folder STYLE/CONTENT.jpg labels itself."
+                ),
+                placeholder="~/Pictures/paintings",
+                max_lines=1,
+                scale=3,
+                min_width=280,
+                elem_id="collection-source",
+            )
+            start = start_button("Use these pictures", "collection")
+        stage, known = Stage(self.page, "collection"), Stage(self.page, "collections")
+        stage.bind(self._open_typed, [self.source], start.click, self.source.submit)
+        stage.bind(self._open_known, [], known.view.click)
+        known.view.load(lambda: known.showing(self._known()), None, known.view, **AT_ONCE)
+        self.page.renew(known.view, lambda _: known.showing(self._known()))
 
-    def _open(self, values: Values) -> Iterator[Values]:
+    def _known(self) -> str:
+        def row(collection: Collection) -> list[str | markup.Cell]:
+            folder, in_use = str(collection.folder), collection.folder == self.bench.collection.folder
+            buttons = [
+                "<b>In use</b>" if in_use else markup.button("Open", markup.sends("click", folder=folder))
+            ]
+            if collection.sources:
+                buttons.append(markup.button("Index again", markup.sends("click", folder=folder, again=True)))
+            sources = ", ".join(origin.location for origin in collection.sources)
+            where = (sources, folder) if collection is not starter() else ("", "")
+            return [
+                collection.name,
+                markup.Cell(markup.box("buttons", *buttons)),
+                f"{len(collection):,}",
+                *where,
+            ]
+
+        header = ["Collection", "", "Pictures", "Made from", "Kept in"]
+        return markup.table(header, map(row, [*known_collections(), starter()]))
+
+    def _open_typed(self, values: Values) -> Work:
         self.bench.check_local()
-        source = typed_path(values[self.source])
-        if not source:
+        if not (source := typed_path(values[self.source])):
             raise CatfmError("There is no folder yet. Type or paste its path.")
-        path = expand(source)
-        if (path / INDEX).is_file():
-            yield from self._adopt(Collection(path), [])
-            return
-        folder = cached_collection(source)
-        done, notes = yield from self.action.following(index_source(source, folder, self.bench.studio.model))
-        said = f"{done.summary}. To open with it, run: catfm app --collection {shlex.quote(str(folder))}"
-        yield from self._adopt(done.collection, [said, *notes, *done.skipped])
+        if (expand(source) / INDEX).is_file():
+            yield from self._adopt(Collection(source))
+        else:
+            yield from self._index(source, cached_collection(source))
 
-    def _adopt(self, collection: Collection, notes: list[str]) -> Iterator[Values]:
-        yield from self.action.following(self.bench.open_collection(collection))
+    def _open_known(self, values: Values) -> Work:
+        self.bench.check_local()
+        collection = Collection(str(values[SENT].get("folder")))
+        yield from (
+            self._index(None, collection.folder) if values[SENT].get("again") else self._adopt(collection)
+        )
+
+    def _index(self, source: str | None, folder: Path) -> Work:
+        done = yield from index_source(source, folder, self.bench.studio.model)
+        yield from self._adopt(done.collection)
+        yield from (Progress(1, note, lasting=True) for note in (f"{done.summary}.", *done.skipped))
+
+    def _adopt(self, collection: Collection) -> Work:
         gr.set_static_paths([collection.thumbnails])
-        said = f"The page now uses {collection.name}, with {len(collection):,} pictures."
-        yield {
-            self.page.revision: self.bench.revision,
-            self.action.status: markup.notices([said, *notes], 12),
-        }
+        yield from self.bench.open_collection(collection)
+        yield Progress(
+            1, f"The page now uses {collection.name}, with {len(collection):,} pictures.", lasting=True
+        )
 
     def _labels(self) -> dict[str, Any]:
         names = self.bench.collection.label_names + [PAINTERS] * (
@@ -98,7 +119,7 @@ class CollectionTab:
         credits = self.bench.collection.credits
         return markup.section("Credits") + "".join(map(markup.hint, credits)) if credits else ""
 
-    def _relate(self, values: Values) -> Iterator[Values]:
+    def _relate(self, values: Values) -> Work:
         label, studio = values[self.label], self.bench.studio
         if label == PAINTERS and PAINTERS in self._labels()["choices"]:
             painters = Painters.bundled(studio.model.encoder.name)
@@ -111,8 +132,8 @@ class CollectionTab:
             [name, *(f"{other} ({cosine:.2f})" for other, cosine in near)]
             for name, near in related.nearest().items()
         )
-        yield {
-            self.heat: gr.update(value=json.dumps(related.figure()), visible=True),
-            self.nearest: markup.table(["", "Nearest", "Second", "Third"], rows),
-            self.relating.status: "",
-        }
+        yield Result(
+            markup.hint("Alike ones stand side by side; red is near and blue is far.")
+            + markup.figure(related.figure(), "heat")
+            + markup.table(["", "Nearest", "Second", "Third"], rows)
+        )

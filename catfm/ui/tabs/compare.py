@@ -1,32 +1,35 @@
 """The Compare tab: one merge through several models."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import gradio as gr
 
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
-from catfm.limits import MAX_COMPARED
-from catfm.model.inputs import Input
+from catfm.model.inputs import Input, Words
 from catfm.model.loading import load, raw_model
 from catfm.studio import Studio
 from catfm.studio.comparing import NO_MODEL, compare, rivals
-from catfm.studio.exports import save_picture
 from catfm.studio.records import Record
-from catfm.studio.results import Outcome
+from catfm.studio.results import Outcome, Panel
+from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import Action, Page, Values
+from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.controls import Controls
-from catfm.ui.parts.examples import bind_examples, example_row
+from catfm.ui.parts.examples import Example, Examples
+from catfm.ui.parts.neighbours import scale_of
+from catfm.ui.parts.painting import bind_painting, drawn
 from catfm.ui.parts.picker import Picker
-from catfm.ui.parts.result import NextSteps, file_name, picture_label
-from catfm.ui.parts.unclip_offer import UnclipOffer
-from catfm.ui.parts.widgets import html, result_picture
+from catfm.ui.parts.result import Sheet
+from catfm.ui.parts.stage import Stage
+from catfm.ui.parts.widgets import start_button
+from catfm.ui.picture import inputs_of, name_of, stem_of
 
 EXAMPLES = [
-    ("Does the cat leak?", ["temple, photograph", "cat, watercolour"]),
-    ("Astronaut in pencil", ["astronaut, photograph", "flower, pencil"]),
+    Example("Does the cat leak?", [["temple, photograph"], ["cat, watercolour"]]),
+    Example("Astronaut in pencil", [["astronaut, photograph"], ["flower, pencil"]]),
 ]
 TITLES = {
     "siglip": "CAtFM",
@@ -39,9 +42,9 @@ TITLES = {
     NO_MODEL: "No model",
 }
 EXPLAINED = (
-    "These measure each model's merged vector. Kept is the cosine between its separated content or style and "
-    "the input's. Leaked is how much nearer its content came to the style picture's subject; lower is better. "
-    "{judge} measures them all, which may favour it. “No model” takes the mean of the two vectors. Previews "
+    "Each column's best is marked. Kept is how close a merged vector's content or style is to the input's, from 0% "
+    "for unrelated pictures to 100%. Leaked is how much closer it came to the style picture's subject; lower is "
+    "better. {judge} measures them all, which may favour it. “No model” takes the mean of the two vectors. Previews "
     "keep the content's layout, so they often look alike: the words and nearest pictures show the difference."
 )
 
@@ -57,43 +60,24 @@ def compare_named(
 class CompareTab:
     def __init__(self, page: Page) -> None:
         self.page = page
-        examples = example_row("compare", EXAMPLES)
+        examples = Examples("compare", EXAMPLES)
         with gr.Row():
-            with gr.Column(min_width=280):
-                self.content = Picker(page, "compare", "compare-content", "Content", "content", height=200)
-            with gr.Column(min_width=280):
-                self.style = Picker(page, "compare", "compare-style", "Style", "style", height=200)
-            with gr.Column(min_width=280):
+            with gr.Column(scale=2, min_width=320):
+                with gr.Row(elem_classes="pickers"):
+                    self.pickers = [Picker(page, f"compare-{f}", f.title(), f) for f in ("content", "style")]
                 self.models = gr.CheckboxGroup(
                     **self._choices(), label="Compare the model in use with", elem_id="rivals"
                 )
-                self.action = Action("Compare", "compare")
-                self.offer = UnclipOffer(page, "compare", self.action)
-        self.columns, self.pictures, self.facts, self.steps = [], [], [], []
-        with gr.Row():
-            for number in range(MAX_COMPARED):
-                with gr.Column(min_width=240, visible=False) as column:
-                    self.pictures.append(result_picture("Result", 280, elem_id=f"compare-result-{number}"))
-                    self.facts.append(html(elem_id=f"compare-facts-{number}"))
-                    self.steps.append(NextSteps(page, f"compare-{number}"))
-                self.columns.append(column)
-        self.table = html(elem_id="compare-table")
-        self.controls = Controls(page, "compare", variations=False)
-        self.offer.bind(
-            self._compare,
-            self.controls,
-            lambda values: 1 + len(values[self.models]),
-            [*self.content.inputs, *self.style.inputs, self.models],
-            [
-                *self.columns,
-                *self.pictures,
-                *self.facts,
-                self.table,
-                *(w for steps in self.steps for w in steps.outputs),
-            ],
-            also=[bind_examples(examples, EXAMPLES, [self.content, self.style])],
-        )
-        page.on_open(lambda: gr.CheckboxGroup(**self._choices()), self.models)
+                start = start_button("Compare", "compare")
+                controls = Controls(page, "compare", variations=False)
+            with gr.Column(scale=3, min_width=320):
+                stage = Stage(
+                    page, "compare", markup.placeholder("Each model's merge and figures appear here.")
+                )
+        inputs = [*(picker.view for picker in self.pickers), self.models]
+        bind_painting(stage, controls, self._compare, inputs, start.click, examples.bind(self.pickers))
+        stage.bind_again()
+        page.renew(self.models, lambda _: gr.CheckboxGroup(**self._choices()))
 
     def _choices(self) -> dict[str, Any]:
         names = rivals(self.page.bench.studio.model)
@@ -103,52 +87,44 @@ class CompareTab:
             "value": usual,
         }
 
-    def _compare(self, values: Values, options: Options) -> Iterator[Values]:
-        bench = self.page.bench
-        inputs = self.content.read(values), self.style.read(values)
+    def _compare(self, values: Values, options: Options) -> Work:
+        bench, chosen = self.page.bench, [picker.read(values)[0] for picker in self.pickers]
         others = [name for name in values[self.models] if name in rivals(bench.studio.model)]
         if not others:
             raise CatfmError("There is nothing to compare with. Tick at least one model.")
+        inputs, sheet = (yield from inputs_of(chosen)), Sheet(bench.studio)
         names = [bench.studio.model.name, *others]
+        heading = markup.section(" in the style of ".join(map(name_of, chosen)))
 
-        def draw(outcome: Outcome, before: Outcome | None) -> Values:
-            shown, ready = (
-                sum(bool(p.measures) for p in each.panels) if each else 0 for each in (before, outcome)
-            )
-            updates: Values = {}
-            if outcome.panels and not shown:
-                updates |= {column: gr.Column(visible=False) for column in self.columns} | {self.table: ""}
-            for number in range(shown, ready):
-                updates |= self._column(number, names[number], outcome, options)
-            drawn.update(updates if ready > shown else {})
-            return updates
+        def column(outcome: Outcome, name: str, panel: Panel | None) -> str:
+            record = Record.of("merge", name, outcome.inputs, options)
+            picture = sheet.picture(TITLES.get(name, name), panel, record, stem_of(*chosen, Words(name)))
+            facts = sheet.facts(panel, few=True) if panel else ""
+            return markup.box("rival", picture, facts, markup.command(record.command()) * outcome.done)
 
-        drawn: Values = {}
-        work = bench.run(compare_named, others, *inputs, options, pictures=len(names))
-        outcome, notes = yield from self.action.following(work, draw)
-        titles = [TITLES.get(name, name) for name in names]
-        rows = (
-            [t, *(f"{v:.3f}" for v in p.measures.values())]
-            for t, p in zip(titles, outcome.panels, strict=True)
-        )
-        header = ["Model", *(name.capitalize() for name in outcome.panels[0].measures)]
-        table = markup.table(header, rows) + markup.hint(EXPLAINED.format(judge=titles[0]))
-        yield drawn | {self.table: table} | self.action.saying(notes)
+        def draw(outcome: Outcome) -> str:
+            columns = (column(outcome, name, panel) for name, panel in zip_longest(names, outcome.panels))
+            table = _table(sheet.studio, names, outcome.panels) if outcome.done else ""
+            explained = markup.hint(EXPLAINED.format(judge=TITLES.get(names[0], names[0]))) * outcome.done
+            return heading + table + markup.box("columns rivals", *columns) + explained
 
-    def _column(self, number: int, name: str, outcome: Outcome, options: Options) -> Values:
-        panel, title = outcome.panels[number], TITLES.get(name, name)
-        made, record = panel.pictures[0], Record.of("merge", name, outcome.inputs, options)
-        path = save_picture(
-            made, record, self.page.bench.new_folder() / file_name(f"compare-{number + 1}", made)
-        )
-        words = "".join(
-            markup.chips(f"{factor.title()} in words", found[:2]) for factor, found in panel.words.items()
-        )
-        return {
-            self.columns[number]: gr.Column(visible=True),
-            self.pictures[number]: gr.Image(str(path), label=picture_label(title, made.decoder)),
-            self.facts[number]: words
-            + markup.neighbours(panel.neighbours[:3])
-            + markup.command(record.command()),
-            **self.steps[number].offering(path),
-        }
+        yield from drawn(bench.run(compare_named, others, *inputs, options, pictures=len(names)), draw)
+        return len(names)
+
+
+def _table(studio: Studio, names: Sequence[str], panels: Sequence[Panel]) -> str:
+    content, style = scale_of(studio, "content"), scale_of(studio, "style")
+    measures = [panel.measures for panel in panels]
+    columns = {
+        "Content kept": [content.closeness(each["content kept"]) for each in measures],
+        "Style kept": [style.closeness(each["style kept"]) for each in measures],
+        "Subject leaked": [content.closeness(content.usual + each["subject leaked"]) for each in measures],
+    }
+    cells = []
+    for title, figures in columns.items():
+        shares = [round(100 * figure) for figure in figures]
+        best = min(shares) if title == "Subject leaked" else max(shares)
+        cells.append([markup.Cell(f"<mark>{n}%</mark>" if n == best else f"{n}%") for n in shares])
+    return markup.table(
+        ["Model", *columns], zip([TITLES.get(name, name) for name in names], *cells, strict=True)
+    )

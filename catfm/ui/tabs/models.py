@@ -1,170 +1,57 @@
-"""The Models tab, on the user's own computer: choosing a model, and training one."""
+"""Choosing a model, on the user's own computer."""
 
-import csv
-import json
-import re
-import time
-from collections.abc import Generator, Iterator
-from contextlib import closing
-from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
-from catfm.errors import CatfmError, whole_number
+from catfm.errors import CatfmError
 from catfm.model.loading import named_models
 from catfm.progress import Progress
-from catfm.storage.atomic import replacing
-from catfm.storage.locations import cache, expand
-from catfm.subprocesses import run_trainer
-from catfm.ui.parts import markup
-from catfm.ui.parts.context import QUIET, Action, Page, Values
-from catfm.ui.parts.header import Header, ModelChoice
-from catfm.ui.parts.plot import plot
-from catfm.ui.parts.widgets import html, typed_path
+from catfm.ui.jobs import Work
+from catfm.ui.parts.context import Page
+from catfm.ui.parts.stage import Stage
+from catfm.ui.parts.widgets import start_button, typed_path
 
-NAME = re.compile(r"\w[\w-]{0,59}")
-RESERVED = ("auto", "scflow", "none")
-MOST_STEPS = 1_000_000
-CURVES = {
-    "loss": "y",
-    "validation merge cosine": "y2",
-    "validation style accuracy": "y2",
-    "validation content accuracy": "y2",
+ABOUT = {
+    "siglip": "bundled, quick on any computer",
+    "siglip-scflow": "trained without the contrastive loss",
+    "siglip-linear": "a linear map, for comparison",
+    "clip": "bundled, the paper's encoder, with unCLIP pictures",
+    "clip-scflow": "trained without the contrastive loss",
+    "clip-linear": "a linear map, for comparison",
+    "scflow": "the SCFlow authors' weights, a 10 GB download",
 }
-TRAINING = {"concurrency_id": "training", "concurrency_limit": 1}
 
 
-class TrainTab:
-    def __init__(self, page: Page, header: Header) -> None:
+class ModelChoice:
+    def __init__(self, page: Page) -> None:
         self.bench = page.bench
-        self.models = ModelChoice(page, header)
-        html(markup.section("Train your own"))
-        with gr.Row():
-            with gr.Column(min_width=300):
-                self.kind = gr.Radio(
-                    [("Words", "words"), ("A folder", "folder")],
-                    value="words",
-                    label="Learn from",
-                    elem_id="train-kind",
-                )
-                with gr.Row() as words:
-                    self.lists = [
-                        gr.Textbox(
-                            label=f"{label}, one a line",
-                            placeholder=example,
-                            lines=6,
-                            min_width=140,
-                            elem_id=f"train-{label.lower()}",
-                        )
-                        for label, example in (
-                            ("Subjects", "a lighthouse\na fox"),
-                            ("Styles", "woodcut\nart nouveau poster"),
-                        )
-                    ]
-                self.folder = gr.Textbox(
-                    label="Folder",
-                    info="It needs the same contents in several styles: STYLE/CONTENT.jpg, or a labels.csv.",
-                    visible=False,
-                    max_lines=1,
-                    elem_id="train-folder",
-                )
-                with gr.Row():
-                    self.name = gr.Textbox(
-                        "my-model", label="Name", max_lines=1, min_width=140, elem_id="train-name"
-                    )
-                    self.steps = gr.Number(
-                        400, label="Training steps", precision=0, min_width=140, elem_id="train-steps"
-                    )
-                self.action = Action("Train", "train")
-            with gr.Column(min_width=300):
-                self.curves = plot(elem_id="curves", visible=False)
-        self.kind.input(
-            lambda kind: (gr.Row(visible=kind == "words"), gr.Textbox(visible=kind == "folder")),
-            self.kind,
-            [words, self.folder],
-            **QUIET,
-        )
-        inputs = [self.kind, *self.lists, self.folder, self.name, self.steps]
-        self.action.bind(self._train, inputs, [self.curves, self.models.choice], queue=TRAINING)
+        with gr.Row(elem_classes="middle"):
+            self.choice = gr.Dropdown(
+                **self.choices(),
+                label="Model",
+                allow_custom_value=True,
+                scale=3,
+                min_width=280,
+                elem_id="model-choice",
+                info="Choose one, or type a model's folder, a Hub id or a .ckpt file.",
+            )
+            start = start_button("Use this model", "model")
+        self.stage = Stage(page, "model")
+        self.stage.bind(lambda values: self.open(typed_path(values[self.choice])), [self.choice], start.click)
+        page.renew(self.choice, lambda _: gr.Dropdown(**self.choices()))
 
-    def _train(self, values: Values) -> Iterator[Values]:
-        self.bench.check_local()
-        name, steps = (
-            (values[self.name] or "").strip(),
-            whole_number("Training steps", values[self.steps], 1, MOST_STEPS),
-        )
-        if not NAME.fullmatch(name):
-            raise CatfmError("Give the model a name of letters, digits and hyphens.")
-        if name.casefold() in map(str.casefold, (*named_models(), *RESERVED)):
-            raise CatfmError(f"There is already a model {name}. Choose another name.")
-        output, notes, drawn = cache() / "models" / name, [], 0.0
-        curves = output.with_name(f"{name}.training") / "curves.csv"
-        with closing(self._children(values, output, steps)) as work:
-            for step in work:
-                notes += [step.message] * step.lasting
-                if time.monotonic() - drawn > 0.5:
-                    drawn = time.monotonic()
-                    yield {
-                        self.action.status: markup.progress(step.message, step.fraction),
-                        **self._drawn(curves),
-                    }
-        said = markup.notices([f"{name} is ready. Press “Use this model” above.", *notes])
-        yield {
-            self.action.status: said,
-            self.models.choice: gr.Dropdown(self.models.choices()["choices"], value=name),
-            **self._drawn(curves),
+    def choices(self) -> dict[str, Any]:
+        current = self.bench.studio.model.name
+        names = dict.fromkeys([*named_models(), "scflow", current])
+        return {
+            "choices": [(f"{name}: {ABOUT[name]}" if name in ABOUT else name, name) for name in names],
+            "value": current,
         }
 
-    def _children(self, values: Values, output: Path, steps: int) -> Generator[Progress, None, None]:
-        encoder, device = self.bench.studio.model.config.encoder, self.bench.device
-        if values[self.kind] == "folder":
-            if not (typed := typed_path(values[self.folder])):
-                raise CatfmError("There is no folder yet. Type or paste its path.")
-            source = expand(typed).absolute()
-            if not source.exists():
-                raise CatfmError(f"There is no folder {typed}. Check the path.")
-        else:
-            folder = output.with_name(f"{output.name}.training")
-            for box, file in zip(self.lists, ("subjects.txt", "styles.txt"), strict=True):
-                if len([line for line in (values[box] or "").splitlines() if line.strip()]) < 2:
-                    raise CatfmError(
-                        "Type at least two subjects and two styles, one a line. Twenty of each work well."
-                    )
-                with replacing(folder / file) as draft:
-                    draft.write_text(values[box], encoding="utf-8", errors="replace")
-            source, lists = (
-                folder / "words.h5",
-                ("--contents", folder / "subjects.txt", "--styles", folder / "styles.txt"),
-            )
-            yield from run_trainer(
-                "grid", "words", *lists, "-o", source, "--encoder", encoder, "--device", device
-            )
-        yield from run_trainer(
-            "fit", source, "-o", output, "--steps", steps, "--set", f"encoder={encoder}", "--device", device
-        )
-
-    def _drawn(self, path: Path) -> Values:
-        if not path.exists():
-            return {}
-        rows = list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
-        steps = [float(row["step"]) for row in rows]
-        lines = [
-            {
-                "type": "scatter",
-                "name": name,
-                "x": steps,
-                "y": [float(row[name]) for row in rows],
-                "yaxis": axis,
-            }
-            for name, axis in CURVES.items()
-            if name in rows[0]
-        ]
-        layout = {
-            "xaxis": {"title": {"text": "step"}},
-            "yaxis": {"title": {"text": "loss"}, "showgrid": False},
-            "yaxis2": {"overlaying": "y", "side": "right", "range": [0, 1.02], "showgrid": False},
-            "legend": {"orientation": "h", "y": 1.15},
-            "margin": {"t": 20},
-            "height": 400,
-        }
-        return {self.curves: gr.update(value=json.dumps({"data": lines, "layout": layout}), visible=True)}
+    def open(self, name: str) -> Work:
+        if not name:
+            raise CatfmError("There is no model to open yet. Choose one.")
+        yield from self.bench.open_model(name)
+        if not self.bench.awaited:
+            yield Progress(1, f"The page now uses {self.bench.studio.model.name}.", lasting=True)

@@ -6,20 +6,31 @@ import gradio as gr
 
 from catfm.collection.gallery import Neighbour
 from catfm.decoupler.descriptions import Description
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, whole_number
 from catfm.limits import DEFAULT_METHOD, MAX_REFERENCES, MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
-from catfm.progress import Progress
+from catfm.progress import Progress, result_of
+from catfm.search.scoring import Scale
 from catfm.storage.tables import save_table
 from catfm.studio import Studio
+from catfm.ui.jobs import Result, Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import QUIET, Action, Page, Values
-from catfm.ui.parts.examples import bind_trays, example_row
-from catfm.ui.parts.result import NextSteps
-from catfm.ui.parts.tray import Tray
-from catfm.ui.parts.widgets import clicked_row, html
+from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.examples import Example, Examples
+from catfm.ui.parts.neighbours import neighbours
+from catfm.ui.parts.picker import Picker
+from catfm.ui.parts.result import next_steps
+from catfm.ui.parts.stage import Stage
+from catfm.ui.parts.widgets import start_button
+from catfm.ui.picture import Picture, inputs_of, name_of
+from catfm.ui.temp_files import new_folder
+from catfm.ui.unchecked import Slider
 
-EXAMPLES = [("In this style", [["cat, stained glass"]]), ("Of this subject", [["rocket, watercolour"]])]
+EXAMPLES = [
+    Example("In this style", [["cat, stained glass"]]),
+    Example("Of this subject", [["rocket, watercolour"]], {"by": "content"}),
+]
+MOST_RESULTS = 200
 METHOD_CHOICES = [
     ("CAtFM", "catfm"),
     ("StyleDecoupler", "decoupler"),
@@ -34,27 +45,22 @@ def method_choice(name: str) -> gr.Radio:
 
 def find(
     studio: Studio, queries: Sequence[Input], by: str, count: int, method: str, typed: Description
-) -> Iterator[Progress | list[Neighbour]]:
+) -> Iterator[Progress | tuple[list[Neighbour], Scale]]:
     yield Progress(0, "Reading the query")
     sources, finder = studio.inputs.take(queries), studio.finder(method)
     yield from (Progress(0, note, lasting=True) for note in notes_on(sources))
     yield from finder.preparing()
-    yield finder.find(sources, by, count, typed)
+    yield finder.find(sources, by, count, typed), studio.scorer(method).scale(by)
 
 
 class SearchTab:
     def __init__(self, page: Page) -> None:
         self.page = page
-        examples = example_row("search", [(title, trays[0]) for title, trays in EXAMPLES])
+        examples = Examples("search", EXAMPLES)
         with gr.Row():
-            with gr.Column(scale=2, min_width=300):
-                self.tray = Tray(page, "search-pictures", "Pictures to match", "style", MAX_REFERENCES)
-                self.words = gr.Textbox(
-                    label="Or in words",
-                    placeholder="woodcut",
-                    max_length=MAX_WORDS,
-                    max_lines=1,
-                    elem_id="search-words",
+            with gr.Column(min_width=300):
+                self.picker = Picker(
+                    page, "search-pictures", "Pictures to match", "style", "woodcut", MAX_REFERENCES
                 )
                 self.by = gr.Radio(
                     [("Style", "style"), ("Content", "content")],
@@ -62,10 +68,10 @@ class SearchTab:
                     label="Search by",
                     elem_id="search-by",
                 )
-                self.action = Action("Search", "search")
+                start = start_button("Search", "search")
                 with gr.Accordion("Advanced settings", open=False, elem_id="search-advanced"):
                     self.method = method_choice("search")
-                    self.count = gr.Slider(1, 200, 18, step=1, label="Results")
+                    self.count = Slider(1, MOST_RESULTS, 18, step=1, label="Results")
                     self.typed = [
                         gr.Textbox(
                             label=f"Describe the pictures' {factor}",
@@ -74,46 +80,38 @@ class SearchTab:
                         )
                         for factor in ("style", "content")
                     ]
-            with gr.Column(scale=3, min_width=300):
-                self.results = html(elem_id="search-results")
-                self.about = html(elem_id="search-about")
-                self.next = NextSteps(page, "search")
-                self.export = gr.DownloadButton(
-                    "Export the results (.csv)", size="sm", visible=False, elem_id="search-export"
+            with gr.Column(scale=2, min_width=320):
+                stage = Stage(
+                    page, "search", markup.placeholder("The nearest pictures appear here."), fleeting=True
                 )
-        settings = [{self.by: by, self.words: ""} for by in ("style", "content")]
-        self.action.bind(
+        stage.bind(
             self._search,
-            [self.tray.held, self.words, self.by, self.method, self.count, *self.typed],
-            [self.results, self.about, self.export, *self.next.outputs],
-            also=[bind_trays(examples, EXAMPLES, [self.tray], settings), self.words.submit],
+            [self.picker.view, self.by, self.method, self.count, *self.typed],
+            start.click,
+            examples.bind([self.picker], by=self.by),
+            self.picker.view.submit,
         )
-        self.results.click(self._choose, None, [self.about, *self.next.outputs], **QUIET)
-        page.revision.change(lambda: "", None, self.results, **QUIET)
 
-    def _search(self, values: Values) -> Iterator[Values]:
-        bench, words, by = self.page.bench, (values[self.words] or "").strip(), values[self.by]
-        queries: list[Input] = [*self.tray.read(values, needed=False), *[Words(words)] * bool(words)]
-        if not queries:
+    def _search(self, values: Values) -> Work:
+        bench, by = self.page.bench, values[self.by]
+        if not (chosen := self.picker.chosen(values)):
             raise CatfmError("There is nothing to search for yet. Choose a picture, or type a few words.")
         typed, collection = Description(*(values[box] or "" for box in self.typed)), bench.collection
-        hits, notes = yield from self.action.following(
-            bench.run(find, queries, by, values[self.count], values[self.method], typed)
+        count, queries = (
+            whole_number("Results", values[self.count], 1, MOST_RESULTS),
+            (yield from inputs_of(chosen)),
         )
-        rows = ([str(collection.items[hit.row].path), round(hit.similarity, 4), hit.caption] for hit in hits)
-        table = save_table(["path", "similarity", "caption"], rows, bench.new_folder() / "search.csv")
-        yield {
-            self.results: markup.neighbours(hits, f"Nearest in {by}", clickable=True, kind="wide"),
-            self.about: markup.hint("Click a result to use it."),
-            self.export: gr.DownloadButton(value=str(table), visible=True),
-            self.action.status: markup.notice(*notes),
-            **self.next.offering(None),
-        }
-
-    def _choose(self, event: gr.EventData) -> Values:
-        collection = self.page.bench.collection
-        row = clicked_row(event, len(collection))
-        return {
-            self.about: markup.section(collection.items[row].caption),
-            **self.next.offering(collection.thumbnail(row)),
-        }
+        hits, scale = yield from result_of(bench.run(find, queries, by, count, values[self.method], typed))
+        rows = ([collection.items[hit.row].path, round(hit.similarity, 4), hit.caption] for hit in hits)
+        table = save_table(["path", "similarity", "caption"], rows, new_folder() / "search.csv")
+        export = markup.download("Export the results (.csv)", table)
+        pictures = (Picture.of_row(collection, hit.row) for hit in hits)
+        found = neighbours(
+            hits,
+            None if isinstance(chosen[0], Words) else scale,
+            f"Nearest in {by} to {' and '.join(map(name_of, chosen))}",
+            lambda hit: markup.chooses(hits.index(hit)),
+            "wide",
+        )
+        steps = (markup.section(picture.name) + next_steps(picture, export) for picture in pictures)
+        yield Result(markup.box("found", markup.panes(steps, after=found)))

@@ -1,64 +1,75 @@
 """The Separate tab."""
 
-from collections.abc import Iterator
-from functools import partial
-
 import gradio as gr
 
 from catfm.decoders.options import Options
 from catfm.studio import Studio
 from catfm.studio.records import Record
-from catfm.ui.parts import pins
-from catfm.ui.parts.context import Action, Page, Values
+from catfm.studio.results import Outcome
+from catfm.ui.jobs import Work
+from catfm.ui.parts import markup
+from catfm.ui.parts.context import Page, Restorer, Values
 from catfm.ui.parts.controls import Controls
-from catfm.ui.parts.examples import bind_examples, example_row
+from catfm.ui.parts.examples import Example, Examples
+from catfm.ui.parts.painting import bind_painting, drawn, pin
 from catfm.ui.parts.picker import Picker
-from catfm.ui.parts.result import ResultView, Takeaway, in_progress
-from catfm.ui.parts.unclip_offer import UnclipOffer
+from catfm.ui.parts.restore import refilled
+from catfm.ui.parts.result import Sheet
+from catfm.ui.parts.stage import Stage
+from catfm.ui.parts.widgets import start_button
+from catfm.ui.picture import Choice, inputs_of, name_of, stem_of
 
 EXAMPLES = [
-    ("Mosaic cat", ["cat, mosaic"]),
-    ("Watercolour temple", ["temple, watercolour"]),
-    ("Pointillist coffee", ["coffee, pointillism"]),
+    Example("Mosaic cat", [["cat, mosaic"]]),
+    Example("Watercolour temple", [["temple, watercolour"]]),
+    Example("Pointillist coffee", [["coffee, pointillism"]]),
 ]
 
 
 class SeparateTab:
     def __init__(self, page: Page) -> None:
-        self.page, self.views = page, []
-        examples = example_row("separate", EXAMPLES)
+        self.page = page
+        examples = Examples("separate", EXAMPLES)
         with gr.Row():
             with gr.Column(min_width=300):
-                self.picker = Picker(page, "separate", "picture", "Picture", "style", height=340)
-                self.action = Action("Separate", "separate")
-                self.offer = UnclipOffer(page, "separate", self.action)
-            for factor in ("content", "style"):
-                with gr.Column(min_width=300):
-                    self.views.append(ResultView(page, f"separate-{factor}", factor.title(), 340))
-        self.controls = Controls(page, "separate")
-        self.takeaway = Takeaway(page, "separate")
-
-        self.offer.bind(
-            self._separate,
+                self.picker = Picker(page, "picture", "Picture", "style")
+                start = start_button("Separate", "separate")
+                self.controls = Controls(page, "separate")
+            with gr.Column(scale=2, min_width=320):
+                stage = Stage(page, "separate", markup.placeholder("Its content and its style appear here."))
+        view = self.picker.view
+        bind_painting(
+            stage,
             self.controls,
-            lambda _: 2,
-            self.picker.inputs,
-            [*(widget for view in self.views for widget in view.outputs), *self.takeaway.outputs, page.pins],
-            also=[bind_examples(examples, EXAMPLES, [self.picker])],
+            self._separate,
+            [view],
+            start.click,
+            examples.bind([self.picker]),
+            view.submit,
         )
-        page.restorers["separate"] = ([*self.controls.inputs, *self.picker.components], self._restore)
+        stage.bind_again()
+        page.restorers["separate"] = Restorer([view, *self.controls.components], self._restore)
 
-    def _separate(self, values: Values, options: Options) -> Iterator[Values]:
-        bench, model = self.page.bench, self.page.bench.studio.model
-        work = bench.run(Studio.separate, self.picker.read(values), options, pictures=2)
-        outcome, notes = yield from self.action.following(work, partial(in_progress, self.views))
-        record = Record.of("separate", model.name, outcome.inputs, options)
-        updates = self.takeaway.done(outcome, record) | self.action.saying(notes)
-        for view, panel in zip(self.views, outcome.panels, strict=True):
-            updates |= view.done(panel, record)
-        yield updates | {
-            self.page.pins: pins.with_outcome(values[self.page.pins], outcome, model.encoder.identity)
-        }
+    def _separate(self, values: Values, options: Options) -> Work:
+        bench, chosen = self.page.bench, self.picker.read(values)
+        (picture,) = yield from inputs_of(chosen)
+        sheet, stem = Sheet(bench.studio), stem_of(*chosen)
 
-    def _restore(self, record: Record) -> Values:
-        return self.controls.restoring(record.options) | self.picker.restoring(record.inputs[0])
+        def draw(outcome: Outcome) -> str:
+            record = Record.of("separate", sheet.studio.model.name, outcome.inputs, options)
+            halves = (
+                markup.box(
+                    f"half {factor}",
+                    sheet.picture(f"The {factor} of {name_of(chosen[0])}", panel, record, f"{stem}-{factor}"),
+                    sheet.facts(panel, factor),
+                )
+                for factor, panel in zip(("content", "style"), outcome.panels, strict=True)
+            )
+            return markup.box("columns", *halves) + sheet.takeaway(outcome, record, f"{stem}-halves")
+
+        outcome = yield from drawn(bench.run(Studio.separate, picture, options, pictures=2), draw)
+        pin(self.page, values, outcome, chosen)
+        return 2
+
+    def _restore(self, record: Record, choices: list[Choice | None]) -> Values:
+        return refilled([self.picker], record, choices) | self.controls.restoring(record.options)

@@ -1,0 +1,91 @@
+"""Long work, done in turn on a thread of its own. The page only looks at it, so it can always answer and cancel."""
+
+import contextvars
+import queue
+import threading
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from catfm.ui.failures import explain
+
+Work = Generator[Any, None, Any]
+"""Yields `catfm.progress.Step`s, and a `Result` whenever it has more to show."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """All that a tab shows of one run. `again` is the work that its own button starts."""
+
+    html: str
+    again: Callable[[], Work] | None = None
+
+
+class Job:
+    """`step` and `result` are the latest of each. Once it is cancelled, neither changes."""
+
+    def __init__(self, work: Work) -> None:
+        self.step: Any = None
+        self.result: Result | None = None
+        self.notes: tuple[str, ...] = ()
+        self.problem, self.cancelled = "", False
+        self.ended = threading.Event()
+        # ZeroGPU finds whose quota to spend in the request's context.
+        self._work, self._context = work, contextvars.copy_context()
+
+    def cancel(self) -> None:
+        """It counts as ended at once, and its work stops at the next step."""
+        if not self.ended.is_set():
+            self.cancelled = True
+            self.ended.set()
+
+    def run(self) -> None:
+        try:
+            if not self.cancelled:
+                self._context.run(self._follow)
+        except Exception as error:
+            self.problem = explain(error)
+        finally:
+            self.ended.set()
+
+    def _follow(self) -> None:
+        with closing(self._work):
+            for step in self._work:
+                if self.cancelled:
+                    return
+                if isinstance(step, Result):
+                    self.result = step
+                elif hasattr(step, "fraction"):
+                    self.step, self.notes = step, tuple(dict.fromkeys((*self.notes, *step.notes)))
+
+
+class Line:
+    """Runs jobs one at a time, in the order in which they came."""
+
+    def __init__(self) -> None:
+        self._jobs: list[Job] = []
+        self._waiting: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def add(self, job: Job) -> Job:
+        self._jobs.append(job)
+        self._waiting.put(job)
+        return job
+
+    def ahead_of(self, job: Job) -> int:
+        jobs = list(self._jobs)
+        return sum(not other.cancelled for other in jobs[: jobs.index(job)]) if job in jobs else 0
+
+    def close(self) -> None:
+        for job in list(self._jobs):
+            job.cancel()
+        self._waiting.put(None)
+
+    def _serve(self) -> None:
+        while job := self._waiting.get():
+            job.run()
+            self._jobs.remove(job)

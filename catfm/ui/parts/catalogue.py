@@ -1,0 +1,39 @@
+"""The collection's pictures, in the order in which a picker offers them."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from catfm.collection import Collection
+from catfm.ui.picture import Picture
+
+SHOWN = 200
+
+
+def offered(collection: Collection, leads_with: str, wanted: str) -> dict[str, Any]:
+    rows = varied_order(collection, leads_with, wanted)
+    more = f"The first {SHOWN} of {len(rows):,}. Filter to find others." if len(rows) > SHOWN else ""
+    return {
+        "pictures": [
+            Picture.of_row(collection, row).to_client() | {"caption": collection.items[row].caption}
+            for row in rows[:SHOWN]
+        ],
+        "hint": more if rows else "No picture has those words in its name or labels.",
+    }
+
+
+def varied_order(collection: Collection, label: str, wanted: str = "") -> list[int]:
+    """The rows that hold every word of `wanted`: one of each `label` first, then a second of each, and so on."""
+    words = wanted.casefold().split()
+    groups: dict[str, list[int]] = {}
+    for row, item in enumerate(collection.items):
+        if not words or all(
+            word in " ".join([Path(item.path).name, *item.labels.values()]).casefold() for word in words
+        ):
+            groups.setdefault(item.labels.get(label, ""), []).append(row)
+    turn: Counter[int] = Counter()
+    for number, rows in enumerate(groups.values()):
+        # Styles start on different subjects, so that the first tiles do not all show one.
+        start = number if label == "style" else 0
+        turn.update({row: (place - start) % len(rows) for place, row in enumerate(rows)})
+    return sorted((row for rows in groups.values() for row in rows), key=lambda row: turn[row])

@@ -1,0 +1,89 @@
+"""What the map says of its focus, in the space that it is arranged by."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from catfm.collection.atlas import Atlas
+from catfm.collection.gallery import Neighbour, in_space
+from catfm.model.inputs import Words
+from catfm.storage.tables import save_table
+from catfm.studio import Studio
+from catfm.ui.parts import markup
+from catfm.ui.parts.map_figure import pin_url
+from catfm.ui.parts.neighbours import neighbours, scale_of
+from catfm.ui.parts.pins import Focus
+from catfm.ui.parts.result import next_steps
+from catfm.ui.picture import Picture, name_of
+from catfm.ui.temp_files import file_url, new_folder
+
+FOUND, NEIGHBOURS, MOST_SHOWN = 12, 6, 60
+WELCOME = markup.hint(
+    "Each dot is a picture; similar ones lie close together. Hover to see one, click it for its neighbours, "
+    "or use the lasso in the map's corner. Pictures from the other tabs appear as stars."
+)
+
+
+class MapPanel:
+    def __init__(self, studio: Studio, atlas: Atlas) -> None:
+        self.studio, self.atlas, self.collection = studio, atlas, atlas.gallery.collection
+
+    def about(self, focus: Focus | None) -> tuple[str, list[int]]:
+        """The panel, and the rows to ring. A focus that the collection or the encoder has lost gives the welcome."""
+        focus, rows, painters = focus or Focus(), self.collection.rows, self.atlas.painters
+        if focus.lasso is not None:
+            chosen = sorted({rows[key] for key in focus.lasso if key in rows})
+            return self._selection(chosen), chosen
+        if focus.key in rows:
+            picture, raw = Picture.of_row(self.collection, row := rows[focus.key]), self.atlas.gallery.raw
+            caption = " · ".join(dict.fromkeys([self.collection.items[row].caption, picture.name]))
+            return _large(picture, caption) + self._around(raw[row], skip=row), [row]
+        if focus.painter is not None and painters and 0 <= focus.painter < len(painters.names):
+            title = markup.section(painters.names[focus.painter]) + markup.hint(
+                painters.movements[focus.painter]
+            )
+            return title + self._around(painters.vectors[painters.painter == focus.painter].mean(dim=0)), []
+        if not (pin := focus.pin) or pin.encoder != self.studio.model.encoder.identity:
+            return WELCOME, []
+        if isinstance(pin.choice, Words):
+            near = self._nearest(pin.vector, FOUND)
+            found = [hit.row for hit in near]
+            return self._export(found) + neighbours(
+                near, None, f"Nearest to {name_of(pin.choice)}", self._go
+            ), found
+        shown = _large(pin.choice, pin.choice.name) if pin_url(pin) else markup.section(pin.choice.name)
+        return shown + self._around(pin.vector), []
+
+    def _nearest(self, vector: Tensor, count: int) -> list[Neighbour]:
+        space = self.atlas.space
+        return self.atlas.gallery.nearest(in_space(self.studio.model, vector[None], space)[0], space, count)
+
+    def _go(self, near: Neighbour) -> str:
+        return markup.sends("click", kind="picture", id=self.collection.items[near.row].key)
+
+    def _around(self, vector: Tensor, skip: int | None = None) -> str:
+        """A far-off picture still lands somewhere on a map, so its neighbours' closeness is always shown."""
+        near = [hit for hit in self._nearest(vector, NEIGHBOURS + 1) if hit.row != skip][:NEIGHBOURS]
+        painters = [name for name, _ in self.atlas.nearest_painters(vector)]
+        about = neighbours(
+            near, scale_of(self.studio, self.atlas.space), f"Nearest in {self.atlas.space}", self._go
+        )
+        return about + markup.chips("Nearest painters", painters) * bool(painters)
+
+    def _selection(self, rows: Sequence[int]) -> str:
+        if not rows:
+            return markup.hint("The lasso holds none of the collection's pictures.")
+        hits = (self.atlas.gallery.neighbour(row, 0) for row in rows[:MOST_SHOWN])
+        shown = (markup.tile(file_url(hit.thumbnail), hit.caption, does=self._go(hit)) for hit in hits)
+        heading = f"{len(rows):,} selected" + f", of which the first {MOST_SHOWN}" * (len(rows) > MOST_SHOWN)
+        return self._export(rows) + markup.tiles(shown, heading, "small")
+
+    def _export(self, rows: Sequence[int]) -> str:
+        items, labels = (self.collection.items[row] for row in rows), self.collection.label_names
+        lines = ([item.path, *(item.labels.get(name, "") for name in labels)] for item in items)
+        table = save_table(["path", *labels], lines, new_folder() / "selection.csv")
+        return markup.box("buttons", markup.download("Export these (.csv)", table))
+
+
+def _large(picture: Picture, caption: str) -> str:
+    return markup.tiles([markup.tile(picture.url, caption, caption)], kind="large") + next_steps(picture)

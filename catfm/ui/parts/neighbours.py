@@ -1,0 +1,38 @@
+"""A collection's nearest pictures, with how close they really are."""
+
+from collections.abc import Callable, Sequence
+
+from catfm.collection.gallery import Neighbour
+from catfm.search.scoring import Scale
+from catfm.studio import Studio
+from catfm.ui.parts import markup
+from catfm.ui.temp_files import file_url
+
+EXPLAINED = "Closeness is 0% for unrelated pictures, and 100% for the same one."
+NOTHING_CLOSE = "Nothing in the collection is close. These are only the nearest."
+
+
+def scale_of(studio: Studio, space: str) -> Scale:
+    return studio.scorer("raw").scale("style") if space == "raw" else studio.scorer().scale(space)
+
+
+def neighbours(
+    found: Sequence[Neighbour],
+    scale: Scale | None,
+    heading: str = "Nearest pictures",
+    does: Callable[[Neighbour], str] = lambda near: "",
+    kind: str = "",
+) -> str:
+    """Words have no `scale`, since they never come as close to a picture as another picture does."""
+
+    def tile(near: Neighbour) -> str:
+        figure = f"{max(0, scale.closeness(near.similarity)):.0%} " if scale else ""
+        return markup.tile(file_url(near.thumbnail), near.caption, figure + near.caption, does(near))
+
+    far = bool(scale and found and found[0].similarity < scale.close)
+    return (
+        markup.section(heading)
+        + markup.box("far", markup.hint(NOTHING_CLOSE)) * far
+        + markup.tiles(map(tile, found), kind=f"neighbours {kind}")
+        + markup.hint(EXPLAINED) * bool(scale and heading)
+    )

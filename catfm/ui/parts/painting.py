@@ -1,0 +1,82 @@
+"""What the tabs that paint share: following a studio's action, and offering to paint it again with unCLIP."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from catfm.decoders.options import Options
+from catfm.decoders.unclip import cpu_minutes, download_gb, unclip_on_disk
+from catfm.errors import CatfmError
+from catfm.progress import relay
+from catfm.studio.results import Outcome
+from catfm.ui.jobs import Result, Work
+from catfm.ui.parts import markup
+from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.controls import Controls
+from catfm.ui.parts.pins import Pin, with_pins
+from catfm.ui.parts.stage import Stage
+from catfm.ui.picture import Choice
+from catfm.ui.workbench import Workbench
+from unclip_decode.settings import MAX_SIZE
+
+Paint = Callable[[Values, Options], Work]
+"""Returns how many pictures it made."""
+
+
+def drawn(action: Iterator[Outcome], draw: Callable[[Outcome], str]) -> Work:
+    """The action's steps, each with all that `draw` makes of it. Returns the last."""
+    for outcome in action:
+        if outcome.panels:
+            yield Result(draw(outcome))
+        yield outcome
+    return outcome
+
+
+def pin(
+    page: Page, values: Values, outcome: Outcome, inputs: Sequence[Choice], results: Sequence[Choice] = ()
+) -> None:
+    """Put a finished action's pictures on the visitor's map. Several results are the frames of a path."""
+    encoder, visit = page.bench.studio.model.encoder.identity, values[page.visit]
+    kind = "frame" if len(results) > 1 else "result"
+    pins = [Pin(c, "input", encoder, s.vector) for c, s in zip(inputs, outcome.inputs, strict=True)]
+    pins += [Pin(c, kind, encoder, p.vector) for c, p in zip(results, outcome.panels, strict=False)]
+    visit.pins = with_pins(visit.pins, pins)
+
+
+def bind_painting(
+    stage: Stage, controls: Controls, paint: Paint, inputs: Sequence[Any], *triggers: Any
+) -> None:
+    """A preview keeps what it was made of, so its button paints that result, whatever has been chosen since."""
+    bench = stage.page.bench
+
+    def painting(values: Values, options: Options, model: str) -> Work:
+        if model != bench.studio.model.fingerprint:
+            raise CatfmError("That preview was made with another model. Make it again.")
+        if bench.uses_unclip(options):
+            yield from bench.fetching_unclip()
+        results = [Result("")]
+
+        def noted(step: object) -> object:
+            results[0] = step if isinstance(step, Result) else results[0]
+            return step
+
+        pictures = yield from relay(paint(values, options), noted)
+        better = replace(options, decoder="unclip", size=options.size and min(options.size, MAX_SIZE))
+        if not bench.uses_unclip(options) and (label := _offer(bench, better, pictures)):
+            button = markup.box("offer", markup.button(label, markup.sends("submit")))
+            yield Result(button + results[0].html, lambda: painting(values, better, model))
+
+    def start(values: Values) -> Work:
+        yield from painting(values, controls.read(values), bench.studio.model.fingerprint)
+
+    stage.bind(start, [*inputs, *controls.inputs], *triggers)
+
+
+def _offer(bench: Workbench, options: Options, pictures: int) -> str:
+    """The button's label, if unCLIP can be had. On a Space's CPU, one visitor's picture would hold up everyone."""
+    if not bench.studio.unclip or bench.unclip_problem or (bench.hosted and not bench.unclip_paints):
+        return ""
+    costs = [] if unclip_on_disk() else [f"a download of {download_gb(bench.device)} GB"]
+    if bench.device.type == "cpu":
+        costs.append(f"about {max(1, pictures * options.variations * cpu_minutes(options)):,.0f} min")
+    return f"Paint with unCLIP ({', then '.join(costs)})" if costs else "Paint with unCLIP"

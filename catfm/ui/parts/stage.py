@@ -1,0 +1,144 @@
+"""Where a tab shows its one result. Status, Cancel and result are a single value, so each update is complete."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any
+
+import gradio as gr
+
+from catfm.errors import CatfmError
+from catfm.ui.failures import in_page_words
+from catfm.ui.jobs import Job, Line, Work
+from catfm.ui.parts import markup
+from catfm.ui.parts.context import AT_ONCE, QUIET, Page, Run, Values, Visit
+from catfm.ui.parts.widgets import scripted, sent
+
+TEMPLATE = (
+    '<div class="stage-bar"><div class="stage-status" role="status"></div>'
+    '<button class="small-button cancel" data-event="stop" hidden>Cancel</button></div>'
+    '<div class="stage-body" tabindex="-1"></div>'
+)
+# The key of what a trigger sent, among a work's values.
+SENT = "sent"
+MOST_WATCHING = 160
+SECONDS_BETWEEN_LOOKS = 0.08
+# Gradio notices that a browser has gone only when it has something to send.
+LONGEST_SILENCE = 2
+
+
+class Stage:
+    """It shows `empty` until it has a result. A `fleeting` one's result goes with the model or the collection."""
+
+    def __init__(
+        self, page: Page, name: str, empty: str = "", fleeting: bool = False, line: Line | None = None
+    ) -> None:
+        self.page, self.name, self.empty = page, name, empty
+        self.line = page.bench.line if line is None else line
+        first = {"began": 0, "status": "", "body": empty}
+        self.view = scripted("plotly stage", TEMPLATE, first, elem_id=f"{name}-stage", elem_classes="stage")
+        page.stages.append(self)
+        if fleeting:
+            page.renew(self.view, self._renewed)
+
+    def showing(self, body: str, status: str = "") -> str:
+        """A value for `view`, for a stage that runs nothing."""
+        return json.dumps({"began": time.time(), "status": status, "body": body})
+
+    def bind(self, work: Callable[[Values], Work], inputs: Sequence[Any], *triggers: Any) -> list[Any]:
+        """Each trigger starts `work` in place of whatever this stage is running. It is given the visit too."""
+
+        async def start(values: Values, event: gr.EventData) -> AsyncIterator[Any]:
+            visit: Visit = values[self.page.visit]
+
+            def in_turn() -> Work:
+                run.revision = self.page.bench.revision
+                yield from work(values | {SENT: sent(event)})
+
+            before = self.cancel(visit)
+            run = visit.runs[self.name] = Run(Job(in_turn()), time.time(), before.result if before else None)
+            self.line.add(run.job)
+            try:
+                async for view in self._watching(visit, run):
+                    yield view
+            finally:
+                run.job.cancel()
+
+        settings = {"concurrency_id": "stages", "concurrency_limit": MOST_WATCHING, **QUIET}
+        return [trigger(start, {self.page.visit, *inputs}, self.view, **settings) for trigger in triggers]
+
+    def bind_again(self) -> None:
+        """For results that have a button of their own."""
+
+        def again(values: Values) -> Work:
+            earlier = values[self.page.visit].runs[self.name].earlier
+            if not earlier or not earlier.again:
+                raise CatfmError("That result has expired. Make it again.")
+            yield from earlier.again()
+
+        self.bind(again, [], self.view.submit)
+
+    def cancel(self, visit: Visit) -> Run | None:
+        if run := visit.runs.get(self.name):
+            run.job.cancel()
+        return run
+
+    async def _watching(self, visit: Visit, run: Run) -> AsyncIterator[Any]:
+        shown, since = "", time.monotonic()
+        while visit.runs.get(self.name) is run:
+            running = not run.job.ended.is_set()
+            if (view := self._view(run, running)) != shown or time.monotonic() - since > LONGEST_SILENCE:
+                shown, since = view, time.monotonic()
+                yield view
+            if not running:
+                return
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+
+    def _view(self, run: Run, running: bool) -> str:
+        own, result = run.job.result, run.result
+        return json.dumps(
+            {
+                "began": run.began,
+                "running": running,
+                "status": self._status(run, running),
+                "body": result.html if result else self.empty,
+                "earlier": bool(result and result.html and not own),
+            }
+        )
+
+    def _status(self, run: Run, running: bool) -> str:
+        job = run.job
+        if running and job.step:
+            return markup.progress(job.step.message, job.step.fraction)
+        if running:
+            ahead = self.line.ahead_of(job)
+            return markup.progress(
+                f"Waiting for {ahead} other job{'s' * (ahead > 1)}" if ahead else "Starting"
+            )
+        if job.cancelled:
+            return markup.notices(
+                ["Cancelled." + " What is shown is unfinished." * bool(job.result), *job.notes]
+            )
+        return (markup.problem(in_page_words(job.problem)) if job.problem else "") + markup.notices(job.notes)
+
+    def _renewed(self, visit: Visit) -> Any:
+        run = visit.runs.get(self.name)
+        if not run:
+            return gr.skip()
+        run.earlier = None
+        if run.revision in (None, self.page.bench.revision):
+            return gr.skip() if run.job.result or not run.job.ended.is_set() else self._view(run, False)
+        visit.runs.pop(self.name).job.cancel()
+        return self.showing(self.empty)
+
+
+def bind_cancelling(page: Page) -> None:
+    """One listener serves every stage."""
+    stages = {stage.view.elem_id: stage for stage in page.stages}
+
+    def cancel(visit: Visit, event: gr.EventData) -> None:
+        if stage := stages.get(event.target and event.target.elem_id):
+            stage.cancel(visit)
+
+    gr.on([stage.view.stop for stage in page.stages], cancel, page.visit, None, **AT_ONCE)

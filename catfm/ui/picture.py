@@ -1,0 +1,127 @@
+"""A picture on the page: its original, the name that the user knows it by, and its place in a collection."""
+
+import re
+import shutil
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from catfm.collection import Collection
+from catfm.errors import CatfmError, printable
+from catfm.model.inputs import Words
+from catfm.pictures import read_picture
+from catfm.pictures.file_types import SUFFIXES
+from catfm.pictures.folders import Entry
+from catfm.progress import Progress
+from catfm.storage.atomic import replacing
+from catfm.storage.derived import digest
+from catfm.ui.client_paths import REFUSAL, may_read
+from catfm.ui.temp_files import file_url, new_folder, served
+
+SHOWN_SIDE = 512
+LONGEST_NAME, LONGEST_STEM = 200, 40
+starter = cache(Collection.starter)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One from a collection has its `key` there, its `thumbnail`, and the `stamp` of the file as it was indexed."""
+
+    path: Path
+    name: str
+    collection: str = ""
+    key: str = ""
+    thumbnail: Path | None = None
+    stamp: str = ""
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Picture":
+        return cls(path, printable(path.name))
+
+    @classmethod
+    def of_row(cls, collection: Collection, row: int) -> "Picture":
+        """Its name has its folder's, since `01.jpg` may be in every one."""
+        item, path, thumbnail = collection.items[row], collection.original(row), collection.thumbnail(row)
+        if path == thumbnail:
+            return cls(path, item.caption, collection.name, item.key, thumbnail)
+        name = printable(f"{path.parent.name}/{path.name}")
+        return cls(path, name, collection.name, item.key, thumbnail, item.stamp)
+
+    @classmethod
+    def from_client(cls, sent: object, collection: Collection) -> "Picture":
+        """The reverse of `to_client`, and the only way in for a picture that a browser names."""
+        fields = sent if isinstance(sent, dict) else {}
+        name = printable(fields.get("name") or "")[:LONGEST_NAME]
+        if key := str(fields.get("key") or ""):
+            for known in (collection, starter()):
+                if key in known.rows:
+                    return cls.of_row(known, known.rows[key])
+            raise CatfmError(f"{name} is no longer in the open collection. Pick another picture.")
+        if not may_read(fields.get("file"), collection):
+            raise CatfmError(REFUSAL)
+        path = Path(fields["file"])
+        return cls(path, name or printable(path.name))
+
+    @classmethod
+    def find(cls, name: str, checksum: str, collection: Collection) -> "Picture | None":
+        """The picture that a record names, if a collection has it. With no checksum, its name must be unique."""
+        for known in (collection, starter()):
+            rows = [row for row, item in enumerate(known.items) if checksum and item.checksum == checksum]
+            named = [row for row, item in enumerate(known.items) if Path(item.path).name == name]
+            rows += [
+                row for row in named if checksum and Entry(known.original(row), {}).checksum() == checksum
+            ]
+            if rows or (not checksum and len(named) == 1):
+                return cls.of_row(known, (rows or named)[0])
+        return None
+
+    def reference(self) -> dict[str, Any]:
+        """What a browser sends back."""
+        place = {"collection": self.collection, "key": self.key} if self.key else {"file": str(self.path)}
+        return {"name": self.name, **place}
+
+    def to_client(self) -> dict[str, Any]:
+        return {**self.reference(), "url": self.url}
+
+    @property
+    def url(self) -> str:
+        """Of a small copy, read as the encoder reads the original, which a browser may not be able to show."""
+        if self.thumbnail:
+            return file_url(self.thumbnail)
+        if not (copy := served() / "small" / f"{digest(str(self.path))}.jpg").exists():
+            picture = read_picture(self.path, SHOWN_SIDE)
+            picture.thumbnail((SHOWN_SIDE, SHOWN_SIDE))
+            with replacing(copy) as draft:
+                picture.save(draft, quality=90)
+        return file_url(copy)
+
+
+Choice = Picture | Words
+
+
+def name_of(choice: Choice) -> str:
+    return f"“{choice.text}”" if isinstance(choice, Words) else choice.name
+
+
+def stem_of(*choices: Choice) -> str:
+    """For the name of a file made from them."""
+    names = [choice.text if isinstance(choice, Words) else choice.name for choice in choices]
+    bare = (name.rpartition(".")[0] if Path(name).suffix.lower() in SUFFIXES else name for name in names)
+    return "_".join(re.sub(r"\W+", "-", name)[:LONGEST_STEM].strip("-") or "picture" for name in bare)
+
+
+def inputs_of(choices: Sequence[Choice]) -> Generator[Progress, None, list[Any]]:
+    """Paths and words, as a studio takes them. An original that has gone or changed gives way to its thumbnail."""
+    inputs: list[Any] = []
+    for choice in choices:
+        if isinstance(choice, Words):
+            inputs.append(choice)
+        elif choice.thumbnail and choice.stamp and Entry(choice.path, {}).stamp != choice.stamp:
+            said = f"{choice.name} has moved or changed since it was indexed, so its small copy was used."
+            yield Progress(0, said, lasting=True)
+            inputs.append(Path(shutil.copy(choice.thumbnail, new_folder() / choice.path.name)))
+        else:
+            inputs.append(choice.path)
+    return inputs

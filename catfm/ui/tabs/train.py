@@ -1,0 +1,170 @@
+"""Training a model, on the user's own computer."""
+
+import csv
+import re
+import time
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+
+import gradio as gr
+
+from catfm.errors import CatfmError, whole_number
+from catfm.model.loading import named_models
+from catfm.pictures.folders import Entry
+from catfm.progress import Progress
+from catfm.storage.atomic import replacing
+from catfm.storage.locations import cache, expand
+from catfm.subprocesses import run_trainer
+from catfm.ui.jobs import Result, Work
+from catfm.ui.parts import markup
+from catfm.ui.parts.context import AT_ONCE, Page, Values
+from catfm.ui.parts.stage import SENT, Stage
+from catfm.ui.parts.widgets import html, start_button, typed_path
+from catfm.ui.tabs.models import ModelChoice
+
+NAME = re.compile(r"\w[\w-]{0,59}")
+RESERVED = ("auto", "scflow", "none")
+MOST_STEPS = 1_000_000
+CURVES = {
+    "loss": "y",
+    "validation merge cosine": "y2",
+    "validation style accuracy": "y2",
+    "validation content accuracy": "y2",
+}
+
+
+class TrainTab:
+    def __init__(self, page: Page) -> None:
+        self.bench = page.bench
+        models = ModelChoice(page)
+        html(markup.section("Train your own"))
+        with gr.Row():
+            with gr.Column(min_width=300):
+                self.kind = gr.Radio(
+                    [("Words", "words"), ("A folder", "folder")],
+                    value="words",
+                    label="Learn from",
+                    elem_id="train-kind",
+                )
+                with gr.Row() as words:
+                    self.lists = [
+                        gr.Textbox(
+                            label=f"{label}, one a line",
+                            placeholder=example,
+                            lines=6,
+                            min_width=140,
+                            elem_id=f"train-{label.lower()}",
+                        )
+                        for label, example in (
+                            ("Subjects", "a lighthouse\na fox"),
+                            ("Styles", "woodcut\nart nouveau poster"),
+                        )
+                    ]
+                self.folder = gr.Textbox(
+                    label="Folder",
+                    info="It needs the same contents in several styles: STYLE/CONTENT.jpg, or a labels.csv.",
+                    visible=False,
+                    max_lines=1,
+                    elem_id="train-folder",
+                )
+                with gr.Row():
+                    self.name = gr.Textbox(
+                        "my-model", label="Name", max_lines=1, min_width=140, elem_id="train-name"
+                    )
+                    self.steps = gr.Number(
+                        400, label="Training steps", precision=0, min_width=140, elem_id="train-steps"
+                    )
+                start = start_button("Train", "train")
+            with gr.Column(min_width=300):
+                stage = Stage(
+                    page, "train", markup.placeholder("The loss appears here."), line=self.bench.training
+                )
+        self.kind.input(
+            lambda kind: (gr.Row(visible=kind == "words"), gr.Textbox(visible=kind == "folder")),
+            self.kind,
+            [words, self.folder],
+            **AT_ONCE,
+        )
+        inputs = [self.kind, *self.lists, self.folder, self.name, self.steps]
+        stage.bind(self._train, inputs, start.click)[0].then(
+            lambda: gr.Dropdown(models.choices()["choices"]), None, models.choice, **AT_ONCE
+        )
+        models.stage.bind(lambda values: models.open(str(values[SENT].get("model"))), [], stage.view.click)
+
+    def _train(self, values: Values) -> Work:
+        self.bench.check_local()
+        name, steps = (
+            (values[self.name] or "").strip(),
+            whole_number("Training steps", values[self.steps], 1, MOST_STEPS),
+        )
+        if not NAME.fullmatch(name):
+            raise CatfmError("Give the model a name of letters, digits and hyphens.")
+        if name.casefold() in map(str.casefold, (*named_models(), *RESERVED)):
+            raise CatfmError(f"There is already a model {name}. Choose another name.")
+        output, drawn, learning = cache() / "models" / name, 0.0, False
+        curves = output.with_name(f"{name}.training") / "curves.csv"
+        before = Entry(curves, {}).stamp  # An earlier run of that name may have left its own.
+        with closing(self._children(values, output, steps)) as work:
+            for step in work:
+                if time.monotonic() - drawn > 1:
+                    drawn, learning = time.monotonic(), learning or Entry(curves, {}).stamp != before
+                    shown = self._curves(curves) if learning else markup.placeholder("Preparing the data.")
+                    yield Result(markup.section(name) + shown)
+                yield step
+        use = markup.button(f"Use {name}", markup.sends("click", model=name))
+        yield Result(markup.section(f"{name} is ready") + markup.box("buttons", use) + self._curves(curves))
+
+    def _children(self, values: Values, output: Path, steps: int) -> Generator[Progress, None, None]:
+        encoder, device = self.bench.studio.model.config.encoder, self.bench.device
+        if values[self.kind] == "folder":
+            if not (typed := typed_path(values[self.folder])):
+                raise CatfmError("There is no folder yet. Type or paste its path.")
+            source = expand(typed).absolute()
+            if not source.exists():
+                raise CatfmError(f"There is no folder {typed}. Check the path.")
+        else:
+            folder = output.with_name(f"{output.name}.training")
+            for box, file in zip(self.lists, ("subjects.txt", "styles.txt"), strict=True):
+                if len([line for line in (values[box] or "").splitlines() if line.strip()]) < 2:
+                    raise CatfmError(
+                        "Type at least two subjects and two styles, one a line. Twenty of each work well."
+                    )
+                with replacing(folder / file) as draft:
+                    draft.write_text(values[box], encoding="utf-8", errors="replace")
+            source, lists = (
+                folder / "words.h5",
+                ("--contents", folder / "subjects.txt", "--styles", folder / "styles.txt"),
+            )
+            yield from run_trainer(
+                "grid", "words", *lists, "-o", source, "--encoder", encoder, "--device", device
+            )
+        yield from run_trainer(
+            "fit", source, "-o", output, "--steps", steps, "--set", f"encoder={encoder}", "--device", device
+        )
+
+    def _curves(self, path: Path) -> str:
+        if not path.exists():
+            return ""
+        rows = list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+        steps = [float(row["step"]) for row in rows]
+        lines = [
+            {
+                "type": "scatter",
+                "name": name,
+                "x": steps,
+                "y": [float(row[name]) for row in rows],
+                "yaxis": axis,
+            }
+            for name, axis in CURVES.items()
+            if name in rows[0]
+        ]
+        layout = {
+            "xaxis": {"title": {"text": "step"}},
+            "yaxis": {"title": {"text": "loss"}, "showgrid": False},
+            "yaxis2": {"overlaying": "y", "side": "right", "range": [0, 1.02], "showgrid": False},
+            "legend": {"orientation": "h", "y": 1.15},
+            "margin": {"t": 20},
+            "height": 400,
+        }
+        return markup.figure({"data": lines, "layout": layout})

@@ -1,0 +1,26 @@
+"""Gradio components that hand their values over as they came, so that our own checks speak.
+
+Gradio writes a stub beside this file, which hides anything else in it from mypy.
+"""
+
+from typing import Any
+
+import gradio as gr
+
+
+class Upload(gr.Image):
+    """Gradio's own decoding blackens transparency and fails without a message."""
+
+    is_template = True  # Otherwise the browser looks for a custom component.
+
+    def preprocess(self, payload: Any) -> Any:
+        return payload and (payload.url if (payload.url or "").startswith("data:") else payload.path)
+
+
+class Slider(gr.Slider):
+    """Gradio's own check fails on an empty box."""
+
+    is_template = True
+
+    def preprocess(self, payload: Any) -> Any:
+        return payload

@@ -1,0 +1,99 @@
+"""Jobs run in turn, stop when cancelled, and end with a sentence whatever goes wrong."""
+
+import pickle
+import threading
+
+import pytest
+
+from catfm.errors import CatfmError, first_line
+from catfm.model.inputs import EmbeddedInput
+from catfm.progress import Progress
+from catfm.studio.results import Outcome, Panel
+from catfm.ui import gpu_calls
+from catfm.ui.failures import in_page_words
+from catfm.ui.jobs import Job, Line, Result
+
+
+def test_jobs_take_turns_and_a_cancelled_one_is_closed_or_never_started():
+    began, go, events, line = threading.Event(), threading.Event(), [], Line()
+
+    def work(name):
+        try:
+            yield Result(f"{name}'s draft")
+            began.set()
+            go.wait()
+            yield Progress(1, f"{name}'s note", lasting=True)
+            yield Result(name)
+        finally:
+            events.append(name)
+
+    a, b, c = (line.add(Job(work(name))) for name in "abc")
+    began.wait()
+    assert [line.ahead_of(job) for job in (a, b, c)] == [0, 1, 2]
+    a.cancel()
+    b.cancel()
+    go.set()
+    c.ended.wait()
+    line.close()
+    assert [job.result and job.result.html for job in (a, b, c)] == ["a's draft", None, "c"]
+    assert (events, a.notes, c.notes, c.cancelled) == (["a", "c"], (), ("c's note",), False)
+
+
+@pytest.mark.parametrize(
+    ("error", "said", "logged"),
+    [
+        (CatfmError("No such picture."), "No such picture.", False),
+        (KeyError("x"), "Something unexpected went wrong.", True),
+        (OSError(36, "File name too long", "a.png"), "a.png: File name too long", False),
+    ],
+)
+def test_any_exception_ends_the_job_with_a_sentence(caplog, error, said, logged):
+    def work():
+        yield Progress(0, "Starting")
+        raise error
+
+    job = Job(work())
+    job.run()
+    assert (said in job.problem, bool(caplog.records), job.ended.is_set()) == (True, logged, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "quoted"),
+    [
+        ("No such model v1.5. Check the name.", "No such model v1.5"),
+        ("It could not\n  be found.\nMore.", "It could not be found"),
+        ("word " * 100, "OSError"),
+        ("", "OSError"),
+    ],
+)
+def test_a_library_s_words_are_never_cut_off(text, quoted):
+    assert first_line(OSError(text)) == quoted
+
+
+def test_settings_go_by_their_labels():
+    sentences = [
+        "size must be 64.",
+        "With unCLIP, size must be 64.",
+        "flow steps must be 1.",
+        "a.png must be new.",
+    ]
+    assert list(map(in_page_words, sentences)) == [
+        "Long side must be 64.",
+        "With unCLIP, Long side must be 64.",
+        "Flow steps must be 1.",
+        "a.png must be new.",
+    ]
+
+
+def test_pictures_cross_from_the_gpu_s_process_once(monkeypatch):
+    source, crossed, on_gpu = EmbeddedInput("a", None, "megabytes"), [], gpu_calls._on_gpu
+    steps = [Outcome(str(n), inputs=(source,), panels=(Panel(str(n), None),)) for n in range(3)]
+
+    def watched(*arguments):
+        for step in on_gpu(*arguments):
+            crossed.append(b"megabytes" in pickle.dumps(step))
+            yield step
+
+    monkeypatch.setattr(gpu_calls, "_on_gpu", watched)
+    assert list(gpu_calls.call(None, lambda studio: iter(steps), (), 1)) == steps
+    assert crossed == [True, False, False]

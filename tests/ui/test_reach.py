@@ -1,0 +1,61 @@
+"""What matters is in view, on a laptop and a phone, and within reach of the keyboard."""
+
+import re
+
+import pytest
+
+from tests.ui.visitor import expect
+
+
+@pytest.mark.parametrize(
+    "screen", [{}, {"width": 390, "height": 800, "color_scheme": "dark"}], ids=["laptop", "phone"]
+)
+def test_buttons_and_results_come_into_view_with_no_sideways_scrolling(visit, server, screen):
+    user = visit(server, **screen)
+    for tab, result in (("Merge", ".frame img"), ("Search", ".next button"), ("Score", "tbody img")):
+        user.open(tab)
+        if not screen:
+            expect(user(f"#{tab.lower()}-start")).to_be_in_viewport(ratio=0.99)
+        user.example(tab)
+        expect(user.result(tab.lower(), result).first).to_be_in_viewport(ratio=0.99)
+        assert user.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    user.open("Collection")
+    user("#relations-start").click()
+    assert user.result("relations", ".heatmaplayer image").bounding_box()["width"] > 400
+    assert user.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def tab_to(user, selector):
+    for _ in range(60):
+        user.page.keyboard.press("Tab")
+        if user.page.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return
+    pytest.fail(f"the Tab key does not reach {selector}")
+
+
+def test_merging_and_searching_with_the_keyboard_alone(user):
+    keys = user.page.keyboard
+    tab_to(user, "#content .catalogue .tile")
+    keys.press("ArrowRight")
+    keys.press("Enter")
+    user.holds("content", "cat, photograph")
+    tab_to(user, "#style .filter")
+    keys.type("neonx")
+    expect(user("#style .more")).to_contain_text("No picture has those words")
+    keys.press("Backspace")
+    expect(user("#style .catalogue .tile")).to_have_count(9)
+    keys.press("Shift+Tab")
+    keys.press("Enter")
+    tab_to(user, "#merge-start")
+    keys.press("Enter")
+    expect(user.result("merge", ".command")).to_contain_text(re.compile(r"cat-photograph.webp \w+-neon.webp"))
+    tab_to(user, '#merge-stage [data-value*="style"]')
+    keys.press("Enter")
+    expect(user("#style .well")).to_be_focused()
+
+    for name in ("Explore", "Search"):
+        user.page.get_by_role("tab", name=name, exact=True).press("Enter")
+    tab_to(user, "#search-pictures .words")
+    keys.insert_text("woodcut")  # As a paste does.
+    keys.press("Enter")
+    expect(user.result("search", ".tile").first).to_contain_text("woodcut")
