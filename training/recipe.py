@@ -90,6 +90,7 @@ class Recipe:
     validation: Annotated[float, Field(ge=0, le=0.5)] = 0.02
     log_every: Count = 25
     checkpoint_every: Count = 250
+    prompt_shaping: Annotated[float, Field(ge=0, le=1)] = 0.0
 
     def __post_init__(self) -> None:
         _check(self)

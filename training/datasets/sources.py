@@ -2,10 +2,7 @@
 
 import os
 from collections.abc import Generator
-from dataclasses import replace
 from pathlib import Path
-
-import torch
 
 from catfm.collection import Collection
 from catfm.collection.sources import SET_SUFFIXES, collection_at, parse_source, pictures_of
@@ -20,6 +17,7 @@ from catfm.storage import hub
 from catfm.storage.locations import INDEX, expand
 from training.datasets.embedding import embed_source
 from training.datasets.grids.words import prompt_grid
+from training.datasets.placing import place_words
 from training.datasets.sets import VectorSet, read_set, set_encoder
 from training.processes import Processes
 from training.recipe import Data, Recipe
@@ -117,20 +115,8 @@ def read_data(
             yield Progress(0, f"Training without {data.source}, on {others}. {error}", lasting=True)
     if len({vectors.vectors.shape[1] for _, vectors in sets}) > 1:
         raise CatfmError("The sets' vectors differ in length. Embed them all with one encoder.")
-    texts = [vectors.vectors for _, vectors in sets if vectors.from_words]
-    if not texts:
-        return sets, None
-    pictures = [
-        vectors.vectors[:: 1 + len(vectors) // 50_000] for _, vectors in sets if not vectors.from_words
-    ]
-    anchors = Anchors.measure(
-        torch.cat(pictures) if pictures else Collection.starter().vectors(encoder), torch.cat(texts)
-    )
-    placed = [
-        (data, replace(v, vectors=anchors.place(v.vectors).half(), from_words=False) if v.from_words else v)
-        for data, v in sets
-    ]
-    return placed, anchors
+    placed, anchors = place_words([vectors for _, vectors in sets], encoder, recipe.prompt_shaping)
+    return [(data, vectors) for (data, _), vectors in zip(sets, placed, strict=True)], anchors
 
 
 def download_notice(recipe: Recipe, encoder: Encoder) -> str:

@@ -94,7 +94,15 @@ EFFECTS = {
 
 
 def test_every_option_has_an_effect(data, tmp_path):
-    elsewhere = {"data", "test", "encoder", "prompt_rounds", "log_every", "checkpoint_every"}
+    elsewhere = {
+        "data",
+        "test",
+        "encoder",
+        "prompt_rounds",
+        "prompt_shaping",
+        "log_every",
+        "checkpoint_every",
+    }
     assert set(EFFECTS) | elsewhere == {field.name for field in fields(Recipe)}
     usual = SHORT | {"learning_rate": 0.01}
     for name in ("usual", "again"):
@@ -136,7 +144,7 @@ def test_a_bundled_model_was_made_by_today_s_recipe(name):
     stored["data"] = tuple(
         {key: value for key, value in table.items() if key != "rows"} for table in stored["data"]
     )
-    assert stored == recipe
+    assert {"prompt_shaping": Recipe.prompt_shaping} | stored == recipe  # Some are older than that option.
 
 
 def test_built_in_recipes_all_read():
