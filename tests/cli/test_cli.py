@@ -22,6 +22,7 @@ def here(tmp_path, monkeypatch):
     shutil.copy(starter("rocket", "neon"), "it's $(neon).webp")
 
 
+@pytest.mark.slow
 def test_a_result_s_own_command_makes_it_again(run):
     flags = "--seed", 3, "--size", 128, "--strength", 0.8, "--weight", 2, "--weight", 1, "--vectors", "z.npy"
     code, said, _ = run(
@@ -40,6 +41,7 @@ def test_a_result_s_own_command_makes_it_again(run):
     assert levels_apart(Image.open("merge.png"), Image.open("out/first.png")) == 0
 
 
+@pytest.mark.slow
 def test_separate_and_interpolate(run):
     assert "cat" in run("catfm", "separate", "cat.webp", "--size", 96)[1].partition("content in words:")[2]
     assert [Image.open(f"separated/{name}.png").width for name in ("content", "style")] == [96, 96]
@@ -47,6 +49,7 @@ def test_separate_and_interpolate(run):
     assert Image.open("frames.gif").n_frames == 3
 
 
+@pytest.mark.slow
 def test_one_style_for_a_folder_at_export_size(run):
     Path("in/deep").mkdir(parents=True)
     for name in ("in/a.jpg", "in/a.png"):

@@ -167,6 +167,7 @@ def test_the_page_finds_the_collection_of_a_folder_that_was_renamed(art, new_hom
     assert cached_collection(str(picture_folder(art, ["coins"]))) != folder
 
 
+@pytest.mark.slow
 def test_a_studio_that_is_open_outlives_a_removal(index, art):
     studio = catfm.Studio(index.model, index(art).collection)
     studio.gallery.units("raw")
@@ -233,6 +234,7 @@ def test_someone_else_s_collection_json_is_left_alone(index, art, col):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.slow
 def test_a_name_that_is_not_utf_8_works_in_every_command(art, col, run, tiny_clip, tmp_path):
     (art / "neon").rename(odd := art / os.fsdecode(b"n\xe9on"))
     (odd / "cat.jpg").rename(picture := odd / os.fsdecode(b"caf\xe9.jpg"))

@@ -95,6 +95,7 @@ def test_a_damaged_checkpoint_gets_a_sentence(tmp_path, content):
 
 
 @pytest.mark.parametrize(("dtype", "numbered"), [(np.float16, False), (np.float32, True)])
+@pytest.mark.slow
 def test_their_h5_trains_and_evaluates_with_no_encoder(tmp_path, run, monkeypatch, dtype, numbered):
     monkeypatch.setenv("CATFM_CLIP", str(tmp_path / "no-encoder"))
     data = grid(dim=768)

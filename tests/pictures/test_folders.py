@@ -82,6 +82,7 @@ def folder(tmp_path):
 @pytest.mark.parametrize(
     ("encoder", "dim"), [("siglip", 768), ("dinov2", 384), ("clip", 768), ("align", 640)]
 )
+@pytest.mark.slow
 def test_embed_with_each_encoder_lists_what_it_skips(
     folder, run, tiny_clip, tmp_path, monkeypatch, encoder, dim
 ):

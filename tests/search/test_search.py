@@ -48,6 +48,7 @@ def test_each_method_finds_by_picture_and_by_words(studio, method):
     assert (glass[0], set(glass) <= {"stained glass", "mosaic"}) == ("stained glass", True)
 
 
+@pytest.mark.slow
 def test_index_then_search_by_either_factor(run, tmp_path):
     folder = picture_folder(tmp_path / "pictures")
     assert "9 newly embedded" in run("catfm", "index", folder, "-o", tmp_path / "c", "--no-maps")[1]
@@ -62,6 +63,7 @@ def test_index_then_search_by_either_factor(run, tmp_path):
         assert hits[0]["similarity"] >= hits[1]["similarity"] >= hits[2]["similarity"]
 
 
+@pytest.mark.slow
 def test_scores_keep_their_order_and_tell_style_from_leakage(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pictures = [starter("rocket", "woodcut"), starter("cat"), shutil.copy(starter("flower"), "=1+1.webp")]

@@ -15,6 +15,7 @@ from tests.support.samples import starter
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses bin/")
+@pytest.mark.slow
 def test_an_installed_wheel_merges_and_serves(tmp_path, monkeypatch):
     pytest.importorskip("hatchling")
     monkeypatch.delenv("PYTHONPATH", raising=False)

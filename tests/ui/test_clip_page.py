@@ -18,6 +18,9 @@ def server(tmp_path_factory, unclip_folder):
     from catfm.storage.hub import download_file
 
     download_file(CLIP.repository, "open_clip_model.safetensors")
+    signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # A background job ignores it, and so would the app.
     command = sys.executable, "app.py", "--model", "clip", "--device", "cpu"
     with serving(
         *command, CATFM_HOME=tmp_path_factory.mktemp("clip-home"), CATFM_UNCLIP=unclip_folder

@@ -52,6 +52,7 @@ def test_a_download_shows_its_size_and_cancelling_leaves_no_part(empty_hub, tmp_
     assert not list(empty_hub.rglob("*.incomplete"))
 
 
+@pytest.mark.slow
 def test_a_download_that_fails_says_why(empty_hub):
     with pytest.raises(UnclipMissing, match="Could not load unCLIP from .*CATFM_UNCLIP"):
         complete(downloads.download_unclip(torch.device("cpu")))

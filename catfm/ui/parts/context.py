@@ -19,6 +19,10 @@ QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private",
 AT_ONCE: dict[str, Any] = QUIET | {"queue": False}
 
 
+# Among a restorer's updates: the sections to unfold. Gradio may leave one empty if it is opened along with its tab.
+OPENED = "opened"
+
+
 @dataclass
 class Run:
     """A stage's latest job. `earlier` stays in view until it has a result, and `revision` is the one it ran on."""
@@ -45,7 +49,7 @@ class Visit:
 
 @dataclass(frozen=True)
 class Restorer:
-    """Sets `components` from a record, and from its inputs where they were found."""
+    """Sets `components` from a record, and from its inputs where they were found. Its sections go in `OPENED`."""
 
     components: list[Any]
     updates: Callable[[Record, list[Choice | None]], Values]

@@ -7,7 +7,7 @@ import gradio as gr
 
 from catfm.decoders.options import Options
 from catfm.limits import MAX_VARIATIONS
-from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.context import OPENED, Page, Values
 from catfm.ui.unchecked import Slider
 from unclip_decode.settings import MAX_PROMPT
 
@@ -69,7 +69,6 @@ class Controls:
                     }
         self.widgets = widgets
         self.inputs = list(widgets.values())
-        self.components = [self.fold, *self.inputs]
         page.renew(unclip, lambda _: gr.Group(visible=bool(page.bench.studio.unclip)))
 
     def read(self, values: Values) -> Options:
@@ -80,8 +79,8 @@ class Controls:
             chosen["decoder"] = "auto"
         return self.page.bench.allowed(Options(**chosen))
 
-    def restoring(self, options: Options) -> Values:
-        """Updates for `components`. It opens if there is something to see."""
+    def restoring(self, options: Options, *folds: gr.Accordion) -> Values:
+        """Updates for `inputs`. It opens if there is something to see, and so do `folds`."""
         chosen = asdict(options) | {"size": options.size or 0}
         updates: Values = {widget: chosen[name] for name, widget in self.widgets.items()}
-        return updates | {self.fold: gr.Accordion(open=options != Options())}
+        return updates | {OPENED: [*folds, *[self.fold] * (options != Options())]}

@@ -12,7 +12,7 @@ from catfm.model.inputs import Words
 from catfm.studio.records import Record, read_record
 from catfm.ui.failures import in_page_words
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import AT_ONCE, Page, Values
+from catfm.ui.parts.context import AT_ONCE, OPENED, Page, Values
 from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.widgets import scripted, sent
 from catfm.ui.picture import Choice, Picture
@@ -58,10 +58,11 @@ class Restore:
             updates = self.page.restorers[record.action].updates(record, choices)
         except CatfmError as error:
             return self._saying(markup.problem(str(error)))
-        return updates | self.page.opening(record.action) | self._saying(markup.notice(" ".join(said)))
+        message = self._saying(markup.notice(" ".join(said)), *(fold.elem_id for fold in updates.pop(OPENED)))
+        return updates | self.page.opening(record.action) | message
 
-    def _saying(self, message: str) -> Values:
-        return {self.view: json.dumps({"message": message, "at": time.time()})}
+    def _saying(self, message: str, *folds: str) -> Values:
+        return {self.view: json.dumps({"message": message, "folds": folds, "at": time.time()})}
 
 
 def refilled(pickers: list[Picker], record: Record, choices: list[Choice | None]) -> Values:

@@ -62,7 +62,7 @@ class InterpolateTab:
         example = examples.bind(self.pickers, factor=self.factor)
         bind_painting(stage, self.controls, self._interpolate, inputs, start.click, example)
         stage.bind_again()
-        page.restorers["interpolate"] = Restorer([*inputs, *self.controls.components], self._restore)
+        page.restorers["interpolate"] = Restorer([*inputs, *self.controls.inputs], self._restore)
 
     def _interpolate(self, values: Values, options: Options) -> Work:
         bench, chosen = self.page.bench, [picker.read(values)[0] for picker in self.pickers]

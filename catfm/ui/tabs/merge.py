@@ -60,7 +60,7 @@ class MergeTab:
         )
         stage.bind_again()
         swap.click(None, views[:2], views[:2], js="(a, b) => [b, a]", **AT_ONCE)
-        page.restorers["merge"] = Restorer([*inputs, self.more, *self.controls.components], self._restore)
+        page.restorers["merge"] = Restorer([*inputs, *self.controls.inputs], self._restore)
 
     def _more_styles(self) -> None:
         with gr.Accordion("Mix in more styles", open=False, elem_id="more-styles") as self.more:
@@ -113,8 +113,7 @@ class MergeTab:
         shrink = max(1, max(weights) / MOST_WEIGHT)
         return {
             **refilled(self.pickers, record, choices),
-            **self.controls.restoring(record.options),
+            **self.controls.restoring(record.options, *[self.more] * (len(choices) > 2)),
             **{slider: weight / shrink for slider, weight in zip(self.weights, weights, strict=True)},
             self.strength: record.strength,
-            self.more: gr.Accordion(open=len(choices) > 2),
         }

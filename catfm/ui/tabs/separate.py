@@ -48,7 +48,7 @@ class SeparateTab:
             view.submit,
         )
         stage.bind_again()
-        page.restorers["separate"] = Restorer([view, *self.controls.components], self._restore)
+        page.restorers["separate"] = Restorer([view, *self.controls.inputs], self._restore)
 
     def _separate(self, values: Values, options: Options) -> Work:
         bench, chosen = self.page.bench, self.picker.read(values)

@@ -71,6 +71,7 @@ def test_what_cannot_be_scored_is_explained(data, run, tmp_path, monkeypatch, ar
     assert not (tmp_path / "r.json").exists()
 
 
+@pytest.mark.slow
 def test_every_method_on_pictures(run, tmp_path):
     folder = picture_folder(tmp_path / "pictures")
     methods = "siglip", "decoupler-ablation", "combined", "raw:dinov2"
@@ -78,7 +79,8 @@ def test_every_method_on_pictures(run, tmp_path):
     found = figures(tmp_path / "r.json")
     assert len(found) == 8
     assert found["siglip"]["style P@1"] == 100 > found["raw dinov2"]["style P@1"]
-    assert found["siglip"]["content zero-shot accuracy"] > 85  # 8 of the 9, where chance is 3.
+    # SigLIP itself takes the mosaic of the rocket's towers for a temple, so 8 of the 9 is all there is to keep.
+    assert found["siglip"]["content zero-shot accuracy"] > 88
     assert {
         "style AUOSCR",
         "merge Fréchet distance",
@@ -87,6 +89,7 @@ def test_every_method_on_pictures(run, tmp_path):
     } <= set(found["siglip"])
 
 
+@pytest.mark.slow
 def test_ablations_cover_the_paper_s_variants_and_resume(run, tmp_path, monkeypatch):
     write_set(tmp_path / "set.h5", grid(4, 3))
     monkeypatch.setattr("training.running.ablations.raw_model", lambda *_: random_model(32, kind="none"))

@@ -184,6 +184,7 @@ def test_data_with_no_triplet_is_explained(tmp_path, labels, message):
         trained(tmp_path / "set.h5", tmp_path / "model")
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, run):
     flags = [
         "--steps",
@@ -237,6 +238,7 @@ def test_a_model_replaces_only_a_model_and_only_from_one_run(data, tmp_path):
     assert str(data.parent) not in (tmp_path / "model" / "config.json").read_text()
 
 
+@pytest.mark.slow
 def test_two_processes_give_one_process_s_gradients_and_vectors(tmp_path, tiny_clip):
     picture_folder(tmp_path / "pictures")
     launcher = [

@@ -30,4 +30,12 @@ document.addEventListener('click', event => {
 }, true);
 element.querySelector('.open').addEventListener('click', () => Object.assign(chooser, {value: ''}).click());
 chooser.addEventListener('change', () => restore(chooser.files[0]));
-watch('value', () => show(JSON.parse(props.value).message));
+watch('value', async () => {
+  const {message, folds} = JSON.parse(props.value);
+  show(message);
+  for (const fold of folds) {
+    const label = () => document.querySelector(`#${fold} > button`);
+    for (let frames = 0; !label()?.offsetWidth && frames < 600; frames++) await new Promise(requestAnimationFrame);
+    if (!label().classList.contains('open')) label().click();
+  }
+});
