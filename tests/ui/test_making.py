@@ -32,7 +32,7 @@ def test_two_uploads_merge_and_the_result_is_separated(user, real_previews, mode
     assert made.size == (512, 341)
     assert cosine(user.vectors("merge"), model.merge(*model.embed([content, style]))) > 0.9999
     expect(user.result("merge", ".neighbours .tile").first).to_contain_text(
-        re.compile(r"\d\d% cat, pointillism")
+        re.compile(r"\d\d% · cat, pointillism")
     )
 
     user.press("merge", "Separate it")

@@ -89,8 +89,10 @@ def command(text: str) -> str:
     return f'<pre class="command">{escape(text)}</pre>'
 
 
-def figure(plotly: object, kind: str = "") -> str:
-    return box("scrolls", f'<div class="plot {kind}" data-figure="{escape(json.dumps(plotly))}"></div>')
+def figure(plotly: object, least_width: int = 0) -> str:
+    """On a screen narrower than `least_width`, it scrolls."""
+    drawn = f'style="min-width: {least_width}px" data-figure="{escape(json.dumps(plotly))}"'
+    return box("scrolls", f'<div class="plot" {drawn}></div>')
 
 
 def progress(message: str, fraction: float | None = None) -> str:

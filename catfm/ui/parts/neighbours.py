@@ -26,7 +26,7 @@ def neighbours(
     """Words have no `scale`, since they never come as close to a picture as another picture does."""
 
     def tile(near: Neighbour) -> str:
-        figure = f"{max(0, scale.closeness(near.similarity)):.0%} " if scale else ""
+        figure = f"{max(0, scale.closeness(near.similarity)):.0%} · " if scale else ""
         return markup.tile(file_url(near.thumbnail), near.caption, figure + near.caption, does(near))
 
     far = bool(scale and found and found[0].similarity < scale.close)

@@ -134,6 +134,6 @@ class CollectionTab:
         )
         yield Result(
             markup.hint("Alike ones stand side by side; red is near and blue is far.")
-            + markup.figure(related.figure(), "heat")
+            + markup.figure(related.figure(), 220 + 24 * min(len(related.names), 40))
             + markup.table(["", "Nearest", "Second", "Third"], rows)
         )
