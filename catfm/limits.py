@@ -18,4 +18,7 @@ MAX_ON_PAGE = 2000
 MAX_RELATED = 500
 MAX_WORDS = 300
 MAX_STRENGTH = 1.5
-MIN_SIZE, MAX_PREVIEW_SIZE = 64, 3072
+MIN_SIZE, MAX_PREVIEW_SIZE = 64, 6000
+# For all of one action's pictures, counted as squares. They are held in memory together.
+MAX_PAINTED_PIXELS = 350_000_000
+STROKE_SIZES = (0.5, 2.0)

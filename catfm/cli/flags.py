@@ -23,9 +23,9 @@ VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors
 OPTION_HELP = {
     "seed": "The same seed gives the same picture.",
     "flow_steps": "Euler steps of the flow.",
-    "size": "Long side in pixels. By default 512 for the preview and 768 for unCLIP.",
+    "size": "Long side in pixels. By default 512, up to 6,000. For unCLIP 768, up to 1,536.",
     "variations": "Make several pictures, ranked by fidelity.",
-    "decoder": "auto, preview or unclip.",
+    "decoder": "auto, painter, preview or unclip. Without unCLIP, auto is the painter, but not for many pictures.",
     "steps": "unCLIP: denoising steps.",
     "guidance": "unCLIP: how closely to follow the vector.",
     "noise_level": "unCLIP: noise added to the vector, 0 to 999.",
@@ -34,6 +34,8 @@ OPTION_HELP = {
     "keep_layout": "unCLIP: start from the content picture.",
     "layout_strength": "unCLIP: with --keep-layout, how much to repaint, up to 1.",
     "full_precision": "unCLIP: compute in float32, for a GPU on which half precision overflows.",
+    "keep_colours": "Take the style's strokes, and keep the content's colours.",
+    "stroke_size": "From 0.5 to 2 times the strokes' size in the style picture.",
 }
 
 

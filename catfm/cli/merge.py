@@ -1,6 +1,7 @@
 """Commands that make pictures."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,16 +10,16 @@ from typer import Argument, Option
 from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag, OverwriteFlag, VectorsFlag, with_options
 from catfm.cli.typer_app import tell
 from catfm.decoders.options import Options
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_FRAMES, MAX_STRENGTH, WORDS_PREFIX
-from catfm.progress import result_of, watch
+from catfm.progress import relay, result_of, watch
 from catfm.storage.locations import expand
 
 if TYPE_CHECKING:
     from catfm.model.inputs import Words
     from catfm.studio import Studio
     from catfm.studio.records import Record
-    from catfm.studio.results import Outcome, Panel
+    from catfm.studio.results import Outcome
 
 OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
 
@@ -26,7 +27,7 @@ OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
 @with_options
 def merge(
     content: Annotated[
-        str, Argument(help=f"The picture to repaint, a folder of them, {OR_WORDS % 'a lighthouse'}.")
+        str, Argument(help=f"The picture to repaint, a folder of them, {OR_WORDS % 'a cat'}.")
     ],
     style: Annotated[
         list[str], Argument(help=f"One or more pictures whose look to use, {OR_WORDS % 'woodcut'}.")
@@ -67,13 +68,11 @@ def merge(
     check_target(paths[0], PICTURE_TYPES)
     studio = open_studio(model, device, collection)
     _check(studio, inputs, output, paths, vectors, overwrite)
-    outcome = watch(result_of(studio.merge(inputs[0], inputs[1:], options, weight, strength)))
     weights = tuple(weight) if weight else None
-    record = Record.of(
-        "merge", studio.model.name, outcome.inputs, options, weights=weights, strength=strength
+    record = partial(
+        Record.of, "merge", studio.model.name, options=options, weights=weights, strength=strength
     )
-    _save(outcome.panels[0], record, paths)
-    _save_vectors(outcome, vectors)
+    _paint(studio.merge(inputs[0], inputs[1:], options, weight, strength), record, [paths], vectors)
 
 
 @with_options
@@ -98,12 +97,8 @@ def separate(
     paths = [_ranked(output / name, options) for name in ("content.png", "style.png")]
     source, studio = as_input(picture), open_studio(model, device, collection)
     _check(studio, [source], None, paths[0] + paths[1], vectors, overwrite)
-    outcome = watch(result_of(studio.separate(source, options)))
-    for panel, ranked in zip(outcome.panels, paths, strict=True):
-        _save(panel, Record.of("separate", studio.model.name, outcome.inputs, options), ranked)
-        for factor, words in panel.words.items():
-            print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
-    _save_vectors(outcome, vectors)
+    record = partial(Record.of, "separate", studio.model.name, options=options)
+    _paint(studio.separate(source, options), record, paths, vectors, in_words=True)
 
 
 @with_options
@@ -138,7 +133,11 @@ def interpolate(
     start, end, studio = as_input(a), as_input(b), open_studio(model, device, collection)
     _check(studio, [start, end], typed, [output], vectors, overwrite)
     outcome = watch(result_of(studio.interpolate(start, end, factor, frames, options)))
+    _save_vectors(outcome, vectors)
+    _check_drawn(outcome)
     pictures = [panel.pictures[0] for panel in outcome.panels]
+    if pictures[0].picture.mode == "RGBA":
+        tell([f"{output} shows the frames on white. A merge saved as a PNG keeps the transparency."])
     if output.suffix.lower() in ANIMATION_TYPES:
         save_animation(pictures, output)
     else:
@@ -150,7 +149,6 @@ def interpolate(
         f"{output}: {frames} frames. "
         f"{pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}"
     )
-    _save_vectors(outcome, vectors)
 
 
 def open_studio(model: str, device: str | None, collection: Path | None) -> "Studio":
@@ -186,11 +184,50 @@ def _check(
     check_outputs([typed, vectors], derived, [*inputs, *studio.gallery.collection.files], overwrite)
 
 
-def _save(panel: "Panel", record: "Record", paths: list[Path]) -> None:
-    from catfm.studio.exports import save_picture
+def _paint(
+    action: Iterator["Outcome"],
+    record: Callable[..., "Record"],
+    paths: list[list[Path]],
+    vectors: Path | None,
+    in_words: bool = False,
+) -> None:
+    """Save each panel's pictures to its `paths`. Ctrl-C saves the best so far."""
+    from catfm.studio.exports import loses_transparency, save_draft, save_picture
 
-    for rendered, target in zip(panel.pictures, paths, strict=True):
-        print(f"{save_picture(rendered, record, target)}: {rendered.label}")
+    latest: list[Outcome] = []
+
+    def noted(outcome: "Outcome") -> "Outcome":
+        latest[:] = [outcome]
+        return outcome
+
+    try:
+        outcome = watch(relay(result_of(action), noted))
+    except KeyboardInterrupt:
+        for stopped in latest:
+            for panel, (path, *_) in zip(stopped.panels, paths, strict=False):
+                if panel.draft and path.exists():
+                    tell([f"{path} is left as it was."])
+                elif panel.draft:
+                    print(
+                        f"{save_draft(panel.draft, record(stopped.inputs), path)}: unfinished, the best so far"
+                    )
+        raise
+    for panel, ranked in zip(outcome.panels, paths, strict=True):
+        for rendered, path in zip(panel.pictures, ranked, strict=False):
+            print(f"{save_picture(rendered, record(outcome.inputs), path)}: {rendered.label}")
+            if loses_transparency(rendered.picture, path):
+                tell([f"A JPEG has no transparency, so {path} is on white. A PNG would keep it."])
+        for factor, words in panel.words.items() if in_words or not panel.pictures else ():
+            print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
+        if not panel.pictures:
+            print(f"  nearest pictures: {'; '.join(printable(near.caption) for near in panel.neighbours)}")
+    _save_vectors(outcome, vectors)
+    _check_drawn(outcome)
+
+
+def _check_drawn(outcome: "Outcome") -> None:
+    if not all(panel.pictures for panel in outcome.panels):
+        raise CatfmError("The subject could not be drawn. --vectors saves its vector.")
 
 
 def _save_vectors(outcome: "Outcome", path: Path | None) -> None:

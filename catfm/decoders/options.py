@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 
-from catfm.errors import CatfmError, whole_number
-from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_SIZE
+from catfm.errors import CatfmError, number, whole_number
+from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_SIZE, STROKE_SIZES
 from unclip_decode.settings import MAX_SIZE, DecodeError, Settings
 
-DECODERS = ("auto", "preview", "unclip")
+DECODERS = ("auto", "preview", "unclip", "painter")
 
 
 @dataclass(frozen=True)
 class Options:
-    """`size` is the long side: by default 512 for the preview and 768 for unCLIP.
+    """`size` is the long side: by default 768 for unCLIP, and 512 for the others.
 
-    The fields from `steps` on are unCLIP's, and default to the paper's values. With `keep_layout` it starts
-    from the content picture, noised by `layout_strength`. With `full_precision` a GPU computes in float32.
+    The fields from `steps` to `full_precision` are unCLIP's, and default to the paper's values. With
+    `keep_layout` it starts from the content picture, noised by `layout_strength`. With
+    `full_precision` a GPU computes in float32.
+
+    `keep_colours` and `stroke_size` are the preview's and the painter's.
     """
 
     seed: int = Settings.seed
@@ -30,11 +33,14 @@ class Options:
     keep_layout: bool = False
     layout_strength: float = Settings.strength
     full_precision: bool = False
+    keep_colours: bool = False
+    stroke_size: float = 1.0
 
     def __post_init__(self) -> None:
         if self.decoder not in DECODERS:
-            raise CatfmError(f"decoder must be auto, preview or unclip, not {self.decoder!r}.")
+            raise CatfmError(f"decoder must be auto, painter, preview or unclip, not {self.decoder!r}.")
         checked = self.unclip_settings(MIN_SIZE)
+        number("stroke size", self.stroke_size, *STROKE_SIZES)
         whole = {
             "seed": checked.seed,
             "steps": checked.steps,

@@ -9,6 +9,8 @@ from torch import Tensor
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import Progress
 
+TITLES = {"preview": "Preview", "painter": "Painter", "unclip": "unCLIP"}
+
 
 @dataclass(frozen=True)
 class Target:
@@ -29,7 +31,8 @@ class Target:
 class Rendered:
     """`fidelity` is the cosine between the picture's own embedding and the vector it was made from.
 
-    `borrowed` names the pictures that a preview took its patches from, with their shares.
+    The painter optimises that cosine, so its `vector` is of the mirror image, a view that it never optimised.
+    `borrowed` names the pictures that lent their strokes, with their shares. A cut-out's `picture` is RGBA.
     """
 
     picture: Image.Image
@@ -41,7 +44,7 @@ class Rendered:
 
     @property
     def label(self) -> str:
-        return f"{'Preview' if self.decoder == 'preview' else 'unCLIP'}, fidelity {self.fidelity:.2f}"
+        return f"{TITLES.get(self.decoder, self.decoder)}, fidelity {self.fidelity:.2f}"
 
 
 Rendering = Generator[Progress, None, list[list[Rendered]]]

@@ -30,12 +30,16 @@ class Words:
 
 @dataclass(frozen=True)
 class EmbeddedInput:
-    """An embedded input. One given in words has no picture, and only a file has a `checksum`."""
+    """An embedded input. One given in words has no picture, and only a file has a `checksum`.
+
+    `picture` is a reduced and flattened copy of the `original`.
+    """
 
     name: str
     vector: Tensor  # (d,)
     picture: Image.Image | None = None
     checksum: str = ""
+    original: PictureLike | None = None
 
 
 Input = PictureLike | Words | EmbeddedInput
@@ -63,7 +67,7 @@ class InputCache:
             self._known[key] = source
             while len(self._known) > REMEMBERED:
                 self._known.popitem(last=False)
-        return source
+        return source if isinstance(given, Words) else replace(source, original=given)
 
     def _embed(self, given: PictureLike | Words) -> EmbeddedInput:
         if isinstance(given, Words):

@@ -7,7 +7,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -49,7 +49,7 @@ def read_picture(source: PictureLike, enough: int | None = None) -> Image.Image:
     """An upright RGB picture, with transparency laid on white. An animation gives its first frame.
 
     Given `enough`, a large JPEG file is decoded smaller, and much faster, with no side below that, and a
-    `LARGE` picture of any type is reduced.
+    `LARGE` picture of any type is reduced, unless it is wanted for print.
     """
     if isinstance(source, Image.Image):
         with _decoding("The picture"):
@@ -84,6 +84,25 @@ def decode_picture(file: BinaryIO, name: str, enough: int | None = None) -> Imag
                 picture, "is_animated", False
             )
             return _to_srgb(picture, enough)
+
+
+def read_alpha_and_dpi(source: PictureLike) -> tuple[Image.Image | None, tuple[float, float] | None]:
+    """What `read_picture` leaves out, upright. A picture that is opaque everywhere has no alpha."""
+    with _decoding("The picture"), _ONE_LARGE, ExitStack() as stack:
+        picture = source
+        if not isinstance(picture, Image.Image):
+            picture = stack.enter_context(closing(Image.open(expand(picture), formats=FORMATS)))
+        alpha = None
+        if picture.has_transparency_data:
+            alpha = (picture if "A" in picture.getbands() else picture.convert("RGBA")).getchannel("A")
+            alpha = alpha if alpha.getextrema() != (255, 255) else None
+        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+        across, down = map(float, picture.info.get("dpi", (0, 0)))
+    if alpha and orientation in TURNS:
+        alpha = alpha.transpose(TURNS[orientation])
+    # A TIFF without a resolution reads as 1 dpi.
+    known = 1 < across < 2**16 and 1 < down < 2**16
+    return alpha, ((down, across) if orientation in range(5, 9) else (across, down)) if known else None
 
 
 def is_first_of_many(picture: Image.Image) -> bool:
@@ -146,7 +165,8 @@ def _to_srgb(picture: Image.Image, enough: int | None = None) -> Image.Image:
         raise CatfmError("The picture has no pixels. Choose another.")
     picture.load()
     (width, height), white = picture.size, _white_level(picture)
-    factor = math.ceil(math.sqrt(width * height / LARGE)) if enough else 1
+    most = min(max(LARGE, 4 * (enough or 0) ** 2), 5 * LARGE)
+    factor = math.ceil(math.sqrt(width * height / most)) if enough else 1
     if factor == 1:
         result = _flattened(picture.copy(), white)
     else:

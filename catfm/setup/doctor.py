@@ -58,7 +58,7 @@ def round_trip(studio: Studio, options: Options | None = None) -> RoundTrip:
     labels = [(item.labels["content"], item.labels["style"]) for item in starter.items]
     sources = studio.inputs.take([starter.thumbnail(labels.index(probe)) for probe in PROBES])
     blind = [type(source)(source.name, source.vector) for source in sources]
-    decoder = studio.decoder(options)
+    decoder = studio.decoder(options, many=True)  # Not the painter, which would optimise the very test.
     if decoder is studio.unclip:
         decoder.load()
     began = time.monotonic()

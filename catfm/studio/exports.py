@@ -1,21 +1,27 @@
 """Results as files."""
 
+import struct
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageFont, ImageOps
 from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from catfm.decoders.targets import Rendered
+from catfm.pictures import read_picture
 from catfm.storage.atomic import replacing
 from catfm.storage.outputs import SOFTWARE, SOFTWARE_TAG
 from catfm.studio.records import KEY, Record
 
 PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
+OPAQUE_TYPES = (".jpg", ".jpeg")
 ANIMATION_TYPES = (".gif", ".webp")
+# Bytes 24 to 36 of a profile say when it was made. With a fixed date, the same picture is the same file.
+_PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+SRGB = _PROFILE[:24] + struct.pack(">6H", 2026, 1, 1, 0, 0, 0) + _PROFILE[36:]
 FRAME_MS, END_MS = 220, 800
 STRIP_HEIGHT, CAPTION_HEIGHT = 384, 30
 
@@ -26,6 +32,15 @@ def save_picture(rendered: Rendered, record: Record, path: Path) -> Path:
     return _save(rendered.picture, path, record.to_json(**result), rendered.label)
 
 
+def save_draft(picture: Image.Image, record: Record, path: Path) -> Path:
+    """The best so far of a run that has not ended. Its record makes the finished picture."""
+    return _save(picture, path, record.to_json(unfinished=True), "Unfinished")
+
+
+def loses_transparency(picture: Image.Image, path: Path) -> bool:
+    return picture.mode == "RGBA" and path.suffix.lower() in OPAQUE_TYPES
+
+
 def save_strip(frames: Sequence[Rendered], record: Record, path: Path) -> Path:
     """The frames side by side, each over its label."""
     width, height = ImageOps.contain(frames[0].picture, (2 * STRIP_HEIGHT, STRIP_HEIGHT)).size
@@ -33,14 +48,16 @@ def save_strip(frames: Sequence[Rendered], record: Record, path: Path) -> Path:
     pen, font = ImageDraw.Draw(strip), ImageFont.load_default(min(17, max(6, width // 12)))
     for index, frame in enumerate(frames):
         left = index * (width + 4)
-        strip.paste(ImageOps.fit(frame.picture, (width, height), Image.Resampling.LANCZOS), (left, 0))
+        strip.paste(
+            ImageOps.fit(on_white(frame.picture), (width, height), Image.Resampling.LANCZOS), (left, 0)
+        )
         pen.text((left + width / 2, height + CAPTION_HEIGHT / 2), frame.label, "#333", font, "mm")
     return _save(strip, path, record.to_json(decoder=frames[0].decoder), frames[0].label)
 
 
 def save_animation(frames: Sequence[Rendered], path: Path) -> Path:
     """From the first frame to the last, with a pause at each end."""
-    first, *rest = (ImageOps.fit(frame.picture, frames[0].picture.size) for frame in frames)
+    first, *rest = (ImageOps.fit(on_white(frame.picture), frames[0].picture.size) for frame in frames)
     durations = [END_MS, *[FRAME_MS] * (len(frames) - 2), END_MS]
     marks: dict[str, Any] = {"comment": f"{SOFTWARE} {frames[0].decoder}", "exif": _signature()}
     with replacing(path) as draft:
@@ -54,20 +71,32 @@ def save_vectors(vectors: Tensor, path: Path) -> Path:
     return path
 
 
+def on_white(picture: Image.Image) -> Image.Image:
+    return read_picture(picture) if picture.mode == "RGBA" else picture
+
+
 def _save(picture: Image.Image, path: Path, record: str, label: str) -> Path:
+    """Tagged as sRGB, and with the picture's dpi."""
     text = PngInfo()
     text.add_text(KEY, record)
     text.add_text("Description", f"CAtFM: {label}")
+    settings: dict[str, Any] = {"quality": 95, "exif": _signature(picture.info.get("dpi"))}
+    if path.suffix.lower() == ".png":
+        settings = {"pnginfo": text}
+    if "dpi" in picture.info:
+        settings["dpi"] = picture.info["dpi"]
     with replacing(path) as draft:
-        picture.save(
-            draft,
-            **({"pnginfo": text} if path.suffix.lower() == ".png" else {"quality": 95, "exif": _signature()}),
+        (on_white(picture) if loses_transparency(picture, path) else picture).save(
+            draft, icc_profile=SRGB, **settings
         )
     return path
 
 
-def _signature() -> bytes:
-    """EXIF that lets a later run know the file as ours."""
+def _signature(dpi: tuple[float, float] | None = None) -> bytes:
+    """EXIF that lets a later run know the file as ours. A WebP has no other place for its dpi."""
     exif = Image.Exif()
     exif[SOFTWARE_TAG] = SOFTWARE
+    if dpi:
+        tags = ExifTags.Base
+        exif.update({tags.XResolution: dpi[0], tags.YResolution: dpi[1], tags.ResolutionUnit: 2})
     return exif.tobytes()

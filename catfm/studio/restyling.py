@@ -23,6 +23,7 @@ def restyle(
     strength: float = 1.0,
 ) -> Generator[Progress, None, list[Path]]:
     """Each job is a picture and the PNG to write. One that cannot be read is reported and passed over."""
+    options = studio.for_many(options)
     looks, written, said = studio.inputs.take(styles), [], set[str]()
     for number, (picture, target) in enumerate(jobs):
         try:

@@ -1,5 +1,6 @@
 """From pictures to pictures: the actions that the command line and the page share."""
 
+import math
 from collections.abc import Generator, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -11,20 +12,39 @@ from torch import Tensor
 from catfm.collection import Collection
 from catfm.collection.gallery import Gallery, in_space
 from catfm.decoders.options import Options
+from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.preview.decoder import PreviewDecoder
+from catfm.decoders.subjects import picture_of
 from catfm.decoders.targets import Target
 from catfm.decoders.unclip import UnclipRenderer
 from catfm.errors import CatfmError, number, whole_number
-from catfm.limits import DEFAULT_METHOD, FACTORS, MAX_FRAMES, MAX_MATRIX_SIDE, MAX_REFERENCES, MAX_STRENGTH
+from catfm.limits import (
+    DEFAULT_METHOD,
+    FACTORS,
+    MAX_FRAMES,
+    MAX_MATRIX_SIDE,
+    MAX_PAINTED_PIXELS,
+    MAX_REFERENCES,
+    MAX_STRENGTH,
+)
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput, Input, InputCache, notes_on
 from catfm.model.words import Vocabulary
+from catfm.progress import Progress, relay
 from catfm.search import Search
 from catfm.search.descriptors import Descriptor
 from catfm.search.scoring import Scorer
 from catfm.studio.results import Outcome, Panel
 
 DEFAULTS = Options()
+BORROWED = "The subject “{}” is painted from the collection's picture “{}”."
+NO_SUBJECT = (
+    "No picture in the collection shows “{}”, and only unCLIP can draw a subject. "
+    "Give a picture of it, open a collection that has one, or use the clip model with unCLIP."
+)
+UNCLIP_IGNORES = (
+    "unCLIP chooses its own colours and strokes. Only the painter and the preview can keep or scale them."
+)
 
 
 class Studio:
@@ -39,6 +59,7 @@ class Studio:
         self.gallery = Gallery(model, collection or Collection.starter())
         self.inputs = InputCache(model)
         self.preview = PreviewDecoder(self.gallery)
+        self.painter = PainterDecoder(self.preview)
         self.unclip = UnclipRenderer(model) if model.config.encoder == "clip" else None
         self._finders: dict[str, Search] = {}
         self._scorers: dict[str, Scorer] = {}
@@ -66,6 +87,7 @@ class Studio:
         model.encoder = self.model.encoder
         other = Studio(model, collection or self.gallery.collection)
         other.inputs, other.unclip = self.inputs, self.unclip
+        other.painter.features = self.painter.features
         return other
 
     beside = with_model
@@ -75,12 +97,26 @@ class Studio:
         """Another name for `inputs`."""
         return self.inputs
 
-    def decoder(self, options: Options = DEFAULTS) -> PreviewDecoder | UnclipRenderer:
+    def decoder(
+        self, options: Options = DEFAULTS, many: bool = False
+    ) -> PreviewDecoder | PainterDecoder | UnclipRenderer:
+        """`auto` is unCLIP where the model has it. Otherwise it is the painter or, for `many` pictures, the preview."""
         if options.decoder == "unclip" and not self.unclip:
             raise CatfmError(
                 f"unCLIP reads only CLIP vectors, and {self.model.name} has others. Use the clip model."
             )
-        return self.unclip if self.unclip and options.decoder != "preview" else self.preview
+        if self.unclip and options.decoder in ("auto", "unclip"):
+            return self.unclip
+        quick = options.decoder == "preview" or (options.decoder == "auto" and many)
+        return self.preview if quick else self.painter
+
+    def for_many(self, options: Options) -> Options:
+        """With the preview named if `auto` means it, so that a picture's record makes that picture again."""
+        return (
+            replace(options, decoder="preview")
+            if self.decoder(options, many=True) is self.preview
+            else options
+        )
 
     def merge(
         self,
@@ -121,7 +157,7 @@ class Studio:
             )
             for (subject, look), vector in zip(pairs, merged, strict=True)
         ]
-        yield from self.show(inputs, targets, replace(options, variations=1))
+        yield from self.show(inputs, targets, replace(self.for_many(options), variations=1))
 
     def separate(self, picture: Input, options: Options = DEFAULTS) -> Iterator[Outcome]:
         """Two panels: content, then style."""
@@ -146,7 +182,7 @@ class Studio:
             tuple(inputs[: 1 + (factor in (name, "both"))]) for name in ("content", "style")
         )
         targets = [Target(f"Frame {n}", z, "picture", layouts, references) for n, z in enumerate(path, 1)]
-        yield from self.show(inputs, targets, replace(options, variations=1), series=True)
+        yield from self.show(inputs, targets, replace(self.for_many(options), variations=1), series=True)
 
     def take(self, inputs: Sequence[Input]) -> Generator[Outcome, None, list[EmbeddedInput]]:
         """Embed the inputs, saying so first."""
@@ -164,27 +200,59 @@ class Studio:
         options: Options,
         series: bool = False,
     ) -> Iterator[Outcome]:
-        """Words and neighbours at once, then drafts, then the pictures."""
-        decoder = self.decoder(options)
+        """Words and neighbours at once, then drafts, then the pictures, but none of a subject that cannot be drawn."""
+        decoder, count = self.decoder(options), len(targets) * options.variations
+        if count * (options.size or 0) ** 2 > MAX_PAINTED_PIXELS:
+            most = math.isqrt(MAX_PAINTED_PIXELS // count)
+            raise CatfmError(
+                f"For {count} pictures at once, size must be at most {most}, not {options.size}."
+            )
         panels = [self._describe(target) for target in targets]
-        outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), notes_on(inputs))
+        drawable, notes = dict(enumerate(targets)), list(notes_on(inputs))
+        if decoder is not self.unclip:
+            drawable = self._drawable(targets, notes)
+        elif options.keep_colours or options.stroke_size != 1:
+            notes.append(UNCLIP_IGNORES)
+        outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), tuple(notes))
         yield outcome
-        rendering = decoder.render(targets, options, series)
-        while True:
-            try:
-                progress = next(rendering)
-            except StopIteration as end:
-                panels = [
-                    replace(p, pictures=made, draft=None) for p, made in zip(panels, end.value, strict=True)
-                ]
-                break
-            if progress.lasting:
-                outcome = replace(outcome, notes=tuple(dict.fromkeys((*outcome.notes, progress.message))))
+        rows = list(drawable)
+
+        def shown(progress: Progress) -> Outcome:
+            nonlocal outcome
             if progress.draft:
-                panels[progress.target] = replace(panels[progress.target], draft=progress.draft)
-            fraction = 0.05 + 0.95 * progress.fraction
-            yield replace(outcome, message=progress.message, fraction=fraction, panels=tuple(panels))
+                row = rows[progress.target]
+                panels[row] = replace(panels[row], draft=progress.draft)
+            notes = tuple(dict.fromkeys((*outcome.notes, *progress.notes)))
+            outcome = Outcome(
+                progress.message, 0.05 + 0.95 * progress.fraction, tuple(inputs), tuple(panels), notes
+            )
+            return outcome
+
+        results = yield from relay(decoder.render(list(drawable.values()), options, series), shown)
+        for row, made in zip(rows, results, strict=True):
+            panels[row] = replace(panels[row], pictures=made, draft=None)
         yield replace(outcome, message="Done", fraction=1.0, panels=tuple(panels), done=True)
+
+    def _drawable(self, targets: Sequence[Target], notes: list[str]) -> dict[int, Target]:
+        """By their places, with a picture for each subject in words. `notes` is told of every such subject."""
+        found: dict[int, EmbeddedInput | None] = {}
+        for words in (each for target in targets for each in target.layouts if each.picture is None):
+            if id(words) not in found:
+                found[id(words)] = picture = picture_of(self.gallery, words.name)
+                notes.append(
+                    BORROWED.format(words.name, picture.name) if picture else NO_SUBJECT.format(words.name)
+                )
+
+        def pictured(inputs: Sequence[EmbeddedInput]) -> tuple[EmbeddedInput, ...]:
+            return tuple(found.get(id(each)) or each for each in inputs)
+
+        return {
+            row: replace(t, layouts=pictured(t.layouts), references=pictured(t.references))
+            if t.layouts
+            else t
+            for row, t in enumerate(targets)
+            if all(each.picture for each in pictured(t.layouts))
+        }
 
     def _describe(self, target: Target) -> Panel:
         if target.shows == "picture":

@@ -3,7 +3,6 @@
 import base64
 import binascii
 import inspect
-import io
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -11,13 +10,11 @@ from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
-from PIL import Image
 
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import MAX_FRAMES
-from catfm.pictures import decode_picture
 from catfm.studio import Studio
 from catfm.studio.exports import save_animation, save_picture, save_strip
 from catfm.studio.records import Record
@@ -31,16 +28,18 @@ from catfm.ui.workbench import Workbench
 Route = Callable[..., tuple[Any, ...]]
 
 
-def uploaded(value: str | None, what: str) -> Path | Image.Image:
+def uploaded(value: str | None, what: str) -> Path:
     """An `Upload`'s value as the library takes it."""
     if not value:
         raise CatfmError(f"There is no {what} yet. Upload one, or pick one from the collection.")
     if not value.startswith("data:"):
         return Path(value)
     try:
-        return decode_picture(io.BytesIO(base64.b64decode(value.partition(",")[2])), f"The {what}")
+        data = base64.b64decode(value.partition(",")[2])
     except binascii.Error as error:
         raise CatfmError(f"The {what} is not valid base64. Encode it again.") from error
+    (path := new_folder() / f"The {what}").write_bytes(data)
+    return path
 
 
 def file_name(stem: str, rendered: Rendered, suffix: str = ".png") -> str:
@@ -130,7 +129,7 @@ def _route(
         first = len(pictures) + len(own)
         try:
             chosen = Options(**dict(zip(options, values[first:], strict=True)))
-            return function(*values[:first], bench.allowed(chosen, patient=True))
+            return function(*values[:first], bench.allowed(chosen, patient=True, many="frames" in own))
         except Exception as error:
             raise gr.Error(explain(error), print_exception=False) from error
 
@@ -145,7 +144,10 @@ def _route(
     inputs += [
         widgets.get(type(value), gr.Number)(value, label=f"API {name}") for name, value in defaults.items()
     ]
-    outputs = [*(gr.Image(label=name, type="filepath") for name in made), gr.JSON(label="details")]
+    outputs = [
+        *(gr.Image(label=name, type="filepath", image_mode=None) for name in made),
+        gr.JSON(label="details"),
+    ]
     gr.Button().click(
         route, inputs, outputs, api_name=function.__name__, concurrency_id="routes", concurrency_limit=1
     )

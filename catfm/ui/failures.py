@@ -7,6 +7,7 @@ from html import unescape
 import gradio as gr
 import torch
 
+from catfm.decoders.painter.network import PainterMissing
 from catfm.decoders.unclip import UnclipMissing
 from catfm.errors import CatfmError, printable, system_failure
 
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 PAGE_WORDS = {
     r"^steps must": "Decoder steps must",
     r"^(With unCLIP, )?size must": r"\1Long side must",
+    r"at once, size must": "at once, Long side must",
     r"^strength must": "Style strength must",
     r"^noise_level must": "Noise level must",
     r"^layout_strength must": "How much to repaint must",
@@ -33,7 +35,9 @@ def in_page_words(sentence: str) -> str:
 def explain(error: Exception) -> str:
     """A sentence for any error. One that nobody foresaw is logged too."""
     if isinstance(error, UnclipMissing):
-        return f"{error.reason} The page goes on with previews."
+        return f"{error.reason} The page goes on with the painter."
+    if isinstance(error, PainterMissing):
+        return f"{error.reason} Choose the preview under Advanced settings."
     if isinstance(error, CatfmError):
         return printable(error)
     if isinstance(error, OSError) and error.filename:

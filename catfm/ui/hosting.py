@@ -14,8 +14,9 @@ ZERO_GPU = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 # A visitor who is not logged in has 120 s a day. ZeroGPU refuses a call if 1.5 times its duration is not left.
 MOST_SECONDS = 80
-# Generous guesses: for starting, for embedding a picture, for a 512 px preview and for an unCLIP step at 768 px.
-START, EMBEDDING, PREVIEW, UNCLIP_STEP = 8, 0.15, 5, 0.12
+# Generous guesses: for starting, for embedding a picture, for a 512 px preview, for painting it, and for an unCLIP
+# step at 768 px.
+START, EMBEDDING, PREVIEW, PAINTING, UNCLIP_STEP = 8, 0.15, 5, 5, 0.12
 
 if ZERO_GPU:
     os.environ.setdefault("NUMBA_DISABLE_CUDA", "1")
@@ -32,7 +33,8 @@ def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:
     if options and unclip:
         each = options.variations * options.steps * UNCLIP_STEP * max(0.3, (options.unclip_size / 768) ** 2.5)
     elif options:
-        each = options.variations * PREVIEW * max(1, (options.size or 512) / 512)
+        each = PREVIEW * max(1, (options.size or 512) / 512) + PAINTING * (options.decoder != "preview")
+        each *= options.variations
     seconds = math.ceil(START + pictures * each)
     if ZERO_GPU and seconds > MOST_SECONDS:
         raise CatfmError(

@@ -16,10 +16,10 @@ Work = Generator[Any, None, Any]
 
 @dataclass(frozen=True)
 class Result:
-    """All that a tab shows of one run. `again` is the work that its own button starts."""
+    """All that a tab shows of one run. `again` is the work that its own buttons start, given their decoder."""
 
     html: str
-    again: Callable[[], Work] | None = None
+    again: Callable[[str], Work] | None = None
 
 
 class Job:

@@ -193,15 +193,17 @@ class Workbench:
             atlases[space] = Atlas(self.studio.gallery, space)
         return atlases[space]
 
-    def allowed(self, options: Options, patient: bool = False) -> Options:
-        """The options that will really be used.
+    def allowed(self, options: Options, patient: bool = False, many: bool = False) -> Options:
+        """The options that will really be used, for one picture or for `many`.
 
-        The automatic decoder is the preview until unCLIP paints or, for a `patient` caller, while it is not at
+        The automatic decoder is not unCLIP until that paints or, for a `patient` caller, while it is not at
         hand. unCLIP has no safety checker, so a Space's visitors cannot choose its prompt.
         """
         usable = self.unclip_paints or (patient and unclip_on_disk() and not self.unclip_problem)
         if self.studio.unclip and options.decoder == "auto" and not usable:
-            options = replace(options, decoder="preview")
+            painted = not many and self.studio.painter.features.available()
+            options = replace(options, decoder="painter" if painted else "preview")
+        options = self.studio.for_many(options) if many else options
         return replace(options, prompt=Options.prompt) if self.hosted else options
 
     def run(self, job: Callable[..., Iterator[T]], *arguments: Any, pictures: int = 1) -> Iterator[T]:
@@ -221,3 +223,4 @@ def _load(studio: Studio) -> None:
     studio.model.encoder.load()
     _ = studio.vocabularies, studio.gallery.units("raw"), studio.gallery.units("style")
     _ = studio.scorer("raw").unrelated, studio.scorer().unrelated
+    studio.painter.features.available()

@@ -1,7 +1,9 @@
 """On a GPU, with tiny or random weights. They download nothing."""
 
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
 
 import catfm
 from benchmarks.harness.unclip import levels_apart, raw_vectors, stock_pictures, unclip_pipeline
@@ -93,3 +95,18 @@ def test_pictures_to_pictures(tiny_clip, tmp_path):
         assert panel.pictures[0].decoder == "unclip"
         vectors.append(panel.vector)
     assert cosine(*vectors) > 0.999
+
+
+def test_the_painter_runs_on_the_gpu_and_a_seed_repeats(tiny_clip, tmp_path, monkeypatch):
+    save_file(
+        timm.create_model("resnet18", zero_init_last=False).state_dict(), tmp_path / "resnet.safetensors"
+    )
+    monkeypatch.setenv("CATFM_RESNET", str(tmp_path / "resnet.safetensors"))
+    monkeypatch.setattr("catfm.decoders.painter.decoder.DRAFT_LEADS", 2)
+    studio, options = catfm.Studio(catfm.load("clip", "cuda")), catfm.Options(decoder="painter")
+    first, again = (
+        finish(studio.merge(starter("cat"), starter("rocket", "woodcut"), options)).panels[0].pictures[0]
+        for _ in range(2)
+    )
+    assert (first.decoder, studio.painter.features.load().device.type) == ("painter", "cuda")
+    assert levels_apart(first.picture, again.picture) == 0

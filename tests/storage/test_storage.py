@@ -41,7 +41,7 @@ def stored(tmp_path):
 def test_every_format_is_still_at_the_version_that_has_samples():
     assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {
         "collection": 2,
-        "result": 2,
+        "result": 3,
     }
 
 
@@ -261,3 +261,9 @@ def test_the_page_s_oldest_files_are_swept_first(tmp_path):
 def test_a_result_s_checksums_came_with_version_2():
     old, new = (read_record(STORED.with_name(version) / "result.png") for version in "12")
     assert (old.checksums, new.checksums, new.command()) == ((), ("0123456789abcdef" * 2, ""), old.command())
+
+
+def test_a_result_s_colours_and_strokes_came_with_version_3():
+    old, new = (read_record(STORED.with_name(version) / "result.png") for version in "23")
+    assert (old.options.keep_colours, old.options.stroke_size) == (False, 1)
+    assert new.command().endswith("--decoder painter --keep-colours --stroke-size 1.5")

@@ -16,7 +16,7 @@ from catfm.studio.comparing import compare, kept
 from catfm.studio.results import finish
 from tests.support.samples import cosine, random_model, starter
 
-SMALL = Options(size=256)
+SMALL = Options(size=256, decoder="preview")
 
 
 def named(studio, vector):
@@ -30,7 +30,7 @@ def named(studio, vector):
 
 def test_a_merge_is_the_content_in_the_style_at_the_content_s_shape(studio):
     content = Image.open(starter("cat")).resize((450, 300))
-    outcomes = list(studio.merge(content, starter("temple", "pointillism")))
+    outcomes = list(studio.merge(content, starter("temple", "pointillism"), Options(decoder="preview")))
     (panel,) = outcomes[-1].panels
     made = panel.pictures[0]
     assert made.picture.size == (512, 341)

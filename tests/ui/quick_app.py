@@ -1,4 +1,4 @@
-"""app.py with a decoder that only returns the layout, unless the file that REAL_PREVIEWS names exists.
+"""app.py with decoders that only return the layout, unless the file that REAL_PREVIEWS names exists.
 
 While the file that HELD names exists, it stays at its first draft.
 """
@@ -8,12 +8,11 @@ import runpy
 import time
 
 from catfm.collection import atlas
+from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.targets import Rendered
 from catfm.pictures import fit_size
 from catfm.progress import Progress
-
-real_render = PreviewDecoder.render
 
 
 def quick_render(self, targets, options, series=False):
@@ -33,11 +32,12 @@ def quick_render(self, targets, options, series=False):
     return made
 
 
-def render(*arguments):
-    return (real_render if os.path.exists(os.environ["REAL_PREVIEWS"]) else quick_render)(*arguments)
+def switched(real):
+    return lambda *given: (real if os.path.exists(os.environ["REAL_PREVIEWS"]) else quick_render)(*given)
 
 
 if __name__ == "__main__":
-    PreviewDecoder.render = render
+    for decoder in (PreviewDecoder, PainterDecoder):
+        decoder.render = switched(decoder.render)
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.
     runpy.run_path("app.py", run_name="__main__")

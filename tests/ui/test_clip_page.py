@@ -38,11 +38,12 @@ def make_small(user, tab):
 
 
 def test_a_preview_comes_first_and_the_button_paints_that_same_result(user):
-    expect(user("#in-use")).to_contain_text(re.compile(r"clip \(CLIP ViT-L/14\).*preview"))
+    expect(user("#in-use")).to_contain_text(re.compile(r"clip \(CLIP ViT-L/14\).*painter"))
     make_small(user, "Merge")
+    user("#merge-advanced").get_by_label("Preview (fast)").check()
     user.example("Merge")
     expect(user.result("merge", ".command")).to_contain_text(re.compile("--model clip.*--decoder preview"))
-    offer = user.result("merge", ".offer button")
+    offer = user.result("merge", ".offer button").last
     expect(offer).to_have_text(re.compile(r"Paint with unCLIP \(about \d+ min\)"))
     previewed = user.vectors("merge")
     user.pick("content", "rocket, neon")

@@ -79,7 +79,7 @@ def test_the_page_works_on_siglip_until_clip_has_come_and_can_cancel(new_home, m
         bench.first_use.thread.join()
         gc.collect()
         assert (bench.studio.model.name, bench.revision, stand_in()) == ("clip", 1, None)
-        assert bench.allowed(catfm.Options()).decoder == "preview"
+        assert bench.allowed(catfm.Options(), many=True).decoder == "preview"
     assert not new_home.exists(), "something was computed that should be bundled"
 
 
@@ -100,7 +100,7 @@ def settled():
 def test_a_gpu_paints_with_unclip_only_once_it_has_passed_the_round_trip(gpu, monkeypatch):
     monkeypatch.setattr(first_use, "round_trip", lambda _: RoundTrip("unclip", 0.5, 0.5, 1))
     bench, decoder = settled()
-    assert (bench.studio.model.name, decoder) == ("clip", "preview")
+    assert (bench.studio.model.name, decoder) == ("clip", "painter")
     assert "failed its round trip" in bench.first_use.problem
     monkeypatch.setattr(first_use, "round_trip", lambda _: RoundTrip("unclip", 0.8, 0.5, 1))
     assert settled()[1] == "auto"
@@ -108,11 +108,11 @@ def test_a_gpu_paints_with_unclip_only_once_it_has_passed_the_round_trip(gpu, mo
     assert (bench.first_use, decoder) == (None, "auto")
 
 
-def test_where_unclip_cannot_be_had_the_page_goes_on_with_previews(gpu, monkeypatch, tmp_path):
+def test_where_unclip_cannot_be_had_the_page_goes_on_with_the_painter(gpu, monkeypatch, tmp_path):
     monkeypatch.setenv("CATFM_UNCLIP", str(tmp_path))
     bench, decoder = settled()
-    assert (decoder, bench.allowed(catfm.Options(), patient=True).decoder) == ("preview", "preview")
-    assert bench.unclip_problem.endswith("The page goes on with previews.")
+    assert (decoder, bench.allowed(catfm.Options(), patient=True).decoder) == ("painter", "painter")
+    assert bench.unclip_problem.endswith("The page goes on with the painter.")
 
 
 def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, monkeypatch):

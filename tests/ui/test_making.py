@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
+from catfm.studio.records import read_record
 from tests.support.samples import cosine, starter
 from tests.ui.visitor import expect
 
@@ -20,13 +21,13 @@ def zipped(user):
 def test_two_uploads_merge_and_the_result_is_separated(user, real_previews, model, tmp_path):
     content, style = tmp_path / "<img src=x onerror=alert(1)>.heic", starter("temple", "pointillism")
     Image.open(starter("cat")).resize((450, 300)).save(content)
-    expect(user("#in-use")).to_contain_text(re.compile("siglip.*preview.*cpu|cuda|mps"))
+    expect(user("#in-use")).to_contain_text(re.compile("siglip.*painter.*cpu|cuda|mps"))
     user.upload("content", content)
     user.holds("content", content.name)
     user.upload("style", style)
     user("#merge-start").click()  # It waits for the upload.
     expect(user.status("merge").locator("progress")).to_be_visible()
-    expect(user.result("merge")).to_contain_text("Preview, fidelity")
+    expect(user.result("merge")).to_contain_text("Painter, fidelity")
     expect(user.result("merge", ".command")).to_contain_text(re.compile(r"\.heic'? temple-pointillism.webp"))
     made = user.picture("#merge-stage .frame")
     assert made.size == (512, 341)
@@ -158,3 +159,33 @@ def test_compare_keeps_every_column_and_marks_the_best(user):
     expect(columns.first.locator(".chip").first).not_to_contain_text("cat")
     expect(columns.last.locator(".neighbours")).to_contain_text("cat")
     expect(user.result("compare", "table")).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_stopped_painting_can_be_kept(user, held):
+    held.touch()
+    user("#merge-colours input").check()
+    user.example("Merge")
+    expect(user.result("merge")).to_contain_text("(draft)")
+    user.press("merge", "Cancel")
+    expect(user.status("merge")).to_contain_text("unfinished")
+    kept = user.download(user.result("merge").get_by_text("Download", exact=True))
+    assert read_record(kept).options.keep_colours
+
+
+def test_frames_are_previews_until_one_click_paints_them_all(user):
+    user.example("Interpolate")
+    expect(user.result("interpolate", ".command")).to_contain_text("--decoder preview")
+    user.press("interpolate", "Paint all 7 with the painter (slower)")
+    expect(user.result("interpolate", ".command")).to_contain_text("--decoder painter")
+    expect(user.result("interpolate", ".offer")).to_be_hidden()
+
+
+def test_a_subject_that_cannot_be_drawn_gives_its_words_and_says_why(user):
+    user.pick("style", "cat, woodcut")
+    words = user("#content .words")
+    for subject, said, pictures in (("a dog", "only unCLIP can draw", 0), ("a cat", "“cat, photograph”", 1)):
+        words.fill(subject)
+        words.press("Enter")
+        expect(user.status("merge")).to_contain_text(said)
+        expect(user.result("merge", ".frame img")).to_have_count(pictures)
+        expect(user.result("merge")).to_contain_text("Vectors (.npy)")

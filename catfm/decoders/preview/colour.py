@@ -6,15 +6,29 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Pixels = NDArray[np.float32]
-"""(height, width, 3) in CIELAB, or (height, width) for one channel."""
+"""(height, width, 3) in CIELAB or RGB, or (height, width) for one channel."""
 
 QUANTILES = np.linspace(0.005, 0.995, 33)
 SAMPLES = 4096
 
 
 def to_lab(picture: Image.Image, size: tuple[int, int]) -> Pixels:
-    resized = picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
-    return as_pixels(cv2.cvtColor(np.asarray(resized, np.float32) / 255, cv2.COLOR_RGB2Lab))
+    return as_pixels(cv2.cvtColor(to_rgb(picture, size), cv2.COLOR_RGB2Lab))
+
+
+def to_rgb(picture: Image.Image, size: tuple[int, int]) -> Pixels:
+    """From 0 to 1."""
+    return np.asarray(picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3), np.float32) / 255
+
+
+def grey(rgb: Pixels) -> Pixels:
+    return as_pixels(cv2.cvtColor(as_pixels(rgb), cv2.COLOR_RGB2GRAY))
+
+
+def toned(picture: Image.Image, like: Image.Image) -> Image.Image:
+    """`picture` in grey, as light and as dark as `like`."""
+    tones, wanted = (as_pixels(np.asarray(each.convert("L"))) for each in (picture, like))
+    return Image.fromarray(match_tones(tones, wanted, steepest=2).astype(np.uint8)).convert("RGB")
 
 
 def to_picture(lab: Pixels) -> Image.Image:

@@ -29,6 +29,8 @@ PATCHES = {1 / 4: 8, 1 / 2: 8, 1: 10}
 # Frames and scanner edges are not part of a style.
 TRIM = 0.03
 TINT = 0.5
+# The long side past which no reference has more detail to lend.
+LARGEST = 3 * SIDE
 # Shapes wider than about this many pixels always follow the layout.
 BROAD = 9
 
@@ -49,23 +51,29 @@ class Technique:
 
 
 class Brush:
-    """A reference picture, ready to lend its palette and patches."""
+    """A reference picture, ready to lend its palette and patches. Its strokes are `zoom` times their size."""
 
-    def __init__(self, picture: Image.Image) -> None:
+    def __init__(self, picture: Image.Image, zoom: float = 1.0) -> None:
         width, height = picture.size
         left, top = int(TRIM * width), int(TRIM * height)
         self.picture = picture.crop((left, top, width - left, height - top))
-        self.size = fit_size(self.picture.size, round(SIDE * (1 - 2 * TRIM)), multiple=4, least=64)
+        self.size = fit_size(self.picture.size, round(zoom * SIDE * (1 - 2 * TRIM)), multiple=4, least=64)
         self._sources: dict[float, Pixels] = {}
         self._libraries: dict[float, Library] = {}
         self._grounds: dict[tuple[int, int], Pixels] = {}
 
+    def size_at(self, scale: float) -> tuple[int, int]:
+        return round(self.size[0] * scale), round(self.size[1] * scale)
+
     def source(self, scale: float) -> Pixels:
         """The reference beside its mirror image, which doubles the directions its strokes run in."""
-        if scale not in self._sources:
-            lab = to_lab(self.picture, (round(self.size[0] * scale), round(self.size[1] * scale)))
-            self._sources[scale] = np.concatenate([lab, lab[:, ::-1]], axis=1)
-        return self._sources[scale]
+        if scale in self._sources:
+            return self._sources[scale]
+        lab = to_lab(self.picture, self.size_at(scale))
+        source = np.concatenate([lab, lab[:, ::-1]], axis=1)
+        return (
+            self._sources.setdefault(scale, source) if scale <= 1 else source
+        )  # Larger ones weigh too much.
 
     @cached_property
     def figure(self) -> Pixels | None:
@@ -105,10 +113,14 @@ class Painting:
         self.size = fit_size(layout.picture.size, SIDE, multiple=4, least=32)
         self.rng = np.random.default_rng(seed)
         # The same seed gives the same field, so as weights change, one brush's ground grows into another's.
-        field = layouts.ranks(layouts.noise(self._size(1 / 4), 24, self.rng)[..., 0])
+        field = layouts.ranks(layouts.noise(self.size_at(1 / 4), 24, self.rng)[..., 0])
         self.shares = as_pixels(np.searchsorted(np.cumsum(weights)[:-1], field))
 
     def draft(self) -> Image.Image:
+        return self._draft
+
+    @cached_property
+    def _draft(self) -> Image.Image:
         canvas = self._guide(1 / 2)[0] if self.technique.smooth else self._half[0]
         return to_picture(self._stage(canvas, 1 / 2))
 
@@ -116,6 +128,21 @@ class Painting:
         scale = -(-long_side // SIDE)
         canvas = self._guide(scale)[0] if self.technique.smooth else self._strokes(scale)
         return to_picture(resize(self._stage(canvas, scale), fit_size(self.layout.picture.size, long_side)))
+
+    def detailed(self, picture: Image.Image, long_side: int) -> Image.Image:
+        """A `picture` of the draft's size, enlarged with the fine grain of the references' nearest patches."""
+        scale, canvas = -(-min(long_side, LARGEST) // SIDE), to_lab(picture, self.size_at(1 / 2))
+        large = resize(canvas, self.size_at(scale))
+        pasted = self._paste(self._match(canvas, 1 / 2).scaled(2 * scale), large, scale)
+        grain = pasted - resize(resize(pasted, size_of(canvas)), size_of(large))
+        # Grain goes only where the canvas has as much texture as the patch, so a flat fill stays flat.
+        ours, theirs = (
+            blur(np.abs(lab[..., 0] - blur(lab[..., 0], 1.5)), 2)
+            for lab in (canvas, resize(pasted, size_of(canvas)))
+        )
+        return to_picture(
+            large + resize(np.minimum(1, ours / (theirs + 0.05)), size_of(large))[..., None] * grain
+        )
 
     def _strokes(self, scale: int) -> Pixels:
         guide, outline = self._guide(1)
@@ -128,19 +155,19 @@ class Painting:
     @cached_property
     def _half(self) -> tuple[Pixels, Matches]:
         guide, outline = self._guide(1 / 2)
-        coarse = resize(guide, self._size(1 / 4))
+        coarse = resize(guide, self.size_at(1 / 4))
         canvas = self._paste(self._match(coarse, 1 / 4).scaled(2), guide, 1 / 2)
         for _ in range(2):
             matches = self._match(self._hold(canvas, guide, outline, 1.0), 1 / 2)
             canvas = self._paste(matches, guide, 1 / 2)
         return self._hold(canvas, guide, outline, 0.55), matches
 
-    def _size(self, scale: float) -> tuple[int, int]:
+    def size_at(self, scale: float) -> tuple[int, int]:
         return round(self.size[0] * scale), round(self.size[1] * scale)
 
     def _guide(self, scale: float) -> tuple[Pixels, Pixels]:
         """The layout in the references' palette, and where its outlines are."""
-        lab = to_lab(self.layout.picture, self._size(scale))
+        lab = to_lab(self.layout.picture, self.size_at(scale))
         tones = layouts.drawing(lab, self.technique.treatment)
         guide = np.zeros_like(lab)
         # Averaging transport maps moves every colour part of the way, which mixing pictures would not.
@@ -157,11 +184,11 @@ class Painting:
 
     def _mask(self, scale: float) -> Pixels:
         assert self.figure is not None
-        return (4 * resize(blur(self.figure, 1.2), self._size(scale)) - 2.6).clip(0, 1)[..., None]
+        return (4 * resize(blur(self.figure, 1.2), self.size_at(scale)) - 2.6).clip(0, 1)[..., None]
 
     def _ground(self, scale: float) -> Pixels:
         quiet = [row for row, brush in enumerate(self.brushes) if brush.figure is not None]
-        grounds = [self.brushes[row].ground(self._size(scale)) for row in quiet]
+        grounds = [self.brushes[row].ground(self.size_at(scale)) for row in quiet]
         return as_pixels(np.average(grounds, axis=0, weights=[self.weights[row] for row in quiet]))
 
     def _stage(self, canvas: Pixels, scale: float) -> Pixels:

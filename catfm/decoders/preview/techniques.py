@@ -19,11 +19,16 @@ NEGATIVE = Technique("negative", 0.8, staged=True)
 
 @dataclass(frozen=True)
 class PaintInputs:
-    """What one target is painted from. `borrowed` has each brush's name and share."""
+    """What one target is painted from. `borrowed` has each brush's name and share.
+
+    `foreign` is the share of the brushes that are not the layout's own picture.
+    """
 
     layout: Layout | None
     brushes: Sequence[Brush]
     borrowed: tuple[tuple[str, float], ...]
+    keeps_colours: bool = False
+    foreign: float = 1.0
 
     @property
     def weights(self) -> list[float]:
@@ -40,6 +45,8 @@ class PaintInputs:
 
 def techniques_for(all_inputs: Sequence[PaintInputs]) -> tuple[Technique, ...]:
     """The techniques that suit all of `all_inputs`. A face in negative is nobody's face."""
+    if any(inputs.keeps_colours for inputs in all_inputs):
+        return SCENE[:2]  # The others turn light to dark, or bring the reference's ground.
     if not all(inputs.stageable for inputs in all_inputs):
         return SCENE
     faces = any(inputs.layout and inputs.layout.faces.any() for inputs in all_inputs)

@@ -6,12 +6,12 @@ from typing import Any
 import gradio as gr
 
 from catfm.decoders.options import Options
-from catfm.limits import MAX_VARIATIONS
+from catfm.limits import MAX_VARIATIONS, STROKE_SIZES
 from catfm.ui.parts.context import OPENED, Page, Values
 from catfm.ui.unchecked import Slider
 from unclip_decode.settings import MAX_PROMPT
 
-SIZES = (384, 512, 768, 1024, 1536, 2048)
+SIZES = (384, 512, 768, 1024, 1536, 2048, 3000, 4500, 6000)
 
 
 class Controls:
@@ -19,9 +19,11 @@ class Controls:
 
     def __init__(self, page: Page, name: str, variations: bool = True) -> None:
         self.page, usual = page, Options()
+        keep = gr.Checkbox(label="Keep the content's colours", container=False, elem_id=f"{name}-colours")
         with gr.Accordion("Advanced settings", open=False, elem_id=f"{name}-advanced") as self.fold:
             with gr.Row():
                 widgets: dict[str, Any] = {
+                    "keep_colours": keep,
                     "seed": gr.Number(usual.seed, label="Seed", precision=0),
                     "size": gr.Dropdown(
                         [("Usual", 0), *((f"{size} px", size) for size in SIZES)],
@@ -34,14 +36,14 @@ class Controls:
                         1, MAX_VARIATIONS, 1, step=1, label="Variations", visible=variations
                     ),
                 }
+            with gr.Row():
+                widgets |= {
+                    "decoder": gr.Radio(self._decoders(), value="auto", label="Decoder", scale=2),
+                    "stroke_size": Slider(*STROKE_SIZES, usual.stroke_size, step=0.05, label="Stroke size"),
+                }
             with gr.Group(visible=bool(page.bench.studio.unclip)) as unclip:
                 with gr.Row():
                     widgets |= {
-                        "decoder": gr.Radio(
-                            [("Automatic", "auto"), ("Preview (fast)", "preview"), ("unCLIP", "unclip")],
-                            value="auto",
-                            label="Decoder",
-                        ),
                         "sampler": gr.Radio(
                             [("DDIM (the paper's)", "ddim"), ("DPM++ (good at 20 steps)", "dpm++")],
                             value=usual.sampler,
@@ -70,17 +72,22 @@ class Controls:
         self.widgets = widgets
         self.inputs = list(widgets.values())
         page.renew(unclip, lambda _: gr.Group(visible=bool(page.bench.studio.unclip)))
+        page.renew(widgets["decoder"], lambda _: gr.Radio(self._decoders(), value="auto"))
 
-    def read(self, values: Values) -> Options:
+    def _decoders(self) -> list[tuple[str, str]]:
+        usual = [("Automatic", "auto"), ("Painter", "painter"), ("Preview (fast)", "preview")]
+        return usual + [("unCLIP", "unclip")] * bool(self.page.bench.studio.unclip)
+
+    def read(self, values: Values, many: bool = False) -> Options:
         chosen = {name: values[widget] for name, widget in self.widgets.items()}
         size = str(chosen["size"] or 0).removesuffix("px").strip()
         chosen["size"] = (int(size) or None) if size.isdecimal() else size
-        if not self.page.bench.studio.unclip:  # The choice is hidden, and may be left from another model.
-            chosen["decoder"] = "auto"
-        return self.page.bench.allowed(Options(**chosen))
+        return self.page.bench.allowed(Options(**chosen), many=many)
 
     def restoring(self, options: Options, *folds: gr.Accordion) -> Values:
         """Updates for `inputs`. It opens if there is something to see, and so do `folds`."""
         chosen = asdict(options) | {"size": options.size or 0}
+        if options.decoder not in dict(self._decoders()).values():
+            chosen["decoder"] = "auto"
         updates: Values = {widget: chosen[name] for name, widget in self.widgets.items()}
         return updates | {OPENED: [*folds, *[self.fold] * (options != Options())]}

@@ -58,7 +58,7 @@ class Header:
 
     def _status(self) -> str:
         bench, work = self.bench, self.bench.first_use
-        using = bench.studio.model.name if bench.awaited else "previews"
+        using = bench.studio.model.name if bench.awaited else "the painter"
         if work and work.running:
             message = f"{work.step.message}. Meanwhile the page works with {using}."
             return markup.progress(message, work.step.fraction)
@@ -73,9 +73,11 @@ class Header:
 
 def in_use(bench: Workbench) -> str:
     model = bench.studio.model
+    missing = bench.studio.painter.features.problem
+    own = "preview (the painter's weights could not be loaded)" if missing else "painter"
     facts = {
         "Model": f"{model.name} ({model.encoder.spec.title})",
-        "Decoder": "unCLIP" if bench.unclip_paints else "preview (repaints with patches of real pictures)",
+        "Decoder": "unCLIP" if bench.unclip_paints else own,
         "Device": str(model.encoder.device),
         "Collection": f"{bench.collection.name} ({len(bench.collection):,} pictures)",
     }

@@ -1,4 +1,4 @@
-"""What the tabs that paint share: following a studio's action, and offering to paint it again with unCLIP."""
+"""What the tabs that paint share: following a studio's action, and offering to paint it again with a slower decoder."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -22,6 +22,8 @@ from unclip_decode.settings import MAX_SIZE
 Paint = Callable[[Values, Options], Work]
 """Returns how many pictures it made."""
 
+MOST_PAINTED_ON_A_SPACE = 7
+
 
 def drawn(action: Iterator[Outcome], draw: Callable[[Outcome], str]) -> Work:
     """The action's steps, each with all that `draw` makes of it. Returns the last."""
@@ -44,14 +46,14 @@ def pin(
 
 
 def bind_painting(
-    stage: Stage, controls: Controls, paint: Paint, inputs: Sequence[Any], *triggers: Any
+    stage: Stage, controls: Controls, paint: Paint, inputs: Sequence[Any], *triggers: Any, many: bool = False
 ) -> None:
-    """A preview keeps what it was made of, so its button paints that result, whatever has been chosen since."""
+    """A result keeps what it was made of, so its buttons paint that result, whatever has been chosen since."""
     bench = stage.page.bench
 
     def painting(values: Values, options: Options, model: str) -> Work:
         if model != bench.studio.model.fingerprint:
-            raise CatfmError("That preview was made with another model. Make it again.")
+            raise CatfmError("That result was made with another model. Make it again.")
         if bench.uses_unclip(options):
             yield from bench.fetching_unclip()
         results = [Result("")]
@@ -61,15 +63,39 @@ def bind_painting(
             return step
 
         pictures = yield from relay(paint(values, options), noted)
-        better = replace(options, decoder="unclip", size=options.size and min(options.size, MAX_SIZE))
-        if not bench.uses_unclip(options) and (label := _offer(bench, better, pictures)):
-            button = markup.box("offer", markup.button(label, markup.sends("submit")))
-            yield Result(button + results[0].html, lambda: painting(values, better, model))
+        better = {
+            "painter": replace(options, decoder="painter"),
+            "unclip": replace(options, decoder="unclip", size=options.size and min(options.size, MAX_SIZE)),
+        }
+        labels = {
+            "painter": _painter_offer(bench, options, pictures),
+            "unclip": "" if bench.uses_unclip(options) else _offer(bench, better["unclip"], pictures),
+        }
+
+        def again(decoder: str) -> Work:
+            if not labels.get(decoder):
+                raise CatfmError("That result has expired. Make it again.")
+            return painting(values, better[decoder], model)
+
+        if buttons := [markup.button(t, markup.sends("submit", decoder=d)) for d, t in labels.items() if t]:
+            yield Result(markup.box("offer buttons", *buttons) + results[0].html, again)
 
     def start(values: Values) -> Work:
-        yield from painting(values, controls.read(values), bench.studio.model.fingerprint)
+        yield from painting(values, controls.read(values, many), bench.studio.model.fingerprint)
 
     stage.bind(start, [*inputs, *controls.inputs], *triggers)
+
+
+def _painter_offer(bench: Workbench, options: Options, pictures: int) -> str:
+    if options.decoder != "preview" or bench.studio.painter.features.problem:
+        return ""
+    if bench.hosted and pictures > MOST_PAINTED_ON_A_SPACE:
+        return ""
+    return (
+        f"Paint all {pictures:,} with the painter (slower)"
+        if pictures > 1
+        else "Paint with the painter (slower)"
+    )
 
 
 def _offer(bench: Workbench, options: Options, pictures: int) -> str:

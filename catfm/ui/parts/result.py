@@ -12,7 +12,7 @@ from PIL import Image
 from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError
 from catfm.studio import Studio
-from catfm.studio.exports import save_picture, save_vectors
+from catfm.studio.exports import on_white, save_draft, save_picture, save_vectors
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 from catfm.ui.parts import markup
@@ -28,7 +28,10 @@ NEXT_STEPS = {
     "style": ("Use as style", "merge"),
     "picture": ("Separate it", "separate"),
 }
-PREVIEW_NOTE = "A preview borrows pixels from real pictures and invents nothing."
+NOTES = {
+    "preview": " A preview borrows pixels from real pictures and invents nothing.",
+    "painter": " The painter works to raise this figure, so it is measured on the mirror image, which it never saw.",
+}
 
 
 class Sheet:
@@ -46,7 +49,7 @@ class Sheet:
 
     def draft(self, picture: Image.Image) -> str:
         def write() -> Path:
-            picture.save(path := self.folder / f"draft-{len(self._written)}.jpg", quality=90)
+            on_white(picture).save(path := self.folder / f"draft-{len(self._written)}.jpg", quality=90)
             return path
 
         return file_url(self._once(picture, write))
@@ -64,8 +67,9 @@ class Sheet:
     def picture(self, title: str, panel: Panel | None, record: Record, stem: str) -> str:
         """The draft, until there are finished pictures. Of several variations, the one that is chosen."""
         if not panel or not panel.pictures:
-            draft = markup.image(self.draft(panel.draft), title) if panel and panel.draft else ""
-            return framed(f"{title} (draft)" if draft else title, draft)
+            return (
+                self.so_far(title, panel.draft, record, stem) if panel and panel.draft else framed(title, "")
+            )
         if len(panel.pictures) == 1:
             return self.finished(title, panel.pictures[0], record, stem)
         named = [(made, f"{stem}-seed-{made.seed}") for made in panel.pictures]
@@ -79,6 +83,12 @@ class Sheet:
             (self.finished(title, made, record, name) for made, name in named),
             after=markup.tiles(tiles, "Variations, the most faithful first", "variations"),
         )
+
+    def so_far(self, title: str, draft: Image.Image, record: Record, stem: str) -> str:
+        """It can be kept and taken on like a finished picture, since the run may be stopped here."""
+        path = self.folder / f"draft-{len(self._written)}" / f"{stem}-unfinished.png"
+        saved = self._once(draft, lambda: save_draft(draft, record, path))
+        return large(f"{title} (draft)", Picture.of_file(saved))
 
     def finished(self, title: str, rendered: Rendered, record: Record, stem: str) -> str:
         title += " (preview)" * (rendered.decoder == "preview")
@@ -123,7 +133,7 @@ def fidelity(rendered: Rendered) -> str:
     detail = "Fidelity is the cosine between this picture's own vector and the one it was made from."
     if rendered.borrowed:
         detail += f" Painted with {', '.join(f'{name} ({share:.0%})' for name, share in rendered.borrowed)}."
-    detail += f" {PREVIEW_NOTE}" * (rendered.decoder == "preview")
+    detail += NOTES.get(rendered.decoder, "")
     summary = f"<summary><b>{rendered.label}</b>, seed {rendered.seed}</summary>"
     return f'<details class="fidelity">{summary}{markup.hint(detail)}</details>'
 

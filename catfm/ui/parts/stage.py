@@ -69,13 +69,13 @@ class Stage:
         return [trigger(start, {self.page.visit, *inputs}, self.view, **settings) for trigger in triggers]
 
     def bind_again(self) -> None:
-        """For results that have a button of their own."""
+        """For results that have buttons of their own."""
 
         def again(values: Values) -> Work:
             earlier = values[self.page.visit].runs[self.name].earlier
             if not earlier or not earlier.again:
                 raise CatfmError("That result has expired. Make it again.")
-            yield from earlier.again()
+            yield from earlier.again(str(values[SENT].get("decoder")))
 
         self.bind(again, [], self.view.submit)
 

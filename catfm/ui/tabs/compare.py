@@ -44,8 +44,9 @@ TITLES = {
 EXPLAINED = (
     "Each column's best is marked. Kept is how close a merged vector's content or style is to the input's, from 0% "
     "for unrelated pictures to 100%. Leaked is how much closer it came to the style picture's subject; lower is "
-    "better. {judge} measures them all, which may favour it. “No model” takes the mean of the two vectors. Previews "
-    "keep the content's layout, so they often look alike: the words and nearest pictures show the difference."
+    "better. {judge} measures them all, which may favour it. “No model” takes the mean of the two vectors. "
+    "Without unCLIP the pictures keep the content's layout and differ in detail: "
+    "the words and nearest pictures show the difference."
 )
 
 

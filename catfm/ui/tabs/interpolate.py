@@ -60,7 +60,7 @@ class InterpolateTab:
                 stage = Stage(page, "interpolate", markup.placeholder("The frames from A to B appear here."))
         inputs = [*(picker.view for picker in self.pickers), self.factor, self.frames]
         example = examples.bind(self.pickers, factor=self.factor)
-        bind_painting(stage, self.controls, self._interpolate, inputs, start.click, example)
+        bind_painting(stage, self.controls, self._interpolate, inputs, start.click, example, many=True)
         stage.bind_again()
         page.restorers["interpolate"] = Restorer([*inputs, *self.controls.inputs], self._restore)
 

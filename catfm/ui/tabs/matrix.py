@@ -51,8 +51,8 @@ class MatrixTab:
             with gr.Column(scale=3, min_width=320):
                 stage = Stage(page, "matrix", markup.placeholder("The pictures appear here."))
         inputs, example = [self.contents.view, self.styles.view], examples.bind([self.contents, self.styles])
-        bind_painting(stage, controls, self._matrix, inputs, start.click, example)
-        bind_painting(stage, controls, self._batch, inputs, batch.click)
+        bind_painting(stage, controls, self._matrix, inputs, start.click, example, many=True)
+        bind_painting(stage, controls, self._batch, inputs, batch.click, many=True)
         stage.bind_again()
 
     def _matrix(self, values: Values, options: Options) -> Work:

@@ -37,7 +37,7 @@ class MergeTab:
         with gr.Row():
             with gr.Column(min_width=320):
                 with gr.Row(elem_classes="pickers"):
-                    self.content = Picker(page, "content", "Content", "content", "a lighthouse")
+                    self.content = Picker(page, "content", "Content", "content", "a cat")
                     self.styles = [Picker(page, "style", "Style", "style", "woodcut")]
                 with gr.Row(elem_classes="middle"):
                     self.strength = Slider(
@@ -92,20 +92,16 @@ class MergeTab:
 
         def draw(outcome: Outcome) -> str:
             (panel,), made = outcome.panels, record(outcome)
+            pictured = panel.pictures or not outcome.done
             return (
-                sheet.picture(title, panel, made, stem)
+                (sheet.picture(title, panel, made, stem) if pictured else markup.section(title))
                 + sheet.facts(panel)
                 + sheet.takeaway(outcome, made, stem)
             )
 
         outcome = yield from drawn(bench.run(Studio.merge, content, styles, options, weights, strength), draw)
-        pin(
-            self.page,
-            values,
-            outcome,
-            chosen,
-            [sheet.saved(outcome.panels[0].pictures[0], record(outcome), stem)],
-        )
+        best = [sheet.saved(made, record(outcome), stem) for made in outcome.panels[0].pictures[:1]]
+        pin(self.page, values, outcome, chosen, best)
         return 1
 
     def _restore(self, record: Record, choices: list[Choice | None]) -> Values:

@@ -1,0 +1,96 @@
+"""The painter as a studio's decoder."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+
+from catfm.decoders.options import Options
+from catfm.decoders.painter.easel import STEPS, Easel
+from catfm.decoders.painter.network import FeatureLoader, Features
+from catfm.decoders.painter.pull import Pull
+from catfm.decoders.preview.decoder import PreviewDecoder, Sketch
+from catfm.decoders.preview.layouts import SIDE
+from catfm.decoders.preview.painting import Painting
+from catfm.decoders.targets import Rendered, Rendering, Target
+from catfm.progress import Progress, part_of, relay
+
+SHOWN_EVERY = 4
+# The share of the time that the drafts take.
+DRAFTING = 0.25
+# The draft is kept if its fidelity is this much higher. It was the best of several, which flatters it.
+DRAFT_LEADS = 0.02
+
+
+class PainterDecoder:
+    name = "painter"
+
+    def __init__(self, preview: PreviewDecoder) -> None:
+        self.preview, self.model = preview, preview.model
+        self.features = FeatureLoader(self.model.encoder.device)
+
+    def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
+        """Every target has its draft before any is painted. Under `auto`, missing weights leave the previews."""
+        sketches = yield from relay(
+            self.preview.sketch(targets, options, series),
+            lambda step: replace(step, fraction=DRAFTING * step.fraction),
+        )
+        if not sketches:
+            return []
+        yield Progress(DRAFTING, "Loading the painter (the first time, it downloads 47 MB)")
+        if options.decoder == "auto" and not self.features.available():
+            yield Progress(DRAFTING, f"This is the preview. {self.features.problem}", lasting=True)
+            return (yield from self.preview.finish(sketches, options))
+        features, results, count = self.features.load(), [], len(targets) * options.variations
+        for index, sketch in enumerate(sketches):
+            variations = []
+            for number, seed in enumerate(options.seeds, index * options.variations):
+                title = f"Picture {number + 1} of {count}" * (count > 1)
+                work = part_of(self.paint(features, sketch, seed, options, series), number, count, title)
+                made = yield from relay(
+                    work,
+                    lambda step, index=index: replace(  # type: ignore[misc]
+                        step, fraction=DRAFTING + (1 - DRAFTING) * step.fraction, target=index
+                    ),
+                )
+                variations.append(made)
+            results.append(sorted(variations, key=lambda rendered: -rendered.fidelity))
+        return results
+
+    def pull(self, target: Target) -> Pull | None:
+        """Half of a separation is not pulled: see docs/results.md."""
+        return Pull(self.model, target.vector) if target.shows == "picture" else None
+
+    def paint(
+        self, features: Features, sketch: Sketch, seed: int, options: Options, series: bool = False
+    ) -> Generator[Progress, None, Rendered]:
+        """The frames of a `series` never go back to their drafts, or they would flicker."""
+        painting, target = sketch.painting(seed), sketch.target
+        if not isinstance(painting, Painting) or not sketch.foreign:
+            return self.preview.finished(sketch, seed, options)
+        easel = Easel(
+            features,
+            painting,
+            sketch.finish.coloured(painting.finish()),
+            self.pull(target),
+            seed,
+            vigour=min(1.0, 1.5 * sketch.foreign),
+            has_subject=target.shows != "style",
+            in_grey=sketch.finish.keeps_colours,
+        )
+        for step, canvas in enumerate(easel.steps(), 1):
+            picture = Image.fromarray((canvas * 255).round().astype(np.uint8))
+            shown = None if step % SHOWN_EVERY else sketch.finish.draft(picture)
+            yield Progress(step / (STEPS + 3), f"Painting, step {step} of {STEPS}", draft=shown)
+        long_side = options.size or SIDE
+        picture = sketch.finish.apply(painting.detailed(picture, long_side), long_side, drawn_at=SIDE // 2)
+        vector = self.model.encoder.embed_whole(ImageOps.mirror(sketch.finish.small(picture)))
+        fidelity = float(torch.cosine_similarity(vector, target.vector, dim=0))
+        if not series and target.shows == "picture" and sketch.score > fidelity + DRAFT_LEADS:
+            yield Progress(
+                1, "The preview was nearer to the vector than the painting, and was kept.", lasting=True
+            )
+            return self.preview.finished(sketch, seed, options)
+        return Rendered(picture, vector, fidelity, self.name, seed, sketch.plan.borrowed)

@@ -1,0 +1,123 @@
+"""ResNet-18, whose features say what a stroke and a subject look like."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import avg_pool2d, max_pool2d
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from catfm.decoders.preview.colour import Pixels
+from catfm.encoders import LOADING
+from catfm.errors import CatfmError, first_line
+from unclip_decode.devices import exclusive
+
+REPOSITORY, VARIABLE = "timm/resnet18.a1_in1k", "CATFM_RESNET"
+MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+# The share of its gradient that a residual branch passes back. Through the shortcuts, gradients are far smoother.
+BRANCH_GRADIENT = 0.5
+
+
+class PainterMissing(CatfmError):
+    """The painter's weights could not be had. `reason` says why, without the advice."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+        super().__init__(reason)
+
+    def __str__(self) -> str:
+        return f"{self.reason} For a quick picture without it, use --decoder preview."
+
+
+class Features(nn.Module):
+    """The answers are ResNet's own. Its true gradient is noise to the eye, so a smoother one stands in."""
+
+    def __init__(self, resnet: nn.Module) -> None:
+        super().__init__()
+        parts = dict(resnet.eval().named_modules())
+
+        def fused(conv: str, norm: str) -> nn.Module:
+            return fuse_conv_bn_eval(parts[conv], parts[norm]) if conv in parts else nn.Identity()  # type: ignore[type-var, arg-type]
+
+        self.stem = fused("conv1", "bn1")
+        pairs = (("conv1", "bn1"), ("conv2", "bn2"), ("downsample.0", "downsample.1"))
+        self.blocks = nn.ModuleList(
+            nn.ModuleList(fused(*(f"layer{stage}.{block}.{name}" for name in pair)) for pair in pairs)
+            for stage in range(1, 5)
+            for block in range(2)
+        )
+
+    def forward(self, x: Tensor, stages: int = 3) -> list[Tensor]:
+        """(height, width, channels) after the stem and after each stage, for what `prepared` gives."""
+        x = self.stem(x.permute(2, 0, 1)[None]).relu_()
+        maps = [x]
+        mean = avg_pool2d(x, 3, 2, 1)
+        x = max_pool2d(x.detach(), 3, 2, 1) + (mean - mean.detach())
+        for number, (first, second, shortcut) in enumerate(self.blocks[: 2 * stages]):  # type: ignore[misc]
+            branch = second(first(x).relu_())
+            if branch.requires_grad:
+                branch.register_hook(lambda gradient: gradient * BRANCH_GRADIENT)
+            x = (branch + shortcut(x)).relu_()
+            maps += [x] * (number % 2)
+        return [each[0].permute(1, 2, 0) for each in maps]
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def prepared(self, rgb: Pixels) -> Tensor:
+        return torch.from_numpy((rgb - MEAN) / STD).to(self.device)
+
+
+class FeatureLoader:
+    """Loads on first use. The variable `CATFM_RESNET` names a local copy of the weights file."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.problem = device, ""
+        self._features: Features | None = None
+
+    def load(self) -> Features:
+        if self._features:
+            return self._features
+        with LOADING, exclusive(self.device):
+            import timm
+
+            file = os.environ.get(VARIABLE)
+            try:
+                self._features = self._features or Features(
+                    timm.create_model(
+                        REPOSITORY.removeprefix("timm/"),
+                        pretrained=True,
+                        pretrained_cfg_overlay={"file": file} if file else None,
+                    )
+                ).requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            except Exception as error:  # Hub, network and file errors share no base class.
+                self.problem = (
+                    f"Could not load the painter's ResNet-18 from {file or REPOSITORY} ({first_line(error)}). "
+                    f"Check the connection to huggingface.co, or set {VARIABLE} to its model.safetensors."
+                )
+                raise PainterMissing(self.problem) from error
+            self.problem = ""
+            return self._features
+
+    def available(self) -> bool:
+        """After one failure it does not wait for the network again."""
+        try:
+            return not self.problem and bool(self.load())
+        except PainterMissing:
+            return False
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """Gradients, by kernels that add up in the same order each time."""
+    with exclusive(device), torch.enable_grad():
+        if device.type != "cuda":
+            yield
+            return
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True), sdpa_kernel(SDPBackend.MATH):
+            yield

@@ -1,0 +1,248 @@
+"""The painter, and what it shares with the preview, with the bundled model and the real ResNet."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageCms, ImageOps
+
+import catfm
+from benchmarks.harness.unclip import levels_apart
+from catfm import CatfmError, Options
+from catfm.decoders.painter import easel
+from catfm.decoders.painter.decoder import PainterDecoder
+from catfm.decoders.preview.colour import blur, to_lab
+from catfm.decoders.targets import Target
+from catfm.model.inputs import Words
+from catfm.progress import Progress, complete
+from catfm.studio.records import read_record
+from catfm.studio.results import finish
+from tests.support.samples import cosine, starter
+
+PREVIEW = Options(decoder="preview")
+BOTH = pytest.mark.parametrize("decoder", ["preview", "painter"])
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    monkeypatch.setattr(easel, "STAGES", (easel.Stage(5 / 16, 3, 0.012), easel.Stage(1 / 2, 2, 0.0085, [0])))
+    monkeypatch.setattr("catfm.decoders.painter.decoder.DRAFT_LEADS", 2)
+
+
+def made(studio, content, style, options, **settings):
+    return finish(studio.merge(content, style, options, **settings)).panels[0].pictures[0]
+
+
+def hues(picture):
+    return blur(to_lab(picture.convert("RGB"), (64, 64))[..., 1:], 1)
+
+
+def test_the_painting_starts_as_the_preview_improves_in_view_and_comes_nearer_its_vector(studio):
+    inputs = starter("cat"), starter("temple", "oil strokes")
+    outcomes = list(studio.merge(*inputs))
+    drafts = list({id(p.draft): p.draft for each in outcomes for p in each.panels if p.draft}.values())
+    (panel,), previewed = outcomes[-1].panels, made(studio, *inputs, PREVIEW)
+    (painted,) = panel.pictures
+    assert (painted.decoder, painted.picture.size, len(drafts) > 8) == (
+        "painter",
+        previewed.picture.size,
+        True,
+    )
+    assert levels_apart(drafts[1], previewed.picture) < levels_apart(painted.picture, previewed.picture)
+    assert levels_apart(drafts[-1], painted.picture) < levels_apart(drafts[1], painted.picture) / 2
+    mirrored = studio.model.embed([ImageOps.mirror(each.picture) for each in (painted, previewed)])
+    assert painted.fidelity == pytest.approx(cosine(mirrored[0], panel.vector), abs=1e-4)
+    assert painted.fidelity > cosine(mirrored[1], panel.vector) + 0.01
+
+
+def test_the_vector_steers_the_painter_from_one_and_the_same_draft(studio):
+    subject, look, *others = studio.inputs.take(
+        [
+            starter("cat"),
+            starter("temple", "oil strokes"),
+            starter("cat", "pencil"),
+            starter("rocket", "neon"),
+        ]
+    )
+    target = Target("", studio.model.merge(subject.vector, look.vector)[0], "picture", (subject,), (look,))
+    (sketch,) = complete(studio.preview.sketch([target], Options()))
+    a, b = (
+        complete(
+            studio.painter.paint(
+                studio.painter.features.load(),
+                replace(sketch, target=replace(target, vector=other.vector), score=0),
+                0,
+                Options(),
+            )
+        ).vector
+        for other in others
+    )
+    assert cosine(a - b, others[0].vector - others[1].vector) > 0.1
+
+
+def test_a_seed_repeats_and_another_differs(studio, brief):
+    first, again, other = (
+        made(studio, starter("coins"), starter("cat", "mosaic"), Options(seed=seed, size=128)).picture
+        for seed in (1, 1, 2)
+    )
+    assert levels_apart(first, again) == 0 < levels_apart(first, other)
+
+
+def test_a_better_draft_is_kept_and_that_is_said(studio, brief, monkeypatch):
+    monkeypatch.setattr("catfm.decoders.painter.decoder.DRAFT_LEADS", -2)
+    outcome = finish(studio.merge(starter("coins"), starter("cat", "mosaic")))
+    assert (outcome.panels[0].pictures[0].decoder, "was kept" in outcome.notes[0]) == ("preview", True)
+
+
+def test_auto_paints_one_picture_and_previews_many(studio):
+    chosen = [
+        studio.decoder(Options(decoder=d), many).name for d in ("auto", "painter") for many in (False, True)
+    ]
+    assert chosen == ["painter", "preview", "painter", "painter"]
+
+
+def test_without_its_weights_auto_gives_the_preview_and_says_so(model, monkeypatch, tmp_path):
+    monkeypatch.setenv("CATFM_RESNET", str(tmp_path / "gone.safetensors"))
+    studio, inputs = catfm.Studio(model), (starter("coins"), starter("cat", "mosaic"))
+    outcome = finish(studio.merge(*inputs, Options(size=64)))
+    assert outcome.panels[0].pictures[0].decoder == "preview"
+    assert outcome.notes[0].startswith("This is the preview. Could not load the painter's ResNet-18")
+    with pytest.raises(CatfmError, match="CATFM_RESNET.*--decoder preview"):
+        finish(studio.merge(*inputs, Options(decoder="painter")))
+
+
+@BOTH
+def test_colours_are_kept_on_request(studio, brief, decoder):
+    content, options = Image.open(starter("flower")), Options(decoder=decoder)
+    kept, taken = (
+        made(studio, content, starter("cat", "woodcut"), replace(options, keep_colours=keep)).picture
+        for keep in (True, False)
+    )
+    assert np.abs(hues(kept) - hues(content)).mean() < 3 < 9 < np.abs(hues(taken) - hues(content)).mean()
+    assert levels_apart(kept, content.resize(kept.size)) > 5
+
+
+@pytest.mark.parametrize(("words", "kept"), [("watercolor", True), ("a pencil sketch", False)])
+def test_a_style_in_words_keeps_the_colours_unless_it_has_its_own(studio, words, kept):
+    content = Image.open(starter("flower"))
+    assert (
+        np.abs(hues(made(studio, content, Words(words), PREVIEW).picture) - hues(content)).mean() < 3
+    ) == kept
+
+
+@pytest.mark.parametrize(
+    ("words", "caption"),
+    [
+        ("a cat", "cat, photograph"),
+        ("kitten", "cat, photograph"),
+        ("A Temple", "temple, photograph"),
+        ("a cup of coffee", "coffee, photograph"),
+        *((words, None) for words in ("a dog", "a lighthouse", "a mosque", "the moon", "a car", "qwzx")),
+    ],
+)
+def test_a_subject_in_words_is_painted_only_from_a_picture_of_it(studio, words, caption):
+    outcome = finish(studio.merge(Words(words), starter("rocket", "neon"), replace(PREVIEW, size=64)))
+    (panel,), (note,) = outcome.panels, outcome.notes
+    assert (len(panel.pictures), len(panel.neighbours), panel.draft) == (bool(caption), 6, None)
+    assert f"“{caption}”" in note if caption else "only unCLIP can draw" in note
+
+
+def test_the_command_gives_the_words_and_vector_of_what_it_cannot_draw(run, model, tmp_path):
+    files = "-o", tmp_path / "dog.png", "--vectors", tmp_path / "dog.npy"
+    code, out, errors = run(
+        "catfm", "merge", "words:a dog", starter("cat", "neon"), "--model", "siglip", *files
+    )
+    assert (code, [path.name for path in tmp_path.iterdir()]) == (1, ["dog.npy"])
+    assert "content in words: a dog" in out and "nearest pictures" in out and "only unCLIP" in errors
+
+
+@BOTH
+def test_a_cut_out_comes_back_upright_with_its_transparency_dpi_and_a_profile(run, brief, tmp_path, decoder):
+    cut_out, alpha = Image.open(starter("cat")).resize((300, 200)), Image.new("L", (300, 200))
+    alpha.paste(255, (20, 30, 160, 170))
+    cut_out.putalpha(alpha)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    cut_out.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "in.png", dpi=(300, 300), exif=exif)
+    command = (
+        "catfm",
+        "merge",
+        tmp_path / "in.png",
+        starter("rocket", "neon"),
+        "--size",
+        300,
+        "--model",
+        "siglip",
+    )
+    assert run(*command, "--decoder", decoder, "-o", tmp_path / "out.png")[0] == 0
+    result = Image.open(tmp_path / "out.png")
+    assert result.getchannel("A").tobytes() == alpha.tobytes()
+    assert result.info["dpi"] == pytest.approx((300, 300), abs=0.01)
+    assert "sRGB" in ImageCms.getProfileDescription(io.BytesIO(result.info["icc_profile"]))
+    if decoder == "preview":
+        assert "on white" in run(*command, "--decoder", decoder, "-o", tmp_path / "out.jpg")[2]
+        assert min(Image.open(tmp_path / "out.jpg").getpixel((280, 100))) > 250
+
+
+@BOTH
+def test_a_print_looks_like_the_small_picture_and_is_as_sharp_as_its_content(studio, brief, decoder):
+    content = Image.open(starter("rocket")).resize((2400, 800))
+    content.paste("white", (800, 200, 1600, 600))
+    content.paste("black", (1200, 200, 1600, 600))
+    small, large = (
+        made(studio, content, starter("cat", "watercolour"), Options(decoder=decoder, size=size)).picture
+        for size in (None, 2400)
+    )
+    assert large.size == content.size
+    assert levels_apart(large.resize(small.size, Image.Resampling.LANCZOS), small) < 4
+    rises = [
+        np.abs(np.diff(np.asarray(each.convert("L"), float)[300:500, 1190:1210].mean(axis=0))).max()
+        for each in (large, small.resize(large.size, Image.Resampling.LANCZOS))
+    ]
+    assert rises[0] > 2 * rises[1]
+
+
+@BOTH
+def test_larger_strokes_are_coarser(studio, brief, decoder):
+    def fineness(size):
+        options = Options(decoder=decoder, stroke_size=size)
+        tones = to_lab(
+            made(studio, starter("cat"), starter("rocket", "pointillism"), options).picture, (512, 512)
+        )
+        return (tones - blur(tones, 1)).std() / (tones - blur(tones, 4)).std()
+
+    assert fineness(0.6) > 1.1 * fineness(2)
+
+
+def test_ctrl_c_keeps_the_best_so_far_but_replaces_nothing(run, model, monkeypatch, tmp_path):
+    def stopped(*_):
+        yield Progress(0.5, "Painting", draft=Image.new("RGB", (8, 8), "teal"))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(PainterDecoder, "render", stopped)
+    command = (
+        "catfm",
+        "merge",
+        starter("cat"),
+        starter("coins"),
+        "--model",
+        "siglip",
+        "-o",
+        tmp_path / "a.png",
+    )
+    assert run(*command)[0] == 130
+    assert Image.open(tmp_path / "a.png").getpixel((0, 0)) == (0, 128, 128)
+    assert read_record(tmp_path / "a.png").action == "merge"
+    assert "left as it was" in run(*command)[2]
+
+
+def test_too_many_prints_at_once_are_refused(studio):
+    with pytest.raises(CatfmError, match="32 pictures at once, size must be at most 3307"):
+        finish(studio.interpolate(starter("cat"), starter("coins"), frames=32, options=Options(size=6000)))
+
+
+def test_it_paints_where_gradients_are_switched_off(studio, brief):
+    with torch.no_grad():
+        assert made(studio, starter("coins"), starter("cat", "neon"), Options(size=64)).decoder == "painter"
