@@ -13,6 +13,7 @@ from benchmarks.harness.unclip import levels_apart
 from catfm import CatfmError, Options
 from catfm.decoders.painter import easel
 from catfm.decoders.painter.decoder import PainterDecoder
+from catfm.decoders.painter.pull import Pull
 from catfm.decoders.preview.colour import blur, to_lab
 from catfm.decoders.targets import Target
 from catfm.model.inputs import Words
@@ -72,9 +73,10 @@ def test_the_vector_steers_the_painter_from_one_and_the_same_draft(studio):
         complete(
             studio.painter.paint(
                 studio.painter.features.load(),
-                replace(sketch, target=replace(target, vector=other.vector), score=0),
+                replace(sketch, score=0),
                 0,
                 Options(),
+                Pull(studio.model, other.vector),
             )
         ).vector
         for other in others

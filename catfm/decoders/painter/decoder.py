@@ -20,8 +20,9 @@ from catfm.progress import Progress, part_of, relay
 SHOWN_EVERY = 4
 # The share of the time that the drafts take.
 DRAFTING = 0.25
-# The draft is kept if its fidelity is this much higher. It was the best of several, which flatters it.
-DRAFT_LEADS = 0.02
+# The draft is kept if its fidelity is this much higher. Being the best of several flatters it, and bold
+# strokes, such as Cubism's, cost a few hundredths.
+DRAFT_LEADS = 0.06
 
 
 class PainterDecoder:
@@ -45,10 +46,12 @@ class PainterDecoder:
             return (yield from self.preview.finish(sketches, options))
         features, results, count = self.features.load(), [], len(targets) * options.variations
         for index, sketch in enumerate(sketches):
-            variations = []
+            variations, pull = [], Pull(self.model, sketch.target.vector)
             for number, seed in enumerate(options.seeds, index * options.variations):
                 title = f"Picture {number + 1} of {count}" * (count > 1)
-                work = part_of(self.paint(features, sketch, seed, options, series), number, count, title)
+                work = part_of(
+                    self.paint(features, sketch, seed, options, pull, series), number, count, title
+                )
                 made = yield from relay(
                     work,
                     lambda step, index=index: replace(  # type: ignore[misc]
@@ -59,12 +62,14 @@ class PainterDecoder:
             results.append(sorted(variations, key=lambda rendered: -rendered.fidelity))
         return results
 
-    def pull(self, target: Target) -> Pull | None:
-        """Half of a separation is not pulled: see docs/results.md."""
-        return Pull(self.model, target.vector) if target.shows == "picture" else None
-
     def paint(
-        self, features: Features, sketch: Sketch, seed: int, options: Options, series: bool = False
+        self,
+        features: Features,
+        sketch: Sketch,
+        seed: int,
+        options: Options,
+        pull: Pull | None,
+        series: bool = False,
     ) -> Generator[Progress, None, Rendered]:
         """The frames of a `series` never go back to their drafts, or they would flicker."""
         painting, target = sketch.painting(seed), sketch.target
@@ -74,7 +79,7 @@ class PainterDecoder:
             features,
             painting,
             sketch.finish.coloured(painting.finish()),
-            self.pull(target),
+            pull,
             seed,
             vigour=min(1.0, 1.5 * sketch.foreign),
             has_subject=target.shows != "style",

@@ -26,7 +26,7 @@ class Stage:
     pulls: Sequence[int] = ()
 
 
-STAGES = (Stage(5 / 16, 20, 0.012), Stage(1 / 2, 16, 0.0085, (2, 5, 8, 11)))
+STAGES = (Stage(5 / 16, 28, 0.015), Stage(1 / 2, 15, 0.0095, (1, 4, 7, 10)))
 STEPS = sum(stage.steps for stage in STAGES)
 SUBJECT, PULL = 3.0, 3.0
 # A pull is dear, so it serves the next few steps too, and fades.
