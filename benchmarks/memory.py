@@ -1,4 +1,4 @@
-"""Peak memory: training and evaluating at the paper's sizes, and indexing pictures at the limit."""
+"""Peak memory: training and evaluating at the paper's sizes, and painting and indexing pictures at the limit."""
 
 import os
 import subprocess
@@ -13,7 +13,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.timing import Figure, Figures
+from catfm.storage.locations import STARTER, THUMBNAILS
 
+STYLE = STARTER / THUMBNAILS / "temple-oil-strokes.webp"
 STYLES = 51
 # Queries are taken 2,048 at a time, so more of them cost time and no memory.
 QUERIES = 2048
@@ -42,6 +44,10 @@ def write_pictures(folder: Path, suffix: str) -> None:
         picture.save(folder / f"{red}.{suffix}", compress_level=1, lossless=True, quality=0, method=0)
 
 
+def write_print(path: Path) -> None:
+    Image.open(STYLE.with_name("cat-photograph.webp")).resize((6000, 6000)).save(path)
+
+
 def cost(program: str, *arguments: object) -> str:
     began = time.perf_counter()
     command = [sys.executable, "-m", program, *map(str, arguments), "--device", "cpu"]
@@ -63,6 +69,13 @@ def measure() -> Figures:
             f"Evaluating a model and its encoder on {count:,}, with {QUERIES} queries",
             cost("training", "evaluate", model, "--data", data, "-o", Path(name, "r"), "--queries", QUERIES),
         )
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_print, photo := Path(name, "photo.jpg")).result()
+        for decoder in ("preview", "painter"):
+            settings = "--size", 6000, "--decoder", decoder, "-o", Path(name, "print.png")
+            yield Figure(
+                f"A 6,000 px square print by the {decoder}", cost("catfm", "merge", photo, STYLE, *settings)
+            )
         for suffix in ("png", "webp"):
             folder = Path(name, suffix)
             with ProcessPoolExecutor(1) as pool:  # A child starts with its parent's peak.

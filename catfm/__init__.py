@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from catfm.errors import CatfmError
 from catfm.old_paths import OldPaths, place_of
+from catfm.plugins import allow_code
 
 if TYPE_CHECKING:
     from catfm.collection import Collection
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from catfm.studio import Studio
 
 __version__ = "0.1.0"
-__all__ = ["CatfmError", "Collection", "Model", "Options", "Studio", "load"]
+__all__ = ["CatfmError", "Collection", "Model", "Options", "Studio", "allow_code", "load"]
 
 # Deferred, so that `import catfm` and `catfm --help` do not wait for torch.
 _HOMES = {

@@ -3,10 +3,12 @@
 import os
 import shutil
 import tempfile
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 import torch
+from PIL import Image, ImageOps
 from typer import Argument
 
 from catfm.cli.typer_app import new_app, run
@@ -15,16 +17,20 @@ from catfm.collection.atlas import Painters
 from catfm.collection.preparing import prepare_views, view_files
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
-from catfm.model.loading import load
+from catfm.model.loading import load, raw_model
 from catfm.pictures.folders import list_pictures
 from catfm.progress import watch
 from catfm.search.scoring import UNRELATED
-from catfm.storage import write_tensors
+from catfm.storage import write_json, write_tensors
 from catfm.storage.derived import locate
 from catfm.storage.locations import ASSETS
+from catfm.studio import Studio
+from catfm.studio.results import finish
+from catfm.ui.tabs.merge import EXAMPLES
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 from training.datasets.starter import build_starter
+from training.evaluation.scorecard import read_sets, scorecard
 
 EACH_SOURCE = 100
 app = new_app("Rebuild one of the bundled assets.")
@@ -84,6 +90,36 @@ def views() -> None:
                 shutil.copy(path, derived)
     for stale in set(derived.iterdir()) - {derived / path.name for path in needed}:
         stale.unlink()
+
+
+@app.command()
+def scores(data: Annotated[Path, Argument(help="The scorecard's test sets.")]) -> None:
+    """The bundled models' scorecards, to which a test holds the docs."""
+    for file in sorted(ASSETS.glob("models/*/config.json")):
+        model = load(file.parent, "cpu")
+        sets = watch(read_sets(data, model.encoder))
+        cards = {"scorecard": scorecard(model, sets)}
+        if model.name == model.config.encoder:
+            cards["scorecard, raw encoder"] = scorecard(raw_model(model.name, "cpu"), sets)
+        write_json(file, "model", asdict(replace(model.config, scores=model.config.scores | cards)))
+
+
+@app.command()
+def readme() -> None:
+    """The README's row of results: the Merge tab's examples, each over its two inputs."""
+    studio, side = Studio(load("siglip")), 400
+    sheet = Image.new("RGB", (len(EXAMPLES) * (side + 8) - 8, side * 3 // 2 + 4), "white")
+    for number, example in enumerate(EXAMPLES):
+        outcome = finish(studio.merge(*(pictures[0].path for pictures in example.pictures())))  # type: ignore[arg-type]
+        left = number * (side + 8)
+        sheet.paste(ImageOps.fit(outcome.panels[0].pictures[0].picture, (side, side)), (left, 0))
+        for half, given in enumerate(outcome.inputs):
+            assert given.picture
+            sheet.paste(
+                ImageOps.fit(given.picture, (side // 2 - 2, side // 2)),
+                (left + half * (side // 2 + 2), side + 4),
+            )
+    sheet.save(ASSETS.parent / "docs" / "results.webp", quality=88)
 
 
 if __name__ == "__main__":

@@ -13,12 +13,14 @@ from pydantic import Field, StrictBool, TypeAdapter, ValidationError
 
 from catfm.collection.sources import is_named
 from catfm.errors import CatfmError, first_line, whole_number
+from catfm.plugins import NAME, is_code
 from catfm.storage import VERSIONS
 from catfm.storage.locations import expand
 
 RECIPES = Path(__file__).with_name("recipes")
 Loss = Literal["contrastive", "infonce", "margin", "multi-similarity", "proxy-anchor"]
 LOSSES = get_args(Loss)
+Code = Annotated[str, Field(pattern=f"^{NAME.pattern}$")]
 Weight = Annotated[float, Field(ge=0, le=1e9)]
 Count = Annotated[int, Field(ge=1, le=10**8)]
 CONTRASTIVE = {"content_loss", "style_loss", "miners"}
@@ -65,15 +67,15 @@ class Recipe:
 
     data: tuple[Data, ...] = ()
     test: str = ""
-    encoder: Literal["", "siglip", "clip", "dinov2", "align"] = ""
+    encoder: str = ""
     prompt_rounds: Annotated[int, Field(ge=2, le=1000)] = 20
     method: Literal["catfm", "scflow", "discriminative", "linear"] = "catfm"
     seed: Annotated[int, Field(ge=0, le=2**32 - 1)] = 0
     network: dict[str, Any] = field(default_factory=lambda: {"kind": "compact"})
     start: Literal["linear", "zero"] = "linear"
     ridge: Weight = 0.5
-    content_loss: Loss = "infonce"
-    style_loss: Loss = "multi-similarity"
+    content_loss: Loss | Code = "infonce"
+    style_loss: Loss | Code = "multi-similarity"
     miners: StrictBool = True
     endpoints: Literal["source", "target", "both"] = "both"
     contrastive_weight: Weight = 0.5
@@ -91,6 +93,7 @@ class Recipe:
     log_every: Count = 25
     checkpoint_every: Count = 250
     prompt_shaping: Annotated[float, Field(ge=0, le=1)] = 0.0
+    hold_out: Literal["rows", "labels"] = "rows"
 
     def __post_init__(self) -> None:
         _check(self)
@@ -99,6 +102,19 @@ class Recipe:
                 "The recipe has nothing to train on. Add a [[data]] table with a source and a share."
             )
         _check_network(self.network)
+        if is_code(self.network["kind"]) and self.method == "discriminative":
+            raise CatfmError(
+                "A network of your own is a velocity field, and the method discriminative has none."
+            )
+
+    @property
+    def code(self) -> list[str]:
+        """The classes of the user's own that it names."""
+        return [name for name in (self.content_loss, self.style_loss, self.network["kind"]) if is_code(name)]
+
+    def changed(self, changes: Mapping[str, Any]) -> "Recipe":
+        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        return Recipe(**_layered(options, dict(changes)))
 
     def settings(self) -> dict[str, Any]:
         """The options that its method uses."""
@@ -129,8 +145,10 @@ def _check(table: Data | Recipe) -> None:
 def _check_network(network: object) -> None:
     from catfm.flow.networks import KINDS
 
+    if isinstance(network, dict) and is_code(network.get("kind")):
+        return
     if not isinstance(network, dict) or network.get("kind") not in ("compact", "transformer"):
-        raise CatfmError('[network] needs kind = "compact" or kind = "transformer".')
+        raise CatfmError('[network] needs kind = "compact", "transformer" or "module:Class".')
     known = list(inspect.signature(KINDS[network["kind"]]).parameters)[1:]
     _check_names(network, ["kind", *known], f"a {network['kind']} network")
     for name in set(network) - {"kind"}:
@@ -182,12 +200,9 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
     return changes
 
 
-def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
-    path = (RECIPES / f"{name}.toml" if name in built_in() else folder / expand(name)).absolute()
-    if path.resolve() in chain:
-        raise CatfmError(f"{path} is its own base. Remove one base line.")
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        options = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise CatfmError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
@@ -196,6 +211,13 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
         ) from error
     except OSError as error:
         raise CatfmError(f"Could not read the recipe {path}: {error.strerror}. Check the path.") from error
+
+
+def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    path = (RECIPES / f"{name}.toml" if name in built_in() else folder / expand(name)).absolute()
+    if path.resolve() in chain:
+        raise CatfmError(f"{path} is its own base. Remove one base line.")
+    options = read_toml(path)
     if (version := options.pop("format_version", 1)) not in range(1, VERSIONS["recipe"] + 1):
         raise CatfmError(f"{path} has format version {version}, which this CAtFM cannot read. Upgrade CAtFM.")
     base = _read(str(options.pop("base")), path.parent, (*chain, path.resolve())) if "base" in options else {}

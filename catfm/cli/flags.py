@@ -18,6 +18,8 @@ CollectionFlag = Annotated[Path | None, Option(help="A collection to use in plac
 OverwriteFlag = Annotated[
     bool, Option("--overwrite", help="Replace files that CAtFM did not make, though you did not name them.")
 ]
+CaptionsFlag = Annotated[bool, Option(help="Names and labels in the figure.")]
+InputsFlag = Annotated[bool, Option(help="Show the inputs at the figure's edges.")]
 VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors, as this .npy file.")]
 
 OPTION_HELP = {

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import CollectionFlag, DeviceFlag, ModelFlag, OverwriteFlag, VectorsFlag, with_options
+from catfm.cli.flags import (
+    CaptionsFlag,
+    CollectionFlag,
+    DeviceFlag,
+    InputsFlag,
+    ModelFlag,
+    OverwriteFlag,
+    VectorsFlag,
+    with_options,
+)
 from catfm.cli.typer_app import tell
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError, printable
@@ -59,7 +68,7 @@ def merge(
         listing, styles = walk(folder), list(map(as_input, style))
         studio = open_studio(model, device, collection)
         pictures = [picture for picture, _ in jobs]
-        _check(studio, [*pictures, *styles], None, [target for _, target in jobs], None, overwrite)
+        check_files(studio, [*pictures, *styles], None, [target for _, target in jobs], None, overwrite)
         tell(listing.outside(output or Path("merged")).notes)
         written = watch(restyle(studio, jobs, styles, options, weight, strength))
         print(f"{output or 'merged'}: {len(written)} of {len(jobs)} pictures")
@@ -67,7 +76,7 @@ def merge(
     paths, inputs = _ranked(output or Path("merge.png"), options), list(map(as_input, [content, *style]))
     check_target(paths[0], PICTURE_TYPES)
     studio = open_studio(model, device, collection)
-    _check(studio, inputs, output, paths, vectors, overwrite)
+    check_files(studio, inputs, output, paths, vectors, overwrite)
     weights = tuple(weight) if weight else None
     record = partial(
         Record.of, "merge", studio.model.name, options=options, weights=weights, strength=strength
@@ -96,7 +105,7 @@ def separate(
         raise CatfmError(f"{output} is a file. Name a folder for the two pictures.")
     paths = [_ranked(output / name, options) for name in ("content.png", "style.png")]
     source, studio = as_input(picture), open_studio(model, device, collection)
-    _check(studio, [source], None, paths[0] + paths[1], vectors, overwrite)
+    check_files(studio, [source], None, paths[0] + paths[1], vectors, overwrite)
     record = partial(Record.of, "separate", studio.model.name, options=options)
     _paint(studio.separate(source, options), record, paths, vectors, in_words=True)
 
@@ -110,7 +119,7 @@ def interpolate(
         Option(
             "--output",
             "-o",
-            help="An animation (.gif, .webp) or a strip (.png, .jpg). By default frames.gif.",
+            help="An animation (.gif, .webp) or a strip (.png, .jpg, .pdf, .svg). By default frames.gif.",
         ),
     ] = None,
     factor: Annotated[str, Option(help="What changes: style, content or both.")] = "style",
@@ -120,21 +129,26 @@ def interpolate(
     device: DeviceFlag = None,
     collection: CollectionFlag = None,
     overwrite: OverwriteFlag = False,
+    inputs: InputsFlag = True,
+    captions: CaptionsFlag = True,
     *,
     options: Options,
 ) -> None:
     """Move from one picture's style, or content, to another's."""
     from catfm.storage.outputs import check_target
     from catfm.studio.exports import ANIMATION_TYPES, save_animation, save_strip
+    from catfm.studio.plates import VECTOR_TYPES, check_plate
     from catfm.studio.records import Record
 
     typed, output = output, output or Path("frames.gif")
-    check_target(output, (*ANIMATION_TYPES, ".png", ".jpg", ".jpeg"))
+    check_target(output, (*ANIMATION_TYPES, ".png", ".jpg", ".jpeg", *VECTOR_TYPES))
+    if output.suffix.lower() not in ANIMATION_TYPES:
+        check_plate(frames + 2 * inputs, options.size)
     start, end, studio = as_input(a), as_input(b), open_studio(model, device, collection)
-    _check(studio, [start, end], typed, [output], vectors, overwrite)
+    check_files(studio, [start, end], typed, [output], vectors, overwrite)
     outcome = watch(result_of(studio.interpolate(start, end, factor, frames, options)))
-    _save_vectors(outcome, vectors)
-    _check_drawn(outcome)
+    write_vectors(outcome, vectors)
+    check_drawn(outcome)
     pictures = [panel.pictures[0] for panel in outcome.panels]
     if pictures[0].picture.mode == "RGBA":
         tell([f"{output} shows the frames on white. A merge saved as a PNG keeps the transparency."])
@@ -144,7 +158,7 @@ def interpolate(
         record = Record.of(
             "interpolate", studio.model.name, outcome.inputs, options, factor=factor, frames=frames
         )
-        save_strip(pictures, record, output)
+        save_strip(pictures, record, output, outcome.inputs if inputs else (), captions)
     print(
         f"{output}: {frames} frames. "
         f"{pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}"
@@ -168,7 +182,7 @@ def _ranked(path: Path, options: Options) -> list[Path]:
     return [path, *(path.with_stem(f"{path.stem}-{rank}") for rank in range(2, options.variations + 1))]
 
 
-def _check(
+def check_files(
     studio: "Studio",
     inputs: Iterable[object],
     typed: Path | None,
@@ -221,16 +235,16 @@ def _paint(
             print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
         if not panel.pictures:
             print(f"  nearest pictures: {'; '.join(printable(near.caption) for near in panel.neighbours)}")
-    _save_vectors(outcome, vectors)
-    _check_drawn(outcome)
+    write_vectors(outcome, vectors)
+    check_drawn(outcome)
 
 
-def _check_drawn(outcome: "Outcome") -> None:
+def check_drawn(outcome: "Outcome") -> None:
     if not all(panel.pictures for panel in outcome.panels):
         raise CatfmError("The subject could not be drawn. --vectors saves its vector.")
 
 
-def _save_vectors(outcome: "Outcome", path: Path | None) -> None:
+def write_vectors(outcome: "Outcome", path: Path | None) -> None:
     import torch
 
     from catfm.studio.exports import save_vectors

@@ -115,7 +115,7 @@ def search(
     if as_json:
         print(json.dumps(hits, indent=2))
     else:
-        _table(["similarity", "path"], ([f"{hit['similarity']:.3f}", str(hit["path"])] for hit in hits))
+        print_table(["similarity", "path"], ([f"{hit['similarity']:.3f}", str(hit["path"])] for hit in hits))
 
 
 def score(
@@ -175,7 +175,7 @@ def score(
             ]
             for s in scores
         )
-        _table(["similarity", "percentile", "leakage", "percentile", "path"], rows)
+        print_table(["similarity", "percentile", "leakage", "percentile", "path"], rows)
 
 
 def relations(
@@ -219,7 +219,7 @@ def relations(
             )
         )
     else:
-        _table(
+        print_table(
             [label, "nearest"],
             ([name, ", ".join(f"{n} ({c:.2f})" for n, c in near)] for name, near in nearest.items()),
         )
@@ -261,7 +261,7 @@ def _listing(path: Path) -> "Listing":
     return Listing(path.parent, entries=[Entry(path, {})])
 
 
-def _table(header: list[str], rows: Iterable[list[str]]) -> None:
+def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
     """Control characters in names are shown as ?, so that they cannot steer the terminal."""
     lines = [
         ["".join(c if c.isprintable() else "?" for c in cell) for cell in row] for row in (header, *rows)

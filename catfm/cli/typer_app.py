@@ -1,16 +1,19 @@
 """Running a command line so that every error is one line and a non-zero exit."""
 
+import functools
 import io
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Any, NoReturn, get_type_hints
+from typing import Annotated, Any, NoReturn, get_type_hints
 
 import typer
 from typer.core import TyperCommand
 
+from catfm import plugins
 from catfm.errors import CatfmError, system_failure
 
 
@@ -35,7 +38,31 @@ class Command(TyperCommand):
 
 class App(typer.Typer):
     def command(self, *arguments: Any, **settings: Any) -> Any:
-        return super().command(*arguments, cls=Command, **settings)
+        register = super().command(*arguments, cls=Command, **settings)
+
+        def decorate(command: Callable[..., None]) -> Callable[..., None]:
+            register(_allowing_code(command))
+            return command
+
+        return decorate
+
+
+def _allowing_code(command: Callable[..., None]) -> Callable[..., None]:
+    """With the flag --allow-code, since any command may open a model whose network is its author's own."""
+
+    @functools.wraps(command)
+    def allowing(allow_code: list[str] | None = None, **arguments: Any) -> None:
+        plugins.allow_code(*allow_code or ())
+        command(**arguments)
+
+    option = typer.Option(metavar="MODULE:CLASS", help="Let a model import this class of yours.")
+    flag = Parameter(
+        "allow_code", Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, option]
+    )
+    parameters = [*signature(command).parameters.values(), flag]
+    allowing.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    allowing.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return allowing
 
 
 def new_app(summary: str) -> typer.Typer:

@@ -24,11 +24,12 @@ class Finish:
     keeps_colours: bool = False
 
     def coloured(self, picture: Image.Image) -> Image.Image:
-        """With the layout's hues, if they are kept."""
+        """With the layout's hues and broad light, if they are kept."""
         if not (self.keeps_colours and self.layout):
             return picture
-        lightness, hues = (to_lab(each, picture.size) for each in (picture, self.layout))
-        return to_picture(np.dstack([lightness[..., 0], hues[..., 1:]]))
+        painted, own = (to_lab(each, picture.size) for each in (picture, self.layout))
+        own[..., 0] = painted[..., 0] + blur(own[..., 0] - painted[..., 0], max(picture.size) / 40)
+        return to_picture(own)
 
     def draft(self, picture: Image.Image) -> Image.Image:
         """Quick enough for every few steps, and good enough to keep."""

@@ -2,9 +2,11 @@
 
 import math
 import os
+import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -12,12 +14,14 @@ from PIL import Image
 from torch import Tensor
 
 from catfm.devices import quick_precision
-from catfm.encoders.towers import ENCODERS, Towers
+from catfm.encoders.from_hub import load_any
+from catfm.encoders.towers import ENCODERS, EncoderSpec, Towers
 from catfm.errors import CatfmError, first_line
 from catfm.pictures import PictureLike, read_picture
-from catfm.storage.hub import is_cached
+from catfm.storage.hub import HUB_ID, is_cached
 from unclip_decode.devices import exclusive
 
+IMPORTED = re.compile(r"\w[\w.+-]{0,99}")
 PICTURE_BATCH = 16
 TEXT_BATCH = 64
 READERS = min(4, os.cpu_count() or 1)
@@ -31,22 +35,37 @@ LOADING = threading.RLock()
 
 
 class Encoder:
-    """One of `ENCODERS`. The variable `CATFM_<NAME>` points it at a local copy of its weights.
+    """One of `ENCODERS`, or a Hub id. The variable `CATFM_<NAME>` points it at a local copy of its weights.
 
+    A `stored` name, which comes from a set or a model, may be that of imported vectors. It then reads nothing.
     With `quick`, it computes in half precision where the hardware is faster at that.
     """
 
-    def __init__(self, name: str, device: torch.device) -> None:
-        if name not in ENCODERS:
-            raise CatfmError(f"There is no encoder {name!r}. Use one of {', '.join(ENCODERS)}.")
-        self.name, self.spec, self.device = name, ENCODERS[name], device
-        self.variable = f"CATFM_{name.upper()}"
-        self.source = os.environ.get(self.variable) or self.spec.repository
+    def __init__(self, name: str, device: torch.device, stored: bool = False) -> None:
+        self.runs = name in ENCODERS or bool(HUB_ID.fullmatch(name))
+        if not self.runs and not (stored and IMPORTED.fullmatch(name)):
+            raise CatfmError(f"There is no encoder {name!r}. Use one of {', '.join(ENCODERS)}, or a Hub id.")
+        self.name, self.device = name, device
+        self.repository = ENCODERS[name].repository if name in ENCODERS else name
+        self.variable = f"CATFM_{re.sub('[^A-Z0-9]', '_', name.upper())}"
+        self.source = (os.environ.get(self.variable) if self.runs else None) or self.repository
         # What cached vectors are filed under, so that other weights never find them.
-        usual = self.source == self.spec.repository
+        usual = self.source == self.repository
         self.identity = name if usual else f"{name}:{Path(self.source).resolve()}"
         self._towers: Towers | None = None
         self._companions: dict[str, Encoder] = {}
+
+    @cached_property
+    def spec(self) -> EncoderSpec:
+        """For a Hub id this loads the encoder, since only that tells the length of its vectors."""
+        if self.name in ENCODERS:
+            return ENCODERS[self.name]
+        towers = self.load()
+        with torch.no_grad(), exclusive(self.device):
+            dim = towers.picture_tower(towers.pixels(Image.new("RGB", (64, 64)))[None].to(self.device)).shape[
+                1
+            ]
+        return EncoderSpec(self.name, self.name, dim, 0, load_any, reads_text=bool(towers.text_tower))
 
     def companion(self, name: str) -> "Encoder":
         """Another encoder on the same device. It is loaded once, and freed with this one."""
@@ -59,7 +78,7 @@ class Encoder:
     @property
     def on_disk(self) -> bool:
         """Whether it loads with no download."""
-        if self.source != self.spec.repository:
+        if self.source != self.repository:
             return Path(self.source).exists()
         files = (
             "model.safetensors",
@@ -72,12 +91,18 @@ class Encoder:
     def load(self) -> Towers:
         if self._towers:
             return self._towers
+        if not self.runs:
+            raise CatfmError(
+                f"{self.name} is known only by its imported vectors, so CAtFM cannot read or paint pictures or "
+                "words with it. Work on vectors, or import them again with the encoder's Hub id as its name."
+            )
+        known = ENCODERS.get(self.name)
         with LOADING, exclusive(self.device):
             try:
-                self._towers = self._towers or self.spec.load(self.source, self.device)
+                self._towers = self._towers or (known.load if known else load_any)(self.source, self.device)
             except Exception as error:  # Hub, network and file errors share no base class.
                 raise CatfmError(
-                    f"Could not load the {self.spec.title} encoder from {self.source} "
+                    f"Could not load the {known.title if known else self.name} encoder from {self.source} "
                     f"({first_line(error)}). Check the connection to huggingface.co and try again, "
                     f"or set {self.variable} to a folder that holds it."
                 ) from error

@@ -9,6 +9,7 @@ from catfm.flow import solver
 from catfm.flow.baselines import NoFlow, TwoEncoders
 from catfm.flow.compact import CompactFlow
 from catfm.flow.transformer import TransformerFlow
+from catfm.plugins import built, is_code
 
 KINDS: dict[str, type[nn.Module]] = {
     "compact": CompactFlow,
@@ -19,9 +20,11 @@ KINDS: dict[str, type[nn.Module]] = {
 
 
 def build_network(settings: dict[str, Any]) -> nn.Module:
-    """`settings` is a config's "network": its `kind`, and that class's arguments."""
+    """`settings` is a config's "network": its `kind` or `module:Class`, and that class's arguments."""
     arguments = dict(settings)
     kind = arguments.pop("kind")
+    if is_code(kind):
+        return built(kind, nn.Module, **arguments)
     if kind not in KINDS:
         raise CatfmError(
             f"This model's network is of the kind {kind!r}, which is unknown here. Upgrade CAtFM."

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from catfm.errors import CatfmError
-from catfm.flow.networks import build_network
+from catfm.flow.networks import KINDS, build_network
 from catfm.model.model import Anchors, Model, ModelConfig
 from catfm.storage import (
     check_replaceable,
@@ -56,8 +56,10 @@ def read_model(folder: Path, name: str, device: str | torch.device | None) -> Mo
         return {key.removeprefix(prefix): t.float() for key, t in tensors.items() if key.startswith(prefix)}
 
     with reading(folder):
-        with torch.device("meta"):
+        # A network of the user's own may hold tensors that are not stored, or not floats.
+        ours = config.network["kind"] in KINDS
+        with torch.device("meta" if ours else "cpu"):
             network = build_network(config.network)
-        network.load_state_dict(part("flow."), assign=True)
+        network.load_state_dict(part("flow."), assign=ours)
         anchors = Anchors(**part("anchors.")) if part("anchors.") else None
     return Model(config, network, anchors, name, device)

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from catfm.devices import pick_device
-from catfm.encoders.towers import ENCODERS
+from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.flow.baselines import NoFlow
 from catfm.model import scflow
@@ -91,7 +91,7 @@ def prepare_scflow() -> Path:
     return folder
 
 
-def raw_model(encoder: str, device: str | torch.device | None = None) -> Model:
+def raw_model(encoder: str, device: str | torch.device | None = None, dim: int | None = None) -> Model:
     """An encoder with no flow: it merges by the mean, and separates nothing."""
-    dim = ENCODERS[encoder].dim
+    dim = dim or Encoder(encoder, pick_device(device)).spec.dim
     return Model(ModelConfig(encoder, {"kind": "none", "dim": dim}), NoFlow(dim), None, "none", device)

@@ -51,7 +51,7 @@ class Model:
         self.config, self.name, self.stored_anchors = config, name, anchors
         self.device = pick_device(device)
         self.dim: int = config.network["dim"]
-        self.encoder = Encoder(config.encoder, self.device)
+        self.encoder = Encoder(config.encoder, self.device, stored=True)
         with exclusive(self.device):
             self.network = network.to(self.device).eval().requires_grad_(False)
 

@@ -19,10 +19,19 @@ def tidy(text: str) -> str:
 
 def read_labels(file: Path) -> list[tuple[str, dict[str, str]]]:
     """Each picture's path, with forward slashes, and its labels by column name in lower case."""
+    return _read(file, by_path=True)
+
+
+def read_rows(file: Path) -> list[tuple[str, dict[str, str]]]:
+    """The same for a table that goes with vectors, row by row. Paths may be missing, or repeat."""
+    return _read(file, by_path=False)
+
+
+def _read(file: Path, by_path: bool) -> list[tuple[str, dict[str, str]]]:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise CatfmError(f"{file} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        return _rows(file, file.read_text(encoding="utf-8-sig"))
+        return _rows(file, file.read_text(encoding="utf-8-sig"), by_path)
     except UnicodeDecodeError as error:
         raise CatfmError(f'{file} is not UTF-8 text. Save it again as "CSV UTF-8".') from error
     except csv.Error as error:
@@ -33,29 +42,31 @@ def read_labels(file: Path) -> list[tuple[str, dict[str, str]]]:
         raise CatfmError(f"Could not read {file}: {error.strerror}. Check the path.") from error
 
 
-def _header(file: Path, text: str) -> tuple[int, str, list[str]]:
-    """The first line that names a path column: its number, its delimiter and its names."""
+def _header(file: Path, text: str, by_path: bool) -> tuple[int, str, list[str]]:
+    """The first line that names a column that is needed: its number, its delimiter and its names."""
     for number, line in enumerate(text.split("\n", 50)[:50], 1):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             names = [tidy(cell).lower() for cell in cells]
-            if set(names) & set(PATH_COLUMNS):
+            if set(names) & set(PATH_COLUMNS if by_path else ("style", "content")):
                 return number, delimiter, names
+    lacking = "path" if by_path else "style"
     raise CatfmError(
-        f'{file} has no "path" column. Add a first row that names the columns: path,style,content'
+        f'{file} has no "{lacking}" column. Add a first row that names the columns: path,style,content'
     )
 
 
-def _rows(file: Path, text: str) -> list[tuple[str, dict[str, str]]]:
+def _rows(file: Path, text: str, by_path: bool) -> list[tuple[str, dict[str, str]]]:
     if "\0" in text:
         raise CatfmError(f'{file} holds NUL bytes, so it is not plain text. Save it again as "CSV UTF-8".')
-    start, delimiter, names = _header(file, text)
+    start, delimiter, names = _header(file, text, by_path)
     if twice := next((name for name in names if name and names.count(name) > 1), None):
         raise CatfmError(f'{file} has two columns named "{twice}". Rename one.')
-    key = next(name for name in PATH_COLUMNS if name in names)
+    key = next((name for name in PATH_COLUMNS if name in names), "path")
     body = text.split("\n", start)[start:]
     reader = csv.reader(io.StringIO("".join(body)), delimiter=delimiter, skipinitialspace=True, strict=True)
     found: dict[str, dict[str, str]] = {}
+    rows = []
     for cells in reader:
         where = f"Line {start + reader.line_num} of {file}"
         if not "".join(cells).strip() or [tidy(cell).lower() for cell in cells] == names:
@@ -70,9 +81,11 @@ def _rows(file: Path, text: str) -> list[tuple[str, dict[str, str]]]:
             )
         row = dict(zip(names, cells, strict=False))
         path = row.pop(key, "").strip().replace("\\", "/")
-        if not path:
-            raise CatfmError(f"{where} has no {key}. Fill it in, or delete the row.")
         labels = {name: tidy(cell) for name, cell in row.items() if name and cell.strip()}
-        if found.setdefault(path, labels) != labels:
+        if not by_path:
+            rows.append((path, labels))
+        elif not path:
+            raise CatfmError(f"{where} has no {key}. Fill it in, or delete the row.")
+        elif found.setdefault(path, labels) != labels:
             raise CatfmError(f"{where} lists {path} again, with other labels. Keep one of the rows.")
-    return list(found.items())
+    return rows or list(found.items())

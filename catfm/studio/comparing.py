@@ -13,7 +13,7 @@ from catfm.limits import MAX_COMPARED
 from catfm.model import Model
 from catfm.model.files import read_config
 from catfm.model.inputs import Input
-from catfm.model.loading import named_models
+from catfm.model.loading import load, named_models, raw_model
 from catfm.studio.results import Outcome, Panel
 from catfm.studio.studio import DEFAULTS, Studio
 
@@ -27,6 +27,15 @@ def rivals(model: Model) -> list[str]:
         with suppress(CatfmError):
             names += [name] * (name != model.name and read_config(folder).encoder == model.config.encoder)
     return [*names, NO_MODEL]
+
+
+def studios_for(studio: Studio, names: Sequence[str]) -> list[Studio]:
+    """One for each model's name, or `NO_MODEL`, sharing all that `studio` has loaded."""
+    encoder, device = studio.model.config.encoder, studio.model.device
+    return [
+        studio.with_model(raw_model(encoder, device) if name == NO_MODEL else load(name, device))
+        for name in names
+    ]
 
 
 def compare(

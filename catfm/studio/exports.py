@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageFont, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from catfm.decoders.targets import Rendered
+from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import read_picture
 from catfm.storage.atomic import replacing
 from catfm.storage.outputs import SOFTWARE, SOFTWARE_TAG
+from catfm.studio.plates import VECTOR_TYPES, Plate, Tile, cell_for
 from catfm.studio.records import KEY, Record
 
 PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
@@ -41,18 +43,24 @@ def loses_transparency(picture: Image.Image, path: Path) -> bool:
     return picture.mode == "RGBA" and path.suffix.lower() in OPAQUE_TYPES
 
 
-def save_strip(frames: Sequence[Rendered], record: Record, path: Path) -> Path:
-    """The frames side by side, each over its label."""
-    width, height = ImageOps.contain(frames[0].picture, (2 * STRIP_HEIGHT, STRIP_HEIGHT)).size
-    strip = Image.new("RGB", ((width + 4) * len(frames) - 4, height + CAPTION_HEIGHT), "white")
-    pen, font = ImageDraw.Draw(strip), ImageFont.load_default(min(17, max(6, width // 12)))
-    for index, frame in enumerate(frames):
-        left = index * (width + 4)
-        strip.paste(
-            ImageOps.fit(on_white(frame.picture), (width, height), Image.Resampling.LANCZOS), (left, 0)
-        )
-        pen.text((left + width / 2, height + CAPTION_HEIGHT / 2), frame.label, "#333", font, "mm")
-    return _save(strip, path, record.to_json(decoder=frames[0].decoder), frames[0].label)
+def save_strip(
+    frames: Sequence[Rendered],
+    record: Record,
+    path: Path,
+    ends: Sequence[EmbeddedInput] = (),
+    captions: bool = True,
+) -> Path:
+    """The frames side by side at their own size, each over its label, and between the two `ends`."""
+    first, last = ([Tile.of(end)] for end in ends) if ends else ([], [])
+    tiles = [*first, *(Tile(frame.picture, frame.label) for frame in frames), *last]
+    plate = Plate([tiles], cell_for([frame.picture for frame in frames]), captions)
+    return save_plate(plate, path, record.to_json(decoder=frames[0].decoder), frames[0].label)
+
+
+def save_plate(plate: Plate, path: Path, record: str = "", label: str = "Figure") -> Path:
+    if path.suffix.lower() in VECTOR_TYPES:
+        return plate.save_vector(path, record)
+    return _save(plate.picture(), path, record, label)
 
 
 def save_animation(frames: Sequence[Rendered], path: Path) -> Path:
@@ -78,11 +86,12 @@ def on_white(picture: Image.Image) -> Image.Image:
 def _save(picture: Image.Image, path: Path, record: str, label: str) -> Path:
     """Tagged as sRGB, and with the picture's dpi."""
     text = PngInfo()
-    text.add_text(KEY, record)
+    if record:
+        text.add_text(KEY, record)
     text.add_text("Description", f"CAtFM: {label}")
     settings: dict[str, Any] = {"quality": 95, "exif": _signature(picture.info.get("dpi"))}
     if path.suffix.lower() == ".png":
-        settings = {"pnginfo": text}
+        settings = {"pnginfo": text} | ({} if record else {"exif": _signature()})
     if "dpi" in picture.info:
         settings["dpi"] = picture.info["dpi"]
     with replacing(path) as draft:

@@ -1,9 +1,9 @@
-"""`catfm-train embed`."""
+"""`catfm-train embed` and `catfm-train import`."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,6 +11,9 @@ from catfm.cli.flags import DeviceFlag
 from catfm.errors import CatfmError
 from training.cli.flags import EncoderFlag
 from training.cli.launch import launch
+
+if TYPE_CHECKING:
+    from training.datasets.sets import VectorSet
 
 SetOutput = Annotated[Path, Option("--output", "-o", help="The .h5 file to write.")]
 
@@ -33,7 +36,6 @@ def embed(
 ) -> None:
     """Turn pictures into a labelled set of vectors. Run it again to resume."""
     from catfm.encoders import Encoder
-    from training.datasets.sets import write_set
     from training.datasets.sources import files_of, is_set, read_source
 
     if is_set(Path(source)):
@@ -42,8 +44,28 @@ def embed(
     named = os.path.abspath(source) if os.path.exists(source) else source
     data = launch(device, lambda p: read_source(named, Encoder(encoder, p.device), processes=p))
     if data:
-        write_set(output, data)
-        print(
-            f"{output}: {len(data):,} vectors, {len(data.names('style')):,} styles, "
-            f"{len(data.names('content')):,} contents"
-        )
+        _save(output, data)
+
+
+def import_(
+    vectors: Annotated[Path, Argument(help="A .npy file of (n, d) numbers, of any d.")],
+    labels: Annotated[
+        Path, Option(help="A CSV table with a row for each vector: style, content and any others.")
+    ],
+    encoder: Annotated[str, Option(help="What made them: one of ours, a Hub id, or any name of your own.")],
+    output: SetOutput,
+) -> None:
+    """Turn vectors that were computed elsewhere into a labelled set."""
+    from training.datasets.importing import import_vectors
+
+    check_set_target(output, [vectors, labels])
+    _save(output, import_vectors(vectors, labels, encoder))
+
+
+def _save(output: Path, data: "VectorSet") -> None:
+    from training.datasets.sets import write_set
+
+    write_set(output, data)
+    print(
+        f"{output}: {len(data):,} vectors, {len(data.names('style')):,} styles, {len(data.names('content')):,} contents"
+    )

@@ -38,6 +38,8 @@ def fit(
 
     given = {name: value for name, value in (("steps", steps), ("seed", seed)) if value is not None}
     parsed = read_recipe(recipe, parse_changes(changes or []) | given)
+    if attached and parsed.code:  # The page starts it so, with whatever a visitor typed.
+        raise CatfmError(f"The recipe would import {parsed.code[0]}. Train it with: catfm-train fit")
     if not output and recipe not in built_in():
         raise CatfmError("Name the model's folder with -o.")
     folder = output or cache() / "models" / recipe

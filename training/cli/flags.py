@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-EncoderFlag = Annotated[str, Option(help="siglip, clip, dinov2 or align.")]
+EncoderFlag = Annotated[
+    str, Option(help="siglip, clip, dinov2, align, or the Hub id of a transformers, timm or open_clip model.")
+]
 SetFlag = Annotated[list[str] | None, Option("--set", help="Change a recipe's option: --set method=scflow.")]
 StepsFlag = Annotated[int | None, Option(min=1, help="Training steps, in place of the recipe's.")]
 AttachedFlag = Annotated[

@@ -83,6 +83,11 @@ def set_encoder(path: Path) -> str:
         return _header(file, path)["encoder"]
 
 
+def set_width(path: Path) -> int:
+    with reading(path), h5py.File(path, "r") as file:
+        return int(file["images"].shape[-1])
+
+
 def _header(file: Any, path: Path) -> dict[str, Any]:
     """Only a set that CAtFM wrote has a format. One that names no encoder is the authors', and so CLIP's."""
     header = {
@@ -90,9 +95,13 @@ def _header(file: Any, path: Path) -> dict[str, Any]:
     }
     if "format" in header:
         check_stamp(header, "set", path)
-    encoder = str(header.get("encoder", "clip")).strip().lower()
-    if encoder not in ENCODERS:
-        raise CatfmError(f"{path} names the encoder {encoder!r}. Set it to one of {', '.join(ENCODERS)}.")
+    encoder = str(header.get("encoder", "clip")).strip()
+    if encoder.lower() in ENCODERS:
+        return header | {"encoder": encoder.lower()}
+    if "format" not in header:
+        raise CatfmError(
+            f"{path} names the encoder {encoder!r}. Set it to one of {', '.join(ENCODERS)}, or use catfm-train import."
+        )
     return header | {"encoder": encoder}
 
 
@@ -115,9 +124,9 @@ def read_set(path: Path, encoder: str | None = None) -> VectorSet:
                 f"{path} {made}, and cannot be used with {encoder}. Embed its pictures with {encoder}."
             )
         vectors = _vectors(file["images"], path)
-        spec = ENCODERS[header["encoder"]]
+        spec = ENCODERS.get(header["encoder"])
         # The authors' layout holds the vectors of any size of CLIP, and a flow on those alone is of use.
-        if vectors.shape[1] != spec.dim and header["encoder"] != "clip":
+        if spec and vectors.shape[1] != spec.dim and header["encoder"] != "clip":
             raise CatfmError(
                 f"{path} has vectors of {vectors.shape[1]} numbers, but {header['encoder']}'s have {spec.dim}. "
                 "Correct its encoder attribute, or embed its pictures again."

@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
+
+import torch
 
 from catfm.collection import Collection
 from catfm.collection.sources import SET_SUFFIXES, collection_at, parse_source, pictures_of
 from catfm.encoders import Encoder
+from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
 from catfm.model import Anchors, scflow
 from catfm.model.wordlists import bundled_words
@@ -55,7 +59,7 @@ def read_source(
         return read_set(hub.download_file(scflow.REPOSITORY, name), encoder.name)
     if is_set(path):
         data = read_set(path, encoder.name)
-        if (width := data.vectors.shape[1]) != encoder.spec.dim:
+        if encoder.name in ENCODERS and (width := data.vectors.shape[1]) != encoder.spec.dim:
             said = (
                 f"{path} has vectors of {width} numbers, and {encoder.spec.title}'s have {encoder.spec.dim}. "
                 "A model trained on them will work on such vectors alone, and not on pictures."
@@ -98,6 +102,12 @@ def encoder_of(recipe: Recipe) -> str:
     return recipe.encoder or next((set_encoder(path) for path in stored), "siglip")
 
 
+def encoder_for(recipe: Recipe, device: torch.device) -> Encoder:
+    """Only a set can vouch for the name of imported vectors. Any other unknown name is a slip."""
+    name = encoder_of(recipe)
+    return Encoder(name, device, stored=name == encoder_of(replace(recipe, encoder="")))
+
+
 def read_data(
     recipe: Recipe, encoder: Encoder, processes: Processes | None = None
 ) -> Generator[Progress, None, tuple[list[tuple[Data, VectorSet]], Anchors | None]]:
@@ -128,7 +138,7 @@ def download_notice(recipe: Recipe, encoder: Encoder) -> str:
         for name in files
         if not hub.is_cached(scflow.REPOSITORY, name)
     }
-    if "prompts" in sources and not encoder.on_disk:
+    if "prompts" in sources and encoder.name in ENCODERS and not encoder.on_disk:
         needed[encoder.spec.title] = encoder.spec.download_gb
     listed = ", ".join(f"{name} ({size} GB)" for name, size in needed.items())
     return f"This downloads about {sum(needed.values()):.1f} GB: {listed}." if needed else ""

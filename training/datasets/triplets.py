@@ -1,7 +1,7 @@
 """Drawing triplets: a target, a picture with its content in another style, and one with its style."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import torch
 from torch import Tensor
@@ -56,9 +56,14 @@ class Partners:
 
 
 class Pool:
-    """One set, ready to draw from. A `validation` share of its rows is never trained on, even as references."""
+    """One set, ready to draw from. A `validation` share of its rows is never trained on, even as references.
 
-    def __init__(self, data: Data, vectors: VectorSet, validation: float, seed: int) -> None:
+    `by_labels` holds out that share of its contents and of its styles instead, and at least one of three or more.
+    """
+
+    def __init__(
+        self, data: Data, vectors: VectorSet, validation: float, seed: int, by_labels: bool = False
+    ) -> None:
         self.data, self.vectors = data, vectors.vectors
         # A label that every row shares tells nothing apart.
         self.content, self.style = (
@@ -67,12 +72,25 @@ class Pool:
         )
         order = torch.randperm(len(vectors), generator=torch.Generator().manual_seed(seed))
         self.training = order >= int(validation * len(vectors))
+        self.unseen: dict[str, Tensor] = {}
+        if by_labels and validation:
+            sides = {"content": self.content, "style": self.style}
+            self.unseen = {factor: _some_labels(ids, validation, seed) for factor, ids in sides.items()}
+            self.training = ~(self.unseen["content"] | self.unseen["style"])
         self.same_content = Partners(self.content, self.style, self.training)
         self.same_style = Partners(self.style, self.content, self.training)
         has_content, has_style = self.same_content.count > 0, self.same_style.count > 0
         self.has_triplets = bool((has_content & has_style & self.training).any())
         self.anchors = ((has_content | has_style) & self.training).nonzero()[:, 0]
-        self.held_out = (has_content & has_style & ~self.training).nonzero()[:, 0]
+        # A label that is held out has no partner among the rows that are trained on.
+        partners = self.training | bool(self.unseen)
+        self._validating = (
+            Partners(self.content, self.style, partners),
+            Partners(self.style, self.content, partners),
+        )
+        self.held_out = (
+            (self._validating[0].count > 0) & (self._validating[1].count > 0) & ~self.training
+        ).nonzero()[:, 0]
         self.spread = float(self.vectors[order[:4096]].float().var(dim=0).mean().sqrt())
 
     def targets(self, count: int, grouped: bool, generator: torch.Generator) -> Tensor:
@@ -86,7 +104,23 @@ class Pool:
         return torch.cat([rows, sides[0].draw(rows, generator), sides[-1].draw(rows, generator)])[:count]
 
     def triplets(self, rows: Tensor, generator: torch.Generator, jitter: float = 0.0) -> Triplets:
-        a, b = self.same_content.draw(rows, generator), self.same_style.draw(rows, generator)
+        return self._drawn(rows, (self.same_content, self.same_style), generator, jitter)
+
+    def validation(self, rows: Tensor, generator: torch.Generator) -> Triplets:
+        """Where labels are held out, only those are known, so that each factor is judged on its own unseen ones."""
+        drawn = self._drawn(rows, self._validating, generator)
+        return replace(
+            drawn, **{f: getattr(drawn, f).where(unseen[rows], -1) for f, unseen in self.unseen.items()}
+        )
+
+    def _drawn(
+        self,
+        rows: Tensor,
+        partners: tuple[Partners, Partners],
+        generator: torch.Generator,
+        jitter: float = 0.0,
+    ) -> Triplets:
+        a, b = (side.draw(rows, generator) for side in partners)
         vectors = self.vectors[torch.stack([a, b, rows])].float()
         if jitter:
             vectors += jitter * self.spread * torch.randn(vectors.shape, generator=generator)
@@ -107,6 +141,13 @@ class Pool:
         if not self.same_style.count.any():
             return f"no style in {self.data.source} appears with two contents"
         return f"no picture in {self.data.source} has both a content and a style that appear again"
+
+
+def _some_labels(ids: Tensor, share: float, seed: int) -> Tensor:
+    """(n,) true for every row of a seeded `share` of the labels."""
+    count = int(ids.max()) + 1
+    order = torch.randperm(count, generator=torch.Generator().manual_seed(seed))
+    return torch.isin(ids, order[: max(1, int(share * count)) if count >= 3 else 0])
 
 
 class Sampler:
@@ -149,7 +190,7 @@ class Sampler:
             for pool in self.pools
         ]
         return self._joined(
-            [pool.triplets(rows, generator) for pool, rows in zip(self.pools, chosen, strict=True)]
+            [pool.validation(rows, generator) for pool, rows in zip(self.pools, chosen, strict=True)]
         )
 
     def _joined(self, parts: Sequence[Triplets]) -> Triplets:

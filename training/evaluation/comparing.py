@@ -13,16 +13,16 @@ from catfm.decoupler import StyleDecoupler
 from catfm.decoupler.alignment import Alignment, bundled_alignment
 from catfm.decoupler.descriptions import Columns
 from catfm.encoders import Encoder
-from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.model.loading import load, raw_model
+from catfm.plugins import is_code
 from catfm.progress import Progress, part_of
 from catfm.search.descriptors import joined
 from catfm.storage.locations import expand
-from training.datasets.sets import VectorSet, set_encoder
+from training.datasets.sets import VectorSet, set_encoder, set_width
 from training.datasets.sources import is_set, read_source
-from training.evaluation.methods import Described, describing, from_file, scoring, table_2
+from training.evaluation.methods import Described, by_class, describing, from_file, scoring, table_2
 from training.evaluation.protocols import Bench, Protocol
 from training.evaluation.report import Points, Report
 
@@ -57,7 +57,7 @@ class Comparison:
 
     def run(self, names: Sequence[str]) -> Generator[Progress, None, Report]:
         """The raw encoder of each method is scored too, and comes first."""
-        named = [name for name in dict.fromkeys(names) if not _is_vector_file(name)]
+        named = [name for name in dict.fromkeys(names) if not _is_outside(name)]
         models = {name: self._model(name) for name in named if name not in DECOUPLED}
         # StyleDecoupler works in the space of the first method that it is compared with.
         self.alignment = self.alignment or bundled_alignment(
@@ -81,7 +81,7 @@ class Comparison:
         planned = [f"raw:{name}" for name in encoders] + [n for n in dict.fromkeys(names) if not _is_raw(n)]
         samples: dict[str, Samples] = {}
         for number, name in enumerate(planned):
-            model = None if _is_vector_file(name) else models.get(name) or self._model(name)
+            model = None if _is_outside(name) else models.get(name) or self._model(name)
             bench = self.benches[model.config.encoder] if model else first
             work = self._score(name, model, bench, report)
             samples |= yield from part_of(work, number, len(planned), f"Scoring {name}")
@@ -103,8 +103,8 @@ class Comparison:
     def _model(self, name: str) -> Model:
         if _is_raw(name):
             encoder = name.partition(":")[2] or self._own_encoder()
-            if encoder not in ENCODERS:
-                raise CatfmError(f"There is no encoder {encoder!r}. Use {', '.join(ENCODERS)}.")
+            if is_set(Path(self.source)) and encoder == self._own_encoder():
+                return raw_model(encoder, self.device, set_width(Path(self.source)))
             return raw_model(encoder, self.device)
         if name in DECOUPLED:
             encoder = self._aligned().encoder
@@ -112,9 +112,9 @@ class Comparison:
         return load(name, self.device)
 
     def _read(self, name: str) -> Generator[Progress, None, None]:
-        encoder = Encoder(name, self.device)
+        encoder = Encoder(name, self.device, stored=True)
         data = yield from read_source(self.source, encoder)
-        text = encoder.spec.reads_text and (encoder.on_disk if self.text is None else self.text)
+        text = (encoder.on_disk if self.text is None else self.text) and encoder.spec.reads_text
         self.benches[name] = Bench(data, self.protocol, encoder.embed_text if text else None)
 
     def _score(
@@ -123,7 +123,7 @@ class Comparison:
         found: Iterable[Described]
         samples = {}
         if model is None:
-            found = [from_file(expand(name), bench.data)]
+            found = [by_class(name, bench.data) if is_class(name) else from_file(expand(name), bench.data)]
         elif name in DECOUPLED:
             found = self._decoupled(name, model, bench.data)
         else:
@@ -156,8 +156,12 @@ def _is_raw(name: str) -> bool:
     return name.partition(":")[0] == "raw"
 
 
-def _is_vector_file(name: str) -> bool:
-    return PurePath(name).suffix.lower() in (".npy", ".npz")
+def is_class(name: str) -> bool:
+    return is_code(name) and not _is_raw(name)
+
+
+def _is_outside(name: str) -> bool:
+    return is_class(name) or PurePath(name).suffix.lower() in (".npy", ".npz")
 
 
 def _samples(bench: Bench, described: Described) -> Samples:

@@ -12,6 +12,7 @@ from torch import Tensor
 from catfm.decoupler import StyleDecoupler, combine, purify
 from catfm.errors import CatfmError, first_line
 from catfm.model import Model
+from catfm.plugins import built
 from catfm.progress import Progress, complete, part_of
 from training.datasets.sets import VectorSet
 from training.evaluation.protocols import MERGES, Bench, Merge, Result
@@ -29,6 +30,9 @@ class Described:
     vectors: dict[str, Tensor]
     own_space: bool = True
     merge: Merge | None = None
+    merged: tuple[Tensor, Tensor] | None = (
+        None  # Ready-made merges (m, d), and the rows (m, 2) of their inputs.
+    )
 
 
 def score(bench: Bench, described: Described) -> Result:
@@ -48,6 +52,19 @@ def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Res
         result.figures |= bench.separation(content[rows], style[rows])
     if described.merge:
         result.figures |= bench.merges(described.merge)
+    if described.merged:
+        merged, pairs = described.merged
+        rows = bench.targets(pairs)
+        if (known := rows >= 0).sum() < 2:
+            raise CatfmError(
+                f"The data has no true picture for the merges of {described.name}. Check its pairs."
+            )
+        if not known.all():
+            said = (
+                f"{int((~known).sum()):,} merges of {described.name} have no true picture, and are left out."
+            )
+            yield Progress(1, said, lasting=True)
+        result.figures |= bench.merged(merged[known], rows[known])
     return result
 
 
@@ -79,6 +96,27 @@ def score_model(bench: Bench, model: Model) -> Result:
     return score(bench, by_model(model, bench.data))
 
 
+def by_class(name: str, data: VectorSet) -> Described:
+    """A `module:Class` of the user's, with `separate(z)`, `merge(content, style)` or both, on tensors (n, d)."""
+    method = built(name)
+    if not hasattr(method, "separate") and not hasattr(method, "merge"):
+        raise CatfmError(f"{name} has neither separate nor merge.")
+
+    def tensor(answer: object) -> Tensor:
+        return torch.as_tensor(answer).detach().float().cpu()
+
+    halves = {}
+    if hasattr(method, "separate"):
+        parts = zip(
+            *(method.separate(rows.float()) for rows in data.vectors.split(ROWS_AT_ONCE)), strict=True
+        )
+        halves = {
+            f: torch.cat(list(map(tensor, part))) for f, part in zip(("content", "style"), parts, strict=True)
+        }
+    merge = (lambda a, b: tensor(method.merge(a, b))) if hasattr(method, "merge") else None
+    return Described(name, halves, own_space=False, merge=merge)
+
+
 def table_2(
     decoupler: StyleDecoupler, vectors: Tensor, dino: Tensor, texts: dict[str, Tensor]
 ) -> Iterator[Described]:
@@ -101,13 +139,16 @@ def table_2(
 
 
 def from_file(path: Path, data: VectorSet) -> Described:
-    """A .npy of style vectors, or a .npz with `style`, `content` or both, and optionally each row's `paths`."""
+    """A .npy of style vectors, or a .npz with `style`, `content` or both, and optionally each row's `paths`.
+
+    It may have `merged` (m, d) in the data's own space, with `pairs` (m, 2): the rows of each content and style.
+    """
     try:
         loaded = np.load(path)
         arrays = {"style": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
         vectors = {
             factor: torch.from_numpy(arrays[factor].astype(np.float32)).flatten(1)
-            for factor in ("content", "style")
+            for factor in ("content", "style", "merged")
             if factor in arrays
         }
     except (OSError, ValueError, EOFError, IndexError, zipfile.BadZipFile) as error:
@@ -115,20 +156,30 @@ def from_file(path: Path, data: VectorSet) -> Described:
             f"Could not read vectors from {path} ({first_line(error)}). Save (n, d) numbers with numpy."
         ) from error
     if not vectors:
-        raise CatfmError(f"{path} has no array named style or content. It has {', '.join(arrays) or 'none'}.")
+        raise CatfmError(
+            f"{path} has no array named style, content or merged. It has {', '.join(arrays) or 'none'}."
+        )
     rows = _rows_by_path(path, arrays["paths"].astype(str).tolist(), data) if "paths" in arrays else None
     expected = len(data) if rows is None else len(arrays["paths"])
     for factor, tensor in vectors.items():
-        if len(tensor) != expected:
+        if factor != "merged" and len(tensor) != expected:
             raise CatfmError(
                 f"{path} has {len(tensor)} {factor} vectors for {expected} pictures. "
                 "Save an .npz with a paths array that names each row's picture."
             )
         if not tensor.isfinite().all():
             raise CatfmError(f"{path} holds NaN or infinity. Compute its vectors again.")
-    return Described(
-        path.stem, {f: v if rows is None else v[rows] for f, v in vectors.items()}, own_space=False
-    )
+    merged = None
+    if "merged" in vectors:
+        pairs, ours = arrays.get("pairs", np.empty(0)), torch.full((expected,), -1)
+        ours[slice(None) if rows is None else rows] = torch.arange(len(data))
+        if pairs.shape != (len(vectors["merged"]), 2) or not np.isin(pairs, np.flatnonzero(ours >= 0)).all():
+            raise CatfmError(
+                f"{path} needs an array pairs (m, 2): the rows of each merge's content and style."
+            )
+        merged = vectors.pop("merged"), ours[torch.from_numpy(pairs.astype(np.int64))]
+    halves = {f: v if rows is None else v[rows] for f, v in vectors.items()}
+    return Described(path.stem, halves, own_space=False, merged=merged)
 
 
 def _rows_by_path(file: Path, paths: list[str], data: VectorSet) -> list[int]:

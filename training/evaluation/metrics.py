@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 from torch.nn.functional import normalize
 
-CLUSTERINGS = 3
+CLUSTERINGS = 5
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ class Bench:
         result, ids = Result(), self.ids[factor]
         stages: dict[str, Callable[[], Figures]] = {
             "retrieval": lambda: self._retrieval(vectors, ids, result, factor),
-            "clusters": lambda: self._clusters(vectors, ids),
+            "clusters": lambda: self.clusters(vectors, ids),
         }
         if factor == "style":
             stages |= {
@@ -161,11 +161,11 @@ class Bench:
             for name, measure in measures.items()
         }
 
-    def _clusters(self, vectors: Tensor, ids: Tensor) -> Figures:
+    def clusters(self, vectors: Tensor, ids: Tensor) -> Figures:
         chosen = torch.randperm(
             int(ids.max()) + 1, generator=torch.Generator().manual_seed(self.protocol.seed)
         )
-        rows = self.sample(torch.isin(ids, chosen[:MOST_CLUSTERS]), MOST_CLUSTERED)
+        rows = self.sample(torch.isin(ids, chosen[:MOST_CLUSTERS]), MOST_CLUSTERED).sort().values
         found = metrics.clustering(vectors[rows].float(), ids[rows])
         silhouette = metrics.silhouette(vectors[rows].float(), ids[rows])
         return {
@@ -286,8 +286,23 @@ class Bench:
         if not self._triplets:
             return {}
         a, b, rows = self._triplets
+        return self.merged(merge(self.data.vectors[a].float(), self.data.vectors[b].float()), rows)
+
+    def targets(self, pairs: Tensor) -> Tensor:
+        """For (m, 2) rows that gave a content and a style: a row with both of those labels, or -1."""
+        if len(self.ids) < 2:
+            raise CatfmError("Merges are scored on data that has both content and style labels.")
+        content, style = (self.ids[factor].tolist() for factor in ("content", "style"))
+        cells = {cell: row for row, cell in enumerate(zip(content, style, strict=True)) if min(cell) >= 0}
+        return torch.tensor([cells.get((content[a], style[b]), -1) for a, b in pairs.tolist()])
+
+    def merged(self, merged: Tensor, rows: Tensor) -> Figures:
+        """The figures of merges (m, d) whose true pictures are `rows`."""
         vectors, wanted = self.data.vectors, self.data.vectors[rows].float()
-        merged = merge(vectors[a].float(), vectors[b].float())
+        if merged.shape != wanted.shape:
+            raise CatfmError(
+                f"The merges have the shape {tuple(merged.shape)}, and must have {tuple(wanted.shape)}."
+            )
         found = nearest(merged, vectors, 1)[:, 0]
         hit = torch.stack([ids[found] == ids[rows] for ids in self.ids.values()]).all(dim=0)
         return {

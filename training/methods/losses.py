@@ -1,9 +1,13 @@
 """The contrastive losses, at their original papers' settings."""
 
+import inspect
+
 import torch
 from pytorch_metric_learning import losses, miners
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
+
+from catfm.plugins import built, imported, is_code
 
 TEMPERATURE = 0.1
 
@@ -23,7 +27,8 @@ class InfoNce(nn.Module):
 
 
 class FactorLoss(nn.Module):
-    """One of `recipe.LOSSES` on vectors (n, d) with labels (n,). Rows labelled -1 are left out.
+    """One of `recipe.LOSSES`, or a `module:Class`, on vectors (n, d) with labels (n,). Rows labelled -1 are
+    left out.
 
     With `mined`, InfoNCE and Multi-Similarity choose their pairs as the authors' code does.
     """
@@ -32,7 +37,11 @@ class FactorLoss(nn.Module):
         super().__init__()
         self.miner: nn.Module | None = None
         self.loss: nn.Module
-        if name == "infonce":
+        if is_code(name):
+            wanted = inspect.signature(imported(name, nn.Module)).parameters
+            sizes = {"classes": classes, "num_classes": classes, "dim": dim, "embedding_size": dim}
+            self.loss = built(name, **{key: size for key, size in sizes.items() if key in wanted})
+        elif name == "infonce":
             self.loss = losses.NTXentLoss(TEMPERATURE) if mined else InfoNce()
             self.miner = miners.BatchEasyHardMiner("easy", "semihard") if mined else None
         elif name == "multi-similarity":
@@ -52,7 +61,7 @@ class FactorLoss(nn.Module):
         nothing = 0 * sum((parameter.sum() for parameter in self.parameters()), vectors.sum())
         if len(labels.unique()) < 2:
             return nothing
-        return nothing + self.loss(vectors, labels, self.miner(vectors, labels) if self.miner else None)
+        return nothing + self.loss(vectors, labels, *([self.miner(vectors, labels)] if self.miner else []))
 
 
 def hard_negative_loss(merged: Tensor, target: Tensor, references: Tensor, temperature: float) -> Tensor:

@@ -9,6 +9,7 @@ from torch import nn
 from catfm.errors import CatfmError
 from catfm.flow.compact import CompactFlow
 from catfm.flow.networks import build_network
+from catfm.plugins import is_code
 from training.datasets.triplets import Pool
 from training.methods.linear import Scatter, linear_map, scatter
 from training.recipe import Recipe
@@ -19,6 +20,8 @@ def network_settings(recipe: Recipe, dim: int) -> dict[str, Any]:
     given = {name: value for name, value in recipe.network.items() if name != "kind"}
     if recipe.method == "linear":
         return {"kind": "compact", "dim": dim, "hidden": 0, "mixer": 0}
+    if is_code(recipe.network["kind"]):
+        return {**recipe.network, "dim": dim}
     compact = recipe.network["kind"] == "compact"
     sizes = ({"hidden": 768, "mixer": 64} if compact else {"width": 2048, "layers": 12, "heads": 32}) | given
     if recipe.method == "discriminative":

@@ -66,8 +66,11 @@ def validation_scores(network: nn.Module, held_out: Triplets) -> dict[str, float
         torch.cosine_similarity(of_z[half], of_a[half]) - torch.cosine_similarity(of_z[half], of_b[half])
         for half in (0, 1)
     ]
+    right = {"content": (lead[0] > 0)[held_out.content >= 0], "style": (lead[1] < 0)[held_out.style >= 0]}
     return {
         "validation merge cosine": float(torch.cosine_similarity(flow.merge(network, a, b), z).mean()),
-        "validation content accuracy": float((lead[0] > 0).float().mean()),
-        "validation style accuracy": float((lead[1] < 0).float().mean()),
+    } | {
+        f"validation {factor} accuracy": float(hits.float().mean())
+        for factor, hits in right.items()
+        if len(hits)
     }

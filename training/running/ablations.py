@@ -1,27 +1,29 @@
 """The CAtFM paper's ablations: one recipe, varied and trained over several seeds."""
 
-import statistics
-from collections.abc import Generator, Sequence
+import itertools
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
-from catfm.encoders import Encoder
 from catfm.errors import CatfmError
+from catfm.model.files import save_model
 from catfm.model.loading import raw_model
 from catfm.progress import Progress, part_of
 from catfm.storage import read_json, write_json
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
-from training.datasets.sources import encoder_of, read_data, read_source
+from training.datasets.sources import encoder_for, read_data, read_source
 from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Figures, Protocol
-from training.evaluation.report import markdown, shown
+from training.evaluation.report import markdown
+from training.evaluation.tables import RAW, ablation_tables
+from training.evaluation.tables import SHOWN as SHOWN
 from training.processes import Processes
-from training.recipe import LOSSES, Recipe
+from training.recipe import LOSSES, Recipe, read_toml
 from training.running.checkpoints import RunFolder
-from training.running.fitting import run_key, train
+from training.running.fitting import run_key, stored_dtype, train
 
 TABLE_VIII = ("infonce", "margin", "multi-similarity", "proxy-anchor")
 GROUPS: dict[str, dict[str, dict[str, Any]]] = {
@@ -36,10 +38,71 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
         for loss in LOSSES
     },
 }
-SHOWN = ("content F1@1", "content NMI", "style F1@1", "style NMI", "merge top-1", "merge cosine")
+WITHOUT = "without"
+# The data is read once for all rows.
+FIXED = {"data", "encoder", "prompt_rounds", "prompt_shaping", "seed", "test"}
+# Raised whenever a figure's definition changes, so that finished runs are scored again.
+DEFINITIONS = 2
+
+Rows = dict[str, dict[str, Any]]
 
 # By test source, then variant: the figures of each seed.
 Runs = dict[str, dict[str, list[Figures]]]
+
+
+def ingredients(recipe: Recipe) -> Rows:
+    """The recipe, and the recipe without each thing that it has beyond SCFlow's loss on its first set."""
+    removals: Rows = {
+        "linear start": {"start": "zero"},
+        "hard negatives": {"hard_negatives": 0},
+        "straightening": {"straighten": 0},
+        "ends": {"ends": 0},
+        "contrastive loss": {"method": "scflow"},
+    }
+    rows = {
+        f"without {name}": changes
+        for name, changes in removals.items()
+        if replace(recipe, **changes) != recipe
+    }
+    for data in recipe.data if len(recipe.data) > 1 else ():
+        rows[f"without {PurePath(data.source).name}"] = {WITHOUT: data.source}
+    return {"the whole recipe": {}, **rows}
+
+
+def read_rows(path: Path) -> Rows:
+    """A TOML file with a table for each row, named as the row is, that holds its changes to the recipe."""
+    rows = read_toml(path)
+    if not rows or not all(isinstance(changes, dict) for changes in rows.values()):
+        raise CatfmError(
+            f'{path} must hold a table for each row, such as ["My loss"], with its options below.'
+        )
+    return rows
+
+
+def varied(recipe: Recipe, name: str, changes: Mapping[str, Any]) -> Recipe:
+    if fixed := FIXED & set(changes):
+        raise CatfmError(
+            f"The row {name!r} changes {min(fixed)}, which all rows share. Change it with --set."
+        )
+    recipe = recipe.changed({option: value for option, value in changes.items() if option != WITHOUT})
+    if WITHOUT not in changes:
+        return recipe
+    kept = tuple(
+        data for data in recipe.data if changes[WITHOUT] not in (data.source, PurePath(data.source).name)
+    )
+    if len(kept) == len(recipe.data):
+        raise CatfmError(f"The row {name!r} leaves out {changes[WITHOUT]!r}, which the recipe does not have.")
+    return replace(recipe, data=kept)
+
+
+def planned(recipe: Recipe, groups: Sequence[str], own: Rows) -> dict[str, Recipe]:
+    known = GROUPS | {"ingredients": ingredients(recipe)}
+    if unknown := set(groups) - set(known):
+        raise CatfmError(f"There is no ablation {unknown.pop()!r}. Use {', '.join(known)}.")
+    rows = {name: changes for group in groups for name, changes in known[group].items()}
+    if twice := set(own) & {*rows, RAW}:
+        raise CatfmError(f"There is already a row {twice.pop()!r}. Give yours another name.")
+    return {name: varied(recipe, name, changes) for name, changes in (rows | own).items()}
 
 
 def ablate(
@@ -49,44 +112,51 @@ def ablate(
     seeds: int,
     folder: Path,
     processes: Processes,
+    rows: Rows | None = None,
+    keep_models: bool = False,
 ) -> Generator[Progress, None, Runs]:
-    """Each finished run is kept in `folder`, so a stopped ablation resumes and an equal run is made once."""
-    if unknown := set(groups) - set(GROUPS):
-        raise CatfmError(f"There is no ablation {unknown.pop()!r}. Use {', '.join(GROUPS)}.")
-    encoder = Encoder(encoder_of(recipe), processes.device)
+    """Each finished run is kept in `folder`, so a stopped ablation resumes and an equal run is made once.
+
+    A run's figures, curves and model are named by its key, which `ablations.json` gives for each row.
+    """
+    plan, encoder = planned(recipe, groups, rows or {}), encoder_for(recipe, processes.device)
     benches = {}
     for source in tests:
-        benches[source] = Bench((yield from read_source(source, encoder, processes=processes)), Protocol())
+        data = yield from read_source(source, encoder, processes=processes)
+        benches[source] = Bench(data, Protocol())
     sets, anchors = yield from read_data(recipe, encoder, processes)
     tested_on = [
         (source, float(bench.data.vectors[:, 0].double().sum())) for source, bench in benches.items()
     ]
-    raw = raw_model(encoder.name, processes.device)
-    runs: Runs = {
-        source: {"raw encoder": [score_model(bench, raw).figures]} for source, bench in benches.items()
-    }
-    planned = [
-        (name, changes, seed) for g in groups for name, changes in GROUPS[g].items() for seed in range(seeds)
-    ]
-    for number, (name, changes, seed) in enumerate(planned):
-        varied = replace(recipe, **changes, seed=seed)
-        key = run_key(varied, sets)
-        path, figures = folder / "runs" / f"{digest(key, tested_on)}.json", None
+    raw = raw_model(encoder.name, processes.device, sets[0][1].vectors.shape[1])
+    runs: Runs = {source: {RAW: [score_model(bench, raw).figures]} for source, bench in benches.items()}
+    keys: dict[str, list[str]] = {}
+    # Seed by seed, so that a run cut short has every row.
+    for number, (seed, name) in enumerate(itertools.product(range(seeds), plan)):
+        own = replace(plan[name], seed=seed)
+        used = [(data, vectors) for data, vectors in sets if data in own.data]
+        keys.setdefault(name, []).append(key := run_key(own, used))
+        path, figures = folder / "runs" / f"{digest(key, tested_on, DEFINITIONS)}.json", None
         with suppress(CatfmError):
             figures = read_json(path, "report").get("figures")
-        if not all(processes.collect(figures is not None)):
-            run = RunFolder(folder / "runs", key, encoder.name)
-            work = train(varied, sets, anchors, processes, run)
-            model = yield from part_of(work, number, len(planned), f"{name}, seed {seed}")
+        lacks_model = keep_models and not (folder / "models" / key).exists()
+        if not all(processes.collect(figures is not None and not lacks_model)):
+            run = RunFolder(folder / "runs", key, encoder.name, f"curves-{key}.csv")
+            work = train(own, used, anchors, processes, run)
+            model = yield from part_of(work, number, seeds * len(plan), f"{name}, seed {seed}")
             figures = {source: score_model(bench, model).figures for source, bench in benches.items()}
             if processes.leads:
-                write_json(path, "report", {"recipe": varied.changes(), "figures": figures})
+                if lacks_model:
+                    save_model(model, folder / "models" / key, stored_dtype(model.config.network))
+                write_json(path, "report", {"recipe": own.changes(), "figures": figures})
                 run.finish()
         assert figures is not None
         for source in tests:
             runs[source].setdefault(name, []).append(figures[source])
     if processes.leads:
-        write_json(folder / "ablations.json", "report", {"recipe": recipe.changes(), "runs": runs})
+        write_json(
+            folder / "ablations.json", "report", {"recipe": recipe.changes(), "runs": runs, "keys": keys}
+        )
         with replacing(folder / "ablations.md") as draft:
             draft.write_text(tables(runs), encoding="utf-8")
     return runs
@@ -94,15 +164,4 @@ def ablate(
 
 def tables(runs: Runs) -> str:
     """Markdown: the mean and the sample standard deviation over seeds."""
-
-    def cell(figure: str, seeds: list[Figures]) -> str:
-        values = [figures[figure] for figures in seeds if figure in figures]
-        spread = f" ± {shown(figure, statistics.stdev(values))}" if len(values) > 1 else ""
-        return shown(figure, statistics.mean(values) if values else None) + spread
-
-    parts = []
-    for source, variants in runs.items():
-        figures = [figure for figure in SHOWN if figure in variants["raw encoder"][0]]
-        rows = ([name, *(cell(figure, seeds) for figure in figures)] for name, seeds in variants.items())
-        parts.append(markdown([Path(source).name, *figures], rows))
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(markdown(table.header, table.rows) for table in ablation_tables(runs)) + "\n"

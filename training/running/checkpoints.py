@@ -49,6 +49,7 @@ class RunFolder:
     path: Path
     key: str
     encoder: str
+    curves: str = CURVES
 
     @classmethod
     def beside(cls, output: Path, key: str, encoder: str) -> "RunFolder":
@@ -96,7 +97,9 @@ class RunFolder:
 
     def write_curves(self, curves: Sequence[dict[str, float]]) -> None:
         names = list(curves[0])
-        save_table(names, ([round(row[name], 6) for name in names] for row in curves), self.path / CURVES)
+        save_table(
+            names, ([round(row[name], 6) for name in names] for row in curves), self.path / self.curves
+        )
 
     def finish(self) -> None:
         """The model is saved, so only the curves are worth keeping."""

@@ -1,6 +1,6 @@
 """From a recipe to a saved model."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import fields, replace
 from pathlib import Path, PurePath
@@ -9,15 +9,15 @@ from typing import Any
 import torch
 
 from catfm.collection.preparing import prepare_views
-from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.model import Anchors, Model, ModelConfig
 from catfm.model.files import check_model_target, save_model
 from catfm.model.loading import raw_model
+from catfm.plugins import allow_code
 from catfm.progress import Progress
 from catfm.storage.derived import digest
 from training.datasets.sets import VectorSet
-from training.datasets.sources import download_notice, encoder_of, read_data, read_source
+from training.datasets.sources import download_notice, encoder_for, read_data, read_source
 from training.datasets.triplets import Pool, Sampler
 from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Protocol
@@ -29,6 +29,7 @@ from training.recipe import Data, Recipe
 from training.running.checkpoints import RunFolder, only_run
 from training.running.trainer import Schedule, Trainer
 
+FEWEST_CONTENTS = 20
 HEADLINE = ("content F1@1", "content NMI", "style F1@1", "style NMI", "merge top-1", "merge cosine")
 
 
@@ -42,10 +43,14 @@ def fit(
 
 
 def _fit(recipe: Recipe, output: Path, processes: Processes, views: bool) -> Generator[Progress, None, Model]:
-    encoder = Encoder(encoder_of(recipe), processes.device)
+    encoder = encoder_for(recipe, processes.device)
     if notice := download_notice(recipe, encoder):
         yield Progress(0, notice, lasting=True)
     sets, anchors = yield from read_data(recipe, encoder, processes)
+    # A run that was begun with rows held out ends that way.
+    by_rows = replace(recipe, hold_out="rows")
+    if RunFolder.beside(output, run_key(by_rows, sets), encoder.name).checkpoint.exists():
+        recipe = by_rows
     folder = RunFolder.beside(output, run_key(recipe, sets), encoder.name)
     model = yield from train(recipe, sets, anchors, processes, folder)
     model.encoder = encoder
@@ -57,9 +62,7 @@ def _fit(recipe: Recipe, output: Path, processes: Processes, views: bool) -> Gen
         model.config = replace(model.config, scores=model.config.scores | scores)
     if views:
         yield from prepare_views(model)
-    save_model(
-        model, output, torch.float32 if model.config.network["kind"] == "transformer" else torch.float16
-    )
+    save_model(model, output, stored_dtype(model.config.network))
     folder.finish()
     return model
 
@@ -72,7 +75,9 @@ def train(
     folder: RunFolder,
 ) -> Generator[Progress, None, Model]:
     yield Progress(0, "Preparing the network")
-    pools = [Pool(data, vectors, recipe.validation, recipe.seed) for data, vectors in sets]
+    allow_code(*recipe.code)
+    pools = _pools(recipe, sets)
+    yield from (Progress(0, note, lasting=True) for note in _notes(pools, [vectors for _, vectors in sets]))
     sampler, dim = Sampler(pools), pools[0].vectors.shape[1]
     torch.manual_seed(recipe.seed)
     network = new_network(recipe, pools, dim)
@@ -82,10 +87,8 @@ def train(
             OBJECTIVES[recipe.method](recipe, network, sampler, dim), schedule, processes
         ).train(folder)
     settings = network_settings(recipe, dim)
-    if (
-        settings["kind"] != "transformer"
-    ):  # As it will be stored, so that its scores and maps are the stored model's.
-        network.half().float()
+    # As it will be stored, so that its scores and maps are the stored model's.
+    network.to(stored_dtype(settings)).float().eval()
     scores = validation_scores(network.to(processes.device), sampler.validation().to(processes.device))
     stored = recipe.settings() | {"test": _unplaced(recipe.test)}
     stored["data"] = [
@@ -99,6 +102,41 @@ def train(
         {name: round(value, 4) for name, value in scores.items()},
     )
     return Model(config, network, anchors, folder.path.stem, processes.device)
+
+
+def stored_dtype(network: dict[str, Any]) -> torch.dtype:
+    return torch.float16 if network["kind"] in ("compact", "two-encoders") else torch.float32
+
+
+def _pools(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> list[Pool]:
+    """A set too sparse to spare whole labels spares rows."""
+
+    def pool(data: Data, vectors: VectorSet) -> Pool:
+        if recipe.hold_out == "labels":
+            by_labels = Pool(data, vectors, recipe.validation, recipe.seed, by_labels=True)
+            if by_labels.has_triplets:
+                return by_labels
+        return Pool(data, vectors, recipe.validation, recipe.seed)
+
+    return [pool(data, vectors) for data, vectors in sets]
+
+
+def _notes(pools: Sequence[Pool], sets: Sequence[VectorSet]) -> Iterator[str]:
+    contents = sum(len(vectors.names("content")) for vectors in sets)
+    if contents < FEWEST_CONTENTS:
+        yield (
+            f"The data has only {contents} contents, which is too few to learn what content is: the model may do "
+            f"worse than its encoder on other subjects, whatever validation says. Give it at least {FEWEST_CONTENTS}."
+        )
+    for pool, vectors in zip(pools, sets, strict=True):
+        held = [
+            f"the {factor} {name!r}"
+            for factor, unseen in pool.unseen.items()
+            for name in vectors.subset(unseen).names(factor)
+        ]
+        if held:
+            more = f" and {len(held) - 4:,} more" * (len(held) > 4)
+            yield f"Held out for validation: {', '.join(held[:4])}{more}. With validation = 0, all is trained on."
 
 
 def _unplaced(source: str) -> str:
@@ -126,7 +164,10 @@ def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, A
         yield Progress(1, f"The model was not scored on {_unplaced(recipe.test)}. {error}", lasting=True)
         return {}
     scores = {}
-    for name, scored in (("test", model), ("test, raw encoder", raw_model(model.config.encoder, "cpu"))):
+    for name, scored in (
+        ("test", model),
+        ("test, raw encoder", raw_model(model.config.encoder, "cpu", model.dim)),
+    ):
         yield Progress(1, f"Scoring on {_unplaced(recipe.test)}")
         scores[name] = {
             figure: round(value, 4) for figure, value in score_model(bench, scored).figures.items()

@@ -28,7 +28,7 @@ class Stage:
 
 STAGES = (Stage(5 / 16, 28, 0.015), Stage(1 / 2, 15, 0.0095, (1, 4, 7, 10)))
 STEPS = sum(stage.steps for stage in STAGES)
-SUBJECT, PULL = 3.0, 3.0
+SUBJECT, PULL = 3.3, 3.0
 # A pull is dear, so it serves the next few steps too, and fades.
 PULL_FADES = 0.8
 MOMENTUM = 0.6
@@ -40,7 +40,8 @@ GRAIN = 0.002
 
 
 class Easel:
-    """`vigour` scales every step. Without `has_subject`, the layout only lends its broad light.
+    """`vigour` scales every step. Without `has_subject`, the layout only lends its broad light, and
+    strokes are compared only in the first layers: deeper ones would draw the references' own objects.
 
     With `in_grey` the network sees no colour, and as the references then have none, the draft's stays.
     """
@@ -58,6 +59,7 @@ class Easel:
     ) -> None:
         self.features, self.painting, self.draft, self.pull = features, painting, draft, pull
         self.vigour, self.has_subject, self.in_grey = vigour, has_subject, in_grey
+        self.stages = 3 if has_subject else 1
         self.rng = np.random.default_rng(seed)
         self.subject = np.zeros((32, 32), np.float32)
         if has_subject:
@@ -79,7 +81,7 @@ class Easel:
         hold = Hold(to_rgb(self.draft, size), content, self.subject, layout.faces, self.clean)
         views = [view for each in self._references(stage.scale) for view in (each, each[:, ::-1])]
         with repeatable(self.features.device):
-            maps = [self.features(self._seen(view)) for view in views]
+            maps = [self.features(self._seen(view), self.stages) for view in views]
             strokes = Strokes(maps, [w / 2 for w in self.painting.weights for _ in range(2)], self.rng)
             subjects = [
                 self.features(self._seen(shifted(content, shift)))[-1] for shift in SHIFTS * self.has_subject
@@ -105,7 +107,7 @@ class Easel:
     ) -> Pixels:
         with repeatable(self.features.device):
             seen = self._seen(shifted(canvas, shift)).requires_grad_()
-            maps = self.features(seen)
+            maps = self.features(seen, self.stages)
             loss = strokes.loss(maps)
             if subject is not None:
                 weights = torch.from_numpy(0.2 + resize(self.subject, (subject.shape[1], subject.shape[0])))

@@ -16,7 +16,7 @@ COVERAGE = 0.8
 
 def gram_distance(rows: Tensor, gram: Tensor) -> Tensor:
     """Between the second moments of `rows` (n, c) and `gram` (c, c), relative to the latter's size."""
-    return (rows.T @ rows / len(rows) - gram).norm() / gram.norm()  # type: ignore[no-any-return]
+    return (rows.T @ rows / len(rows) - gram).norm() / gram.norm()
 
 
 def likeness(units: Tensor, keys: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ class Features(nn.Module):
         parts = dict(resnet.eval().named_modules())
 
         def fused(conv: str, norm: str) -> nn.Module:
-            return fuse_conv_bn_eval(parts[conv], parts[norm]) if conv in parts else nn.Identity()  # type: ignore[type-var, arg-type]
+            return fuse_conv_bn_eval(parts[conv], parts[norm]) if conv in parts else nn.Identity()
 
         self.stem = fused("conv1", "bn1")
         pairs = (("conv1", "bn1"), ("conv2", "bn2"), ("downsample.0", "downsample.1"))
@@ -57,7 +57,8 @@ class Features(nn.Module):
         maps = [x]
         mean = avg_pool2d(x, 3, 2, 1)
         x = max_pool2d(x.detach(), 3, 2, 1) + (mean - mean.detach())
-        for number, (first, second, shortcut) in enumerate(self.blocks[: 2 * stages]):  # type: ignore[misc]
+        for number in range(2 * stages):
+            first, second, shortcut = self.blocks[number].children()
             branch = second(first(x).relu_())
             if branch.requires_grad:
                 branch.register_hook(lambda gradient: gradient * BRANCH_GRADIENT)

@@ -18,7 +18,9 @@ def to_lab(picture: Image.Image, size: tuple[int, int]) -> Pixels:
 
 def to_rgb(picture: Image.Image, size: tuple[int, int]) -> Pixels:
     """From 0 to 1."""
-    return np.asarray(picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3), np.float32) / 255
+    return as_pixels(
+        np.asarray(picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3), np.float32) / 255
+    )
 
 
 def grey(rgb: Pixels) -> Pixels:

@@ -46,7 +46,13 @@ def choose_references(gallery: Gallery, target: Target) -> list[tuple[EmbeddedIn
     model = gallery.model
     own = [source for source in target.references if source.picture is not None]
     goal = target.vector if target.shows == "style" else model.separate(target.vector)[1][0]
-    pool = own + _strangers(gallery, goal, "style", own)
+    strangers = _strangers(gallery, goal, "style", own)
+    if target.shows != "style" and len(own) < len(target.references):
+        # For a style in words. A lender's subject shows through its strokes, as stars do, so the
+        # least alike of them lend nothing.
+        strangers.sort(key=lambda each: -float(torch.cosine_similarity(each.vector, target.vector, dim=0)))
+        del strangers[SHORTLIST // 2 :]
+    pool = own + strangers
     predicted = torch.stack([source.vector for source in pool])
     if target.shows != "style":
         predicted = model.merge(torch.stack([source.vector for source in target.layouts]).mean(0), predicted)

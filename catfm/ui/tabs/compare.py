@@ -9,9 +9,8 @@ import gradio as gr
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.model.inputs import Input, Words
-from catfm.model.loading import load, raw_model
 from catfm.studio import Studio
-from catfm.studio.comparing import NO_MODEL, compare, rivals
+from catfm.studio.comparing import NO_MODEL, compare, rivals, studios_for
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 from catfm.ui.jobs import Work
@@ -34,8 +33,8 @@ EXAMPLES = [
 TITLES = {
     "siglip": "CAtFM",
     "clip": "CAtFM",
-    "siglip-scflow": "SCFlow",
-    "clip-scflow": "SCFlow",
+    "siglip-scflow": "No contrastive loss",
+    "clip-scflow": "No contrastive loss",
     "scflow": "SCFlow (the authors')",
     "siglip-linear": "Linear map",
     "clip-linear": "Linear map",
@@ -53,9 +52,7 @@ EXPLAINED = (
 def compare_named(
     studio: Studio, names: Sequence[str], content: Input, style: Input, options: Options
 ) -> Iterator[Outcome]:
-    encoder, device = studio.model.config.encoder, studio.model.device
-    others = [raw_model(encoder, device) if name == NO_MODEL else load(name, device) for name in names]
-    yield from compare([studio, *map(studio.with_model, others)], content, style, options)
+    yield from compare([studio, *studios_for(studio, names)], content, style, options)
 
 
 class CompareTab:

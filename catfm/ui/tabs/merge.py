@@ -25,7 +25,7 @@ EXAMPLES = [
     Example("Cat in oils", [["cat, photograph"], ["temple, oil strokes"]]),
     Example("Woodcut astronaut", [["astronaut, photograph"], ["cat, woodcut"]]),
     Example("Mosaic rocket", [["rocket, photograph"], ["flower, mosaic"]]),
-    Example("Neon coffee", [["coffee, photograph"], ["astronaut, neon"]]),
+    Example("Swirling temple", [["temple, photograph"], ["cat, swirling impasto"]]),
 ]
 MOST_WEIGHT = 10
 

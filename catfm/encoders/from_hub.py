@@ -1,0 +1,102 @@
+"""Any picture encoder of transformers, timm or open_clip, by its Hub id. No code is taken from the Hub."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from catfm.encoders.towers import Towers
+
+
+def load_any(source: str, device: torch.device) -> Towers:
+    """`source` is a Hub id or a folder. Its configuration files say which library it is for."""
+    if config := _config(source, "open_clip_config.json"):
+        if "trust_remote_code" in json.dumps(config):
+            raise ValueError("it asks to run code of its own")
+        return _by_open_clip(_located(source), device)
+    if not (config := _config(source, "config.json")):
+        raise ValueError("it has no config.json")
+    return (
+        _by_timm(_located(source), device) if "architecture" in config else _by_transformers(source, device)
+    )
+
+
+def _config(source: str, name: str) -> dict[str, Any]:
+    import huggingface_hub
+
+    try:
+        path = (
+            Path(source, name)
+            if Path(source).is_dir()
+            else Path(huggingface_hub.hf_hub_download(source, name))
+        )
+        return dict(json.loads(path.read_text(encoding="utf-8")))
+    except (FileNotFoundError, huggingface_hub.errors.EntryNotFoundError):
+        if name == "config.json":
+            raise
+        return {}
+
+
+def _located(source: str) -> str:
+    return f"{'local-dir' if Path(source).is_dir() else 'hf-hub'}:{source}"
+
+
+def _by_open_clip(name: str, device: torch.device) -> Towers:
+    import open_clip
+
+    network, pixels = open_clip.create_model_from_pretrained(name, device=device)
+    return Towers(pixels, network.eval().encode_image, open_clip.get_tokenizer(name), network.encode_text)
+
+
+def _by_timm(name: str, device: torch.device) -> Towers:
+    import timm
+
+    network = timm.create_model(name, pretrained=True, num_classes=0).to(device).eval()
+    return Towers(timm.data.create_transform(**timm.data.resolve_model_data_config(network)), network)
+
+
+def _by_transformers(source: str, device: torch.device) -> Towers:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+    network, report = transformers.AutoModel.from_pretrained(
+        source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+    )
+    # A classifier's checkpoint lacks the pooler, which would then be random. Its first token is the vector.
+    unpooled = bool(report["missing_keys"])
+    if not all(name.startswith("pooler.") for name in report["missing_keys"]):
+        raise ValueError("its weights are incomplete")
+    network.to(device).eval()
+
+    def pixels(picture: object) -> Tensor:
+        return processor(picture, return_tensors="pt").pixel_values[0]
+
+    if not hasattr(network, "get_text_features"):
+
+        def picture_tower(batch: Tensor) -> Tensor:
+            output = network(pixel_values=batch)
+            pooled = None if unpooled else output.get("pooler_output")
+            return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
+
+        return Towers(pixels, picture_tower)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    length = min(77, network.config.text_config.max_position_embeddings)
+    settings = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
+    masks = (
+        "attention_mask" in tokenizer.model_input_names and tokenizer.pad_token_id != tokenizer.eos_token_id
+    )
+
+    def text_tower(tokens: Tensor) -> Tensor:
+        mask = (tokens != tokenizer.pad_token_id).long() if masks else None
+        return network.get_text_features(input_ids=tokens, attention_mask=mask).pooler_output
+
+    return Towers(
+        pixels,
+        lambda batch: network.get_image_features(pixel_values=batch).pooler_output,
+        lambda texts: tokenizer(texts, **settings).input_ids,
+        text_tower,
+    )

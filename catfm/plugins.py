@@ -1,0 +1,56 @@
+"""A researcher's own classes, named as `module:Class`. None is imported until the user has allowed that very name."""
+
+import importlib
+import os
+import re
+import sys
+from typing import Any
+
+from catfm.errors import CatfmError, first_line
+
+NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d]\w*")
+_allowed: set[str] = set()
+
+
+def is_code(name: object) -> bool:
+    return isinstance(name, str) and bool(NAME.fullmatch(name))
+
+
+def allow_code(*names: str) -> None:
+    """For the rest of this process, a model or a recipe may use these classes."""
+    for name in names:
+        if not is_code(name):
+            raise CatfmError(f"Name a class as module:Class, not as {name!r}.")
+        _allowed.add(name)
+
+
+def imported(name: str, base: type = object) -> Any:
+    """The class. Its module may be installed, or lie in the current folder."""
+    if name not in _allowed:
+        raise CatfmError(
+            f"This would import the code {name}. If you trust it, add --allow-code {name}, "
+            f'or call catfm.allow_code("{name}").'
+        )
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # Last, so that it hides no installed package.
+    module, _, attribute = name.partition(":")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except Exception as error:  # It is the user's code, and may raise anything.
+        raise CatfmError(
+            f"Could not import {name} ({first_line(error)}). Install it, or run this in its folder."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise CatfmError(f"{name} must be a {'class' if base is object else f'subclass of {base.__name__}'}.")
+    return found
+
+
+def built(name: str, base: type = object, /, **arguments: Any) -> Any:
+    """An instance of it."""
+    made = imported(name, base)
+    try:
+        return made(**arguments)
+    except TypeError as error:
+        raise CatfmError(
+            f"{name} could not be made from {', '.join(arguments) or 'nothing'} ({error})."
+        ) from error

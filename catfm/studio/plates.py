@@ -1,0 +1,123 @@
+"""Pictures in rows and columns, as one figure: strips, comparisons and matrices."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from textwrap import fill
+
+from PIL import Image, ImageDraw, ImageFont
+
+from catfm.errors import CatfmError
+from catfm.limits import MAX_PIXELS
+from catfm.model.inputs import EmbeddedInput
+from catfm.pictures import fit_size, read_picture
+from catfm.studio.plots import INCH, drawing
+
+VECTOR_TYPES = (".pdf", ".svg")
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Without a picture, it shows its `words`."""
+
+    picture: Image.Image | None = None
+    caption: str = ""
+    words: str = ""
+
+    @classmethod
+    def of(cls, given: EmbeddedInput) -> "Tile":
+        return cls(given.picture, given.name) if given.picture else cls(words=f'"{given.name}"')
+
+
+@dataclass(frozen=True)
+class Plate:
+    """Every picture is fitted, whole, into a `cell`."""
+
+    rows: Sequence[Sequence[Tile]]
+    cell: tuple[int, int]
+    captions: bool = True
+
+    @cached_property
+    def letters(self) -> int:
+        return max(6, min(max(self.cell) // 22, self.cell[0] // 14))
+
+    @cached_property
+    def pitch(self) -> tuple[int, int, int]:
+        """From one cell to the next, across and down, and the gap in that."""
+        gap = max(2, max(self.cell) // 100)
+        return self.cell[0] + gap, self.cell[1] + gap + 2 * self.letters * self.captions, gap
+
+    @property
+    def size(self) -> tuple[int, int]:
+        across, down, gap = self.pitch
+        return across * len(self.rows[0]) - gap, down * len(self.rows) - gap
+
+    def _tiles(self) -> Iterator[tuple[Tile, int, int]]:
+        for down, row in enumerate(self.rows):
+            for across, tile in enumerate(row):
+                yield tile, across * self.pitch[0], down * self.pitch[1]
+
+    def pictures(self) -> Iterator[tuple[Image.Image, int, int]]:
+        for tile, left, top in self._tiles():
+            if tile.picture:
+                picture = read_picture(tile.picture)
+                shrink = min(room / side for room, side in zip(self.cell, picture.size, strict=True))
+                picture = picture.resize(
+                    fit_size(picture.size, round(shrink * max(picture.size))), Image.Resampling.LANCZOS
+                )
+                yield (
+                    picture,
+                    left + (self.cell[0] - picture.width) // 2,
+                    top + (self.cell[1] - picture.height) // 2,
+                )
+
+    def texts(self) -> Iterator[tuple[str, float, float]]:
+        """Each with its centre."""
+        most, (width, height) = max(4, int(1.7 * self.cell[0] / self.letters)), self.cell
+        for tile, left, top in self._tiles():
+            if tile.words:
+                yield fill(tile.words, most), left + width / 2, top + height / 2
+            if tile.caption and self.captions:
+                caption = " ".join(tile.caption.split())
+                caption = caption if len(caption) <= most else f"{caption[: most - 1]}…"
+                yield caption, left + width / 2, top + height + self.letters
+
+    def picture(self) -> Image.Image:
+        from matplotlib.font_manager import findfont
+
+        sheet = Image.new("RGB", self.size, "white")
+        for picture, left, top in self.pictures():
+            sheet.paste(picture, (left, top))
+        pen, font = ImageDraw.Draw(sheet), ImageFont.truetype(findfont("DejaVu Sans"), self.letters)
+        for text, x, y in self.texts():
+            pen.text((x, y), text, "#333", font, "mm", align="center")
+        return sheet
+
+    def save_vector(self, path: Path, record: str) -> Path:
+        """Each picture and each caption is an object of its own, to be moved or edited."""
+        width, height = self.size
+        with drawing(path, self.size, record=record) as figure:
+            axes = figure.add_axes((0, 0, 1, 1))
+            for picture, left, top in self.pictures():
+                edges = left, left + picture.width, top + picture.height, top
+                axes.imshow(picture, extent=edges, interpolation="none", aspect="auto")
+            for text, x, y in self.texts():
+                axes.text(
+                    x, y, text, ha="center", va="center", color="#333", fontsize=self.letters * 72 / INCH
+                )
+            axes.set(xlim=(0, width), ylim=(height, 0))
+            axes.set_axis_off()
+        return path
+
+
+def cell_for(pictures: Sequence[Image.Image]) -> tuple[int, int]:
+    return max(picture.width for picture in pictures), max(picture.height for picture in pictures)
+
+
+def check_plate(cells: int, size: int | None) -> None:
+    """Before anything is painted."""
+    if cells * (size or 0) ** 2 > MAX_PIXELS:
+        raise CatfmError(
+            f"For a figure of {cells} pictures, size must be at most {int((MAX_PIXELS / cells) ** 0.5)}."
+        )

@@ -1,0 +1,79 @@
+"""The headline figures: nine scores of separating and merging on three sets of real pictures, and their mean."""
+
+import statistics
+from collections.abc import Generator
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from catfm.encoders import Encoder
+from catfm.errors import CatfmError
+from catfm.model import Model
+from catfm.pictures.folders import TABLE
+from catfm.progress import Progress
+from training.datasets.importing import import_vectors
+from training.datasets.sets import VectorSet
+from training.datasets.sources import read_source
+from training.evaluation.protocols import Bench, Figures, Protocol
+from training.evaluation.retrieval import Ranking, nearest
+
+SETS = {"styledrop": ("style", "content"), "pacs": ("style", "content"), "wikiart": ("style", "movement")}
+
+
+def read_sets(folder: Path, encoder: Encoder) -> Generator[Progress, None, dict[str, VectorSet]]:
+    """A set's `ENCODER.npy`, in the order of its labels, spares embedding its pictures."""
+    sets = {}
+    for name, columns in SETS.items():
+        table, stored = folder / name / TABLE, folder / name / f"{encoder.identity}.npy"
+        if not table.is_file():
+            raise CatfmError(f"There is no {table}. The scorecard needs the folders {', '.join(SETS)}.")
+        if stored.is_file():
+            sets[name] = import_vectors(stored, table, encoder.name)
+        else:
+            sets[name] = yield from read_source(str(table.parent), encoder)
+        for column in columns:
+            ids = sets[name].ids(column)
+            if ids.min() < 0 or ids.max() < 1 or ids.bincount().min() < 2:
+                raise CatfmError(
+                    f"Every row of {table} needs a {column}, and each of two or more must repeat."
+                )
+    return sets
+
+
+def precision(vectors: Tensor, ids: Tensor, k: int | None = None, apart: Tensor | None = None) -> float:
+    """P@k in percent, by default at the smallest class's size less one. Rows that share `apart` are passed over."""
+    k = k or int(ids.bincount().min()) - 1
+    if apart is None:
+        hits = ids[nearest(vectors, vectors, k, torch.arange(len(ids)))] == ids[:, None]
+    else:
+        groups = [apart == label for label in apart.unique()]
+        k = min(k, *(int((~own).sum()) for own in groups))
+        hits = torch.cat(
+            [ids[nearest(vectors[own], vectors, k, among=~own)] == ids[own, None] for own in groups]
+        )
+    return 100 * Ranking(hits).precision(k)
+
+
+def scorecard(model: Model, sets: dict[str, VectorSet], steps: int = 1) -> Figures:
+    """In percent. What `evaluate` reports too is computed by the same code, on the same rows."""
+    grid, pacs, wikiart = sets.values()
+    bench, card = Bench(grid, Protocol()), {}
+    for factor, vectors in zip(("content", "style"), model.separate(grid.vectors, steps), strict=True):
+        card[f"grid {factor} precision"] = precision(vectors, grid.ids(factor))
+        card[f"grid {factor} NMI"] = bench.clusters(vectors, grid.ids(factor))["NMI"]
+    merges = bench.merges(lambda content, style: model.merge(content, style, steps))
+    card["grid merge top-1"] = merges["merge top-1"]
+    content, style = model.separate(pacs.vectors, steps)
+    card["PACS class precision"] = precision(content, pacs.ids("content"))
+    card["PACS domain precision"] = precision(style, pacs.ids("style"))
+    style, artists = model.separate(wikiart.vectors, steps)[1], wikiart.ids("style")
+    card["WikiArt artist P@1"] = precision(style, artists, 1)
+    card["WikiArt movement P@10"] = precision(style, wikiart.ids("movement"), 10, artists)
+    card["mean"] = statistics.mean(card.values())
+    raw = grid.vectors.float()
+    itself = model.merge(raw, raw, steps)
+    card["merge cosine"] = 100 * merges["merge cosine"]
+    card["self-merge cosine"] = 100 * float(torch.cosine_similarity(itself, raw).mean())
+    card["self-merge length"] = 100 * float(itself.norm(dim=1).mean() / raw.norm(dim=1).mean())
+    return {name: round(value, 2) for name, value in card.items()}

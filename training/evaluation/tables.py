@@ -1,0 +1,115 @@
+"""Stored results as a paper takes them: tables in CSV or LaTeX, and curves."""
+
+import csv
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+from catfm.errors import CatfmError
+from catfm.storage import read_json, reading
+from catfm.storage.atomic import replacing
+from catfm.storage.tables import save_table
+from catfm.studio.plots import Lines
+from training.evaluation.report import shown
+
+TABLE_TYPES = (".csv", ".tex")
+RAW = "raw encoder"
+SHOWN = ("content F1@1", "content NMI", "style F1@1", "style NMI", "merge top-1", "merge cosine")
+LATEX = str.maketrans(
+    {letter: f"\\{letter}" for letter in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "[": "{[}",
+        "*": "{*}",
+        "±": r"$\pm$",
+        "–": "--",
+        "\n": " ",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+
+    def latex(self) -> str:
+        """For booktabs."""
+        head, *body = (
+            " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in (self.header, *self.rows)
+        )
+        start = rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
+        return "\n".join([start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def ablation_tables(runs: Mapping[str, Mapping[str, Sequence[Mapping[str, float]]]]) -> list[Table]:
+    def cell(figure: str, seeds: Sequence[Mapping[str, float]]) -> str:
+        values = [figures[figure] for figures in seeds if figure in figures]
+        spread = f" ± {shown(figure, statistics.stdev(values))}" if len(values) > 1 else ""
+        return shown(figure, statistics.mean(values) if values else None) + spread
+
+    tables = []
+    for source, variants in runs.items():
+        figures = [figure for figure in SHOWN if figure in variants[RAW][0]]
+        rows = [[name, *(cell(figure, seeds) for figure in figures)] for name, seeds in variants.items()]
+        tables.append(Table([PurePath(source).name, *figures], rows))
+    return tables
+
+
+def read_tables(path: Path) -> list[Table]:
+    """One for each source of a report or of an ablation."""
+    stored = read_json(path, "report")
+    with reading(path):
+        if "runs" in stored:
+            return ablation_tables(stored["runs"])
+        tables = []
+        for report in stored.get("reports", [stored]):
+            results = {name: result["figures"] for name, result in report["results"].items()}
+            figures = list(dict.fromkeys(figure for each in results.values() for figure in each))
+            rows = [
+                [figure, *(shown(figure, each.get(figure)) for each in results.values())]
+                for figure in figures
+            ]
+            tables.append(Table([report["source"], *results], rows))
+        return tables
+
+
+def save_tables(tables: Sequence[Table], path: Path) -> Path:
+    """One under another. In CSV a figure is a number, and a missing one is empty."""
+    if path.suffix.lower() == ".tex":
+        with replacing(path) as draft:
+            draft.write_text("\n".join(table.latex() for table in tables), encoding="utf-8")
+        return path
+
+    def plain(cell: str) -> object:
+        return "" if cell == "–" else cell if "±" in cell else float(cell)
+
+    lines: list[Any] = [
+        line for t in tables for line in ([], t.header, *([row[0], *map(plain, row[1:])] for row in t.rows))
+    ]
+    return save_table(list(map(str, lines[1])), lines[2:], path)
+
+
+def read_curves(path: Path) -> list[Lines]:
+    """Of a training run's CSV file, or of a report."""
+    with reading(path):
+        if path.suffix.lower() == ".csv":
+            rows = list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+            columns = {name: [float(row[name]) for row in rows] for name in rows[0]}
+            steps = columns.pop("step")
+            return [Lines(name, "step", "", {"": (steps, values)}) for name, values in columns.items()]
+        stored = read_json(path, "report")
+        plots: dict[str, Any] = {}
+        for report in stored.get("reports", [stored]):
+            for name, result in report.get("results", {}).items():
+                for kind, curve in result["curves"].items():
+                    (across, xs), (up, ys) = curve.items()
+                    title = f"{kind}, {report['source']}"
+                    plots.setdefault(title, Lines(title, across, up, {})).series[name] = xs, ys
+    if not plots:
+        raise CatfmError(f"{path} holds no curves. Name a report of evaluate, or a training run's curves.")
+    return list(plots.values())
