@@ -13,7 +13,7 @@ from catfm.model.wordlists import word_vectors
 SHORTLIST = 48
 # In standard deviations of a picture's cosines to the bundled subjects: how far the words may trail the best of
 # those, and how far they must lead their mean.
-MOST_BEHIND, LEAST_AHEAD = 0.75, 3.5
+MOST_BEHIND, LEAST_AHEAD = 0.75, 4.0
 
 
 def shows(pictures: Tensor, text: Tensor, subjects: Tensor) -> Tensor:

@@ -143,7 +143,7 @@ def test_a_style_in_words_keeps_the_colours_unless_it_has_its_own(studio, words,
     ("words", "caption"),
     [
         ("a cat", "cat, photograph"),
-        ("a kitten", "cat, photograph"),
+        ("a pagoda", "temple, photograph"),
         ("A Temple", "temple, photograph"),
         ("a cup of coffee", "coffee, photograph"),
         *((words, None) for words in ("a dog", "a lighthouse", "a mosque", "the moon", "a car", "qwzx")),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import normalize
 
 # For the stem and the first three stages.
 LAYER_WEIGHTS = (0.5, 0.8, 1.1, 1.4)
@@ -23,7 +23,12 @@ def likeness(units: Tensor, keys: Tensor) -> Tensor:
     """The mean cosine of `units` (n, c) to their nearest `keys` (m, c), plus `COVERAGE` of that the other way."""
     with torch.no_grad():
         cosines = units @ keys.T
-        claimed = one_hot(cosines.max(dim=0).indices, len(units)).to(keys.dtype).T @ keys
+        # On the CPU, where sums keep their order.
+        claimed = (
+            torch.zeros(units.shape)
+            .index_add_(0, cosines.max(dim=0).indices.cpu(), keys.cpu())
+            .to(keys.device)
+        )
         goals = keys[cosines.max(dim=1).indices] / len(units) + COVERAGE * claimed / len(keys)
     return (units * goals).sum()
 
