@@ -9,11 +9,11 @@ import torch
 from PIL import Image
 
 from catfm.collection.gallery import Gallery
-from catfm.decoders.finishing import Finish
 from catfm.decoders.options import Options
 from catfm.decoders.palettes import keeps_colours
 from catfm.decoders.preview import layouts
 from catfm.decoders.preview.colour import toned
+from catfm.decoders.preview.finishing import Finish
 from catfm.decoders.preview.layouts import SIDE, Layout
 from catfm.decoders.preview.painting import LARGEST, Brush, Painting, Technique
 from catfm.decoders.preview.steering import choose_layouts, choose_references
