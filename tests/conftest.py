@@ -52,6 +52,12 @@ def home(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(autouse=True)
+def painting_is_brief(request, monkeypatch):
+    if not request.node.get_closest_marker("paints"):
+        monkeypatch.setattr("catfm.decoders.painter.easel.STAGES", tiny.few_strokes())
+
+
 @pytest.fixture
 def new_home(tmp_path, monkeypatch):
     monkeypatch.setenv("CATFM_HOME", str(tmp_path / "home"))

@@ -96,8 +96,9 @@ def read_alpha_and_dpi(source: PictureLike) -> tuple[Image.Image | None, tuple[f
         if picture.has_transparency_data:
             alpha = (picture if "A" in picture.getbands() else picture.convert("RGBA")).getchannel("A")
             alpha = alpha if alpha.getextrema() != (255, 255) else None
-        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
         across, down = map(float, picture.info.get("dpi", (0, 0)))
+        # A PNG is decoded to find its EXIF.
+        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1) if alpha or across != down else 1
     if alpha and orientation in TURNS:
         alpha = alpha.transpose(TURNS[orientation])
     # A TIFF without a resolution reads as 1 dpi.

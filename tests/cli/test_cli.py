@@ -35,7 +35,7 @@ def test_a_result_s_own_command_makes_it_again(run):
         "out/first.png",
         *flags,
     )
-    assert (code, "Preview" in said, np.load("z.npy").shape) == (0, True, (1, 768))
+    assert (code, "Painter" in said, np.load("z.npy").shape) == (0, True, (1, 768))
     assert str(Path.cwd()).encode() not in Path("out/first.png").read_bytes()
     assert run(*shlex.split(read_record(Path("out/first.png")).command()))[0] == 0
     assert levels_apart(Image.open("merge.png"), Image.open("out/first.png")) == 0

@@ -29,8 +29,7 @@ BOTH = pytest.mark.parametrize("decoder", ["preview", "painter"])
 
 @pytest.fixture
 def brief(monkeypatch):
-    """A few steps and no pull, and an encoder that answers at once, for what does not depend on it."""
-    monkeypatch.setattr(easel, "STAGES", (easel.Stage(5 / 16, 3, 0.012), easel.Stage(1 / 2, 2, 0.0085)))
+    """Any draft will do, and the painting is always kept."""
     monkeypatch.setattr(catfm.Model, "embed", lambda self, pictures: torch.ones(len(pictures), self.dim))
     monkeypatch.setattr("catfm.decoders.painter.decoder.DRAFT_LEADS", 2)
 
@@ -43,6 +42,7 @@ def hues(picture):
     return blur(to_lab(picture.convert("RGB"), (64, 64))[..., 1:], 1)
 
 
+@pytest.mark.paints
 def test_the_painting_starts_as_the_preview_improves_in_view_and_comes_nearer_its_vector(studio):
     inputs = starter("cat"), starter("temple", "oil strokes")
     outcomes = list(studio.merge(*inputs))

@@ -37,7 +37,7 @@ def test_the_recipe_announces_downloads_trains_and_scores_beside_raw_clip(
     assert steps[0].message.startswith("This downloads about 1.2 GB")
     sources = [table["source"] for table in config.recipe["data"]]
     assert sources == ["scflow:train.h5", *(data.source for data in read_recipe("clip").data)]
-    assert config.scores["test"]["style NMI"] > config.scores["test, raw encoder"]["style NMI"]
+    assert config.scores["test"]["merge top-1"] > config.scores["test, raw encoder"]["merge top-1"]
 
 
 def test_a_clip_that_the_user_trained_keeps_its_name(new_home):

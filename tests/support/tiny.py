@@ -68,3 +68,10 @@ def save_controlnet(folder):
         requires_safety_checker=False,
     ).save_pretrained(folder / "pipeline")
     return folder
+
+
+def few_strokes():
+    """For `catfm.decoders.painter.easel.STAGES`, where a test is not about the painting."""
+    from catfm.decoders.painter.easel import Stage
+
+    return Stage(5 / 16, 3, 0.012), Stage(1 / 2, 2, 0.0085)

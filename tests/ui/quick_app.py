@@ -8,11 +8,13 @@ import runpy
 import time
 
 from catfm.collection import atlas
+from catfm.decoders.painter import easel
 from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.targets import Rendered
 from catfm.pictures import fit_size
 from catfm.progress import Progress
+from tests.support.tiny import few_strokes
 
 
 def quick_render(self, targets, options, series=False):
@@ -39,5 +41,6 @@ def switched(real):
 if __name__ == "__main__":
     for decoder in (PreviewDecoder, PainterDecoder):
         decoder.render = switched(decoder.render)
+    easel.STAGES = few_strokes()
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.
     runpy.run_path("app.py", run_name="__main__")

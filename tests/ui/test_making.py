@@ -37,9 +37,9 @@ def test_two_uploads_merge_and_the_result_is_separated(user, real_previews, mode
     )
 
     user.press("merge", "Separate it")
-    for half in ("content", "style"):
+    for half, decoder in (("content", "Preview"), ("style", "Painter")):
         expect(user.result("separate", f".{half}")).to_contain_text(
-            re.compile(f"Preview, fidelity.*{half.title()} in words.*Nearest")
+            re.compile(f"{decoder}, fidelity.*{half.title()} in words.*Nearest")
         )
     assert cosine(user.vectors("separate"), torch.cat(model.separate(model.embed(made)))) > 0.9999
     halves = (
@@ -90,7 +90,7 @@ def test_the_chosen_variation_is_the_one_that_goes_on(user):
     user.example("Merge")
     user.result("merge", ".variations .tile").nth(2).click()
     user.press("merge", "Use as content")
-    user.holds("content", "cat-photograph_temple-oil-strokes-seed-2027-preview.png")
+    user.holds("content", "cat-photograph_temple-oil-strokes-seed-2027-painter.png")
 
 
 def test_interpolate_scrub_download_and_see_the_path(user, real_previews):
@@ -155,7 +155,7 @@ def test_compare_keeps_every_column_and_marks_the_best(user):
         marked = table.locator(f"td:nth-child({column + 2}) mark").first.inner_text()
         assert marked == f"{best(figures[column] for figures in rows.values())}%"
     columns = user.result("compare", ".rival")
-    expect(columns.filter(has_text="Preview, fidelity")).to_have_count(4)
+    expect(columns.filter(has_text="Painter, fidelity")).to_have_count(4)
     expect(columns.first.locator(".chip").first).not_to_contain_text("cat")
     expect(columns.last.locator(".neighbours")).to_contain_text("cat")
     expect(user.result("compare", "table")).to_be_in_viewport(ratio=0.99)

@@ -19,7 +19,10 @@ def test_a_cancelled_run_shows_its_draft_and_nothing_of_the_run_before(user, hel
     user.press("merge", "Cancel")
     expect(user.status("merge")).to_have_text("Cancelled. What is shown is unfinished.")
     expect(user.result("merge", "figcaption")).to_have_text(re.compile(r"^rocket, pencil in .*\(draft\)"))
-    expect(user.result("merge", ":is(.command, a, button)")).to_have_count(0)
+    expect(user.result("merge", ".takeaway")).to_have_count(0)
+    expect(user.result("merge", "a[download]")).to_have_attribute(
+        "download", re.compile("^rocket-pencil.*unfinished")
+    )
 
     # A job that was still running, or had started again, would keep this one waiting.
     user("#content [data-do=clear]").click()

@@ -166,7 +166,8 @@ class Bench:
             int(ids.max()) + 1, generator=torch.Generator().manual_seed(self.protocol.seed)
         )
         rows = self.sample(torch.isin(ids, chosen[:MOST_CLUSTERS]), MOST_CLUSTERED).sort().values
-        found = metrics.clustering(vectors[rows].float(), ids[rows])
+        # K-means turns on the last digit, so a small set is rounded as a large one is held.
+        found = metrics.clustering(vectors[rows].half().float(), ids[rows])
         silhouette = metrics.silhouette(vectors[rows].float(), ids[rows])
         return {
             "NMI": 100 * found.nmi,

@@ -84,7 +84,11 @@ class PreviewDecoder:
             self._plan(target, inputs, all_inputs if series else [inputs])
             for target, inputs in zip(targets, all_inputs, strict=True)
         ]
-        finishes = [_finish(target, inputs) for target, inputs in zip(targets, all_inputs, strict=True)]
+        shared: dict[object, Finish] = {}  # Each holds a cut-out's whole transparency.
+        finishes = [
+            shared.setdefault((id(each.layout), id(each.original), each.keeps_colours), each)
+            for each in map(_finish, targets, all_inputs)
+        ]
         sketches = []
         for index, (target, plan, finish) in enumerate(zip(targets, plans, finishes, strict=True)):
             report = partial(Progress, message=_counted("Drafting", index, len(targets)), target=index)

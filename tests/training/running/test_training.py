@@ -89,6 +89,7 @@ EFFECTS = {
     "weight_decay": 0.5,
     "schedule": "constant",
     "validation": 0.3,
+    "hold_out": "rows",
     "network": {"kind": "transformer", "width": 16, "layers": 1, "heads": 2},
 }
 
@@ -144,7 +145,8 @@ def test_a_bundled_model_was_made_by_today_s_recipe(name):
     stored["data"] = tuple(
         {key: value for key, value in table.items() if key != "rows"} for table in stored["data"]
     )
-    assert {"prompt_shaping": Recipe.prompt_shaping} | stored == recipe  # Some are older than that option.
+    later = {"prompt_shaping": Recipe.prompt_shaping, "hold_out": Recipe.hold_out}  # Than some of the models.
+    assert later | stored == recipe
 
 
 def test_built_in_recipes_all_read():
