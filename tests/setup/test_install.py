@@ -45,7 +45,11 @@ def test_an_installed_wheel_merges_and_serves(tmp_path, monkeypatch):
     assert not (packages / "training" / "data").exists()
 
     inputs = [shutil.copy(starter(*name), tmp_path) for name in (["cat"], ["rocket", "neon"])]
-    subprocess.run([scripts / "catfm", "merge", *inputs, "--size", "96"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [scripts / "catfm", "merge", *inputs, "--size", "96", "--decoder", "preview"],
+        cwd=tmp_path,
+        check=True,
+    )
     assert Image.open(tmp_path / "merge.png").width == 96
     with serving(scripts / "catfm", "app", folder=tmp_path, CATFM_MODEL="siglip") as server:
         for path, status in (
