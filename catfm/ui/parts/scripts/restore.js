@@ -30,12 +30,25 @@ document.addEventListener('click', event => {
 }, true);
 element.querySelector('.open').addEventListener('click', () => Object.assign(chooser, {value: ''}).click());
 chooser.addEventListener('change', () => restore(chooser.files[0]));
-watch('value', async () => {
+
+// Gradio builds a section when it opens, and may lose that click or leave it empty while its tab is being built.
+// So it is pressed until its controls have stayed in view, or the user presses it.
+async function unfold(id) {
+  let pressed = false;
+  const notice = event => (pressed ||= event.isTrusted && !!event.target.closest(`#${id} > button`));
+  document.addEventListener('click', notice, true);
+  for (let looks = 0, shown = 0, empty = 0; shown < 5 && looks < 300 && !pressed; looks++) {
+    const label = document.querySelector(`#${id} > button`);
+    const filled = [...document.querySelectorAll(`#${id} input`)].some(input => input.offsetWidth);
+    shown = filled ? shown + 1 : 0;
+    if (label?.offsetWidth && !filled && (!label.classList.contains('open') || ++empty % 15 === 0)) label.click();
+    await new Promise(done => setTimeout(done, 200));
+  }
+  document.removeEventListener('click', notice, true);
+}
+
+watch('value', () => {
   const {message, folds} = JSON.parse(props.value);
   show(message);
-  for (const fold of folds) {
-    const label = () => document.querySelector(`#${fold} > button`);
-    for (let frames = 0; !label()?.offsetWidth && frames < 600; frames++) await new Promise(requestAnimationFrame);
-    if (!label().classList.contains('open')) label().click();
-  }
+  folds.forEach(unfold);
 });
