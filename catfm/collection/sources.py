@@ -14,7 +14,7 @@ from catfm.storage.locations import INDEX, STARTER, expand
 
 SET_SUFFIXES = (".h5", ".hdf5")
 # Sources that are named and not paths, and those of them that hold vectors alone.
-VECTOR_PREFIXES = ("bundled:", "scflow:")
+VECTOR_PREFIXES = ("bundled:", "scflow:", "prompts:")
 NAMES = ("starter", "prompts")
 
 

@@ -27,7 +27,8 @@ class TransformerFlow(nn.Module):
         angles = t[:, None] * torch.exp(-math.log(10_000) * torch.arange(half, device=t.device) / half)
         time = self.time(torch.cat([angles.cos(), angles.sin()], dim=1))
         tokens = torch.stack([time, self.state(x_t), self.query[0].expand_as(time).to(time.dtype)], dim=1)
-        return self.out(self.norm(self.blocks(tokens + self.positions)[:, -1])).to(x_t.dtype)
+        answer = self.blocks[-1](self.blocks[:-1](tokens + self.positions), last_only=True)
+        return self.out(self.norm(answer[:, 0])).to(x_t.dtype)
 
 
 class Block(nn.Module):
@@ -38,9 +39,10 @@ class Block(nn.Module):
         self.qkv, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, last_only: bool = False) -> Tensor:
         # Each head's query, key and value lie side by side, as in the authors' checkpoints.
         qkv = self.qkv(self.attention_norm(tokens)).unflatten(2, (self.heads, 3, -1))
         attended = scaled_dot_product_attention(*qkv.permute(3, 0, 2, 1, 4).unbind())
-        tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
+        kept = slice(-1 if last_only else 0, None)
+        tokens = tokens[:, kept] + self.mix(attended.transpose(1, 2).flatten(2)[:, kept])
         return tokens + self.mlp(self.mlp_norm(tokens))

@@ -1,4 +1,4 @@
-"""`catfm-train grid`: three ways to make training data."""
+"""`catfm-train grid`: four ways to make training data."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -84,6 +84,26 @@ def photos(
 
     manners = _pictures(references, output) if references else []
     _report(watch(photo_grid(_pictures(source, output), output, per_photo, manners, seed)), output)
+
+
+@app.command()
+def textures(
+    output: FolderOutput,
+    count: Annotated[int, Option(min=2, max=1000, help="Pictures of each family.")] = 8,
+    held_out: Annotated[
+        bool, Option("--held-out", help="Draw the families that no bundled model has seen, to test on.")
+    ] = False,
+) -> None:
+    """Patterns and materials, drawn by CAtFM. They have styles and no contents."""
+    from catfm.errors import CatfmError
+    from catfm.pictures.folders import TABLE
+    from training.datasets.textures import families
+    from training.datasets.textures.drawing import texture_grid
+
+    if (output / TABLE).exists():
+        raise CatfmError(f"{output} already has a {TABLE}. Name another folder.")
+    watch(texture_grid(families.HELD_OUT if held_out else families.TAUGHT, count, output))
+    print(output)
 
 
 @app.command()

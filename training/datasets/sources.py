@@ -1,8 +1,9 @@
 """From the sources that a recipe names to sets of vectors."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -20,15 +21,22 @@ from catfm.progress import Progress
 from catfm.storage import hub
 from catfm.storage.locations import INDEX, expand
 from training.datasets.embedding import embed_source
+from training.datasets.grids.scenes import scene_grid
 from training.datasets.grids.words import prompt_grid
 from training.datasets.placing import place_words
 from training.datasets.sets import VectorSet, read_set, set_encoder
+from training.datasets.textures.prompts import texture_prompts
 from training.processes import Processes
 from training.recipe import Data, Recipe
 
 BUNDLED = Path(__file__).parents[1] / "data"
 # Rounded up from the files' shapes.
 AUTHORS_GB = {"train.h5": 0.8, "test.h5": 0.4}
+PROMPTS: dict[str, Callable[[Encoder], Generator[Progress, None, VectorSet]]] = {
+    "scenes": partial(scene_grid, test=False),
+    "test-scenes": partial(scene_grid, test=True),
+    "textures": texture_prompts,
+}
 
 
 def bundled_set(name: str, encoder: str) -> Path:
@@ -42,11 +50,15 @@ def is_set(path: Path) -> bool:
 def read_source(
     source: str, encoder: Encoder, rounds: int = Recipe.prompt_rounds, processes: Processes | None = None
 ) -> Generator[Progress, None, VectorSet]:
-    """ "prompts", "starter", "bundled:NAME", "scflow:FILE", a set, a collection or a SOURCE."""
+    """ "prompts[:NAME]", "starter", "bundled:NAME", "scflow:FILE", a set, a collection or a SOURCE."""
     kind, _, name = source.partition(":")
     path = expand(source)
     if source == "prompts":
         return (yield from prompt_grid(encoder, bundled_words("content"), bundled_words("style"), rounds))
+    if kind == "prompts":
+        if name not in PROMPTS:
+            raise CatfmError(f"There are no prompts {name!r}. Use {', '.join(PROMPTS)}.")
+        return (yield from PROMPTS[name](encoder))
     if kind == "bundled":
         if not (path := bundled_set(name, encoder.name)).exists():
             raise CatfmError(
@@ -138,7 +150,8 @@ def download_notice(recipe: Recipe, encoder: Encoder) -> str:
         for name in files
         if not hub.is_cached(scflow.REPOSITORY, name)
     }
-    if "prompts" in sources and encoder.name in ENCODERS and not encoder.on_disk:
+    prompted = any(source.partition(":")[0] == "prompts" for source in sources)
+    if prompted and encoder.name in ENCODERS and not encoder.on_disk:
         needed[encoder.spec.title] = encoder.spec.download_gb
     listed = ", ".join(f"{name} ({size} GB)" for name, size in needed.items())
     return f"This downloads about {sum(needed.values()):.1f} GB: {listed}." if needed else ""

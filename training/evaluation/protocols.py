@@ -305,9 +305,10 @@ class Bench:
                 f"The merges have the shape {tuple(merged.shape)}, and must have {tuple(wanted.shape)}."
             )
         found = nearest(merged, vectors, 1)[:, 0]
-        hit = torch.stack([ids[found] == ids[rows] for ids in self.ids.values()]).all(dim=0)
+        hits = {factor: ids[found] == ids[rows] for factor, ids in self.ids.items()}
         return {
-            "merge top-1": 100 * float(hit.float().mean()),
+            "merge top-1": 100 * float((hits["content"] & hits["style"]).float().mean()),
+            **{f"merge {factor} top-1": 100 * float(hit.float().mean()) for factor, hit in hits.items()},
             "merge cosine": float(torch.cosine_similarity(merged, wanted).mean()),
             "merge Fréchet distance": metrics.frechet_distance(merged, wanted),
             **{

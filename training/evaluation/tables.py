@@ -17,6 +17,10 @@ from training.evaluation.report import shown
 TABLE_TYPES = (".csv", ".tex")
 RAW = "raw encoder"
 SHOWN = ("content F1@1", "content NMI", "style F1@1", "style NMI", "merge top-1", "merge cosine")
+# An ablation has these where it knows which of a set's styles were trained on.
+OPEN_SET = {"unseen style F1@1": "style unseen F1@1", "snapping rate": "style snapping rate"}
+# The rows are ours, with only the objectives of the systems that they are filed under.
+TITLES = {"SCFlow": "flow loss alone", "CAtFM": "flow and contrastive losses"}
 LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -54,8 +58,11 @@ def ablation_tables(runs: Mapping[str, Mapping[str, Sequence[Mapping[str, float]
 
     tables = []
     for source, variants in runs.items():
-        figures = [figure for figure in SHOWN if figure in variants[RAW][0]]
-        rows = [[name, *(cell(figure, seeds) for figure in figures)] for name, seeds in variants.items()]
+        figures = [figure for figure in (*SHOWN, *OPEN_SET) if figure in variants[RAW][0]]
+        rows = [
+            [TITLES.get(name, name), *(cell(figure, seeds) for figure in figures)]
+            for name, seeds in variants.items()
+        ]
         tables.append(Table([PurePath(source).name, *figures], rows))
     return tables
 

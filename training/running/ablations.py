@@ -8,20 +8,23 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from catfm.errors import CatfmError
+from catfm.model import Anchors, Model
+from catfm.model.anchors import bundled_anchors
 from catfm.model.files import save_model
 from catfm.model.loading import raw_model
 from catfm.progress import Progress, part_of
 from catfm.storage import read_json, write_json
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
+from training.datasets.sets import VectorSet
 from training.datasets.sources import encoder_for, read_data, read_source
 from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Figures, Protocol
 from training.evaluation.report import markdown
-from training.evaluation.tables import RAW, ablation_tables
+from training.evaluation.tables import OPEN_SET, RAW, ablation_tables
 from training.evaluation.tables import SHOWN as SHOWN
 from training.processes import Processes
-from training.recipe import LOSSES, Recipe, read_toml
+from training.recipe import LOSSES, Data, Recipe, read_toml
 from training.running.checkpoints import RunFolder
 from training.running.fitting import run_key, stored_dtype, train
 
@@ -42,7 +45,7 @@ WITHOUT = "without"
 # The data is read once for all rows.
 FIXED = {"data", "encoder", "prompt_rounds", "prompt_shaping", "seed", "test"}
 # Raised whenever a figure's definition changes, so that finished runs are scored again.
-DEFINITIONS = 2
+DEFINITIONS = 3
 
 Rows = dict[str, dict[str, Any]]
 
@@ -120,16 +123,21 @@ def ablate(
     A run's figures, curves and model are named by its key, which `ablations.json` gives for each row.
     """
     plan, encoder = planned(recipe, groups, rows or {}), encoder_for(recipe, processes.device)
-    benches = {}
+    read = {}
     for source in tests:
-        data = yield from read_source(source, encoder, processes=processes)
-        benches[source] = Bench(data, Protocol())
+        read[source] = yield from read_source(source, encoder, processes=processes)
+    benches = {source: Bench(data, Protocol()) for source, data in read.items()}
     sets, anchors = yield from read_data(recipe, encoder, processes)
+    benches |= {
+        source: _of_words(data, sets, anchors or bundled_anchors(encoder))
+        for source, data in read.items()
+        if data.from_words
+    }
     tested_on = [
         (source, float(bench.data.vectors[:, 0].double().sum())) for source, bench in benches.items()
     ]
     raw = raw_model(encoder.name, processes.device, sets[0][1].vectors.shape[1])
-    runs: Runs = {source: {RAW: [score_model(bench, raw).figures]} for source, bench in benches.items()}
+    runs: Runs = {source: {RAW: [_figures(bench, raw)]} for source, bench in benches.items()}
     keys: dict[str, list[str]] = {}
     # Seed by seed, so that a run cut short has every row.
     for number, (seed, name) in enumerate(itertools.product(range(seeds), plan)):
@@ -144,7 +152,7 @@ def ablate(
             run = RunFolder(folder / "runs", key, encoder.name, f"curves-{key}.csv")
             work = train(own, used, anchors, processes, run)
             model = yield from part_of(work, number, seeds * len(plan), f"{name}, seed {seed}")
-            figures = {source: score_model(bench, model).figures for source, bench in benches.items()}
+            figures = {source: _figures(bench, model) for source, bench in benches.items()}
             if processes.leads:
                 if lacks_model:
                     save_model(model, folder / "models" / key, stored_dtype(model.config.network))
@@ -160,6 +168,20 @@ def ablate(
         with replacing(folder / "ablations.md") as draft:
             draft.write_text(tables(runs), encoding="utf-8")
     return runs
+
+
+def _of_words(data: VectorSet, sets: Sequence[tuple[Data, VectorSet]], anchors: Anchors) -> Bench:
+    """Prompts are placed as the training prompts were, and their phrases tell which styles are unseen."""
+    styles = set(data.names("style"))
+    seen = styles & {name for entry, vectors in sets if entry.share for name in vectors.names("style")}
+    placed = replace(data, vectors=anchors.place(data.vectors).half(), from_words=False)
+    return Bench(placed, Protocol(seen=tuple(sorted(seen)) if seen < styles else ()))
+
+
+def _figures(bench: Bench, model: Model) -> Figures:
+    figures = score_model(bench, model).figures
+    known = OPEN_SET if bench.protocol.seen else {}
+    return figures | {name: figures[figure] for name, figure in known.items() if figure in figures}
 
 
 def tables(runs: Runs) -> str:

@@ -1,0 +1,42 @@
+"""Prompts laid out as the CAtFM paper's data is: a few dozen styles, and thousands of contents."""
+
+import random
+from collections.abc import Generator, Sequence
+
+from catfm.encoders import Encoder
+from catfm.model.wordlists import bundled_words
+from catfm.progress import Progress
+from training.datasets.grids.words import prompt_grid
+from training.datasets.sets import VectorSet
+
+SEEN_STYLES, UNSEEN_STYLES = 51, 14
+CONTENTS, STYLES_EACH = 2000, 8
+TEST_CONTENTS = 30
+
+
+def scene_words(test: bool) -> tuple[list[str], list[str]]:
+    """Contents and styles. The test's contents share no subject with training's, and it has the unseen styles too."""
+    chance = random.Random(0)
+    media = [style for style in bundled_words("style") if not style.startswith("art by ")]
+    styles = chance.sample(media, SEEN_STYLES + UNSEEN_STYLES)
+    subjects = chance.sample(bundled_words("content"), len(bundled_words("content")))
+    held, taught = subjects[: 2 * TEST_CONTENTS], subjects[2 * TEST_CONTENTS :]
+    if test:
+        return _scenes(held, TEST_CONTENTS, chance), styles
+    return _scenes(taught, CONTENTS, chance), styles[:SEEN_STYLES]
+
+
+def _scenes(subjects: Sequence[str], count: int, chance: random.Random) -> list[str]:
+    """Different pairs, with every subject used about equally often."""
+    scenes: dict[frozenset[str], str] = {}
+    while len(scenes) < count:
+        order = chance.sample(subjects, len(subjects))
+        for pair in zip(order[::2], order[1::2], strict=False):
+            scenes.setdefault(frozenset(pair), " and ".join(pair))
+    return list(scenes.values())[:count]
+
+
+def scene_grid(encoder: Encoder, test: bool) -> Generator[Progress, None, VectorSet]:
+    """The test grid is full."""
+    contents, styles = scene_words(test)
+    return (yield from prompt_grid(encoder, contents, styles, len(styles) if test else STYLES_EACH))

@@ -1,0 +1,1 @@
+"""Patterns and materials as styles: pictures that this code draws, and prompts."""

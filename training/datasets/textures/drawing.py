@@ -1,0 +1,59 @@
+"""Textures as if photographed: colour, scale, angle, light and focus vary, so that only the pattern is shared."""
+
+import zlib
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from catfm.pictures.folders import TABLE
+from catfm.progress import Progress
+from catfm.storage.tables import save_table
+from training.datasets.grids.cells import cell_path, is_filled, save_cell
+from training.datasets.stylisers.fields import Array, Rng, blur, clouds, coordinates, noise, relief
+from training.datasets.textures.families import Family
+
+SIDE = 256
+
+
+def draw(family: Family, seed: int) -> Image.Image:
+    rng = np.random.default_rng([zlib.crc32(family.__name__.encode()), seed])
+    u, v = _plane(rng)
+    tones = family(u, v, rng).astype(np.float32).clip(0, 1)
+    colours = np.stack([np.interp(tones, (0, 0.5, 1), channel) for channel in _palette(rng).T], axis=-1)
+    light = 1 + rng.uniform(0, 2.5) * relief(blur(tones, 1.2)) + rng.uniform(0, 0.12) * clouds(u, rng, 150)
+    grain = rng.uniform(0, 0.04) * noise(u, rng, 1.5)
+    pixels = blur(colours * light[..., None] + grain[..., None], rng.uniform(0.3, 0.8))
+    return Image.fromarray((pixels.clip(0, 1) * 255).astype(np.uint8))
+
+
+def _plane(rng: Rng) -> tuple[Array, Array]:
+    """Turned, tilted away and a little warped."""
+    x, y = (axis / SIDE - rng.uniform(0.4, 0.6) for axis in coordinates(np.empty((SIDE, SIDE))))
+    angle = rng.uniform(0, np.pi) if rng.random() < 0.5 else rng.normal(0, 0.05)
+    scale = np.exp(rng.uniform(np.log(4), np.log(12))) / (1 + rng.uniform(0, 0.6) * y)
+    warp = 0.15 * rng.random() ** 2
+    u, v = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    return u * scale + warp * noise(x, rng, 70), v * scale + warp * noise(x, rng, 70)
+
+
+def _palette(rng: Rng) -> Array:
+    """(3, 3): a dark, a middle and a light colour."""
+    hue = (rng.uniform(0, 360) + rng.uniform(0, 70) * rng.standard_normal(3)) % 360
+    lightness = rng.uniform((0.04, 0.35, 0.65), (0.3, 0.6, 0.95))
+    shades = np.stack([hue, lightness, rng.uniform(0, 0.9) * rng.uniform(0.5, 1, 3)], axis=1)
+    return cv2.cvtColor(shades[None].astype(np.float32), cv2.COLOR_HLS2RGB)[0]
+
+
+def texture_grid(families: Sequence[Family], count: int, folder: Path) -> Generator[Progress, None, None]:
+    """`count` pictures of each family, with a table that gives them a style and no content."""
+    rows = []
+    for number, family in enumerate(families):
+        yield Progress(number / len(families), f"Drawing {family.__name__} textures")
+        for seed in range(count):
+            if not is_filled(path := cell_path(folder, family.__name__, str(seed + 1))):
+                save_cell(draw(family, seed), path)
+            rows.append([path.relative_to(folder).as_posix(), family.__name__, ""])
+    save_table(["path", "style", "content"], rows, folder / TABLE)

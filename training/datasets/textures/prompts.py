@@ -1,0 +1,62 @@
+"""Prompts for a pattern or a material that fills the picture, and so has a style and no content."""
+
+import random
+from collections.abc import Generator
+
+from catfm.encoders import Encoder
+from catfm.progress import Progress
+from training.datasets.grids.words import embed_cached
+from training.datasets.sets import VectorSet
+
+# Model-written.
+SURFACES = """
+    striped, pinstriped, banded, chequered, gingham, houndstooth, argyle, grid, lattice, wavy, concentric circle,
+    sunburst, triangle, diamond, maze, Greek key, star, floral, damask, paisley, arabesque, ikat, tribal, batik,
+    herringbone, parquet, brick, tiled, cobblestone, shingle, terrazzo, knitted, crocheted, lace, quilted, pleated,
+    ruffled, corduroy, denim, burlap, velvet, satin, felt, fleece, carpet, sequin, beaded, glitter, tinsel, fringed,
+    mesh, chain-link, chain mail, perforated, studded, embossed, ribbed, corrugated, grooved, waffle, hammered metal,
+    brushed metal, rust, foil, diamond plate, carbon fibre, circuit, pebble, gravel, sand, granite, slate, stucco,
+    concrete, asphalt, lava, crystal, frost, ice, snow, sponge, cork, pitted, bumpy, spiky, peeling paint, scratched,
+    smeared, splattered, dripping, speckled, freckled, mottled, leopard print, zebra print, giraffe print, cowhide,
+    camouflage, veined, wood grain, bark, straw, grass, moss, lichen, leafy, fur, feather, hair, leather, wrinkled,
+    cobweb, gauze, rippled water, raindrop, cloudy, smoky, flame, bokeh, holographic, tie-dye, confetti, static noise
+"""
+TEMPLATES = (
+    "a {colour} {surface} texture",
+    "a close-up of a {colour} {surface} surface",
+    "a {colour} {surface} pattern",
+    "{colour} {surface} background",
+)
+COLOURS = (
+    "red",
+    "orange",
+    "yellow",
+    "green",
+    "teal",
+    "blue",
+    "purple",
+    "pink",
+    "brown",
+    "grey",
+    "black",
+    "white",
+)
+EACH = 6
+
+
+def surfaces() -> list[str]:
+    return [surface.strip() for surface in SURFACES.split(",")]
+
+
+def texture_prompts(encoder: Encoder) -> Generator[Progress, None, VectorSet]:
+    chance = random.Random(0)
+    styles, texts = zip(
+        *(
+            (surface, TEMPLATES[number % len(TEMPLATES)].format(colour=colour, surface=surface))
+            for surface in surfaces()
+            for number, colour in enumerate(chance.sample(COLOURS, EACH))
+        ),
+        strict=True,
+    )
+    vectors = yield from embed_cached(encoder, texts)
+    return VectorSet(encoder.name, vectors, {"style": styles}, from_words=True)
