@@ -6,7 +6,7 @@ import multiprocessing
 from benchmarks.timing import report
 
 USUAL = ("flow", "embedding", "page", "scaling")
-ON_REQUEST = ("load", "map", "memory", "preview", "painter", "retracing", "decoding")
+ON_REQUEST = ("load", "map", "memory", "preview", "painter", "retracing", "curating", "decoding")
 
 
 if __name__ == "__main__":

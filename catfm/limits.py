@@ -2,6 +2,7 @@
 
 FACTORS = ("style", "content", "both")
 WORDS_PREFIX = "words:"
+STYLE_PREFIX = "style:"
 METHODS = ("combined", "catfm", "decoupler", "raw")
 DEFAULT_METHOD = "catfm"
 
@@ -16,6 +17,7 @@ MAX_MATRIX_SIDE = 6
 MAX_COMPARED = 6
 MAX_ON_PAGE = 2000
 MAX_RELATED = 500
+MAX_GROUPS = 500
 MAX_WORDS = 300
 MAX_STRENGTH = 1.5
 MIN_SIZE, MAX_PREVIEW_SIZE = 64, 6000

@@ -56,21 +56,29 @@ def painters(
 
 
 @app.command()
-def unrelated(sources: Annotated[list[Path], Argument(help="Labelled folders of varied pictures.")]) -> None:
+def unrelated(
+    sources: Annotated[list[Path], Argument(help="A labelled folder for each kind of picture.")],
+) -> None:
     """The sample against which scores become percentiles."""
-    paths, labels = [], []
+    paths, labels, kinds = [], [], []
     numbers: dict[object, int] = {}
-    for source in sources:
+    for kind, source in enumerate(sources):
         entries = list_pictures(source)
         for row in torch.randperm(len(entries), generator=torch.Generator().manual_seed(0))[:EACH_SOURCE]:
             entry = entries[int(row)]
             paths.append(entry.path)
+            kinds.append(kind)
             keys = [(factor, entry.labels.get(factor, entry.path)) for factor in ("content", "style")]
             labels.append([numbers.setdefault(key, len(numbers)) for key in keys])
     tensors = {
         name: Encoder(name, pick_device()).embed(paths).half() for name in ("siglip", "clip", "dinov2")
     }
-    write_tensors(UNRELATED, "vectors", "siglip", tensors | {"labels": torch.tensor(labels)})
+    write_tensors(
+        UNRELATED,
+        "vectors",
+        "siglip",
+        tensors | {"labels": torch.tensor(labels), "kinds": torch.tensor(kinds)},
+    )
 
 
 @app.command()

@@ -6,18 +6,19 @@ from typing import Annotated
 
 from typer import Option
 
-from catfm.cli import figures, merge, models, search
+from catfm.cli import curate, figures, merge, models, search, styles
 from catfm.cli.flags import MODEL_HELP, CollectionFlag, DeviceFlag
 from catfm.cli.typer_app import new_app, run
 
 app = new_app("Take pictures apart into content and style, and put them back together.")
 for command in (
     *(merge.merge, merge.separate, merge.interpolate, figures.compare, figures.matrix),
-    *(search.index, search.search, search.score, search.relations),
+    *(search.index, search.search, search.score, search.relations, curate.group, curate.audit),
     *(models.doctor, models.convert, models.push, models.deploy),
 ):
     app.command()(command)
 app.command("map")(figures.map_)
+app.add_typer(styles.app, name="style")
 
 
 @app.command("app")

@@ -39,7 +39,8 @@ def merge(
         str, Argument(help=f"The picture to repaint, a folder of them, {OR_WORDS % 'a cat'}.")
     ],
     style: Annotated[
-        list[str], Argument(help=f"One or more pictures whose look to use, {OR_WORDS % 'woodcut'}.")
+        list[str],
+        Argument(help=f"Pictures or folders whose look to use, a saved style:NAME, {OR_WORDS % 'woodcut'}."),
     ],
     output: Annotated[
         Path | None, Option("--output", "-o", help="By default merge.png, or for a folder, merged.")
@@ -190,12 +191,14 @@ def check_files(
     vectors: Path | None,
     overwrite: bool,
 ) -> None:
+    from catfm.model.inputs import files_of
     from catfm.storage.outputs import check_outputs, check_target
 
     if vectors:
         check_target(vectors, [".npy"])
     derived = [path for path in pictures if path != typed]
-    check_outputs([typed, vectors], derived, [*inputs, *studio.gallery.collection.files], overwrite)
+    reads = [path for given in inputs for path in files_of(given)]
+    check_outputs([typed, vectors], derived, [*reads, *studio.gallery.collection.files], overwrite)
 
 
 def _paint(

@@ -1,7 +1,7 @@
 """Commands for curators and evaluators: collections, search, scores and relations."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,11 +20,14 @@ if TYPE_CHECKING:
     from catfm.model import Model
     from catfm.pictures.folders import Listing
     from catfm.search.descriptors import Descriptor
+    from catfm.studio.sheets import Findings
 
 InFlag = Annotated[Path | None, Option("--in", help="A collection. By default, the starter one.")]
 ByFlag = Annotated[str, Option(help="style or content.")]
 MethodFlag = Annotated[str, Option(help=f"{', '.join(METHODS)}.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
+CsvFlag = Annotated[Path | None, Option("--csv", help="Also write the table to this file.")]
+HtmlFlag = Annotated[Path | None, Option("--html", help="Also write one page with thumbnails, to send on.")]
 AlignmentFlag = Annotated[
     Path | None, Option(help="StyleDecoupler: an alignment in place of the bundled one.")
 ]
@@ -36,6 +39,31 @@ EndpointFlag = Annotated[
 EndpointModel = Annotated[
     str, Option(help="The vision model at --endpoint. Its key is read from CATFM_API_KEY.")
 ]
+
+
+class Sending:
+    """The files that a command's findings go to."""
+
+    def __init__(self, table: Path | None, sheet: Path | None, labels: Path | None = None) -> None:
+        from catfm.storage.outputs import check_target
+
+        self.table, self.sheet, self.paths = table, sheet, [table, sheet, labels]
+        for path, types in zip(self.paths, ([".csv"], [".html", ".htm"], [".csv"]), strict=True):
+            if path:
+                check_target(path, types)
+        if table and labels and table.resolve() == labels.resolve():
+            raise CatfmError("--csv and --labels name the same file. Change one.")
+
+    def check(self, reads: Iterable[object]) -> None:
+        from catfm.storage.outputs import check_outputs
+
+        check_outputs(self.paths, reads=reads)
+
+    def save(self, findings: "Callable[[], Findings]") -> None:
+        if self.table:
+            findings().save_csv(self.table)
+        if self.sheet:
+            findings().save_html(self.sheet)
 
 
 def index(
@@ -69,7 +97,10 @@ def index(
 
 def search(
     queries: Annotated[
-        list[str], Argument(metavar="PICTURE...", help=f"Pictures to match, {OR_WORDS % 'woodcut'}.")
+        list[str],
+        Argument(
+            metavar="PICTURE...", help=f"Pictures, folders or a style:NAME to match, {OR_WORDS % 'woodcut'}."
+        ),
     ],
     collection: InFlag = None,
     by: ByFlag = "style",
@@ -89,42 +120,64 @@ def search(
     alignment: AlignmentFlag = None,
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
+    fold: Annotated[bool, Option("--fold", help="Make one result of a picture's near-duplicates.")] = False,
+    others: Annotated[bool, Option("--others", help="Leave out the query itself, and copies of it.")] = False,
+    where: Annotated[
+        list[str] | None, Option(help="Only pictures with this label, as in style=Monet.")
+    ] = None,
+    table: CsvFlag = None,
+    sheet: HtmlFlag = None,
 ) -> None:
     """Find a collection's pictures with a like style, or a like content."""
     from catfm.decoupler.descriptions import Description
-    from catfm.model.inputs import notes_on
-    from catfm.search import Search
+    from catfm.model.inputs import files_of, notes_on
+    from catfm.search.search import Search, parse_filters
+    from catfm.studio.findings import of_search
 
-    _check_by(by)
+    check_by(by)
+    sending, filters, inputs = Sending(table, sheet), parse_filters(where or []), list(map(as_input, queries))
     studio = open_studio(model, device, collection)
+    if table or sheet:
+        sending.check(
+            [*studio.gallery.collection.files, *(path for each in inputs for path in files_of(each))]
+        )
     descriptor = _descriptor(
         studio.model, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment
     )
-    sources = studio.inputs.take([as_input(query) for query in queries])
+    sources = studio.inputs.take(inputs)
     tell(notes_on(sources))
     finder, pictures = Search(studio.gallery, descriptor), studio.gallery.collection
     watch(finder.preparing())
+    typed = Description(style_words, content_words)
+    found = finder.find(sources, by, count, typed, fold=fold, others=others, where=filters)
+    sending.save(lambda: of_search(pictures, {each.name: each.picture for each in sources}, by, found))
     hits = [
         {
             "path": str(pictures.original(hit.row)),
             "similarity": round(hit.similarity, 4),
             "labels": pictures.items[hit.row].labels,
         }
-        for hit in finder.find(sources, by, count, Description(style_words, content_words))
+        | ({"copies": [str(pictures.original(row)) for row in hit.copies]} if fold else {})
+        for hit in found
     ]
     if as_json:
         print(json.dumps(hits, indent=2))
     else:
-        print_table(["similarity", "path"], ([f"{hit['similarity']:.3f}", str(hit["path"])] for hit in hits))
+        rows = (
+            [f"{hit.similarity:.3f}", str(pictures.original(hit.row)), *[str(len(hit.copies))] * fold]
+            for hit in found
+        )
+        print_table(["similarity", "path", *["copies"] * fold], rows)
 
 
 def score(
     pictures: Annotated[list[Path], Argument(metavar="PICTURE...", help="Pictures, or folders of them.")],
     like: Annotated[
-        list[Path], Option(help="A style reference, or a folder of them. Repeat it for several.")
+        list[Path],
+        Option(help="A style reference, a folder of them, or a style:NAME. Repeat it for several."),
     ],
     as_json: JsonFlag = False,
-    output: Annotated[Path | None, Option("--csv", help="Also write the table to this file.")] = None,
+    output: CsvFlag = None,
     method: MethodFlag = DEFAULT_METHOD,
     style_descriptions: StyleColumn = "",
     content_descriptions: ContentColumn = "",
@@ -133,19 +186,20 @@ def score(
     alignment: AlignmentFlag = None,
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
+    sheet: HtmlFlag = None,
 ) -> None:
     """Rate pictures against a reference style, and say how much of the references' subjects leaked in."""
     import catfm
     from catfm.decoupler.descriptions import Columns
+    from catfm.search.rating import rate
     from catfm.search.scoring import Score, Scorer
-    from catfm.storage.outputs import check_outputs, check_target
     from catfm.storage.tables import save_table
+    from catfm.studio.findings import of_scores
 
-    if output:
-        check_target(output, [".csv"])
-    given = [[_listing(expand(path)) for path in paths] for paths in (pictures, like)]
+    sending = Sending(output, sheet)
+    given = [[listing_of(expand(path)) for path in paths] for paths in (pictures, like)]
     listings = given[0] + given[1]
-    check_outputs([output], reads=[alignment, *(path for listing in listings for path in listing.files)])
+    sending.check([alignment, *(path for listing in listings for path in listing.files)])
     tell(note for listing in listings for note in listing.notes)
     rated, references = ([entry for listing in side for entry in listing.entries] for side in given)
     loaded = catfm.load(model, device)
@@ -155,11 +209,11 @@ def score(
     Columns(style_descriptions, content_descriptions).check(
         sorted({name for e in rated + references for name in e.labels})
     )
-    (_, wanted, unread), (read, found, skipped) = (
-        watch(descriptor.of_files(entries)) for entries in (references, rated)
-    )
-    tell(unread + skipped, "Skipped: ")
-    scores = Scorer(descriptor).score([str(entry.path) for entry in read], found, wanted)
+    scores = watch(rate(Scorer(descriptor), rated, references))
+    if sheet:
+        of_scores(scores, {path: name for each in listings for path, name in _short(each).items()}).save_html(
+            sheet
+        )
     if output:
         save_table([field.name for field in fields(Score)], map(astuple, scores), output)
     if as_json:
@@ -172,10 +226,11 @@ def score(
                 f"{s.leakage:.3f}",
                 f"{s.leakage_percentile:.1f}",
                 s.path,
+                f"a copy of {s.matched}" if s.copy else s.matched,
             ]
             for s in scores
         )
-        print_table(["similarity", "percentile", "leakage", "percentile", "path"], rows)
+        print_table(["similarity", "percentile", "leakage", "percentile", "path", "matched"], rows)
 
 
 def relations(
@@ -196,7 +251,7 @@ def relations(
     from catfm.search.descriptors import Descriptor
     from catfm.storage.outputs import check_outputs, check_target
 
-    _check_by(by)
+    check_by(by)
     if output:
         check_target(output, [".html", ".csv"])
     studio = open_studio(model, device, collection)
@@ -225,7 +280,7 @@ def relations(
         )
 
 
-def _check_by(by: str) -> None:
+def check_by(by: str) -> None:
     if by not in ("style", "content"):
         raise CatfmError(f"--by must be style or content, not {by!r}.")
 
@@ -248,13 +303,23 @@ def _descriptor(
     return Descriptor(model, method, describer, alignment)
 
 
-def _listing(path: Path) -> "Listing":
+def _short(listing: "Listing") -> dict[str, str]:
+    """Each picture's name from its folder's on."""
+    above = listing.root.parent if len(listing.entries) > 1 else listing.root
+    paths = [entry.path for entry in listing.entries]
+    return {str(p): p.relative_to(above).as_posix() if above in p.parents else p.name for p in paths}
+
+
+def listing_of(path: Path) -> "Listing":
     """A bad file in a folder is passed over, but one that the user named is an error."""
     from catfm.collection.sources import is_named, parse_source, pictures_of
     from catfm.encoders.bulk import DECODE_SIDE
+    from catfm.model.styles import style_file
     from catfm.pictures import read_picture
     from catfm.pictures.folders import Entry, Listing
 
+    if file := style_file(path):
+        return Listing(file.parent, entries=[Entry(file, {})])
     if path.is_dir() or path.suffix.lower() == ".csv" or is_named(path.as_posix()):
         return watch(pictures_of(parse_source(path.as_posix())))
     read_picture(path, DECODE_SIDE)

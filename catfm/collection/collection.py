@@ -149,6 +149,18 @@ class Collection:
         item = self.items[row]
         return self.thumbnail(row) if item.path == item.thumbnail else Path(item.path)
 
+    def root_of(self, row: int) -> Path:
+        """The folder of its source or, for one that lies outside that, its own."""
+        path, source = self.original(row), Path(self.items[row].source)
+        inside = (root for root in (source, source.parent) if root.is_absolute() and root in path.parents)
+        return next(inside, path.parent)
+
+    def short_path(self, row: int) -> str:
+        """Enough to find it by, and nothing of what lies above its source."""
+        if (item := self.items[row]).path == item.thumbnail:
+            return item.path
+        return printable(Path(item.path).relative_to(self.root_of(row).parent).as_posix())
+
     def column(self, name: str) -> list[str]:
         if name not in self.label_names:
             raise CatfmError(

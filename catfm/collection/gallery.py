@@ -20,10 +20,13 @@ WORTH_CACHING = 2000
 
 @dataclass(frozen=True)
 class Neighbour:
+    """`copies` are the rows of its near-duplicates, where a search folded them into it."""
+
     row: int
     caption: str
     thumbnail: Path
     similarity: float
+    copies: tuple[int, ...] = ()
 
 
 def in_space(model: Model, vectors: Tensor, space: str) -> Tensor:

@@ -6,15 +6,19 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from PIL import Image
 from torch import Tensor
 
+from catfm.encoders.bulk import key_of
 from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_WORDS
 from catfm.model.model import Model
+from catfm.model.styles import Style, style_file, style_name
 from catfm.pictures import PictureLike, first_frames, is_first_of_many, read_picture
-from catfm.pictures.folders import Entry
+from catfm.pictures.folders import Entry, Listing, survey
+from catfm.progress import complete
 from catfm.storage.locations import expand
 
 REMEMBERED = 24
@@ -32,7 +36,8 @@ class Words:
 class EmbeddedInput:
     """An embedded input. One given in words has no picture, and only a file has a `checksum`.
 
-    `picture` is a reduced and flattened copy of the `original`.
+    `picture` is a reduced and flattened copy of the `original`. A style of many pictures has its typical ones as
+    `members`, and the first as its `picture`.
     """
 
     name: str
@@ -40,6 +45,8 @@ class EmbeddedInput:
     picture: Image.Image | None = None
     checksum: str = ""
     original: PictureLike | None = None
+    members: tuple["EmbeddedInput", ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 Input = PictureLike | Words | EmbeddedInput
@@ -74,22 +81,51 @@ class InputCache:
             if len(given.text) > MAX_WORDS:
                 raise CatfmError(f"A description may have {MAX_WORDS} characters at most. Shorten it.")
             return EmbeddedInput("", self.model.embed_text([given.text])[0])
+        if path := style_file(given):
+            saved = Style.read(path)
+            style = saved.seen_by(self.model.encoder)
+            return _of_style(style, () if style is saved else saved.loss(style_name(path), len(style.names)))
+        if folder := _folder(given):
+            notes = list(folder.notes)
+            style = complete(Style.of(self.model, folder.entries), lambda step: notes.extend(step.notes))
+            return _of_style(style, tuple(notes))
         picture = read_picture(given, KEPT_SIDE * 3 // 4)
         vector = self.model.encoder.embed_whole(picture)
         picture.thumbnail((KEPT_SIDE, KEPT_SIDE), Image.Resampling.BICUBIC)
         return EmbeddedInput("", vector, picture)
 
 
+def _folder(given: object) -> Listing | None:
+    return survey(given) if isinstance(given, str | os.PathLike) and os.path.isdir(expand(given)) else None
+
+
+def _of_style(style: Style, notes: tuple[str, ...]) -> EmbeddedInput:
+    members = tuple(map(EmbeddedInput, style.names, style.vectors, style.pictures))
+    return EmbeddedInput("", style.vector, style.pictures[0], members=members, notes=notes)
+
+
+def files_of(given: object) -> list[Path]:
+    """What taking an input reads."""
+    if folder := _folder(given):
+        return folder.files
+    return [style_file(given) or expand(given)] if isinstance(given, str | os.PathLike) else []
+
+
 def notes_on(sources: Sequence[EmbeddedInput]) -> tuple[str, ...]:
     """What the user should know of how they were read."""
     names = [source.name for source in sources if source.picture and is_first_of_many(source.picture)]
-    return (first_frames(list(dict.fromkeys(names))),) if names else ()
+    notes = tuple(note for source in sources for note in source.notes)
+    return (first_frames(list(dict.fromkeys(names))), *notes) if names else notes
 
 
 def _identify(given: PictureLike | Words) -> tuple[object, str]:
     """A key for the input's content, and a name to show."""
     if isinstance(given, Words):
         return given, given.text.strip()
+    if file := style_file(given):
+        return Entry(file, {}).checksum(), style_name(file)
+    if folder := _folder(given):
+        return tuple(map(key_of, folder.entries)), printable(folder.root.name)
     if isinstance(given, str | os.PathLike):
         path = expand(given)
         if checksum := Entry(path, {}).checksum():

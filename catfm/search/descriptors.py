@@ -106,6 +106,9 @@ class Descriptor:
 
     def _of_picture(self, source: EmbeddedInput, typed: Description | None) -> Halves:
         assert source.picture
+        if source.members and self.decoupler:  # A mean vector has no DINOv2 vector, and no description.
+            halves = self.of_sources(source.members, typed)
+            return {factor: normalize(units.mean(dim=0, keepdim=True)) for factor, units in halves.items()}
         raw = {
             name: source.vector[None]
             if encoder is self.model.encoder

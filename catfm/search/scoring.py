@@ -1,10 +1,12 @@
 """How close pictures are to a reference style, and how much of the references' subjects they copy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from catfm.collection import Collection
 from catfm.search.descriptors import HALVES, Descriptor, Halves
@@ -13,13 +15,19 @@ from catfm.storage.locations import ASSETS
 
 UNRELATED = ASSETS / "unrelated.safetensors"
 RARELY = 100
+VOTERS = 9
+EXPLAINED = (
+    "A percentile is the share of unrelated pictures of the same kind that score lower against the same references, "
+    "so 50 is chance. Above 99, the style is a close match, or a reference's subject has leaked in."
+)
 
 
 @dataclass(frozen=True)
 class Score:
     """`similarity` is the mean style cosine to the references, and `leakage` the highest content cosine to one.
 
-    Each percentile is the share of unrelated pairs of pictures, in per cent, that come out lower.
+    Each percentile is the share of unrelated pictures, in per cent, that come out lower with the same references.
+    `matched` is the reference that gave the leakage, and `copy` says that the picture is that very one.
     """
 
     path: str
@@ -27,6 +35,8 @@ class Score:
     percentile: float
     leakage: float
     leakage_percentile: float
+    matched: str = ""
+    copy: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,47 +54,92 @@ class Scale:
         return (cosine - self.usual) / max(1 - self.usual, 1e-6)
 
 
+@dataclass(frozen=True)
+class Sample:
+    """Varied pictures. `labels` (n, 2) number their contents and styles, and `kinds` (n,) their sources."""
+
+    halves: Halves
+    labels: Tensor
+    kinds: Tensor
+
+    def kinds_of(self, pictures: Halves) -> Tensor:
+        """(m, kinds), one-hot: that of most of each picture's neighbours in style."""
+        near = (pictures["style"] @ self.halves["style"].T).topk(VOTERS).indices
+        votes = one_hot(self.kinds)[near].sum(dim=1)
+        return one_hot(votes.argmax(dim=1), votes.shape[1]).float()
+
+    def percentiles(self, values: Tensor, own: Tensor) -> Tensor:
+        """(m, kinds): where `values` (m,) stand among the sample's `own` (n,) of each kind."""
+        kinds = one_hot(self.kinds).float()
+        return 100 * (values[:, None] > own).float() @ (kinds / kinds.sum(dim=0))
+
+
 class Scorer:
     def __init__(self, descriptor: Descriptor) -> None:
         self.descriptor = descriptor
 
     @cached_property
-    def unrelated(self) -> dict[str, Tensor]:
-        """For each factor, the sorted cosines of pairs that share neither a style nor a subject.
-
-        They come from a bundled sample of varied pictures or, for an encoder that it lacks, the starter collection.
-        """
+    def sample(self) -> Sample:
+        """A bundled one or, for an encoder that it lacks, the starter collection."""
         encoders = self.descriptor.encoders
         stored = read_tensors(UNRELATED, "vectors", "siglip")[0]
         if all(encoder.identity in stored for encoder in encoders.values()):
-            raw, labels = {name: stored[name] for name in encoders}, stored["labels"]
-        else:
-            starter = Collection.starter()
-            raw = {name: starter.vectors(encoder) for name, encoder in encoders.items()}
-            seen: dict[str, int] = {}
-            labels = torch.tensor(
-                [[seen.setdefault(i.labels[f], len(seen)) for f in HALVES] for i in starter.items]
-            )
-        apart = (labels[:, None] != labels).all(dim=2).triu(1)
-        return {f: (units @ units.T)[apart].sort().values for f, units in self.descriptor.halves(raw).items()}
+            halves = self.descriptor.halves({name: stored[name] for name in encoders})
+            return Sample(halves, stored["labels"], stored["kinds"])
+        starter = Collection.starter()
+        seen: dict[str, int] = {}
+        labels = torch.tensor(
+            [[seen.setdefault(i.labels[f], len(seen)) for f in HALVES] for i in starter.items]
+        )
+        halves = self.descriptor.halves(
+            {name: starter.vectors(encoder) for name, encoder in encoders.items()}
+        )
+        return Sample(halves, labels, torch.zeros(len(labels), dtype=torch.long))
+
+    @cached_property
+    def unrelated(self) -> dict[str, Tensor]:
+        """For each factor, the sorted cosines of the sample's pairs that share neither a style nor a subject."""
+        apart = (self.sample.labels[:, None] != self.sample.labels).all(dim=2).triu(1)
+        return {f: (units @ units.T)[apart].sort().values for f, units in self.sample.halves.items()}
 
     def scale(self, factor: str) -> Scale:
         cosines = self.unrelated[factor]
         return Scale(float(cosines[len(cosines) // 2]), float(cosines[-1 - len(cosines) // RARELY]))
 
     def percentile(self, factor: str, cosines: Tensor) -> Tensor:
+        """Of single pairs, among `unrelated`."""
         return (
             100
             * torch.searchsorted(self.unrelated[factor], cosines.contiguous())
             / len(self.unrelated[factor])
         )
 
-    def score(self, names: list[str], pictures: Halves, references: Halves) -> list[Score]:
-        """One for each of `pictures`, in their order."""
-        style = (pictures["style"] @ references["style"].T).mean(dim=1).clamp(-1, 1)
-        content = (pictures["content"] @ references["content"].T).amax(dim=1).clamp(-1, 1)
-        columns = style, self.percentile("style", style), content, self.percentile("content", content)
+    def score(
+        self, names: list[str], pictures: Halves, references: Halves, reference_names: Sequence[str] = ()
+    ) -> list[Score]:
+        """One for each of `pictures`, in their order.
+
+        The style is ranked among pictures of the references' kinds, since any painting is like a painting. The
+        leakage is ranked among those of the picture's own kind, since it asks only about the subject.
+        """
+        mean, sample = references["style"].mean(dim=0), self.sample
+        style = (pictures["style"] @ mean).clamp(-1, 1)
+        content, matched = (pictures["content"] @ references["content"].T).clamp(-1, 1).max(dim=1)
+        styled = sample.percentiles(style, sample.halves["style"] @ mean) @ sample.kinds_of(references).mean(
+            dim=0
+        )
+        leaked = sample.percentiles(content, (sample.halves["content"] @ references["content"].T).amax(dim=1))
+        columns = style, styled, content, (leaked * sample.kinds_of(pictures)).sum(dim=1)
         return [
-            Score(name, round(a, 4), round(b, 1), round(c, 4), round(d, 1))
-            for name, (a, b, c, d) in zip(names, torch.stack(columns, dim=1).tolist(), strict=True)
+            Score(
+                name,
+                round(a, 4),
+                round(b, 1),
+                round(c, 4),
+                round(d, 1),
+                reference_names[n] if reference_names else "",
+            )
+            for name, (a, b, c, d), n in zip(
+                names, torch.stack(columns, dim=1).tolist(), matched, strict=True
+            )
         ]

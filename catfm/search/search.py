@@ -1,6 +1,8 @@
 """Finding a collection's pictures by style or by content."""
 
-from collections.abc import Generator, Sequence
+import difflib
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -9,7 +11,9 @@ from catfm.collection.gallery import ROWS_AT_ONCE, WORTH_CACHING, Gallery, Neigh
 from catfm.decoupler.descriptions import Description
 from catfm.errors import CatfmError, whole_number
 from catfm.model.inputs import EmbeddedInput
+from catfm.pictures.labels import tidy
 from catfm.progress import Progress, complete
+from catfm.search.copies import Copies
 from catfm.search.descriptors import HALVES, Descriptor, Halves
 from catfm.storage.derived import digest, recall, remember
 
@@ -70,11 +74,66 @@ class Search:
         by: str = "style",
         count: int = 10,
         typed: Description | None = None,
+        *,
+        fold: bool = False,
+        others: bool = False,
+        where: Mapping[str, str] | None = None,
     ) -> list[Neighbour]:
-        """The pictures nearest to the mean of the `queries`' unit descriptors, nearest first."""
+        """The pictures nearest to the mean of the `queries`' unit descriptors, nearest first.
+
+        With `fold`, a picture's near-duplicates are one result. With `others`, the queries and their
+        near-duplicates are left out. `where` keeps the pictures that have those labels.
+        """
         count = whole_number("The number of results", count, 1, 10**9)
         if not queries:
             raise CatfmError("There is nothing to search for. Give a picture or some words.")
-        units = self.units(by)
+        units, rows = self.units(by), self._rows(where or {})
         query = self.descriptor.of_sources(queries, typed)[by].mean(dim=0)
-        return [self.gallery.neighbour(*hit) for hit in top_rows(units, query, count)]
+        copies, found = Copies(self.gallery), list[Neighbour]()
+        is_query = copies.of(queries if others else [])
+        for place, similarity in _ranked(units[rows] if where else units, query, count):
+            row = rows[place]
+            if is_query(row):
+                continue
+            kept = copies.among(row, [hit.row for hit in found]) if fold else None
+            if kept is not None:
+                found[kept] = replace(found[kept], copies=(*found[kept].copies, row))
+            elif len(found) < count:
+                found.append(self.gallery.neighbour(row, similarity))
+            else:
+                break
+            if len(found) == count and not fold:
+                break
+        return found
+
+    def _rows(self, where: Mapping[str, str]) -> Sequence[int]:
+        collection = self.gallery.collection
+        rows: Sequence[int] = range(len(collection))
+        for name, wanted in where.items():
+            column, plain = collection.column(tidy(name).lower()), tidy(wanted).casefold()
+            if not (rows := [row for row in rows if column[row].casefold() == plain]):
+                close = difflib.get_close_matches(wanted, set(column) - {wanted}, 1, 0.5)
+                hint = f"Did you mean {close[0]}?" if close else "Check the filter."
+                raise CatfmError(f"No picture is left with the {name} {wanted!r}. {hint}")
+        return rows
+
+
+def parse_filters(filters: Sequence[str]) -> dict[str, str]:
+    """Each is `COLUMN=LABEL`."""
+    where = {}
+    for name, equals, label in (text.partition("=") for text in filters):
+        if not equals or name in where:
+            raise CatfmError(
+                f"A filter is COLUMN=LABEL, such as style=Monet, one for each column. Check {name!r}."
+            )
+        where[name] = label
+    return where
+
+
+def _ranked(units: Tensor, query: Tensor, first: int) -> Iterator[tuple[int, float]]:
+    """All rows, nearest first. Only as many are ranked as are asked for."""
+    given: set[int] = set()
+    while len(given) < len(units):
+        hits = [hit for hit in top_rows(units, query, first + 4 * len(given)) if hit[0] not in given]
+        given.update(row for row, _ in hits)
+        yield from hits

@@ -29,6 +29,7 @@ VERSIONS = {
     "description": 1,
     "grid": 1,
     "page": 1,
+    "style": 1,
 }
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 

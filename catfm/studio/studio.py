@@ -207,6 +207,14 @@ class Studio:
             raise CatfmError(
                 f"For {count} pictures at once, size must be at most {most}, not {options.size}."
             )
+        if many := next((each for target in targets for each in target.layouts if each.members), None):
+            raise CatfmError(
+                f"{many.name} is a style of many pictures, and has no subject. Give one picture."
+            )
+        targets = [
+            replace(t, references=tuple(each for given in t.references for each in given.members or [given]))
+            for t in targets
+        ]
         panels = [self._describe(target) for target in targets]
         drawable, notes = dict(enumerate(targets)), list(notes_on(inputs))
         if decoder is not self.unclip:

@@ -11,6 +11,7 @@ from typing import Any
 from catfm.collection import Collection
 from catfm.errors import CatfmError, printable
 from catfm.model.inputs import Words
+from catfm.model.styles import Style, saved_style, saved_styles, style_file, style_name
 from catfm.pictures import read_picture
 from catfm.pictures.file_types import SUFFIXES
 from catfm.pictures.folders import Entry
@@ -41,6 +42,11 @@ class Picture:
         return cls(path, printable(path.name))
 
     @classmethod
+    def of_style(cls, path: Path) -> "Picture":
+        """A saved style goes wherever a picture does, and shows its most typical one."""
+        return cls(path, style_name(path))
+
+    @classmethod
     def of_row(cls, collection: Collection, row: int) -> "Picture":
         """Its name has its folder's, since `01.jpg` may be in every one."""
         item, path, thumbnail = collection.items[row], collection.original(row), collection.thumbnail(row)
@@ -59,6 +65,8 @@ class Picture:
                 if key in known.rows:
                     return cls.of_row(known, known.rows[key])
             raise CatfmError(f"{name} is no longer in the open collection. Pick another picture.")
+        if style := str(fields.get("style") or ""):
+            return cls.of_style(saved_style(style))
         if not may_read(fields.get("file"), collection):
             raise CatfmError(REFUSAL)
         path = Path(fields["file"])
@@ -67,6 +75,9 @@ class Picture:
     @classmethod
     def find(cls, name: str, checksum: str, collection: Collection) -> "Picture | None":
         """The picture that a record names, if a collection has it. With no checksum, its name must be unique."""
+        for path in saved_styles().values():
+            if checksum and Entry(path, {}).checksum() == checksum:
+                return cls.of_style(path)
         for known in (collection, starter()):
             rows = [row for row, item in enumerate(known.items) if checksum and item.checksum == checksum]
             named = [row for row, item in enumerate(known.items) if Path(item.path).name == name]
@@ -79,6 +90,8 @@ class Picture:
 
     def reference(self) -> dict[str, Any]:
         """What a browser sends back."""
+        if self.path in saved_styles().values():
+            return {"name": self.name, "style": self.path.stem}
         place = {"collection": self.collection, "key": self.key} if self.key else {"file": str(self.path)}
         return {"name": self.name, **place}
 
@@ -87,15 +100,21 @@ class Picture:
 
     @property
     def url(self) -> str:
-        """Of a small copy, read as the encoder reads the original, which a browser may not be able to show."""
+        return file_url(self.small)
+
+    @property
+    def small(self) -> Path:
+        """A small copy, read as the encoder reads the original, which a browser may not be able to show."""
         if self.thumbnail:
-            return file_url(self.thumbnail)
-        if not (copy := served() / "small" / f"{digest(str(self.path))}.jpg").exists():
-            picture = read_picture(self.path, SHOWN_SIDE)
+            return self.thumbnail
+        style = style_file(self.path)
+        key = digest(str(self.path), style and Entry(style, {}).stamp)
+        if not (copy := served() / "small" / f"{key}.jpg").exists():
+            picture = Style.read(style).pictures[0] if style else read_picture(self.path, SHOWN_SIDE)
             picture.thumbnail((SHOWN_SIDE, SHOWN_SIDE))
             with replacing(copy) as draft:
                 picture.save(draft, quality=90)
-        return file_url(copy)
+        return copy
 
 
 Choice = Picture | Words

@@ -3,7 +3,7 @@
 import gc
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -11,7 +11,8 @@ from typing import Any, Self, TypeVar
 import torch
 
 from catfm.collection import Collection
-from catfm.collection.atlas import Atlas
+from catfm.collection.atlas import Atlas, is_fitted
+from catfm.collection.gallery import SPACES
 from catfm.collection.preparing import prepare_views
 from catfm.decoders.options import Options
 from catfm.decoders.unclip import UnclipMissing, unclip_on_disk
@@ -65,6 +66,7 @@ class Workbench:
         if not hosting.ZERO_GPU:
             watch(self.collection.embedding(loaded.encoder))
         self._atlases: dict[str, Atlas] = {}
+        self._arranging = threading.Lock()
         self.line, self.training = Line(), Line()
         self.fetch_what_is_missing()
 
@@ -188,10 +190,22 @@ class Workbench:
                 torch.get_device_module(self.device).empty_cache()
 
     def atlas(self, space: str) -> Atlas:
-        atlases = self._atlases
+        atlases, gallery = self._atlases, self.studio.gallery
         if space not in atlases:
-            atlases[space] = Atlas(self.studio.gallery, space)
+            with nullcontext() if is_fitted(gallery, space) else self._arranging:
+                atlases[space] = Atlas(gallery, space)
         return atlases[space]
+
+    def arrange_maps(self) -> None:
+        """In the background, for as long as the model and the collection stay. The Map tab reports any failure."""
+
+        def arranging(revision: int) -> Generator[Progress, None, None]:
+            for space in SPACES:
+                yield Progress(0, f"Arranging the {space} map")
+                if revision == self.revision:
+                    self.atlas(space)
+
+        Background(arranging(self.revision))
 
     def allowed(self, options: Options, patient: bool = False, many: bool = False) -> Options:
         """The options that will really be used, for one picture or for `many`.

@@ -73,6 +73,7 @@ def test_scores_keep_their_order_and_tell_style_from_leakage(run, tmp_path, monk
     assert [score["path"] for score in scores] == list(map(str, pictures))
     assert styled["percentile"] > 99 > max(copied["percentile"], unrelated["percentile"])
     assert copied["leakage_percentile"] > 99
+    assert (copied["matched"], copied["copy"]) == (str(references[1]), False)
     assert copied["leakage"] > max(styled["leakage"], unrelated["leakage"])
     assert list(csv.reader(Path("scores.csv").read_text("utf-8-sig").splitlines()))[3][0] == "'=1+1.webp"
 

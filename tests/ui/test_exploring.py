@@ -114,7 +114,7 @@ def test_search(user, tmp_path):
     user("#search-method").get_by_text("StyleDecoupler").click()
     user("#search-start").click()
     expect(user.result("search", ".tile").nth(4)).to_contain_text("coffee")
-    found = rows_of(user.download(user.result("search", "a:visible")))
+    found = rows_of(user.download(user.result("search", "a:visible").first))
     assert ["coffee" in row["path"] for row in found] == [True] * 18
 
     Image.fromarray(skimage.data.horse()).save(tmp_path / "horse.png")
@@ -146,6 +146,46 @@ def test_score_ranks_sorts_and_tells_files_of_one_name_apart(user, tmp_path):
     user("#score-start").click()
     expect(names).to_have_text(["out/woodcut/01.webp", "out/neon/01.webp"])
     assert rows_of(user.download(user.result("score").get_by_text(".csv")))[-1]["path"] == "out/neon/01.webp"
+
+
+def test_groups_colour_the_map_and_an_audit_finds_nothing_twice(user):
+    user.open("Collection")
+    user("#group-by").get_by_text("Content").click()
+    user("#group-count :is(input, textarea)").fill("9")
+    user("#group-start").click()
+    expect(user.result("group", "h4")).to_have_count(9)
+    labels = rows_of(user.download(user.result("group").get_by_text("labels.csv")))
+    assert {row["content group"] for row in labels if row["content"] == "cat"} == {"a cat"}
+    user("#audit-start").click()
+    expect(user.result("audit")).to_contain_text("0 sets of duplicates. This is evidence, not an attribution")
+    user.open("Map")
+    user("#colour-by input").click()
+    user.page.get_by_role("option", name="groups found").click()
+    assert len(user.wait_for_trace("a cat")["x"]) == 21
+
+
+def test_a_saved_style_is_picked_and_sent_on(user, server):
+    user.example("Score")
+    expect(user.result("score", "tbody tr").first).to_contain_text("A copy of cat, woodcut")
+    user("#save-style > button").click()
+    user("#style-name :is(input, textarea)").fill("house")
+    user("#save-style-start").click()
+    expect(user.result("save-style")).to_contain_text("Saved as style:house")
+    try:
+        sent = user.download(user.result("save-style", "a")).read_bytes()
+        user.open("Merge")
+        user.pick("content", "rocket, photograph")
+        user('#style .catalogue .tile[title="style:house"]').click()
+        user("#merge-start").click()
+        expect(user.result("merge", ".command")).to_contain_text("style:house")
+    finally:
+        shutil.rmtree(server.home / "styles")
+    user.open("Search")
+    user.drop("#search-pictures .well", "sent.catfm-style", sent)
+    user("#search-where :is(input, textarea)").fill("content=coins")
+    user.holds("search-pictures", "sent.catfm-style")
+    user("#search-start").click()
+    expect(user.result("search", ".tile").first).to_contain_text("coins, woodcut")
 
 
 def test_relations_between_the_painters(user):

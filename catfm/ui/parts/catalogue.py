@@ -1,24 +1,34 @@
 """The collection's pictures, in the order in which a picker offers them."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from catfm.collection import Collection
+from catfm.errors import CatfmError
+from catfm.model.styles import saved_styles
 from catfm.ui.picture import Picture
 
 SHOWN = 200
 
 
 def offered(collection: Collection, leads_with: str, wanted: str) -> dict[str, Any]:
-    rows = varied_order(collection, leads_with, wanted)
+    """Where it leads with styles, the saved ones come first."""
+    rows, saved = varied_order(collection, leads_with, wanted), []
+    for path in saved_styles().values() if leads_with == "style" else ():
+        style = Picture.of_style(path)
+        if all(word in style.name.casefold() for word in wanted.casefold().split()):
+            with suppress(CatfmError):  # `catfm style list` tells of a damaged one.
+                saved.append(style.to_client() | {"caption": style.name})
     more = f"The first {SHOWN} of {len(rows):,}. Filter to find others." if len(rows) > SHOWN else ""
     return {
-        "pictures": [
+        "pictures": saved
+        + [
             Picture.of_row(collection, row).to_client() | {"caption": collection.items[row].caption}
             for row in rows[:SHOWN]
         ],
-        "hint": more if rows else "No picture has those words in its name or labels.",
+        "hint": more if rows or saved else "No picture has those words in its name or labels.",
     }
 
 

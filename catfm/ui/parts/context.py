@@ -6,6 +6,7 @@ from typing import Any
 
 import gradio as gr
 
+from catfm.search.groups import Group
 from catfm.studio.records import Record
 from catfm.ui.jobs import Job, Result
 from catfm.ui.parts.pins import Focus, Pin
@@ -21,6 +22,8 @@ AT_ONCE: dict[str, Any] = QUIET | {"queue": False}
 
 # Among a restorer's updates: the sections to unfold. Gradio may leave one empty if it is opened along with its tab.
 OPENED = "opened"
+# What the map can be coloured by, beside the labels.
+GROUPS = "groups found"
 
 
 @dataclass
@@ -45,6 +48,7 @@ class Visit:
     pins: list[Pin] = field(default_factory=list)
     focus: Focus | None = None
     revision: int = 0
+    groups: tuple[int, list[Group]] | None = None  # With the revision that they are of.
 
 
 @dataclass(frozen=True)

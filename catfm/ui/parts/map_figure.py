@@ -12,6 +12,7 @@ from torch import Tensor
 
 from catfm.collection.atlas import Atlas
 from catfm.model.inputs import Words
+from catfm.search.groups import Group
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
 from catfm.ui.parts.pins import Pin
@@ -40,7 +41,15 @@ class MapFigure:
         self.atlas, self.collection = atlas, atlas.gallery.collection
         self.token = f"{atlas.space}-{revision}"
 
-    def value(self, title: str, colour_by: str, pins: Sequence[Pin], ringed: Sequence[int]) -> dict[str, Any]:
+    def value(
+        self,
+        title: str,
+        colour_by: str,
+        pins: Sequence[Pin],
+        ringed: Sequence[int],
+        groups: Sequence[Group] = (),
+    ) -> dict[str, Any]:
+        """`groups` colour it in place of the label."""
         marks = []
         if ringed:
             ring = {"size": 20 if len(ringed) < 200 else 10, "symbol": "circle-open", "color": ACCENT}
@@ -50,7 +59,7 @@ class MapFigure:
             "title": title,
             "space": self.atlas.space,
             "token": self.token,
-            "dots": self._dots(colour_by),
+            "dots": self._dots(colour_by, groups),
             "marks": [*marks, *self._pins(pins)],
             "thumbnails": file_url(self.collection.thumbnails),
         }
@@ -71,10 +80,14 @@ class MapFigure:
             stretched.append(np.interp(asked, edges, np.append(0, np.cumsum(widths))).round(4).tolist())
         return stretched
 
-    def _dots(self, colour_by: str) -> str:
+    def _dots(self, colour_by: str, groups: Sequence[Group]) -> str:
         """The file's address."""
-        if not (path := served() / "maps" / f"{digest(self.token, colour_by)}.json").exists():
-            traces = [*self._paintings(), *self._pictures(colour_by), *self._painters()]
+        key = digest(self.token, colour_by, [(each.name, each.rows) for each in groups])
+        if not (path := served() / "maps" / f"{key}.json").exists():
+            named = {row: each.name for each in groups for row in each.rows}
+            items = enumerate(self.collection.items)
+            labels = [named.get(row) or item.labels.get(colour_by) or "unlabelled" for row, item in items]
+            traces = [*self._paintings(), *self._pictures(labels), *self._painters()]
             with replacing(path) as draft:
                 draft.write_text(json.dumps(traces, separators=(",", ":")), encoding="utf-8")
         return file_url(path)
@@ -94,9 +107,8 @@ class MapFigure:
             **more,
         }
 
-    def _pictures(self, colour_by: str) -> list[Trace]:
+    def _pictures(self, labels: Sequence[str]) -> list[Trace]:
         items = self.collection.items
-        labels = [item.labels.get(colour_by) or "unlabelled" for item in items]
         groups: dict[str, list[int]] = {label: [] for label, _ in Counter(labels).most_common(MOST_COLOURS)}
         coloured = set(groups)
         for row, label in enumerate(labels):

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from catfm.errors import CatfmError
-from catfm.limits import MAX_BYTES, MAX_WORDS
+from catfm.limits import MAX_BYTES, MAX_WORDS, STYLE_PREFIX
 from catfm.model.inputs import Words
+from catfm.model.styles import saved_style
 from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
 from catfm.progress import complete
 from catfm.studio.records import read_record
@@ -81,7 +82,7 @@ class Picker:
         """Words take the place of the pictures. It may be empty."""
         held = json.loads(values[self.view])
         if words := str(held["words"]).strip():
-            return [Words(words)]
+            return [Picture.of_style(saved_style(words)) if words.startswith(STYLE_PREFIX) else Words(words)]
         if len(held["pictures"]) > self.most:
             raise CatfmError(f"“{self.label}” holds {self.most:,} pictures at most. Remove some.")
         return [Picture.from_client(each, self.bench.collection) for each in held["pictures"]]

@@ -1,4 +1,4 @@
-"""The Collection tab: how its styles relate and, on the user's own computer, making and opening one."""
+"""The Collection tab: its groups, doubts and relations and, on the user's own computer, making and opening one."""
 
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import html, start_button, typed_path
 from catfm.ui.picture import starter
 from catfm.ui.recent import known_collections
+from catfm.ui.tabs.curating import Curating
 
 PAINTERS = "the 40 painters"
 
@@ -29,6 +30,7 @@ class CollectionTab:
         self.page, self.bench = page, page.bench
         if not self.bench.hosted:
             self._own_pictures()
+        Curating(page)
         html(markup.section("Relations between styles"))
         with gr.Row(elem_classes="middle"):
             self.label = gr.Dropdown(
@@ -98,8 +100,9 @@ class CollectionTab:
         )
 
     def _index(self, source: str | None, folder: Path) -> Work:
-        done = yield from index_source(source, folder, self.bench.studio.model)
+        done = yield from index_source(source, folder, self.bench.studio.model, maps=False)
         yield from self._adopt(done.collection)
+        self.bench.arrange_maps()
         yield from (Progress(1, note, lasting=True) for note in (f"{done.summary}.", *done.skipped))
 
     def _adopt(self, collection: Collection) -> Work:

@@ -12,12 +12,13 @@ from catfm.collection.atlas import is_fitted
 from catfm.errors import CatfmError
 from catfm.limits import MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
-from catfm.progress import Progress, result_of
+from catfm.progress import Progress, complete, result_of
+from catfm.search.groups import Group, group
 from catfm.studio import Studio
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import AT_ONCE, QUIET, Page, Values, Visit
+from catfm.ui.parts.context import AT_ONCE, GROUPS, QUIET, Page, Values, Visit
 from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.map_figure import MapFigure
 from catfm.ui.parts.map_panel import WELCOME, MapPanel
@@ -119,7 +120,7 @@ class MapTab:
 
     def _colours(self) -> dict[str, Any]:
         labels = self.bench.collection.label_names or ["nothing"]
-        return {"choices": labels, "value": "style" if "style" in labels else labels[0]}
+        return {"choices": [*labels, GROUPS], "value": "style" if "style" in labels else labels[0]}
 
     def _draw(self, values: Values, event: gr.EventData) -> Iterator[Values]:
         visit, studio, revision = values[self.page.visit], self.bench.studio, self.bench.revision
@@ -134,11 +135,14 @@ class MapTab:
         pins = [pin for pin in visit.pins if pin.encoder == studio.model.encoder.identity]
         colour = values[self.colour] if values[self.colour] in self.bench.collection.label_names else ""
         try:
+            groups = self._groups(visit, spaces[0]) if values[self.colour] == GROUPS else ()
             clicked = sent(event).get("space")
             panel = MapPanel(studio, self.bench.atlas(clicked if clicked in spaces else spaces[0]))
             about, ringed = panel.about(visit.focus)
             maps = [
-                MapFigure(self.bench.atlas(space), revision).value(TITLES[space], colour, pins, ringed)
+                MapFigure(self.bench.atlas(space), revision).value(
+                    TITLES[space], colour, pins, ringed, groups
+                )
                 for space in spaces
             ]
         except Exception as error:
@@ -147,6 +151,12 @@ class MapTab:
         # After a lasso the map is drawn again even if it is the same, to take the outline away.
         value = {"maps": maps, "lasso": time.time() if sent(event).get("kind") == "lasso" else 0}
         yield {self.plot: json.dumps(value), self.panel.view: self.panel.showing(about)}
+
+    def _groups(self, visit: Visit, space: str) -> Sequence[Group]:
+        """Those last found in the Collection tab, or else the map's own."""
+        if visit.groups and visit.groups[0] == self.bench.revision:
+            return visit.groups[1]
+        return complete(group(self.bench.studio.finder(), "content" if space == "content" else "style"))
 
     def _search(self, values: Values, typed: str | None) -> Work:
         if not (words := (typed or "").strip()):

@@ -1,22 +1,25 @@
 """The Score tab."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, astuple, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from json import dumps
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from catfm.errors import CatfmError
 from catfm.limits import MAX_ON_PAGE
+from catfm.model.styles import Style, place_for, style_name
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress, relay, result_of
-from catfm.search.scoring import Score
+from catfm.search import rating
+from catfm.search.scoring import EXPLAINED, Score
 from catfm.storage.atomic import replacing
-from catfm.storage.tables import save_table
 from catfm.studio import Studio
+from catfm.studio.findings import of_scores
 from catfm.ui.jobs import Result, Work
-from catfm.ui.parts import markup
+from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.picker import Picker
@@ -35,22 +38,25 @@ EXAMPLES = [
         ],
     )
 ]
-HEADER = ["Picture", "Style similarity", "Style percentile", "Content leakage", "Leakage percentile"]
-EXPLAINED = (
-    "A percentile is the share of unrelated pairs of pictures that score lower. "
-    "For style, 50 is chance and above 99 "
-    "is a close match. For leakage, above 99 suggests that a reference's subject was copied."
-)
+HEADER = [
+    "Picture",
+    "Style similarity",
+    "Style percentile",
+    "Content leakage",
+    "Leakage percentile",
+    "Matched",
+]
 
 
 def rate(
     studio: Studio, pictures: Sequence[Path], references: Sequence[Path], method: str
 ) -> Iterator[Progress | list[Score]]:
-    scorer = studio.scorer(method)
-    _, wanted, unread = yield from scorer.descriptor.of_files([Entry(path, {}) for path in references])
-    read, found, skipped = yield from scorer.descriptor.of_files([Entry(path, {}) for path in pictures])
-    yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in unread + skipped)
-    yield scorer.score([str(entry.path) for entry in read], found, wanted)
+    sides = ([Entry(path, {}) for path in side] for side in (pictures, references))
+    yield (yield from rating.rate(studio.scorer(method), *sides))
+
+
+def learn(studio: Studio, pictures: Sequence[Path]) -> Iterator[Progress | Style]:
+    yield (yield from Style.of(studio.model, [Entry(path, {}) for path in pictures]))
 
 
 class ScoreTab:
@@ -65,6 +71,14 @@ class ScoreTab:
                         page, "score-references", "References", "style", most=MAX_ON_PAGE
                     )
                 start = start_button("Score", "score")
+                with gr.Accordion("Save the references as a style", open=False, elem_id="save-style"):
+                    self.name = gr.Textbox(
+                        label="Name", placeholder="house", max_lines=1, elem_id="style-name"
+                    )
+                    save = start_button("Save the style", "save-style", primary=False)
+                    Stage(page, "save-style").bind(
+                        self._save, [self.references.view, self.name], save.click, self.name.submit
+                    )
                 with gr.Accordion("Advanced settings", open=False):
                     self.method = method_choice("score")
             with gr.Column(min_width=320):
@@ -82,30 +96,50 @@ class ScoreTab:
         paths = yield from inputs_of(chosen)
         pictures = {str(path): picture for path, picture in zip(paths, chosen, strict=True)}
 
-        def named(step: Any) -> Any:
-            """Where the server keeps uploads is private."""
-            for path, picture in pictures.items() if isinstance(step, Progress) and step.lasting else ():
-                step = replace(step, message=step.message.replace(path, picture.name))
-            return step
-
         sides = paths[: len(rated)], paths[len(rated) :]
         work = self.page.bench.run(rate, *sides, values[self.method], pictures=len(paths))
-        scores = sorted((yield from relay(result_of(work), named)), key=lambda score: -score.similarity)
-        rows = (_row(pictures[score.path], score) for score in scores)
-        files = _files([replace(score, path=pictures[score.path].name) for score in scores])
-        yield Result(files + markup.table(HEADER, rows, ranked_by=1) + markup.hint(EXPLAINED))
+        names = {path: picture.name for path, picture in pictures.items()}
+        scores = sorted((yield from _named(work, names)), key=lambda score: -score.similarity)
+        shown = [replace(s, path=names[s.path], matched=names.get(s.matched, s.matched)) for s in scores]
+        with replacing(path := new_folder() / "scores.json") as draft:
+            draft.write_text(dumps(list(map(asdict, shown)), indent=2), encoding="utf-8")
+        files = findings.downloads(of_scores(scores, names), "scores"), markup.download("Data (.json)", path)
+        rows = (_row(pictures[score.path], each) for score, each in zip(scores, shown, strict=True))
+        yield Result(
+            markup.box("buttons", *files) + markup.table(HEADER, rows, ranked_by=1) + markup.hint(EXPLAINED)
+        )
+
+    def _save(self, values: Values) -> Work:
+        """A Space keeps nothing for its visitors, who get only the file."""
+        bench, path = self.page.bench, place_for(values[self.name] or "")
+        if path.exists() and not bench.hosted:
+            raise CatfmError(f"There is already a style {path.stem!r}. Choose another name.")
+        chosen: list[Any] = self.references.read(values)
+        paths = yield from inputs_of(chosen)
+        names = {str(path): picture.name for path, picture in zip(paths, chosen, strict=True)}
+        style = yield from _named(bench.run(learn, paths, pictures=len(paths)), names)
+        said = "Upload the file wherever a style picture goes."
+        if not bench.hosted:
+            said = f"Saved as {style_name(style.write(path))}. It now comes first in the style pickers."
+        yield Result(
+            markup.notice(said)
+            + markup.download("The file, to send on", style.write(new_folder() / path.name))
+        )
+
+
+def _named(work: Iterator[Any], names: Mapping[str, str]) -> Work:
+    """Its result. Where the server keeps uploads is private, so its notes get the pictures' `names`."""
+
+    def named(step: Any) -> Any:
+        for path, name in names.items() if isinstance(step, Progress) and step.lasting else ():
+            step = replace(step, message=step.message.replace(path, name))
+        return step
+
+    return relay(result_of(work), named)
 
 
 def _row(picture: Picture, score: Score) -> list[str | markup.Cell]:
     name = markup.box("named", markup.image(picture.url, ""), markup.escape(picture.name))
     figures = f"{score.similarity:.3f}", f"{score.percentile:.1f}", f"{score.leakage:.3f}"
-    return [markup.Cell(name, picture.name), *figures, f"{score.leakage_percentile:.1f}"]
-
-
-def _files(scores: Sequence[Score]) -> str:
-    folder = new_folder()
-    save_table([field.name for field in fields(Score)], map(astuple, scores), folder / "scores.csv")
-    with replacing(folder / "scores.json") as draft:
-        draft.write_text(dumps([asdict(score) for score in scores], indent=2), encoding="utf-8")
-    links = (markup.download(f"Download (.{kind})", folder / f"scores.{kind}") for kind in ("csv", "json"))
-    return markup.box("buttons", *links)
+    matched = f"A copy of {score.matched}" if score.copy else score.matched
+    return [markup.Cell(name, picture.name), *figures, f"{score.leakage_percentile:.1f}", matched]

@@ -1,6 +1,8 @@
 """The Search tab."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import gradio as gr
 
@@ -11,10 +13,11 @@ from catfm.limits import DEFAULT_METHOD, MAX_REFERENCES, MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
 from catfm.progress import Progress, result_of
 from catfm.search.scoring import Scale
-from catfm.storage.tables import save_table
+from catfm.search.search import parse_filters
 from catfm.studio import Studio
+from catfm.studio.findings import of_search
 from catfm.ui.jobs import Result, Work
-from catfm.ui.parts import markup
+from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.neighbours import neighbours
@@ -23,7 +26,6 @@ from catfm.ui.parts.result import next_steps
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
 from catfm.ui.picture import Picture, inputs_of, name_of
-from catfm.ui.temp_files import new_folder
 from catfm.ui.unchecked import Slider
 
 EXAMPLES = [
@@ -44,13 +46,19 @@ def method_choice(name: str) -> gr.Radio:
 
 
 def find(
-    studio: Studio, queries: Sequence[Input], by: str, count: int, method: str, typed: Description
+    studio: Studio,
+    queries: Sequence[Input],
+    by: str,
+    count: int,
+    method: str,
+    typed: Description,
+    narrowing: dict[str, Any] | None = None,
 ) -> Iterator[Progress | tuple[list[Neighbour], Scale]]:
     yield Progress(0, "Reading the query")
     sources, finder = studio.inputs.take(queries), studio.finder(method)
     yield from (Progress(0, note, lasting=True) for note in notes_on(sources))
     yield from finder.preparing()
-    yield finder.find(sources, by, count, typed), studio.scorer(method).scale(by)
+    yield finder.find(sources, by, count, typed, **narrowing or {}), studio.scorer(method).scale(by)
 
 
 class SearchTab:
@@ -68,9 +76,18 @@ class SearchTab:
                     label="Search by",
                     elem_id="search-by",
                 )
+                self.where = gr.Textbox(
+                    label="Only with the label",
+                    placeholder="style=woodcut",
+                    max_length=MAX_WORDS,
+                    max_lines=1,
+                    elem_id="search-where",
+                )
+                self.others = gr.Checkbox(label="Leave out the picture itself", container=False)
                 start = start_button("Search", "search")
                 with gr.Accordion("Advanced settings", open=False, elem_id="search-advanced"):
                     self.method = method_choice("search")
+                    self.fold = gr.Checkbox(True, label="Fold near-duplicates into one result")
                     self.count = Slider(1, MOST_RESULTS, 18, step=1, label="Results")
                     self.typed = [
                         gr.Textbox(
@@ -86,10 +103,20 @@ class SearchTab:
                 )
         stage.bind(
             self._search,
-            [self.picker.view, self.by, self.method, self.count, *self.typed],
+            [
+                self.picker.view,
+                self.by,
+                self.method,
+                self.count,
+                *self.typed,
+                self.where,
+                self.others,
+                self.fold,
+            ],
             start.click,
             examples.bind([self.picker], by=self.by),
             self.picker.view.submit,
+            self.where.submit,
         )
 
     def _search(self, values: Values) -> Work:
@@ -101,10 +128,21 @@ class SearchTab:
             whole_number("Results", values[self.count], 1, MOST_RESULTS),
             (yield from inputs_of(chosen)),
         )
-        hits, scale = yield from result_of(bench.run(find, queries, by, count, values[self.method], typed))
-        rows = ([collection.items[hit.row].path, round(hit.similarity, 4), hit.caption] for hit in hits)
-        table = save_table(["path", "similarity", "caption"], rows, new_folder() / "search.csv")
-        export = markup.download("Export the results (.csv)", table)
+        typed_filter = (values[self.where] or "").strip()
+        where = parse_filters([typed_filter] if typed_filter else [])
+        narrowing = {"fold": values[self.fold], "others": values[self.others], "where": where}
+        work = bench.run(find, queries, by, count, values[self.method], typed, narrowing)
+        hits, scale = yield from result_of(work)
+        if not hits:
+            raise CatfmError(
+                "Nothing is left but the picture itself. Change the filter, or index more pictures."
+            )
+        asked = {name_of(each): None if isinstance(each, Words) else each.small for each in chosen}
+        export = findings.downloads(of_search(collection, asked, by, hits), "search")
+        hits = [
+            replace(hit, caption=hit.caption + f" (×{len(hit.copies) + 1})" * bool(hit.copies))
+            for hit in hits
+        ]
         pictures = (Picture.of_row(collection, hit.row) for hit in hits)
         found = neighbours(
             hits,

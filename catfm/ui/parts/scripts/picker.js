@@ -125,6 +125,7 @@ function offerMore() {
   for (const picture of offered.splice(0, AT_A_TIME)) {
     const title = picture.caption === picture.name ? picture.name : `${picture.caption} (${picture.name})`;
     const button = tile(picture, title, () => add([picture]));
+    if (picture.style) button.append(make('span', {textContent: picture.style}));
     button.tabIndex = catalogue.children.length ? -1 : 0;
     catalogue.append(button);
   }
@@ -171,6 +172,7 @@ filter.addEventListener('input', offer);
 words?.addEventListener('input', () => hold(held.pictures, words.value));
 words?.addEventListener('keydown', event => event.key === 'Enter' && !event.isComposing && trigger('submit'));
 document.addEventListener('catfm-revision', offer);
+document.addEventListener('catfm-ended', ({detail}) => detail === 'save-style-stage' && offer());
 adopt();
 offer();
 watch('value', adopt);

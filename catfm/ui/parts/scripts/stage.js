@@ -22,7 +22,9 @@ function draw() {
   if ('running' in view) {
     element.dataset.state = view.running ? 'running' : 'ended';
     if (isNew) reveal();
-    if (!view.running && (isNew || shown.running)) document.dispatchEvent(new Event('catfm-ended'));
+    if (!view.running && (isNew || shown.running)) {
+      document.dispatchEvent(new CustomEvent('catfm-ended', {detail: element.closest('.stage').id}));
+    }
   }
   shown = view;
 }

@@ -1,0 +1,126 @@
+"""Groups, audits, folded searches and scores on 100,000 pictures. With CATFM_PAINTINGS, also how right they are.
+
+That variable names a folder with a labels.csv, whose styles are painters, and siglip.npy in its order.
+"""
+
+import multiprocessing
+import os
+import random
+import statistics
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from sklearn.metrics import adjusted_rand_score
+from torch import Tensor
+from torch.nn.functional import normalize
+
+import catfm
+from benchmarks.page import peak_gb
+from benchmarks.timing import Figure, Figures, seconds
+from catfm.collection import Collection, Item
+from catfm.collection.atlas import Painters
+from catfm.model.inputs import EmbeddedInput
+from catfm.pictures.folders import TABLE
+from catfm.progress import complete
+from catfm.search.audit import audit, doubts
+from catfm.search.groups import cluster, group
+from catfm.studio.findings import of_audit, of_groups
+from training.datasets.importing import import_vectors
+
+COUNT, COPIES, DRAWS = 100_000, 1000, 10
+
+
+def large(folder: Path) -> catfm.Studio:
+    """Blends of the bundled paintings' vectors, with the starter's thumbnails. One in a hundred is a copy."""
+    model, starter, painters = catfm.load("siglip", "cpu"), Collection.starter(), Painters.bundled()
+    torch.manual_seed(0)
+    first, second = torch.randint(len(painters.vectors), (2, COUNT))
+    known = painters.vectors.half()
+    vectors = (
+        known[first].lerp_(known[second], 0.3).add_(torch.randn(COUNT, 768, dtype=torch.float16), alpha=0.3)
+    )
+    vectors[-COPIES:] = vectors[:COPIES]
+    (folder / "pictures").symlink_to(starter.thumbnails)
+    items = [
+        Item(
+            f"/art/{row}.jpg",
+            starter.items[row % (COUNT - COPIES) % len(starter)].thumbnail,
+            {"style": painters.names[n]},
+        )
+        for row, n in enumerate(painters.painter[first].tolist())
+    ]
+    return catfm.Studio(model, Collection.write(folder, "", model.encoder, items, vectors))
+
+
+def timed(name: str) -> tuple[float, float]:
+    """Seconds, from a collection that is embedded and no more, and peak memory."""
+    with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
+        studio = large(folder := Path(os.environ["CATFM_HOME"]))
+        finder, pictures = studio.finder(), studio.gallery.collection
+        query = EmbeddedInput("", pictures.stored_vectors[0].float(), pictures.picture(0))
+
+        def score() -> object:
+            halves = finder.descriptor.halves({"siglip": pictures.stored_vectors})
+            return studio.scorer().score([""] * COUNT, halves, {f: units[:30] for f, units in halves.items()})
+
+        work = {
+            "Groups": lambda: of_groups(pictures, "style", complete(group(finder))).save_html(
+                folder / "a.html"
+            ),
+            "An audit": lambda: of_audit(pictures, complete(audit(finder))).save_html(folder / "a.html"),
+            "A first folded search": lambda: finder.find([query], fold=True, others=True),
+            "Scores": score,
+        }
+        return seconds(work[name]), peak_gb(os.getpid())
+
+
+def grouped(units: Tensor, ids: Tensor, painters: int) -> Figure:
+    every, found = int(ids.max()) + 1, []
+    for seed in range(DRAWS if painters < every else 1):
+        rows = torch.isin(ids, torch.tensor(random.Random(seed).sample(range(every), painters)))
+        told, chosen = (cluster(units[rows], count)[0] for count in (painters, None))
+        found.append(
+            [*(100 * adjusted_rand_score(ids[rows], each) for each in (told, chosen)), len(chosen.unique())]
+        )
+    told_ari, chosen_ari, count = map(statistics.mean, zip(*found, strict=True))
+    return Figure(
+        f"ARI, {painters} painters",
+        f"{chosen_ari:.1f}, choosing {count:.1f} groups",
+        f"{told_ari:.1f}, told how many",
+    )
+
+
+def audited(units: Tensor, labels: Sequence[str]) -> Figure:
+    listed = caught = swapped = first = 0
+    for seed in range(DRAWS):
+        chance = random.Random(seed)
+        wrong = set(chance.sample(range(len(labels)), round(0.05 * len(labels))))
+        given = [
+            chance.choice(sorted(set(labels) - {own})) if row in wrong else own
+            for row, own in enumerate(labels)
+        ]
+        hits = [each.row in wrong for each in doubts(units, given)]
+        listed, caught, swapped = listed + len(hits), caught + sum(hits), swapped + len(wrong)
+        first += sum(hits[: len(wrong)])
+    said = f"precision {100 * caught / listed:.1f}, recall {100 * caught / swapped:.1f}"
+    return Figure(
+        "An audit, 5% of labels swapped", said, f"precision {100 * first / swapped:.1f} in the first 5%"
+    )
+
+
+def rightness(folder: Path) -> Figures:
+    data = import_vectors(folder / "siglip.npy", folder / TABLE, "siglip")
+    units, ids = normalize(catfm.load("siglip", "cpu").separate(data.vectors)[1]), data.ids("style")
+    yield from (grouped(units, ids, painters) for painters in (4, 10, int(ids.max()) + 1))
+    yield audited(units, data.column("style"))
+
+
+def measure() -> Figures:
+    names = "Groups", "An audit", "A first folded search", "Scores"
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for name, (took, gb) in zip(names, pool.imap(timed, names), strict=True):
+            yield Figure(f"{name}, {COUNT:,} pictures", f"{took:.0f} s, {gb:.2f} GB")
+    if folder := os.environ.get("CATFM_PAINTINGS"):
+        yield from rightness(Path(folder))

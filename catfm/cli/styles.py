@@ -1,0 +1,73 @@
+"""`catfm style`: styles of many pictures, kept by name."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from catfm.cli.flags import DeviceFlag, ModelFlag
+from catfm.cli.search import listing_of, print_table
+from catfm.cli.typer_app import new_app, tell
+from catfm.errors import CatfmError
+from catfm.limits import STYLE_PREFIX
+from catfm.progress import watch
+from catfm.storage.locations import expand
+
+app = new_app(f"Save the style of many pictures, to use as {STYLE_PREFIX}NAME or to send to a colleague.")
+
+
+@app.command()
+def save(
+    name: Annotated[str, Argument(help="What to call it.")],
+    sources: Annotated[
+        list[Path],
+        Argument(metavar="SOURCE...", help="Pictures and folders, or one style file that you were sent."),
+    ],
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a saved style of that name.")] = False,
+    model: ModelFlag = "auto",
+    device: DeviceFlag = None,
+) -> None:
+    """Save the style that some pictures share."""
+    import catfm
+    from catfm.model.styles import Style, place_for, style_file, style_name
+    from catfm.storage.outputs import check_outputs
+
+    if (path := place_for(name)).exists() and not overwrite:
+        raise CatfmError(f"There is already a style {path.stem!r}. Choose another name, or add --overwrite.")
+    check_outputs([path])
+    if files := list(filter(None, map(style_file, sources))):
+        if len(sources) > 1:
+            raise CatfmError(
+                "A saved style cannot be joined with other sources. Name the pictures themselves."
+            )
+        style = Style.read(files[0])
+    else:
+        listings = [listing_of(expand(source)) for source in sources]
+        tell(note for listing in listings for note in listing.notes)
+        entries = {entry.path.resolve(): entry for listing in listings for entry in listing.entries}
+        style = watch(Style.of(catfm.load(model, device), list(entries.values())))
+    print(f"{style.write(path)}: {style.count:,} pictures. Use it as {style_name(path)}")
+
+
+@app.command("list")
+def list_() -> None:
+    """The saved styles, and their files."""
+    from catfm.model.styles import Style, saved_styles
+
+    rows = []
+    for name, path in saved_styles().items():
+        try:
+            style = Style.read(path)
+            rows.append([name, f"{style.count:,}", style.encoder, str(path)])
+        except CatfmError as error:
+            tell([str(error)])
+    print_table(["name", "pictures", "encoder", "file"], rows)
+
+
+@app.command()
+def remove(name: Annotated[str, Argument(help="The style to delete.")]) -> None:
+    """Delete a saved style. Its pictures are not touched."""
+    from catfm.model.styles import saved_style
+
+    (path := saved_style(name)).unlink()
+    print(f"Removed {path}")

@@ -1,0 +1,171 @@
+"""A style of many pictures, and the one file that it is saved as."""
+
+import io
+import os
+import re
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.encoders import Encoder
+from catfm.encoders.bulk import embed_files
+from catfm.errors import CatfmError, printable
+from catfm.limits import STYLE_PREFIX
+from catfm.model.model import Model
+from catfm.pictures import read_picture
+from catfm.pictures.folders import Entry
+from catfm.pictures.labels import tidy
+from catfm.progress import Progress
+from catfm.storage import read_tensors, reading, write_tensors
+from catfm.storage.derived import digest
+from catfm.storage.locations import cache, expand
+
+SUFFIX = ".catfm-style"
+NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
+TYPICAL, SIDE = 4, 768
+MOST_KEPT = 1000
+# A typical picture is passed over if its raw cosine to another is above this.
+TOO_ALIKE = 0.95
+
+
+@dataclass(frozen=True)
+class Style:
+    """`vector` (d,) is the mean raw vector of `count` pictures, so it serves every model of its encoder.
+
+    `names` and `vectors` are those of `MOST_KEPT` of them at most. The first are the typical `pictures`.
+    """
+
+    encoder: str
+    identity: str
+    count: int
+    vector: Tensor
+    names: tuple[str, ...]
+    vectors: Tensor
+    pictures: tuple[Image.Image, ...]
+
+    @classmethod
+    def of(cls, model: Model, entries: Sequence[Entry]) -> Generator[Progress, None, "Style"]:
+        journal = cache() / "embedded" / digest(str(entries[0].path.absolute().parent))
+        done = (yield from embed_files(model.encoder, entries, journal)).checked()
+        yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in done.skipped)
+        kept = torch.linspace(0, len(done.entries) - 1, min(MOST_KEPT, len(done.entries))).round().long()
+        vectors = done.vectors[kept].float()
+        typical = _typical(model, vectors)
+        order = typical + sorted(set(range(len(kept))) - set(typical))
+        paths = [done.entries[row].path for row in kept[order]]
+        pictures = tuple(read_picture(path, SIDE) for path in paths[: len(typical)])
+        for picture in pictures:
+            picture.thumbnail((SIDE, SIDE))
+        names = tuple(printable(path.name) for path in paths)
+        mean = done.vectors.mean(dim=0, dtype=torch.float32)
+        return cls(
+            model.encoder.name,
+            model.encoder.identity,
+            len(done.entries),
+            mean,
+            names,
+            vectors[order],
+            pictures,
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> "Style":
+        tensors, header = read_tensors(path, "style", None)
+        with reading(path):
+            vector, vectors = tensors["vector"].float(), tensors["vectors"].float()
+            pictures = tuple(
+                read_picture(Image.open(io.BytesIO(tensors[key].numpy().tobytes()), formats=["WEBP"]), SIDE)
+                for number in range(TYPICAL)
+                if (key := f"picture {number}") in tensors
+            )
+            names = tuple(map(printable, header["names"]))
+            fits = vectors.shape == (len(names), len(vector)) and 0 < len(pictures) <= len(names)
+            if not fits or not (vector.isfinite().all() and vectors.isfinite().all()):
+                raise ValueError("its parts do not fit together")
+            return cls(
+                header["encoder"], header["identity"], int(header["count"]), vector, names, vectors, pictures
+            )
+
+    def write(self, path: Path) -> Path:
+        tensors = {"vector": self.vector, "vectors": self.vectors.half()}
+        for number, picture in enumerate(self.pictures):
+            picture.save(file := io.BytesIO(), "WEBP", quality=90)
+            tensors[f"picture {number}"] = torch.frombuffer(bytearray(file.getvalue()), dtype=torch.uint8)
+        about = {"identity": _shareable(self.identity), "count": self.count, "names": self.names}
+        write_tensors(path, "style", self.encoder, tensors, **about)
+        return path
+
+    def suits(self, encoder: Encoder) -> bool:
+        return (
+            _shareable(self.identity) == _shareable(encoder.identity) and len(self.vector) == encoder.spec.dim
+        )
+
+    def seen_by(self, encoder: Encoder) -> "Style":
+        """For another encoder than its own, only the typical pictures are left."""
+        if self.suits(encoder):
+            return self
+        vectors = encoder.embed(self.pictures)
+        style = replace(self, encoder=encoder.name, identity=encoder.identity, vector=vectors.mean(dim=0))
+        return replace(style, names=self.names[: len(vectors)], vectors=vectors)
+
+    def loss(self, name: str, used: int) -> tuple[str, ...]:
+        """What to say when only so many of its pictures can be `used`."""
+        said = f"{name} was saved with {self.encoder}. Here only {used:,} of its {self.count:,} pictures can be used."
+        return (said,) * (used < self.count)
+
+
+def _shareable(identity: str) -> str:
+    """Local weights are known by their folder, which a file that is sent on must not name."""
+    return f"local-{digest(identity)}" if ":" in identity else identity
+
+
+def _typical(model: Model, vectors: Tensor) -> list[int]:
+    styles, units = normalize(model.separate(vectors)[1]), normalize(vectors)
+    chosen: list[int] = []
+    for row in (styles @ styles.mean(dim=0)).argsort(descending=True, stable=True).tolist():
+        if len(chosen) < TYPICAL and not (units[chosen] @ units[row] > TOO_ALIKE).any():
+            chosen.append(row)
+    return chosen
+
+
+def saved_styles() -> dict[str, Path]:
+    return {tidy(path.stem): path for path in sorted((cache() / "styles").glob(f"*{SUFFIX}"))}
+
+
+def place_for(name: str) -> Path:
+    """Where the style of that name is, or would be. Case does not tell names apart."""
+    name = tidy(name.removeprefix(STYLE_PREFIX))
+    if not NAME.fullmatch(name):
+        raise CatfmError(
+            f"{name!r} cannot name a style. Use up to 60 letters, digits, spaces, dots and dashes."
+        )
+    known = {saved.casefold(): path for saved, path in saved_styles().items()}
+    return known.get(name.casefold(), cache() / "styles" / f"{name}{SUFFIX}")
+
+
+def saved_style(name: str) -> Path:
+    if not (path := place_for(name)).is_file():
+        known = (
+            f"There are {', '.join(saved_styles())}." if saved_styles() else "Make one with: catfm style save"
+        )
+        raise CatfmError(f"There is no saved style {path.stem!r}. {known}")
+    return path
+
+
+def style_file(given: object) -> Path | None:
+    """The file that `style:NAME` or a style's own path stands for. A path that exists comes before a name."""
+    if not isinstance(given, str | os.PathLike):
+        return None
+    if os.fspath(given).startswith(STYLE_PREFIX) and not os.path.exists(given):
+        return saved_style(os.fspath(given))
+    return path if (path := expand(given)).suffix.lower() == SUFFIX else None
+
+
+def style_name(path: Path) -> str:
+    """As a command takes it."""
+    return STYLE_PREFIX + tidy(path.stem) if path in saved_styles().values() else printable(path.name)

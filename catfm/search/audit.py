@@ -1,0 +1,117 @@
+"""Checking a collection's labels against its pictures. It gives evidence, not an attribution."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.progress import Progress
+from catfm.search.copies import Copies
+from catfm.search.search import Search
+
+CAVEAT = "This is evidence, not an attribution: an early or unusual work stands out as a wrong label does."
+AT_ONCE = 4096
+# Added to the spread within labels before whitening, in means of the eigenvalues that so many works can have.
+# With less, a few works would be fitted to their labels, wrong ones included.
+RIDGE = 5
+# The doubt from which a work is listed.
+DOUBTFUL = 1.25
+FEWEST_WORKS = 3
+EVIDENCE = 3
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """`neighbours` are the nearest works that have the `suggested` label. See `doubts` for `doubt`."""
+
+    row: int
+    label: str
+    suggested: str
+    doubt: float
+    neighbours: list[int]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`doubtful` has the most doubtful first, and each of `duplicates` the rows of one picture."""
+
+    doubtful: list[Doubt]
+    duplicates: list[list[int]]
+
+
+def audit(finder: Search, label: str | None = None) -> Generator[Progress, None, Audit]:
+    """Of the column `label`: by default "style", if there is one. The column "content" is judged by content."""
+    collection = finder.gallery.collection
+    column = label or "style"
+    labels = (
+        collection.column(column) if label or column in collection.label_names else [""] * len(collection)
+    )
+    yield from finder.preparing()
+    duplicates = yield from Copies(finder.gallery).sets()
+    # A copy must not vouch for its own label.
+    first = {row: next(r for r in rows if labels[r] == labels[row]) for rows in duplicates for row in rows}
+    works = [name if first.get(row, row) == row else "" for row, name in enumerate(labels)]
+    judged = {name for name, count in Counter(works).items() if name and count >= FEWEST_WORKS}
+    if len(judged) < 2:
+        said = f"Only duplicates were looked for. Labels need two values of {column} with {FEWEST_WORKS} works each."
+        yield Progress(1, said, lasting=True)
+        return Audit([], duplicates)
+    if others := sum(name not in judged for name in labels):
+        said = f"{others:,} works were not judged: they have no {column}, or one with under {FEWEST_WORKS} works."
+        yield Progress(1, said, lasting=True)
+    yield Progress(1, "Judging the labels")
+    units = finder.units("content" if column == "content" else "style")
+    found = doubts(units, [name * (name in judged) for name in works])
+    copies: dict[int, list[int]] = {}
+    for row, original in first.items():
+        copies.setdefault(original, []).append(row)
+    listed = [
+        Doubt(**vars(each) | {"row": row}) for each in found for row in copies.get(each.row, [each.row])
+    ]
+    return Audit(listed, duplicates)
+
+
+def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> list[Doubt]:
+    """Of unit vectors (n, d), of which those with an empty label take no part.
+
+    A work's doubt is its cosine to the nearest other label's centre less that to the rest of its own, in
+    standard deviations of the latter over all works.
+    """
+    names = sorted(set(labels) - {""})
+    numbers = {name: number for number, name in enumerate(names)}
+    rows = torch.tensor([row for row, name in enumerate(labels) if name])
+    ids = torch.tensor([numbers[name] for name in labels if name])
+    points = _whitened(units[rows].float(), ids)
+    sums = torch.zeros(len(names), points.shape[1]).index_add(0, ids, points)
+    centres, parts = normalize(sums), []
+    for block, own in zip(points.split(AT_ONCE), ids.split(AT_ONCE), strict=True):
+        rival = (block @ centres.T).scatter(1, own[:, None], -2).max(dim=1)
+        parts.append(((block * normalize(sums[own] - block)).sum(dim=1), rival.values, rival.indices))
+    to_own, to_rival, rivals = map(torch.cat, zip(*parts, strict=True))
+    doubt = (to_rival - to_own) / to_own.std().clamp_min(1e-3)
+    found = []
+    for rival in rivals[doubt > least].unique():
+        theirs = (ids == rival).nonzero()[:, 0]
+        for block in ((doubt > least) & (rivals == rival)).nonzero()[:, 0].split(256):
+            near = (points[block] @ points[theirs].T).topk(min(EVIDENCE, len(theirs))).indices
+            found += [
+                Doubt(int(rows[n]), names[ids[n]], names[rival], round(float(doubt[n]), 3), evidence)
+                for n, evidence in zip(block, rows[theirs[near]].tolist(), strict=True)
+            ]
+    return sorted(found, key=lambda each: (-each.doubt, each.row))
+
+
+def _whitened(points: Tensor, ids: Tensor) -> Tensor:
+    """In place: unit vectors in which what varies within a label counts less."""
+    normalize(points.sub_(points.mean(dim=0)), out=points)
+    sizes = ids.bincount()[:, None]
+    sums = torch.zeros(len(sizes), points.shape[1]).index_add(0, ids, points)
+    variances, axes = torch.linalg.eigh(points.T @ points - sums.T @ (sums / sizes))
+    variances = variances.clamp_min(0)
+    onto = axes / (variances + RIDGE * variances.sum() / min(points.shape) + 1e-6).sqrt()
+    for block in points.split(AT_ONCE):
+        block.copy_(normalize(block @ onto))
+    return points

@@ -1,0 +1,105 @@
+"""Sorting a collection into groups by style or by content, with no labels."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.errors import CatfmError, whole_number
+from catfm.limits import MAX_GROUPS
+from catfm.model.words import Vocabulary
+from catfm.progress import Progress
+from catfm.search.search import Search
+
+# The tree is built on a sample of this many. The others join the nearest group.
+MOST_IN_TREE = 4000
+AXES, SMOOTHING = 50, 5
+COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 21, 25, 30, 35, 40, 50)
+FEWEST_EACH = 5
+
+
+@dataclass(frozen=True)
+class Group:
+    """`rows` has the most typical first, and `typicality` is each one's cosine to the group's centre."""
+
+    name: str
+    rows: list[int]
+    typicality: list[float]
+
+
+def group(
+    finder: Search, by: str = "style", count: int | None = None
+) -> Generator[Progress, None, list[Group]]:
+    """The largest first. Without a `count`, it is the one that parts the pictures most cleanly."""
+    yield from finder.preparing()
+    units = finder.units(by)
+    if len(units) < 2:
+        raise CatfmError("One picture cannot be grouped. Index more.")
+    if count is not None:
+        count = whole_number("The number of groups", count, 1, min(MAX_GROUPS, len(units)))
+    yield Progress(0, "Grouping")
+    ids, typicality = cluster(units, count)
+    order = typicality.argsort(descending=True, stable=True)
+    members = sorted((order[ids[order] == n] for n in ids.unique()), key=lambda rows: -len(rows))
+    yield Progress(1, "Naming the groups")
+    names = _names(finder, by, members)
+    return [
+        Group(name, rows.tolist(), typicality[rows].tolist())
+        for name, rows in zip(names, members, strict=True)
+    ]
+
+
+def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
+    """For unit vectors (n, d): each one's group, by Ward's method, and its cosine to that group's centre."""
+    from scipy.cluster.hierarchy import fcluster, ward
+    from sklearn.metrics import silhouette_score
+
+    sample = (
+        torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:MOST_IN_TREE].sort().values
+    )
+    points = _projected(units, units[sample].float())
+    known = points[sample]
+    # Each moves towards its neighbours, which thins the bridges between groups.
+    near = (known @ known.T).topk(max(1, min(SMOOTHING, len(known) // FEWEST_EACH))).indices
+    smoothed = normalize(known + known[near].mean(dim=1))
+    tree, distances = ward(smoothed.numpy()), torch.cdist(smoothed, smoothed).fill_diagonal_(0).numpy()
+    counts = [count] if count else [n for n in COUNTS if n <= max(3, len(known) // FEWEST_EACH)]
+    cuts = [fcluster(tree, n, "maxclust") - 1 for n in counts]
+    best = max(
+        cuts,
+        key=lambda cut: (
+            silhouette_score(distances, cut, metric="precomputed") if 0 < cut.max() < len(cut) - 1 else -1
+        ),
+    )
+    found = torch.from_numpy(best).long()
+    centres = normalize(torch.zeros(int(found.max()) + 1, known.shape[1]).index_add(0, found, known))
+    ids = torch.cat([(block @ centres.T).argmax(dim=1) for block in points.split(8192)])
+    ids[sample] = found
+    return ids, (points * centres[ids]).sum(dim=1).clamp(-1, 1)
+
+
+def _projected(units: Tensor, sample: Tensor) -> Tensor:
+    """On the sample's main axes, half whitened, so that its broadest split does not hide all the others."""
+    mean = sample.mean(dim=0)
+    _, lengths, axes = torch.linalg.svd(normalize(sample - mean), full_matrices=False)
+    onto = axes[:AXES].T / lengths[:AXES].clamp_min(1e-3).sqrt()
+    return torch.cat([normalize((block.float() - mean) @ onto) for block in units.split(8192)])
+
+
+def _names(finder: Search, by: str, members: list[Tensor]) -> list[str]:
+    """The phrase nearest to each group, given that it fits the others less. No two get the same."""
+    from scipy.optimize import linear_sum_assignment
+
+    gallery = finder.gallery
+    model = gallery.model
+    if not model.encoder.spec.reads_text:
+        return [f"group {number}" for number in range(1, len(members) + 1)]
+    words = Vocabulary(model, by)
+    means = torch.stack(
+        [model.separate(gallery.raw[rows[:200]])[by == "style"].mean(dim=0) for rows in members]
+    )
+    fits = normalize(means - words.centre) @ words.directions.T
+    chosen = linear_sum_assignment((fits - fits.mean(dim=0) / 2).numpy(), maximize=True)[1]
+    return [words.words[row] for row in chosen]

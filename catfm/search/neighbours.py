@@ -1,0 +1,47 @@
+"""Every picture's nearest others, without comparing all pairs of a large collection."""
+
+from collections.abc import Generator
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from catfm.progress import Progress
+
+MOST_EXACT = 10_000
+AT_ONCE = 1024
+# Past that, pictures are sorted into cells of about this many, and each is looked for in its nearest few.
+CELL, CELLS_EACH = 400, 4
+
+
+def nearest_others(units: Tensor, count: int) -> Generator[Progress, None, tuple[Tensor, Tensor]]:
+    """Cosines and rows (n, count) for unit vectors (n, d), nearest first. A missing one has the cosine -2."""
+    everyone = torch.arange(len(units))
+    cosines, rows = torch.full((len(units), count), -2.0), everyone[:, None].repeat(1, count)
+    cells = _cells(units) if len(units) > MOST_EXACT else [(everyone, everyone)]
+    for number, (members, near) in enumerate(cells):
+        known = units[near].float()
+        for block in members.split(AT_ONCE) if len(members) else ():
+            yield Progress(number / len(cells), "Comparing the pictures")
+            similarity = (units[block].float() @ known.T).masked_fill_(block[:, None] == near, -2)
+            best = similarity.topk(min(count, len(near)))
+            cosines[block, : len(near)], rows[block, : len(near)] = best.values, near[best.indices]
+    return cosines, rows
+
+
+def _cells(units: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """For each: the rows that lie in it, and those that lie in it or near it."""
+    from sklearn.cluster import KMeans
+
+    sample = units[
+        torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:MOST_EXACT]
+    ].float()
+    count = max(CELLS_EACH, min(len(units) // CELL, len(sample) // 10))
+    means = KMeans(count, init="random", n_init=1, max_iter=8, random_state=0).fit(sample).cluster_centers_
+    centres = normalize(torch.from_numpy(means).float())
+    places = torch.cat(
+        [(block.float() @ centres.T).topk(CELLS_EACH).indices for block in units.split(AT_ONCE)]
+    )
+    return [
+        ((places[:, 0] == n).nonzero()[:, 0], (places == n).any(dim=1).nonzero()[:, 0]) for n in range(count)
+    ]

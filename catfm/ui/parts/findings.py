@@ -1,0 +1,33 @@
+"""Findings on the page, with the files to send on."""
+
+from pathlib import Path
+
+from catfm.studio.sheets import Card, Findings
+from catfm.ui.parts import markup
+from catfm.ui.temp_files import file_url, new_folder
+
+MOST_CARDS = 300
+
+
+def downloads(findings: Findings, stem: str) -> str:
+    folder = new_folder()
+    return markup.download("Table (.csv)", findings.save_csv(folder / f"{stem}.csv")) + markup.download(
+        "Sheet to send (.html)", findings.save_html(folder / f"{stem}.html")
+    )
+
+
+def sections(findings: Findings) -> str:
+    """Of a collection's thumbnails."""
+
+    def tile(card: Card) -> str:
+        assert isinstance(card.picture, Path)
+        return markup.tile(file_url(card.picture), "\n".join([card.caption, *card.details]), card.caption)
+
+    shown, rest = findings.first(MOST_CARDS)
+    drawn = (
+        markup.section(each.heading)
+        + markup.hint(each.note)
+        + markup.tiles(map(tile, each.cards), kind="wide")
+        for each in shown
+    )
+    return markup.hint(findings.note) + "".join(drawn) + markup.hint(rest)

@@ -1,0 +1,86 @@
+"""The Collection tab's questions about the whole collection: its groups, and its doubtful labels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gradio as gr
+
+from catfm.pictures.folders import TABLE
+from catfm.progress import Progress, result_of
+from catfm.search.audit import Audit, audit
+from catfm.search.groups import Group, group
+from catfm.studio import Studio
+from catfm.studio.findings import of_audit, of_groups, save_labels
+from catfm.ui.jobs import Result, Work
+from catfm.ui.parts import findings, markup
+from catfm.ui.parts.context import GROUPS, Page, Values
+from catfm.ui.parts.stage import Stage
+from catfm.ui.parts.widgets import html, start_button
+from catfm.ui.temp_files import new_folder
+
+ONLY_DUPLICATES = "Only duplicates"
+
+
+def grouping(studio: Studio, by: str, count: int | None) -> Iterator[Progress | list[Group]]:
+    yield (yield from group(studio.finder(), by, count))
+
+
+def auditing(studio: Studio, label: str | None) -> Iterator[Progress | Audit]:
+    yield (yield from audit(studio.finder(), label))
+
+
+class Curating:
+    def __init__(self, page: Page) -> None:
+        self.page, self.bench = page, page.bench
+        html(markup.section("Groups"))
+        with gr.Row(elem_classes="middle"):
+            self.by = gr.Radio(
+                [("Style", "style"), ("Content", "content")],
+                value="style",
+                label="Group by",
+                elem_id="group-by",
+            )
+            self.count = gr.Textbox(
+                label="How many", placeholder="Let it choose", max_lines=1, elem_id="group-count"
+            )
+            start = start_button("Find groups", "group")
+        Stage(page, "group", fleeting=True).bind(
+            self._group, [self.by, self.count], start.click, self.count.submit
+        )
+
+        html(markup.section("Doubtful labels and duplicates"))
+        with gr.Row(elem_classes="middle"):
+            self.label = gr.Dropdown(
+                **self._labels(), label="Check", allow_custom_value=True, elem_id="audit-by"
+            )
+            start = start_button("Audit", "audit")
+        Stage(page, "audit", fleeting=True).bind(self._audit, [self.label], start.click)
+        page.renew(self.label, lambda _: gr.Dropdown(**self._labels()))
+
+    def _labels(self) -> dict[str, Any]:
+        names = self.bench.collection.label_names or [ONLY_DUPLICATES]
+        return {"choices": names, "value": "style" if "style" in names else names[0]}
+
+    def _group(self, values: Values) -> Work:
+        collection, by, typed = self.bench.collection, values[self.by], (values[self.count] or "").strip()
+        count = int(typed) if typed.isdecimal() and len(typed) < 10 else typed or None
+        groups = yield from result_of(self.bench.run(grouping, by, count))
+        values[self.page.visit].groups = self.bench.revision, groups
+        found = of_groups(collection, by, groups)
+        root = collection.root_of(0)
+        labels = save_labels(collection, by, groups, new_folder() / TABLE, root)
+        buttons = findings.downloads(found, "groups") + markup.download("As labels (labels.csv)", labels)
+        yield Result(
+            markup.box("buttons", buttons)
+            + markup.hint(
+                f"The labels belong in the folder {root.name}. "
+                f"To see the groups on the map, colour it by “{GROUPS}”."
+            )
+            + findings.sections(found)
+        )
+
+    def _audit(self, values: Values) -> Work:
+        collection, label = self.bench.collection, values[self.label]
+        audited = yield from result_of(self.bench.run(auditing, None if label == ONLY_DUPLICATES else label))
+        found = of_audit(collection, audited)
+        yield Result(markup.box("buttons", findings.downloads(found, "audit")) + findings.sections(found))
