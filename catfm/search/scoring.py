@@ -69,9 +69,14 @@ class Sample:
         return one_hot(votes.argmax(dim=1), votes.shape[1]).float()
 
     def percentiles(self, values: Tensor, own: Tensor) -> Tensor:
-        """(m, kinds): where `values` (m,) stand among the sample's `own` (n,) of each kind."""
-        kinds = one_hot(self.kinds).float()
-        return 100 * (values[:, None] > own).float() @ (kinds / kinds.sum(dim=0))
+        """(m, kinds): where cosines (m,) stand among the sample's `own` (n,) of each kind.
+
+        The last step, from the highest of those to a cosine of 1, is taken evenly, so that only a copy reads 100.
+        """
+        kinds = one_hot(self.kinds)
+        highest = own[:, None].where(kinds > 0, -1).amax(dim=0)
+        beyond = ((values[:, None] - highest) / (1 - highest).clamp_min(1e-6)).clamp(0, 1)
+        return 100 * ((values[:, None] > own).float() @ kinds.float() + beyond) / (kinds.sum(dim=0) + 1)
 
 
 class Scorer:

@@ -23,7 +23,7 @@ function draw() {
     element.dataset.state = view.running ? 'running' : 'ended';
     if (isNew) reveal();
     if (!view.running && (isNew || shown.running)) {
-      document.dispatchEvent(new CustomEvent('catfm-ended', {detail: element.closest('.stage').id}));
+      document.dispatchEvent(new CustomEvent('catfm-ended', {detail: element.closest('[id$="-stage"]').id}));
     }
   }
   shown = view;
