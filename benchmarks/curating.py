@@ -1,6 +1,6 @@
 """Groups, audits, folded searches and scores on 100,000 pictures. With CATFM_PAINTINGS, also how right they are.
 
-That variable names a folder with a labels.csv, whose styles are painters, and siglip.npy in its order.
+That variable names a folder or a collection whose styles are painters.
 """
 
 import multiprocessing
@@ -21,19 +21,23 @@ from benchmarks.page import peak_gb
 from benchmarks.timing import Figure, Figures, seconds
 from catfm.collection import Collection, Item
 from catfm.collection.atlas import Painters
+from catfm.encoders.brushwork import NUMBERS
 from catfm.model.inputs import EmbeddedInput
-from catfm.pictures.folders import TABLE
 from catfm.progress import complete
 from catfm.search.audit import audit, doubts
 from catfm.search.groups import cluster, group
 from catfm.studio.findings import of_audit, of_groups
-from training.datasets.importing import import_vectors
+from training.datasets.sources import read_source
+from training.evaluation.comparing import brushwork_of
 
 COUNT, COPIES, DRAWS = 100_000, 1000, 10
 
 
 def large(folder: Path) -> catfm.Studio:
-    """Blends of the bundled paintings' vectors, with the starter's thumbnails. One in a hundred is a copy."""
+    """Blends of the bundled paintings' vectors, with random brushwork and the starter's thumbnails.
+
+    One in a hundred is a copy.
+    """
     model, starter, painters = catfm.load("siglip", "cpu"), Collection.starter(), Painters.bundled()
     torch.manual_seed(0)
     first, second = torch.randint(len(painters.vectors), (2, COUNT))
@@ -41,6 +45,7 @@ def large(folder: Path) -> catfm.Studio:
     vectors = (
         known[first].lerp_(known[second], 0.3).add_(torch.randn(COUNT, 768, dtype=torch.float16), alpha=0.3)
     )
+    vectors = torch.cat([vectors, normalize(torch.randn(COUNT, NUMBERS)).half()], dim=1)
     vectors[-COPIES:] = vectors[:COPIES]
     (folder / "pictures").symlink_to(starter.thumbnails)
     items = [
@@ -58,12 +63,13 @@ def timed(name: str) -> tuple[float, float]:
     """Seconds, from a collection that is embedded and no more, and peak memory."""
     with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
         studio = large(folder := Path(os.environ["CATFM_HOME"]))
-        finder, pictures = studio.finder(), studio.gallery.collection
+        finder, pictures = studio.finder("brushwork"), studio.gallery.collection
         query = EmbeddedInput("", pictures.stored_vectors[0].float(), pictures.picture(0))
 
         def score() -> object:
-            halves = finder.descriptor.halves({"siglip": pictures.stored_vectors})
-            return studio.scorer().score([""] * COUNT, halves, {f: units[:30] for f, units in halves.items()})
+            halves = {factor: finder.units(factor) for factor in ("content", "style")}
+            like = {factor: units[:30] for factor, units in halves.items()}
+            return studio.scorer("brushwork").score([""] * COUNT, halves, like)
 
         work = {
             "Groups": lambda: of_groups(pictures, "style", complete(group(finder))).save_html(
@@ -110,9 +116,10 @@ def audited(units: Tensor, labels: Sequence[str]) -> Figure:
     )
 
 
-def rightness(folder: Path) -> Figures:
-    data = import_vectors(folder / "siglip.npy", folder / TABLE, "siglip")
-    units, ids = normalize(catfm.load("siglip", "cpu").separate(data.vectors)[1]), data.ids("style")
+def rightness(source: str) -> Figures:
+    model = catfm.load("siglip", "cpu")
+    data = complete(read_source(source, model.encoder))
+    units, ids = complete(brushwork_of(model, source, data)), data.ids("style")
     yield from (grouped(units, ids, painters) for painters in (4, 10, int(ids.max()) + 1))
     yield audited(units, data.column("style"))
 
@@ -122,5 +129,5 @@ def measure() -> Figures:
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for name, (took, gb) in zip(names, pool.imap(timed, names), strict=True):
             yield Figure(f"{name}, {COUNT:,} pictures", f"{took:.0f} s, {gb:.2f} GB")
-    if folder := os.environ.get("CATFM_PAINTINGS"):
-        yield from rightness(Path(folder))
+    if source := os.environ.get("CATFM_PAINTINGS"):
+        yield from rightness(source)

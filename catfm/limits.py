@@ -3,8 +3,10 @@
 FACTORS = ("style", "content", "both")
 WORDS_PREFIX = "words:"
 STYLE_PREFIX = "style:"
-METHODS = ("combined", "catfm", "decoupler", "raw")
+METHODS = ("combined", "catfm", "decoupler", "raw", "brushwork")
 DEFAULT_METHOD = "catfm"
+# Brushwork for the style of pictures, where the encoder has it, and otherwise the flow.
+BEST_METHOD = "auto"
 
 MAX_PIXELS = 160_000_000
 MAX_BYTES = 200_000_000

@@ -15,14 +15,17 @@ from catfm.cli.typer_app import new_app, run
 from catfm.collection import Collection
 from catfm.collection.atlas import Painters
 from catfm.collection.preparing import prepare_views, view_files
-from catfm.devices import pick_device
+from catfm.devices import pick_device, quick_precision
 from catfm.encoders import Encoder
+from catfm.encoders.brushwork import Brush, parted, with_brushwork
+from catfm.encoders.encoder import PICTURE_BATCH
 from catfm.model.loading import load, raw_model
 from catfm.pictures.folders import list_pictures
 from catfm.progress import watch
 from catfm.search.scoring import UNRELATED
 from catfm.storage import write_json, write_tensors
 from catfm.storage.derived import locate
+from catfm.storage.eight_bits import packed
 from catfm.storage.locations import ASSETS
 from catfm.studio import Studio
 from catfm.studio.results import finish
@@ -31,6 +34,7 @@ from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 from training.datasets.starter import build_starter
 from training.evaluation.scorecard import read_sets, scorecard
+from training.methods.whitening import fit_projection
 
 EACH_SOURCE = 100
 app = new_app("Rebuild one of the bundled assets.")
@@ -52,7 +56,22 @@ def painters(
     movements = {entry.labels["style"]: entry.labels["movement"] for entry in list_pictures(source)}
     names, tensors = data.names("style"), {"vectors": data.vectors, "painter": data.ids("style")}
     about = {"names": names, "movements": [movements[name] for name in names]}
-    write_tensors(Painters.file(encoder), "vectors", encoder, tensors, **about)
+    write_tensors(Painters.file(encoder), "vectors", encoder, packed(tensors), **about)
+
+
+@app.command()
+def brushwork(
+    source: Annotated[Path, Argument(help="The paintings, with style labels.")], encoder: str = "siglip"
+) -> None:
+    """The projection of an encoder's middle layers."""
+    brush, entries = Brush(Encoder(encoder, pick_device())), list_pictures(source)
+    found, painters = [], sorted({entry.labels["style"] for entry in entries})
+    for start in range(0, len(entries), PICTURE_BATCH):
+        pixels = torch.stack([brush.pixels(entry.path) for entry in entries[start : start + PICTURE_BATCH]])
+        with torch.no_grad(), quick_precision(brush.device):
+            found.append(brush.read(pixels.to(brush.device))[1].cpu())
+    painter = torch.tensor([painters.index(entry.labels["style"]) for entry in entries])
+    fit_projection(torch.cat(found), painter).write(encoder)
 
 
 @app.command()
@@ -70,29 +89,27 @@ def unrelated(
             kinds.append(kind)
             keys = [(factor, entry.labels.get(factor, entry.path)) for factor in ("content", "style")]
             labels.append([numbers.setdefault(key, len(numbers)) for key in keys])
-    tensors = {
-        name: Encoder(name, pick_device()).embed(paths).half() for name in ("siglip", "clip", "dinov2")
-    }
-    write_tensors(
-        UNRELATED,
-        "vectors",
-        "siglip",
-        tensors | {"labels": torch.tensor(labels), "kinds": torch.tensor(kinds)},
-    )
+    tensors = {"labels": torch.tensor(labels), "kinds": torch.tensor(kinds)}
+    for name in ("siglip", "clip", "dinov2"):
+        encoder = Encoder(name, pick_device())
+        own, beside = parted(encoder, with_brushwork(encoder).embed(paths, quick=True))
+        tensors |= {name: own, **beside}
+    write_tensors(UNRELATED, "vectors", "siglip", packed(tensors))
 
 
 @app.command()
 def views() -> None:
-    """The bundled models' maps, the word lists' vectors and the starter pictures' DINOv2 vectors."""
+    """The bundled models' maps, the word lists' vectors, and the starter's DINOv2 vectors and brushwork."""
     derived, needed = ASSETS / "derived", set()
     derived.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
         for config in sorted(ASSETS.glob("models/*/config.json")):
             model = load(config.parent)
             watch(prepare_views(model))
-            dino = model.encoder.companion("dinov2")
-            Collection.starter().vectors(dino)
-            needed |= {*view_files(model), locate(Collection.starter().name_for(dino))}
+            needed |= {*view_files(model)}
+            for other in (model.encoder.companion("dinov2"), Brush(model.encoder)):
+                Collection.starter().vectors(other)
+                needed.add(locate(Collection.starter().name_for(other)))
         for path in needed:
             if path.parent != derived:
                 shutil.copy(path, derived)

@@ -20,7 +20,7 @@ from catfm.cli.search import (
     print_table,
 )
 from catfm.cli.typer_app import tell
-from catfm.limits import DEFAULT_METHOD
+from catfm.limits import BEST_METHOD
 from catfm.progress import watch
 
 
@@ -32,7 +32,7 @@ def group(
     table: CsvFlag = None,
     sheet: HtmlFlag = None,
     labels: Annotated[Path | None, Option(help="Also write the groups as a labels.csv, to index.")] = None,
-    method: MethodFlag = DEFAULT_METHOD,
+    method: MethodFlag = BEST_METHOD,
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
 ) -> None:
@@ -44,7 +44,7 @@ def group(
     sending, studio = Sending(table, sheet, labels), open_studio(model, device, collection)
     pictures = studio.gallery.collection
     sending.check(pictures.files)
-    found = watch(groups.group(studio.finder(method), by, count))
+    found = watch(groups.group(studio.finder(method, by), by, count))
     sending.save(lambda: of_groups(pictures, by, found))
     if labels:
         save_labels(pictures, by, found, labels)
@@ -74,7 +74,7 @@ def audit(
     as_json: JsonFlag = False,
     table: CsvFlag = None,
     sheet: HtmlFlag = None,
-    method: MethodFlag = DEFAULT_METHOD,
+    method: MethodFlag = BEST_METHOD,
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
 ) -> None:
@@ -85,7 +85,7 @@ def audit(
     sending, studio = Sending(table, sheet), open_studio(model, device, collection)
     pictures = studio.gallery.collection
     sending.check(pictures.files)
-    found = watch(auditing.audit(studio.finder(method), label))
+    found = watch(auditing.audit(studio.finder(method, auditing.judged_by(label)), label))
     sending.save(lambda: of_audit(pictures, found))
 
     def paths(rows: list[int]) -> list[str]:

@@ -12,7 +12,7 @@ from catfm.cli.flags import DeviceFlag, ModelFlag
 from catfm.cli.merge import OR_WORDS, as_input, open_studio
 from catfm.cli.typer_app import tell
 from catfm.errors import CatfmError
-from catfm.limits import DEFAULT_METHOD, METHODS
+from catfm.limits import BEST_METHOD, DEFAULT_METHOD, METHODS
 from catfm.progress import watch
 from catfm.storage.locations import expand
 
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 InFlag = Annotated[Path | None, Option("--in", help="A collection. By default, the starter one.")]
 ByFlag = Annotated[str, Option(help="style or content.")]
-MethodFlag = Annotated[str, Option(help=f"{', '.join(METHODS)}.")]
+MethodFlag = Annotated[
+    str, Option(help=f"{', '.join(METHODS)}, or {BEST_METHOD}: brushwork where it applies.")
+]
 JsonFlag = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 CsvFlag = Annotated[Path | None, Option("--csv", help="Also write the table to this file.")]
 HtmlFlag = Annotated[Path | None, Option("--html", help="Also write one page with thumbnails, to send on.")]
@@ -131,6 +133,7 @@ def search(
     """Find a collection's pictures with a like style, or a like content."""
     from catfm.decoupler.descriptions import Description
     from catfm.model.inputs import files_of, notes_on
+    from catfm.search.descriptors import chosen_method
     from catfm.search.search import Search, parse_filters
     from catfm.studio.findings import of_search
 
@@ -141,11 +144,17 @@ def search(
         sending.check(
             [*studio.gallery.collection.files, *(path for each in inputs for path in files_of(each))]
         )
-    descriptor = _descriptor(
-        studio.model, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment
-    )
     sources = studio.inputs.take(inputs)
     tell(notes_on(sources))
+    descriptor = _descriptor(
+        studio.model,
+        chosen_method(studio.model, method, by, sources),
+        style_descriptions,
+        content_descriptions,
+        endpoint,
+        endpoint_model,
+        alignment,
+    )
     finder, pictures = Search(studio.gallery, descriptor), studio.gallery.collection
     watch(finder.preparing())
     typed = Description(style_words, content_words)
@@ -247,8 +256,6 @@ def relations(
 ) -> None:
     """List the nearest of each style or artist of a collection, and draw their heat map."""
     from catfm.collection.relations import Relations
-    from catfm.search import Search
-    from catfm.search.descriptors import Descriptor
     from catfm.storage.outputs import check_outputs, check_target
 
     check_by(by)
@@ -257,7 +264,7 @@ def relations(
     studio = open_studio(model, device, collection)
     check_outputs([output], reads=studio.gallery.collection.files)
     labels = studio.gallery.collection.column(label)
-    finder = Search(studio.gallery, Descriptor(studio.model, method))
+    finder = studio.finder(method, by)
     watch(finder.preparing())
     related = Relations.of(finder.units(by), labels)
     if output:

@@ -17,6 +17,7 @@ from catfm.collection.gallery import Gallery, in_space
 from catfm.encoders import Encoder
 from catfm.storage import read_tensors
 from catfm.storage.derived import derived, digest, locate
+from catfm.storage.eight_bits import unpacked
 from catfm.storage.locations import ASSETS
 
 NEIGHBOURS = 5
@@ -41,7 +42,7 @@ class Painters:
     @classmethod
     def bundled(cls, encoder: str = "siglip") -> "Painters":
         tensors, header = read_tensors(cls.file(encoder), "vectors", encoder)
-        return cls(tensors["vectors"].float(), tensors["painter"], header["names"], header["movements"])
+        return cls(unpacked(tensors)["vectors"], tensors["painter"], header["names"], header["movements"])
 
     @classmethod
     def exist_for(cls, encoder: Encoder) -> bool:

@@ -6,10 +6,12 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import torch
 from PIL import Image
 from torch import Tensor
 
 from catfm.encoders import Encoder
+from catfm.encoders.brushwork import Brush, parted
 from catfm.encoders.thumbnails import cached_as, thumbnail_vectors
 from catfm.errors import CatfmError, printable
 from catfm.pictures import read_picture
@@ -100,10 +102,14 @@ class Collection:
         credits: Sequence[str] = (),
         sources: Sequence[Origin] = (),
     ) -> "Collection":
-        """The thumbnails must be in place. The index changes last, so a reader sees the old or the new."""
+        """The thumbnails must be in place. The index changes last, so a reader sees the old or the new.
+
+        The `vectors` may have their brushwork beside them.
+        """
         key = digest(encoder.identity, [(item.thumbnail, item.checksum or item.stamp) for item in items])
         vector_file = f"vectors-{key}.safetensors"
-        write_tensors(folder / vector_file, "vectors", encoder.name, {"vectors": vectors.half()})
+        own, brushwork = parted(encoder, vectors.half())
+        write_tensors(folder / vector_file, "vectors", encoder.name, {"vectors": own, **brushwork})
         index = {
             "name": printable(name),
             "encoder": encoder.name,
@@ -181,6 +187,14 @@ class Collection:
                 raise ValueError("its vectors do not fit the index")
         return vectors
 
+    def stored_brushwork(self, brush: Brush) -> Tensor:
+        """(n, k) float16. A picture that was indexed without it has zeros."""
+        path, none = self.folder / self.vector_file, torch.zeros(len(self), brush.spec.dim, dtype=torch.half)
+        if brush.base.identity != self.encoder_identity:
+            return none
+        found = read_tensors(path, "vectors", self.encoder)[0].get(brush.name, none)
+        return found if found.shape == none.shape and found.isfinite().all() else none
+
     def vectors(self, encoder: Encoder) -> Tensor:
         """(n, d) raw vectors in float16. For another encoder than its own, the thumbnails are embedded once."""
         return complete(self.embedding(encoder))
@@ -190,6 +204,11 @@ class Collection:
         if encoder.identity == self.encoder_identity:
             return self.stored_vectors
         thumbnails = [item.thumbnail for item in self.items]
+        if isinstance(encoder, Brush) and (stored := self.stored_brushwork(encoder)).any():
+            if rows := (~stored.any(dim=1)).nonzero()[:, 0].tolist():
+                lacking = [thumbnails[row] for row in rows]
+                stored[rows] = yield from thumbnail_vectors(encoder, self.folder, digest(lacking), lacking)
+            return stored
         return (yield from thumbnail_vectors(encoder, self.folder, self.vector_file, thumbnails))
 
     def name_for(self, encoder: Encoder) -> str:

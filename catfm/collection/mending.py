@@ -10,6 +10,7 @@ from torch import Tensor
 from catfm.collection.collection import SPARE_INDEX, THUMBNAIL_SIDE, Collection, Item
 from catfm.collection.reconciling import Row
 from catfm.encoders import Encoder
+from catfm.encoders.brushwork import Brush, with_brushwork
 from catfm.encoders.bulk import DECODE_SIDE, embed_files, key_of
 from catfm.errors import CatfmError, Damaged
 from catfm.pictures import is_cut_short, read_picture
@@ -24,7 +25,7 @@ JOURNAL = ".indexing"
 def mended(
     folder: Path, encoder: Encoder
 ) -> Generator[Progress, None, tuple[Collection | None, dict[str, Tensor]]]:
-    """The collection that is there, and by thumbnail, those of its vectors that are of use."""
+    """The collection that is there and, by thumbnail, its vectors that are of use, with their brushwork."""
 
     def put_aside(path: Path, then: str) -> Progress:
         return Progress(0, f"{path} was damaged, and is kept as {set_aside(path).name}. {then}", lasting=True)
@@ -52,6 +53,8 @@ def mended(
     except Damaged:
         vectors = ()
         yield put_aside(path, "The pictures are being embedded again.")
+    if isinstance(vectors, Tensor) and (brush := Brush.of(encoder)):
+        vectors = torch.cat([vectors, old.stored_brushwork(brush)], dim=1)
     return old, dict(zip((item.thumbnail for item in old.items), vectors, strict=False))
 
 
@@ -60,8 +63,8 @@ def filled(
 ) -> Generator[Progress, None, tuple[list[Row], Tensor, int, list[str]]]:
     """The rows that have a vector and a thumbnail, their vectors, how many are new, and why the others have none.
 
-    A picture whose original is out of reach is embedded from its thumbnail. One that was changed into something
-    unreadable stays as it was.
+    The vectors have their brushwork beside them. A picture whose original is out of reach is embedded from its
+    thumbnail. One that was changed into something unreadable stays as it was.
     """
     thumbnails = folder / THUMBNAILS
 
@@ -79,7 +82,7 @@ def filled(
                 _save_thumbnail(picture, thumbnails / names[key])
 
         have = {key: known[name] for key, name in names.items() if name in known}
-        done = yield from embed_files(encoder, entries, folder / JOURNAL, have, on_read)
+        done = yield from embed_files(with_brushwork(encoder), entries, folder / JOURNAL, have, on_read)
         made = {
             names[key]: vector for key, vector in zip(done.keys, done.vectors, strict=True) if key in names
         }

@@ -1,6 +1,6 @@
 """The encoders that CAtFM knows, and how each is loaded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,18 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Towers:
-    """A loaded encoder. `pixels` and `tokens` work on the CPU; the towers work on the device."""
+    """A loaded encoder. `pixels` and `tokens` work on the CPU; the towers work on the device.
+
+    `layered_tower` gives the pictures' vectors, and the patches that leave the layers asked for, counted from 1.
+    `shape` is then the picture tower's depth and width.
+    """
 
     pixels: Callable[[Image.Image], Tensor]
     picture_tower: Callable[[Tensor], Tensor]
     tokens: Callable[[list[str]], Tensor] | None = None
     text_tower: Callable[[Tensor], Tensor] | None = None
+    layered_tower: Callable[[Tensor, Sequence[int]], tuple[Tensor, list[Tensor]]] | None = None
+    shape: tuple[int, int] | None = None
 
 
 def _from_transformers(name: str, source: str, device: torch.device) -> tuple[Any, Callable[..., Tensor]]:
@@ -45,12 +51,23 @@ def _padded_tokens(source: str, length: int) -> Callable[[list[str]], Tensor]:
 
 def _load_siglip(source: str, device: torch.device) -> Towers:
     network, pixels = _from_transformers("SiglipModel", source, device)
+    vision, config = network.vision_model, network.config.vision_config
+
+    def layered_tower(batch: Tensor, layers: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
+        x, kept = vision.embeddings(batch), []
+        for number, layer in enumerate(vision.encoder.layers, 1):
+            x = layer(x, None)
+            kept += [x] * (number in layers)
+        return vision.head(vision.post_layernorm(x)), kept
+
     return Towers(
         pixels,
-        lambda batch: network.vision_model(pixel_values=batch).pooler_output,
+        lambda batch: vision(pixel_values=batch).pooler_output,
         # SigLIP pools its last position, so it was trained on, and needs, fully padded text.
         _padded_tokens(source, network.config.text_config.max_position_embeddings),
         lambda tokens: network.text_model(input_ids=tokens).pooler_output,
+        layered_tower,
+        (config.num_hidden_layers, config.hidden_size),
     )
 
 
@@ -96,7 +113,14 @@ def _load_clip(source: str, device: torch.device) -> Towers:
         x = network.transformer(x, attn_mask=network.attn_mask[:length, :length])
         return network.ln_final(x[torch.arange(len(x)), last]) @ network.text_projection
 
-    return Towers(preprocess, network.encode_image, open_clip.get_tokenizer(name), text_tower)
+    def layered_tower(batch: Tensor, layers: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
+        found = network.visual.forward_intermediates(batch, [n - 1 for n in layers], output_fmt="NLC")
+        return found["image_features"], found["image_intermediates"]
+
+    blocks = getattr(network.visual, "transformer", None)
+    shape = blocks and (blocks.layers, blocks.width)
+    tokens = open_clip.get_tokenizer(name)
+    return Towers(preprocess, network.encode_image, tokens, text_tower, layered_tower, shape)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import hashlib
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from PIL import Image
@@ -37,7 +37,7 @@ class EmbeddedInput:
     """An embedded input. One given in words has no picture, and only a file has a `checksum`.
 
     `picture` is a reduced and flattened copy of the `original`. A style of many pictures has its typical ones as
-    `members`, and the first as its `picture`.
+    `members`, the first as its `picture`, and its mean brushwork `beside` its vector.
     """
 
     name: str
@@ -47,6 +47,7 @@ class EmbeddedInput:
     original: PictureLike | None = None
     members: tuple["EmbeddedInput", ...] = ()
     notes: tuple[str, ...] = ()
+    beside: Mapping[str, Tensor] = field(default_factory=dict)
 
 
 Input = PictureLike | Words | EmbeddedInput
@@ -101,7 +102,8 @@ def _folder(given: object) -> Listing | None:
 
 def _of_style(style: Style, notes: tuple[str, ...]) -> EmbeddedInput:
     members = tuple(map(EmbeddedInput, style.names, style.vectors, style.pictures))
-    return EmbeddedInput("", style.vector, style.pictures[0], members=members, notes=notes)
+    beside = {name: rows.mean(dim=0) for name, rows in style.beside.items()}
+    return EmbeddedInput("", style.vector, style.pictures[0], members=members, notes=notes, beside=beside)
 
 
 def files_of(given: object) -> list[Path]:

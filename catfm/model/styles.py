@@ -3,8 +3,8 @@
 import io
 import os
 import re
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.encoders import Encoder
+from catfm.encoders.brushwork import BRUSHWORK, NUMBERS, parted, with_brushwork
 from catfm.encoders.bulk import embed_files
 from catfm.errors import CatfmError, printable
 from catfm.limits import STYLE_PREFIX
@@ -38,6 +39,7 @@ class Style:
     """`vector` (d,) is the mean raw vector of `count` pictures, so it serves every model of its encoder.
 
     `names` and `vectors` are those of `MOST_KEPT` of them at most. The first are the typical `pictures`.
+    `beside` has their brushwork, under its `Brush`'s name.
     """
 
     encoder: str
@@ -47,14 +49,15 @@ class Style:
     names: tuple[str, ...]
     vectors: Tensor
     pictures: tuple[Image.Image, ...]
+    beside: Mapping[str, Tensor] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Model, entries: Sequence[Entry]) -> Generator[Progress, None, "Style"]:
         journal = cache() / "embedded" / digest(str(entries[0].path.absolute().parent))
-        done = (yield from embed_files(model.encoder, entries, journal)).checked()
+        done = (yield from embed_files(with_brushwork(model.encoder), entries, journal)).checked()
         yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in done.skipped)
         kept = torch.linspace(0, len(done.entries) - 1, min(MOST_KEPT, len(done.entries))).round().long()
-        vectors = done.vectors[kept].float()
+        vectors, beside = parted(model.encoder, done.vectors[kept].float())
         typical = _typical(model, vectors)
         order = typical + sorted(set(range(len(kept))) - set(typical))
         paths = [done.entries[row].path for row in kept[order]]
@@ -62,7 +65,7 @@ class Style:
         for picture in pictures:
             picture.thumbnail((SIDE, SIDE))
         names = tuple(printable(path.name) for path in paths)
-        mean = done.vectors.mean(dim=0, dtype=torch.float32)
+        mean = parted(model.encoder, done.vectors)[0].mean(dim=0, dtype=torch.float32)
         return cls(
             model.encoder.name,
             model.encoder.identity,
@@ -71,6 +74,7 @@ class Style:
             names,
             vectors[order],
             pictures,
+            {name: rows[order] for name, rows in beside.items()},
         )
 
     @classmethod
@@ -85,14 +89,16 @@ class Style:
             )
             names = tuple(map(printable, header["names"]))
             fits = vectors.shape == (len(names), len(vector)) and 0 < len(pictures) <= len(names)
-            if not fits or not (vector.isfinite().all() and vectors.isfinite().all()):
+            key = header["encoder"] + BRUSHWORK
+            beside = {key: tensors[key].float().view(len(names), NUMBERS)} if key in tensors else {}
+            if not fits or not all(part.isfinite().all() for part in (vector, vectors, *beside.values())):
                 raise ValueError("its parts do not fit together")
-            return cls(
-                header["encoder"], header["identity"], int(header["count"]), vector, names, vectors, pictures
-            )
+            about = header["encoder"], header["identity"], int(header["count"])
+            return cls(*about, vector, names, vectors, pictures, beside)
 
     def write(self, path: Path) -> Path:
         tensors = {"vector": self.vector, "vectors": self.vectors.half()}
+        tensors |= {name: rows.half() for name, rows in self.beside.items()}
         for number, picture in enumerate(self.pictures):
             picture.save(file := io.BytesIO(), "WEBP", quality=90)
             tensors[f"picture {number}"] = torch.frombuffer(bytearray(file.getvalue()), dtype=torch.uint8)
@@ -109,9 +115,9 @@ class Style:
         """For another encoder than its own, only the typical pictures are left."""
         if self.suits(encoder):
             return self
-        vectors = encoder.embed(self.pictures)
+        vectors, beside = parted(encoder, with_brushwork(encoder).embed(self.pictures))
         style = replace(self, encoder=encoder.name, identity=encoder.identity, vector=vectors.mean(dim=0))
-        return replace(style, names=self.names[: len(vectors)], vectors=vectors)
+        return replace(style, names=self.names[: len(vectors)], vectors=vectors, beside=beside)
 
     def loss(self, name: str, used: int) -> tuple[str, ...]:
         """What to say when only so many of its pictures can be `used`."""

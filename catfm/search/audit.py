@@ -42,14 +42,18 @@ class Audit:
     duplicates: list[list[int]]
 
 
+def judged_by(label: str | None) -> str:
+    return "content" if label == "content" else "style"
+
+
 def audit(finder: Search, label: str | None = None) -> Generator[Progress, None, Audit]:
-    """Of the column `label`: by default "style", if there is one. The column "content" is judged by content."""
+    """Of the column `label`: by default "style", if there is one."""
     collection = finder.gallery.collection
     column = label or "style"
     labels = (
         collection.column(column) if label or column in collection.label_names else [""] * len(collection)
     )
-    yield from finder.preparing()
+    yield from collection.embedding(finder.gallery.model.encoder)
     duplicates = yield from Copies(finder.gallery).sets()
     # A copy must not vouch for its own label.
     first = {row: next(r for r in rows if labels[r] == labels[row]) for rows in duplicates for row in rows}
@@ -62,8 +66,9 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
     if others := sum(name not in judged for name in labels):
         said = f"{others:,} works were not judged: they have no {column}, or one with under {FEWEST_WORKS} works."
         yield Progress(1, said, lasting=True)
+    yield from finder.preparing()
     yield Progress(1, "Judging the labels")
-    units = finder.units("content" if column == "content" else "style")
+    units = finder.units(judged_by(column))
     found = doubts(units, [name * (name in judged) for name in works])
     copies: dict[int, list[int]] = {}
     for row, original in first.items():

@@ -1,4 +1,4 @@
-"""Style and content descriptors for search and scoring: by the flow, by StyleDecoupler, by both, or raw."""
+"""Style and content descriptors for search and scoring: by the flow, with brushwork, by StyleDecoupler, or raw."""
 
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
@@ -11,9 +11,10 @@ from torch.nn.functional import normalize
 from catfm.decoupler import StyleDecoupler, combine
 from catfm.decoupler.alignment import Alignment, bundled_alignment
 from catfm.decoupler.descriptions import Columns, Describer, Description
+from catfm.encoders.brushwork import NUMBERS, Brush
 from catfm.encoders.bulk import embed_files
 from catfm.errors import CatfmError
-from catfm.limits import DEFAULT_METHOD, METHODS
+from catfm.limits import BEST_METHOD, DEFAULT_METHOD, METHODS
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.folders import Entry
@@ -23,11 +24,22 @@ Halves = dict[str, Tensor]
 """Unit vectors (n, d) under "content" and "style"."""
 
 HALVES = ("content", "style")
+# Beside a unit style vector, most of which all pictures share.
+BRUSHWORK_LENGTH = 0.5
 
 
 def joined(first: Tensor, second: Tensor) -> Tensor:
     """Unit vectors whose cosines are the mean of the two descriptors' cosines."""
     return normalize(torch.cat([normalize(first), normalize(second)], dim=1))
+
+
+def chosen_method(model: Model, method: str, by: str = "style", queries: Sequence[EmbeddedInput] = ()) -> str:
+    """One of `METHODS` for `BEST_METHOD`. Brushwork knows nothing of subjects or of words, which get the flow."""
+    if method not in (BEST_METHOD, "brushwork"):
+        return method
+    if by != "style" or (queries and not any(query.picture for query in queries)):
+        return DEFAULT_METHOD
+    return "brushwork" if method == "brushwork" or Brush.of(model.encoder) else DEFAULT_METHOD
 
 
 class Descriptor:
@@ -40,8 +52,8 @@ class Descriptor:
         describer: Describer | None = None,
         alignment: Path | None = None,
     ) -> None:
-        if method not in METHODS:
-            raise CatfmError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
+        if (method := chosen_method(model, method)) not in METHODS:
+            raise CatfmError(f"method must be one of {', '.join(METHODS)} or {BEST_METHOD}, not {method!r}.")
         self.model, self.method, self.describer = model, method, describer
         self.decoupler: StyleDecoupler | None = None
         names = [] if method == "decoupler" else [model.encoder.name]
@@ -56,6 +68,14 @@ class Descriptor:
                 f"Descriptions and alignments are StyleDecoupler's. Use decoupler or combined, not {method}."
             )
         self.encoders = {name: model.encoder.companion(name) for name in names}
+        self.brush = Brush.of(model.encoder) if method == "brushwork" else None
+        if self.brush:
+            self.encoders[self.brush.name] = self.brush
+        elif method == "brushwork":
+            raise CatfmError(
+                f"Brushwork needs SigLIP B/16 or CLIP ViT-L/14, and {model.name} has another encoder. "
+                f"Use the method {DEFAULT_METHOD}."
+            )
         self.key += [encoder.identity for encoder in self.encoders.values()]
 
     def halves(self, raw: Mapping[str, Tensor], descriptions: Sequence[Description] = ()) -> Halves:
@@ -63,7 +83,8 @@ class Descriptor:
         decoupled = None
         if self.decoupler:
             decoupled = self.decoupler.separate(raw[self.decoupler.encoder.name], raw["dinov2"], descriptions)
-        return self._with_flow(raw.get(self.model.encoder.name), decoupled)
+        halves = self._with_flow(raw.get(self.model.encoder.name), decoupled)
+        return self._with_brushwork(halves, raw[self.brush.name]) if self.brush else halves
 
     def of_sources(self, sources: Sequence[EmbeddedInput], typed: Description | None = None) -> Halves:
         """For a studio's inputs, pictures or words. What is `typed` takes the place of the describer's words."""
@@ -106,13 +127,12 @@ class Descriptor:
 
     def _of_picture(self, source: EmbeddedInput, typed: Description | None) -> Halves:
         assert source.picture
-        if source.members and self.decoupler:  # A mean vector has no DINOv2 vector, and no description.
+        known = {self.model.encoder.name: source.vector, **source.beside}
+        if source.members and not set(self.encoders) <= set(known):
             halves = self.of_sources(source.members, typed)
             return {factor: normalize(units.mean(dim=0, keepdim=True)) for factor, units in halves.items()}
         raw = {
-            name: source.vector[None]
-            if encoder is self.model.encoder
-            else encoder.embed_whole(source.picture)[None]
+            name: (known[name] if name in known else encoder.embed_whole(source.picture))[None]
             for name, encoder in self.encoders.items()
         }
         description = self.describer(source.picture, {}) if self.describer else Description()
@@ -134,7 +154,12 @@ class Descriptor:
                 text,
                 combine(text, source.vector[None] if self.decoupler.encoder is self.model.encoder else text),
             )
-        return self._with_flow(source.vector[None], decoupled)
+        halves = self._with_flow(source.vector[None], decoupled)
+        return self._with_brushwork(halves, torch.zeros(1, NUMBERS)) if self.brush else halves
+
+    def _with_brushwork(self, halves: Halves, brushwork: Tensor) -> Halves:
+        both = torch.cat([halves["style"], BRUSHWORK_LENGTH * brushwork.float()], dim=1)
+        return halves | {"style": normalize(both)}
 
     def _with_flow(self, vectors: Tensor | None, decoupled: tuple[Tensor, Tensor] | None) -> Halves:
         if self.method == "decoupler":

@@ -54,12 +54,13 @@ def _references(
         known, parts = [(str(entry.path), entry.path) for entry in read], [halves]
     for path in filter(None, (style_file(entry.path) for entry in entries)):
         style = Style.read(path).seen_by(descriptor.model.encoder)
-        if descriptor.decoupler:
+        raw = {style.encoder: style.vectors, **style.beside}
+        if not set(descriptor.encoders) <= set(raw):
             parts.append(
                 descriptor.of_sources(list(map(EmbeddedInput, style.names, style.vectors, style.pictures)))
             )
         else:
-            parts.append(descriptor.halves({style.encoder: style.vectors}))
+            parts.append(descriptor.halves(raw))
         name, used = style_name(path), len(parts[-1]["style"])
         pictures = [*style.pictures, *[None] * used]
         known += [

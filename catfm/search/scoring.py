@@ -11,6 +11,7 @@ from torch.nn.functional import one_hot
 from catfm.collection import Collection
 from catfm.search.descriptors import HALVES, Descriptor, Halves
 from catfm.storage import read_tensors
+from catfm.storage.eight_bits import unpacked
 from catfm.storage.locations import ASSETS
 
 UNRELATED = ASSETS / "unrelated.safetensors"
@@ -87,7 +88,7 @@ class Scorer:
     def sample(self) -> Sample:
         """A bundled one or, for an encoder that it lacks, the starter collection."""
         encoders = self.descriptor.encoders
-        stored = read_tensors(UNRELATED, "vectors", "siglip")[0]
+        stored = unpacked(read_tensors(UNRELATED, "vectors", "siglip")[0])
         if all(encoder.identity in stored for encoder in encoders.values()):
             halves = self.descriptor.halves({name: stored[name] for name in encoders})
             return Sample(halves, stored["labels"], stored["kinds"])

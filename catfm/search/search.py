@@ -14,7 +14,7 @@ from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.labels import tidy
 from catfm.progress import Progress, complete
 from catfm.search.copies import Copies
-from catfm.search.descriptors import HALVES, Descriptor, Halves
+from catfm.search.descriptors import HALVES, Descriptor, Halves, chosen_method
 from catfm.storage.derived import digest, recall, remember
 
 
@@ -28,7 +28,7 @@ class Search:
     def preparing(self) -> Generator[Progress, None, None]:
         """The first search's work, with its progress: other encoders' vectors, and descriptions."""
         collection, descriptor = self.gallery.collection, self.descriptor
-        if not descriptor.decoupler:
+        if len(descriptor.encoders) == 1:
             yield from collection.embedding(descriptor.model.encoder)
             return
         if self._units:
@@ -62,7 +62,7 @@ class Search:
         """(n, d) unit vectors in float16, by "style" or "content"."""
         if by not in HALVES:
             raise CatfmError(f"Search by style or by content, not by {by!r}.")
-        if not self.descriptor.decoupler:
+        if len(self.descriptor.encoders) == 1:
             return self.gallery.units("raw" if self.descriptor.method == "raw" else by)
         complete(self.preparing())
         assert self._units
@@ -87,6 +87,10 @@ class Search:
         count = whole_number("The number of results", count, 1, 10**9)
         if not queries:
             raise CatfmError("There is nothing to search for. Give a picture or some words.")
+        model, method = self.descriptor.model, self.descriptor.method
+        if (instead := chosen_method(model, method, by, queries)) != method:
+            plain = Search(self.gallery, Descriptor(model, instead))
+            return plain.find(queries, by, count, typed, fold=fold, others=others, where=where)
         units, rows = self.units(by), self._rows(where or {})
         query = self.descriptor.of_sources(queries, typed)[by].mean(dim=0)
         copies, found = Copies(self.gallery), list[Neighbour]()

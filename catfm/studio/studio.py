@@ -32,7 +32,7 @@ from catfm.model.inputs import EmbeddedInput, Input, InputCache, notes_on
 from catfm.model.words import Vocabulary
 from catfm.progress import Progress, relay
 from catfm.search import Search
-from catfm.search.descriptors import Descriptor
+from catfm.search.descriptors import Descriptor, chosen_method
 from catfm.search.scoring import Scorer
 from catfm.studio.results import Outcome, Panel
 
@@ -69,8 +69,11 @@ class Studio:
         factors = ("content", "style") if self.model.encoder.spec.reads_text else ()
         return {factor: Vocabulary(self.model, factor) for factor in factors}
 
-    def finder(self, method: str = DEFAULT_METHOD) -> Search:
-        if method not in self._finders:
+    def finder(
+        self, method: str = DEFAULT_METHOD, by: str = "style", queries: Sequence[EmbeddedInput] = ()
+    ) -> Search:
+        """`by` and the `queries` to come spare a collection's brushwork where it would not be used."""
+        if (method := chosen_method(self.model, method, by, queries)) not in self._finders:
             self._finders[method] = Search(self.gallery, Descriptor(self.model, method))
         return self._finders[method]
 

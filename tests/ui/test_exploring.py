@@ -120,7 +120,7 @@ def test_search(user, tmp_path):
     Image.fromarray(skimage.data.horse()).save(tmp_path / "horse.png")
     user("#search-pictures [data-do=clear]").click()
     user.upload("search-pictures", tmp_path / "horse.png")
-    user("#search-method").get_by_text("CAtFM").click()
+    user("#search-method").get_by_text("The flow").click()
     user("#search-start").click()
     expect(user.result("search")).to_contain_text("Nothing in the collection is close")
 

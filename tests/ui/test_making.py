@@ -148,9 +148,9 @@ def test_compare_keeps_every_column_and_marks_the_best(user):
         cells[0]: [int(cell.strip("%")) for cell in cells[1:]]
         for cells in (row.locator("td").all_inner_texts() for row in table.all())
     }
-    assert list(rows) == ["CAtFM", "No contrastive loss", "Linear map", "No model"]
-    assert rows["CAtFM"][2] < rows["No model"][2]
-    assert rows["CAtFM"][0] > rows["No model"][0]
+    assert list(rows) == ["Our flow", "No contrastive loss", "Linear map", "No model"]
+    assert rows["Our flow"][2] < rows["No model"][2]
+    assert rows["Our flow"][0] > rows["No model"][0]
     for column, best in enumerate((max, max, min)):
         marked = table.locator(f"td:nth-child({column + 2}) mark").first.inner_text()
         assert marked == f"{best(figures[column] for figures in rows.values())}%"

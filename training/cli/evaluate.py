@@ -14,7 +14,8 @@ from training.cli.flags import SeedFlag, SetFlag, StepsFlag
 from training.cli.launch import launch
 
 METHODS = (
-    "Models, raw, raw:ENCODER, decoupler, decoupler-ablation, combined, .npy or .npz files, or module:Class."
+    "Models, raw, raw:ENCODER, decoupler, decoupler-ablation, combined, brushwork, .npy or .npz files, "
+    "or module:Class."
 )
 
 

@@ -18,7 +18,7 @@ from catfm.model import Model
 from catfm.model.loading import load, raw_model
 from catfm.plugins import is_code
 from catfm.progress import Progress, part_of
-from catfm.search.descriptors import joined
+from catfm.search.descriptors import Descriptor, joined
 from catfm.storage.locations import expand
 from training.datasets.sets import VectorSet, set_encoder, set_width
 from training.datasets.sources import is_set, read_source
@@ -31,6 +31,8 @@ Samples = dict[str, tuple[Tensor, list[str]]]
 """For each factor, the unit vectors on its map, and their labels."""
 
 DECOUPLED = ("decoupler", "decoupler-ablation", "combined")
+# These work in the space of the first method that they are compared with, and need the pictures.
+OF_PICTURES = (*DECOUPLED, "brushwork")
 
 
 @dataclass
@@ -58,8 +60,7 @@ class Comparison:
     def run(self, names: Sequence[str]) -> Generator[Progress, None, Report]:
         """The raw encoder of each method is scored too, and comes first."""
         named = [name for name in dict.fromkeys(names) if not _is_outside(name)]
-        models = {name: self._model(name) for name in named if name not in DECOUPLED}
-        # StyleDecoupler works in the space of the first method that it is compared with.
+        models = {name: self._model(name) for name in named if name not in OF_PICTURES}
         self.alignment = self.alignment or bundled_alignment(
             next((m.config.encoder for m in models.values()), "")
         )
@@ -71,6 +72,10 @@ class Comparison:
         if decoupled and is_set(Path(self.source)):
             raise CatfmError(
                 "StyleDecoupler needs DINOv2's vectors too. Give --data the pictures, not a set."
+            )
+        if "brushwork" in names and is_set(Path(self.source)):
+            raise CatfmError(
+                "Brushwork is not in a set's vectors. Give --data the pictures, or their collection."
             )
         for name in dict.fromkeys(encoders + ["dinov2"] * decoupled):
             yield from self._read(name)
@@ -106,9 +111,10 @@ class Comparison:
             if is_set(Path(self.source)) and encoder == self._own_encoder():
                 return raw_model(encoder, self.device, set_width(Path(self.source)))
             return raw_model(encoder, self.device)
-        if name in DECOUPLED:
-            encoder = self._aligned().encoder
-            return load(encoder, self.device) if name == "combined" else raw_model(encoder, self.device)
+        if name in OF_PICTURES:
+            return (load if name in ("combined", "brushwork") else raw_model)(
+                self._aligned().encoder, self.device
+            )
         return load(name, self.device)
 
     def _read(self, name: str) -> Generator[Progress, None, None]:
@@ -124,6 +130,9 @@ class Comparison:
         samples = {}
         if model is None:
             found = [by_class(name, bench.data) if is_class(name) else from_file(expand(name), bench.data)]
+        elif name == "brushwork":
+            style = yield from brushwork_of(model, self.source, bench.data)
+            found = [Described(name, {"style": style}, own_space=False)]
         elif name in DECOUPLED:
             found = self._decoupled(name, model, bench.data)
         else:
@@ -150,6 +159,14 @@ class Comparison:
             yield Described("combined", {factor: joined(a, b) for factor, a, b in both}, own_space=False)
         else:
             yield Described("StyleDecoupler", dict(zip(("content", "style"), halves, strict=True)))
+
+
+def brushwork_of(model: Model, source: str, data: VectorSet) -> Generator[Progress, None, Tensor]:
+    """What a search by brushwork compares, for the `source` of which `data` is the set."""
+    descriptor = Descriptor(model, "brushwork")
+    assert descriptor.brush
+    brushwork = yield from read_source(source, descriptor.brush)
+    return descriptor.halves({data.encoder: data.vectors, brushwork.encoder: brushwork.vectors})["style"]
 
 
 def _is_raw(name: str) -> bool:

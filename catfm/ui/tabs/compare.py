@@ -31,8 +31,8 @@ EXAMPLES = [
     Example("Astronaut in pencil", [["astronaut, photograph"], ["flower, pencil"]]),
 ]
 TITLES = {
-    "siglip": "CAtFM",
-    "clip": "CAtFM",
+    "siglip": "Our flow",
+    "clip": "Our flow",
     "siglip-scflow": "No contrastive loss",
     "clip-scflow": "No contrastive loss",
     "scflow": "SCFlow (the authors')",

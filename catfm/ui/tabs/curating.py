@@ -5,9 +5,10 @@ from typing import Any
 
 import gradio as gr
 
+from catfm.limits import BEST_METHOD
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress, result_of
-from catfm.search.audit import Audit, audit
+from catfm.search.audit import Audit, audit, judged_by
 from catfm.search.groups import Group, group
 from catfm.studio import Studio
 from catfm.studio.findings import of_audit, of_groups, save_labels
@@ -22,11 +23,11 @@ ONLY_DUPLICATES = "Only duplicates"
 
 
 def grouping(studio: Studio, by: str, count: int | None) -> Iterator[Progress | list[Group]]:
-    yield (yield from group(studio.finder(), by, count))
+    yield (yield from group(studio.finder(BEST_METHOD, by), by, count))
 
 
 def auditing(studio: Studio, label: str | None) -> Iterator[Progress | Audit]:
-    yield (yield from audit(studio.finder(), label))
+    yield (yield from audit(studio.finder(BEST_METHOD, judged_by(label)), label))
 
 
 class Curating:

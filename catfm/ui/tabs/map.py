@@ -10,7 +10,7 @@ import gradio as gr
 
 from catfm.collection.atlas import is_fitted
 from catfm.errors import CatfmError
-from catfm.limits import MAX_WORDS
+from catfm.limits import BEST_METHOD, MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
 from catfm.progress import Progress, complete, result_of
 from catfm.search.groups import Group, group
@@ -156,7 +156,8 @@ class MapTab:
         """Those last found in the Collection tab, or else the map's own."""
         if visit.groups and visit.groups[0] == self.bench.revision:
             return visit.groups[1]
-        return complete(group(self.bench.studio.finder(), "content" if space == "content" else "style"))
+        by = "content" if space == "content" else "style"
+        return complete(group(self.bench.studio.finder(BEST_METHOD, by), by))
 
     def _search(self, values: Values, typed: str | None) -> Work:
         if not (words := (typed or "").strip()):

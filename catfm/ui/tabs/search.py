@@ -9,7 +9,7 @@ import gradio as gr
 from catfm.collection.gallery import Neighbour
 from catfm.decoupler.descriptions import Description
 from catfm.errors import CatfmError, whole_number
-from catfm.limits import DEFAULT_METHOD, MAX_REFERENCES, MAX_WORDS
+from catfm.limits import BEST_METHOD, MAX_REFERENCES, MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
 from catfm.progress import Progress, result_of
 from catfm.search.scoring import Scale
@@ -34,15 +34,17 @@ EXAMPLES = [
 ]
 MOST_RESULTS = 200
 METHOD_CHOICES = [
-    ("CAtFM", "catfm"),
+    ("Automatic", BEST_METHOD),
+    ("Brushwork", "brushwork"),
+    ("The flow", "catfm"),
     ("StyleDecoupler", "decoupler"),
-    ("Both together", "combined"),
+    ("The flow and StyleDecoupler", "combined"),
     ("Raw encoder", "raw"),
 ]
 
 
 def method_choice(name: str) -> gr.Radio:
-    return gr.Radio(METHOD_CHOICES, value=DEFAULT_METHOD, label="Method", elem_id=f"{name}-method")
+    return gr.Radio(METHOD_CHOICES, value=BEST_METHOD, label="Method", elem_id=f"{name}-method")
 
 
 def find(
@@ -55,10 +57,12 @@ def find(
     narrowing: dict[str, Any] | None = None,
 ) -> Iterator[Progress | tuple[list[Neighbour], Scale]]:
     yield Progress(0, "Reading the query")
-    sources, finder = studio.inputs.take(queries), studio.finder(method)
+    sources = studio.inputs.take(queries)
+    finder = studio.finder(method, by, sources)
     yield from (Progress(0, note, lasting=True) for note in notes_on(sources))
     yield from finder.preparing()
-    yield finder.find(sources, by, count, typed, **narrowing or {}), studio.scorer(method).scale(by)
+    hits = finder.find(sources, by, count, typed, **narrowing or {})
+    yield hits, studio.scorer(finder.descriptor.method).scale(by)
 
 
 class SearchTab:

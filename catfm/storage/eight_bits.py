@@ -1,0 +1,28 @@
+"""Bundled matrices in a byte a number, which keeps the wheel small. Each column has its own range."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+RANGE = " range"
+
+
+def packed(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """What is not a matrix of floats stays as it is."""
+    found = dict(tensors)
+    for name, tensor in tensors.items():
+        if tensor.is_floating_point() and tensor.ndim == 2:
+            low, high = tensor.float().aminmax(dim=0)
+            step = (high - low).clamp_min(1e-12) / 255
+            found[name] = ((tensor - low) / step).round().to(torch.uint8)
+            found[name + RANGE] = torch.stack([low, step])
+    return found
+
+
+def unpacked(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    found = dict(tensors)
+    for name in (name for name in tensors if name + RANGE in tensors):
+        low, step = found.pop(name + RANGE)
+        found[name] = low + step * tensors[name]
+    return found
