@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -73,9 +73,7 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
     copies: dict[int, list[int]] = {}
     for row, original in first.items():
         copies.setdefault(original, []).append(row)
-    listed = [
-        Doubt(**vars(each) | {"row": row}) for each in found for row in copies.get(each.row, [each.row])
-    ]
+    listed = [replace(each, row=row) for each in found for row in copies.get(each.row, [each.row])]
     return Audit(listed, duplicates)
 
 

@@ -90,7 +90,7 @@ def _aligned(first: Miniature, second: Miniature) -> tuple[Miniature, Miniature]
     b, warp = _scaled(other, scale), np.array([[1, 0, x], [0, 1, y]], np.float32)
     with suppress(cv2.error):  # It does not converge on blank or unlike pictures.
         until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3
-        warp = cv2.findTransformECC(b, grey, warp.copy(), cv2.MOTION_AFFINE, until)[1]
+        warp[:] = cv2.findTransformECC(b, grey, warp.copy(), cv2.MOTION_AFFINE, until)[1]
     warp[:, 2] *= 2
     return _scaled(second, 2 * scale), warp
 
