@@ -94,8 +94,8 @@ def test_pictures_get_brushwork_and_words_and_subjects_the_flow(run):
     def found(query, *flags):
         return json.loads(run("catfm", "search", query, "-k", 5, "--json", *flags)[1])
 
-    cat, brushwork = starter("cat", "stipple"), ("--method", "brushwork")
-    assert {hit["labels"]["style"] for hit in found(cat, *brushwork)} == {"stipple"}
+    cat, brushwork = starter("cat", "stained glass"), ("--method", "brushwork")
+    assert {hit["labels"]["style"] for hit in found(cat, *brushwork)} == {"stained glass"}
     assert found(cat, "--method", "auto") == found(cat, *brushwork) != found(cat)
     assert found("words:a pencil sketch", *brushwork) == found("words:a pencil sketch")
     assert found(cat, "--by", "content", *brushwork) == found(cat, "--by", "content")
@@ -106,9 +106,12 @@ def test_a_saved_style_keeps_it_and_one_without_it_still_searches(studio, tmp_pa
     (source,) = studio.inputs.take([folder])
     hits = studio.finder("brushwork").find([source], count=4)
     assert (list(source.beside), len(passes)) == ([brush.name], 2)
-    assert not Style.read(STORED / "woodcuts.catfm-style").beside
-    hits += studio.finder("brushwork").find(studio.inputs.take([STORED / "woodcuts.catfm-style"]), count=4)
     assert {studio.gallery.collection.items[hit.row].labels["style"] for hit in hits} == {"woodcut"}
+
+    assert not Style.read(STORED / "woodcuts.catfm-style").beside
+    hits = studio.finder("brushwork").find(studio.inputs.take([STORED / "woodcuts.catfm-style"]), count=2)
+    names = {Path(studio.gallery.collection.items[hit.row].path).stem for hit in hits}
+    assert names == {"cat-woodcut", "temple-woodcut"}
 
 
 def test_another_encoder_is_refused_or_gets_the_flow():

@@ -111,7 +111,7 @@ def test_search(user, tmp_path):
     user.open("Search")
     user("#search-pictures .words").fill("a cup of coffee")  # The rocket is still there, and must not count.
     user("#search-advanced button").first.click()
-    user("#search-method").get_by_text("StyleDecoupler").click()
+    user("#search-method").get_by_text("StyleDecoupler", exact=True).click()
     user("#search-start").click()
     expect(user.result("search", ".tile").nth(4)).to_contain_text("coffee")
     found = rows_of(user.download(user.result("search", "a:visible").first))
@@ -120,7 +120,7 @@ def test_search(user, tmp_path):
     Image.fromarray(skimage.data.horse()).save(tmp_path / "horse.png")
     user("#search-pictures [data-do=clear]").click()
     user.upload("search-pictures", tmp_path / "horse.png")
-    user("#search-method").get_by_text("The flow").click()
+    user("#search-method").get_by_text("The flow", exact=True).click()
     user("#search-start").click()
     expect(user.result("search")).to_contain_text("Nothing in the collection is close")
 

@@ -47,6 +47,10 @@ def is_set(path: Path) -> bool:
     return path.suffix.lower() in SET_SUFFIXES
 
 
+def holds_only_vectors(source: str) -> bool:
+    return source.partition(":")[0] in ("bundled", "prompts", "scflow") or is_set(Path(source))
+
+
 def read_source(
     source: str, encoder: Encoder, rounds: int = Recipe.prompt_rounds, processes: Processes | None = None
 ) -> Generator[Progress, None, VectorSet]:

@@ -21,7 +21,7 @@ from catfm.progress import Progress, part_of
 from catfm.search.descriptors import Descriptor, joined
 from catfm.storage.locations import expand
 from training.datasets.sets import VectorSet, set_encoder, set_width
-from training.datasets.sources import is_set, read_source
+from training.datasets.sources import holds_only_vectors, is_set, read_source
 from training.evaluation.methods import Described, by_class, describing, from_file, scoring, table_2
 from training.evaluation.protocols import Bench, Protocol
 from training.evaluation.report import Points, Report
@@ -69,11 +69,11 @@ class Comparison:
             self._own_encoder()
         ]
         decoupled = any(name in DECOUPLED for name in names)
-        if decoupled and is_set(Path(self.source)):
+        if decoupled and holds_only_vectors(self.source):
             raise CatfmError(
                 "StyleDecoupler needs DINOv2's vectors too. Give --data the pictures, not a set."
             )
-        if "brushwork" in names and is_set(Path(self.source)):
+        if "brushwork" in names and holds_only_vectors(self.source):
             raise CatfmError(
                 "Brushwork is not in a set's vectors. Give --data the pictures, or their collection."
             )

@@ -80,6 +80,7 @@ class SearchTab:
                     label="Search by",
                     elem_id="search-by",
                 )
+                start = start_button("Search", "search")
                 self.where = gr.Textbox(
                     label="Only with the label",
                     placeholder="style=woodcut",
@@ -88,7 +89,6 @@ class SearchTab:
                     elem_id="search-where",
                 )
                 self.others = gr.Checkbox(label="Leave out the picture itself", container=False)
-                start = start_button("Search", "search")
                 with gr.Accordion("Advanced settings", open=False, elem_id="search-advanced"):
                     self.method = method_choice("search")
                     self.fold = gr.Checkbox(True, label="Fold near-duplicates into one result")
