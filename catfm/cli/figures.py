@@ -64,7 +64,7 @@ def compare(
     names = model or [first.model.name, *comparing.rivals(first.model)][:MAX_COMPARED]
     check_files(
         first,
-        [*given, *(file for name in names for file in files_of(name))],
+        [*given, *(file for name in names for file in files_of(name) if file.is_file())],
         output,
         [path],
         vectors,
