@@ -67,7 +67,8 @@ def timed(name: str) -> tuple[float, float]:
         query = EmbeddedInput("", pictures.stored_vectors[0].float(), pictures.picture(0))
 
         def score() -> object:
-            halves = {factor: finder.units(factor) for factor in ("content", "style")}
+            raw = {name: pictures.vectors(encoder) for name, encoder in finder.descriptor.encoders.items()}
+            halves = finder.descriptor.halves(raw)
             like = {factor: units[:30] for factor, units in halves.items()}
             return studio.scorer("brushwork").score([""] * COUNT, halves, like)
 
