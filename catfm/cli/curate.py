@@ -115,5 +115,6 @@ def audit(
     )
     print_table(["doubt", "path", "label", "suggested", "most like"], lines)
     print()
-    print_table(["duplicates"], ([", ".join(map(pictures.short_path, rows))] for rows in found.duplicates))
+    sets = [[", ".join(map(pictures.short_path, rows))] for rows in found.duplicates]
+    print_table(["duplicates"], sets or [["None were found."]])
     tell([auditing.CAVEAT])

@@ -136,8 +136,8 @@ def of_audit(collection: Collection, found: Audit) -> Findings:
         Section("One picture, several times", [_card(collection, row) for row in s]) for s in found.duplicates
     ]
     note = (
-        f"{len(found.doubtful):,} doubtful labels, each beside the works that suggest another, "
-        f"and {len(same):,} sets of duplicates. {CAVEAT}"
+        f"Doubtful labels, each beside the works that suggest another: {len(found.doubtful):,}. "
+        f"Sets of duplicates: {len(same):,}. {CAVEAT}"
     )
     header = ["finding", "path", "label", "suggested", "doubt", "others"]
     # The likeliest doubts lead, but a long tail of them must not crowd out the duplicates.

@@ -51,14 +51,18 @@ def drawing(path: Path, size: tuple[int, int], zoom: float = 1.0, record: str = 
 def save_lines(plots: Sequence[Lines], path: Path, width: int = 1200, captions: bool = True) -> Path:
     columns = min(3, len(plots))
     rows, side = math.ceil(len(plots) / columns), width / columns
-    with drawing(path, (width, round(0.75 * side * rows)), side / 400) as figure:
+    names = list(dict.fromkeys(name for plot in plots for name in plot.series))
+    legend_rows, lines = math.ceil(len(names) / columns) * any(names), {}
+    with drawing(path, (width, round(side * (0.75 * rows + 0.05 * legend_rows))), side / 400) as figure:
         figure.set_layout_engine("constrained")
         for number, plot in enumerate(plots, 1):
             axes = figure.add_subplot(rows, columns, number, xlabel=plot.across)
             axes.set(title=plot.title * captions, ylabel=plot.up or plot.title * (not captions))
-            lines = [axes.plot(*points)[0] for points in plot.series.values()]
-            if any(plot.series):
-                axes.legend(lines, list(plot.series), frameon=False)
+            for name, points in plot.series.items():
+                style = names.index(name)
+                (lines[name],) = axes.plot(*points, f"C{style % 10}", linestyle="--" if style > 9 else "-")
+        if legend_rows:
+            figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns, frameon=False)
     return path
 
 

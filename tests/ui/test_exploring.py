@@ -157,7 +157,9 @@ def test_groups_colour_the_map_and_an_audit_finds_nothing_twice(user):
     labels = rows_of(user.download(user.result("group").get_by_text("labels.csv")))
     assert {row["content group"] for row in labels if row["content"] == "cat"} == {"a cat"}
     user("#audit-start").click()
-    expect(user.result("audit")).to_contain_text("0 sets of duplicates. This is evidence, not an attribution")
+    expect(user.result("audit")).to_contain_text(
+        "Sets of duplicates: 0. This is evidence, not an attribution"
+    )
     user.open("Map")
     user("#colour-by input").click()
     user.page.get_by_role("option", name="groups found").click()
