@@ -5,6 +5,8 @@ import reprlib
 from numbers import Real
 from typing import Any
 
+_OUT_OF_MEMORY = "The memory ran out. Choose a smaller size, or close other programs."
+
 
 class CatfmError(ValueError):
     """A problem the user can fix. Its message is one line that names the cause and the fix."""

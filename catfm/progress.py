@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from PIL import Image
@@ -23,13 +23,17 @@ class Step(Protocol):
 
 @dataclass(frozen=True)
 class Progress:
-    """A `lasting` message should stay in view. From a decoder, `draft` is a rough picture of number `target`."""
+    """One step of long work. A `lasting` message should stay in view.
+
+    From a decoder, `draft` is a rough picture of target number `target`, and `finished` is a `Rendered` one.
+    """
 
     fraction: float
     message: str
     target: int = 0
     draft: Image.Image | None = None
     lasting: bool = False
+    finished: Any = field(default=None, kw_only=True)
 
     @property
     def notes(self) -> tuple[str, ...]:

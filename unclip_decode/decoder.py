@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import best, exclusive
 from unclip_decode.graphs import Replayed
 from unclip_decode.loading import VECTOR_SIZE, load_pipeline, usual_dtype
@@ -93,7 +94,9 @@ class UnclipDecoder:
         try:
             with exclusive(device):
                 return cls(pipeline.to(device))
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise DecodeError(
                 f"unCLIP does not fit in the memory of {device}. Close other programs that use it, "
                 "or run on the CPU."
@@ -207,8 +210,7 @@ class UnclipDecoder:
                 pictures += [self._to_picture(latent) for latent in latents.split(1)]
                 continue
             except RuntimeError as error:
-                # MPS raises a plain RuntimeError, so the class alone does not tell.
-                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+                if not is_out_of_memory(error):
                     raise
             # Past the except block, the traceback no longer holds the failed batch's tensors.
             self._free_memory()

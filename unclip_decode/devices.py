@@ -1,14 +1,15 @@
 """Which devices work, and sharing one between threads."""
 
 import os
-import threading
 import warnings
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import torch
 
-_MPS = threading.RLock()
+from unclip_decode._locks import fork_safe_lock
+
+_GPU = fork_safe_lock()
 
 
 def present() -> dict[str, int]:
@@ -40,5 +41,9 @@ def best() -> torch.device:
 
 
 def exclusive(device: torch.device) -> AbstractContextManager[object]:
-    """Hold it around all work on `device`: two threads that use MPS at once abort the process."""
-    return _MPS if device.type == "mps" else nullcontext()
+    """Return the lock to hold around all work on `device`. The CPU needs none.
+
+    Two threads that use MPS at once abort the process. On CUDA, the choice of attention kernels is a setting of the
+    whole process, so one thread's choice must not reach another's work.
+    """
+    return nullcontext() if device.type == "cpu" else _GPU

@@ -1,13 +1,16 @@
 """Finding and loading a Stable unCLIP pipeline that reads ViT-L/14 vectors."""
 
+import errno
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from unclip_decode._memory import is_out_of_memory
 from unclip_decode.settings import DecodeError
 
 # Stability withdrew its own copies. Those without "-l" or "-small" in the name read ViT-H vectors.
@@ -19,12 +22,19 @@ VECTOR_SIZE = 768
 
 
 def load_pipeline(source: str | Path | None, dtype: torch.dtype) -> Any:
-    """The pipeline in a folder or Hub repository; by default, the first of `REPOSITORIES` that loads."""
+    """Load the pipeline in a folder or Hub repository; by default, the first of `REPOSITORIES` that loads.
+
+    A copy in the Hub's cache is loaded without any request.
+    """
     from diffusers import StableUnCLIPImg2ImgPipeline
 
     # Loading in another dtype would make that torch's default for a while, in every thread.
     fetch = partial(StableUnCLIPImg2ImgPipeline.from_pretrained, dtype=torch.float32)
-    pipeline = _first_found(fetch, source, dtype)
+    pipeline = None
+    for folder in _cached_copies(source):
+        with suppress(DecodeError):  # Its download may have been stopped halfway.
+            pipeline = pipeline or _first_found(fetch, folder, dtype)
+    pipeline = pipeline or _first_found(fetch, source, dtype)
     # The UNet reads the vector, then a noise-level code of the same width.
     reads = (pipeline.unet.config.projection_class_embeddings_input_dim or 0) // 2
     if reads != VECTOR_SIZE:
@@ -46,11 +56,25 @@ def usual_dtype(device: str | torch.device) -> torch.dtype:
     return torch.float32 if torch.device(device).type == "cpu" else torch.float16
 
 
+def _cached_copies(source: str | Path | None) -> list[Path]:
+    """Return the folders of the Hub's cache that hold `source`, or by default one of `REPOSITORIES`."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if source is not None and _is_path(source):
+        return []
+    found = []
+    for name in REPOSITORIES if source is None else (str(source),):
+        with suppress(ValueError):  # It is no valid Hub id, which loading it will say.
+            if isinstance(index := try_to_load_from_cache(name, "model_index.json"), str):
+                found.append(Path(index).parent)
+    return found
+
+
 def _first_found(fetch: Callable[..., Any], source: str | Path | None, dtype: torch.dtype) -> Any:
     sources = (
         REPOSITORIES if source is None else (os.path.expanduser(source) if _is_path(source) else source,)
     )
-    failure = ""
+    failure: Exception | None = None
     for name in map(str, sources):
         if _is_path(name) and not Path(name).is_dir():
             raise DecodeError(f"There is no unCLIP folder at {name}. Check the path.")
@@ -60,12 +84,28 @@ def _first_found(fetch: Callable[..., Any], source: str | Path | None, dtype: to
                 # We bring our own vectors, so the 304M-parameter image encoder is never fetched.
                 return fetch(name, variant=variant, image_encoder=None, feature_extractor=None)
             except Exception as error:  # Hub, network and file errors share no base class.
-                if not failure or variant is None:
-                    failure = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+                if is_out_of_memory(error):
+                    raise
+                if failure is None or variant is None:
+                    failure = error
+    if _is_path(name):
+        raise DecodeError(
+            f"Could not load unCLIP from {name}: its files are missing or damaged. Download it again."
+        ) from failure
     raise DecodeError(
-        f"Could not load unCLIP from {' or '.join(map(str, sources))} ({failure.rstrip('.')}). "
-        "Check the connection to huggingface.co and try again, or name a folder that holds it."
-    )
+        f"Could not load unCLIP from the Hub: {_hub_problem(failure)}. Try again, or name a folder that holds it."
+    ) from failure
+
+
+def _hub_problem(error: BaseException | None) -> str:
+    """Say in a few words why a download failed. diffusers wraps the cause in several long messages."""
+    while error:
+        if status := getattr(getattr(error, "response", None), "status_code", None):
+            return f"huggingface.co answered with status {status}"
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            return "the disk is full"
+        error = error.__cause__ or error.__context__
+    return "the download failed, so check the connection"
 
 
 def _is_path(source: str | Path) -> bool:

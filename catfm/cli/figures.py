@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from catfm.cli._stopping import watch_figure
 from catfm.cli.flags import (
     MODEL_HELP,
     CaptionsFlag,
@@ -22,11 +23,12 @@ from catfm.cli.search import InFlag, print_table
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.limits import MAX_COMPARED, MAX_MATRIX_SIDE, MAX_PREVIEW_SIZE
-from catfm.progress import result_of, watch
+from catfm.progress import watch
 
 if TYPE_CHECKING:
     from catfm.model.inputs import Input
     from catfm.studio.plates import Tile
+    from catfm.studio.records import Record
     from catfm.studio.results import Outcome
 
 PlateOutput = Annotated[
@@ -56,6 +58,7 @@ def compare(
     from catfm.model.loading import files_of
     from catfm.studio import comparing
     from catfm.studio.plates import Tile
+    from catfm.studio.records import Record
 
     path, given = _target(output, "compare", options), [as_input(content), as_input(style)]
     first = open_studio(
@@ -71,13 +74,15 @@ def compare(
         overwrite,
     )
     _check_size(len(names) + 2 * inputs, options)
-    outcome = watch(
-        result_of(comparing.compare(comparing.studios_for(first, names), given[0], given[1], options))
+    outcome = watch_figure(
+        comparing.compare(comparing.studios_for(first, names), given[0], given[1], options), path
     )
     write_vectors(outcome, vectors)
     check_drawn(outcome)
     tiles = [Tile(panel.pictures[0].picture, panel.title) for panel in outcome.panels]
-    _save([[*map(Tile.of, outcome.inputs * inputs), *tiles]], outcome, path, captions)
+    judge, *others = (panel.title for panel in outcome.panels)
+    record = Record.of("compare", judge, outcome.inputs, options, other_models=tuple(others))
+    _save([[*map(Tile.of, outcome.inputs * inputs), *tiles]], outcome, record, path, captions)
     print_table(
         ["model", *outcome.panels[0].measures, "picture"],
         (
@@ -106,18 +111,20 @@ def matrix(
 ) -> None:
     """Every content in every style, with the styles along the top and the contents down the side."""
     from catfm.studio.plates import Tile
+    from catfm.studio.records import Record
 
     path, contents, styles = _target(output, "matrix", options), _each(content), _each(style)
     studio = open_studio(model, device, collection)
     check_files(studio, [*contents, *styles], output, [path], vectors, overwrite)
     _check_size((len(contents) + inputs) * (len(styles) + inputs), options)
-    outcome = watch(result_of(studio.matrix(contents, styles, options)))
+    outcome = watch_figure(studio.matrix(contents, styles, options), path)
     write_vectors(outcome, vectors)
     check_drawn(outcome)
     cells = iter(Tile(panel.pictures[0].picture, panel.pictures[0].label) for panel in outcome.panels)
     edges = [Tile.of(each) for each in outcome.inputs]
     rows = [[*[edge] * inputs, *(next(cells) for _ in styles)] for edge in edges[: len(contents)]]
-    _save([[Tile(), *edges[len(contents) :]]] * inputs + rows, outcome, path, captions)
+    record = Record.of("matrix", studio.model.name, outcome.inputs, options, contents=len(contents))
+    _save([[Tile(), *edges[len(contents) :]]] * inputs + rows, outcome, record, path, captions)
 
 
 def map_(
@@ -183,9 +190,12 @@ def _each(given: Sequence[str]) -> "list[Input]":
     return found
 
 
-def _save(rows: "Sequence[Sequence[Tile]]", outcome: "Outcome", path: Path, captions: bool) -> None:
+def _save(
+    rows: "Sequence[Sequence[Tile]]", outcome: "Outcome", record: "Record", path: Path, captions: bool
+) -> None:
     from catfm.studio.exports import save_plate
     from catfm.studio.plates import Plate, cell_for
 
     cell = cell_for([panel.pictures[0].picture for panel in outcome.panels])
-    print(save_plate(Plate(rows, cell, captions), path))
+    first = outcome.panels[0].pictures[0]
+    print(save_plate(Plate(rows, cell, captions), path, record.to_json(decoder=first.decoder), first.label))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from catfm.cli._stopping import watch_action, watch_figure
 from catfm.cli.flags import (
     CaptionsFlag,
     CollectionFlag,
@@ -18,17 +19,17 @@ from catfm.cli.flags import (
     with_options,
 )
 from catfm.cli.typer_app import tell
-from catfm.decoders.options import Options
+from catfm.decoders.options import _DECODER_NAMES, Options
 from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_FRAMES, MAX_STRENGTH, WORDS_PREFIX
-from catfm.progress import relay, result_of, watch
+from catfm.progress import watch
 from catfm.storage.locations import expand
 
 if TYPE_CHECKING:
     from catfm.model.inputs import Words
     from catfm.studio import Studio
     from catfm.studio.records import Record
-    from catfm.studio.results import Outcome
+    from catfm.studio.results import Outcome, Panel
 
 OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
 
@@ -72,7 +73,12 @@ def merge(
         check_files(studio, [*pictures, *styles], None, [target for _, target in jobs], None, overwrite)
         tell(listing.outside(output or Path("merged")).notes)
         written = watch(restyle(studio, jobs, styles, options, weight, strength))
-        print(f"{output or 'merged'}: {len(written)} of {len(jobs)} pictures")
+        decoder = studio.decoder(options, many=True).name
+        print(f"{output or 'merged'}: {len(written)} of {len(jobs)} pictures, by {_DECODER_NAMES[decoder]}")
+        if options.decoder == "auto" and decoder == "preview":
+            tell(
+                ["A folder gets the quick preview. For the painter, which is slower, add --decoder painter."]
+            )
         return
     paths, inputs = _ranked(output or Path("merge.png"), options), list(map(as_input, [content, *style]))
     check_target(paths[0], PICTURE_TYPES)
@@ -147,7 +153,7 @@ def interpolate(
         check_plate(frames + 2 * inputs, options.size)
     start, end, studio = as_input(a), as_input(b), open_studio(model, device, collection)
     check_files(studio, [start, end], typed, [output], vectors, overwrite)
-    outcome = watch(result_of(studio.interpolate(start, end, factor, frames, options)))
+    outcome = watch_figure(studio.interpolate(start, end, factor, frames, options), output)
     write_vectors(outcome, vectors)
     check_drawn(outcome)
     pictures = [panel.pictures[0] for panel in outcome.panels]
@@ -208,32 +214,26 @@ def _paint(
     vectors: Path | None,
     in_words: bool = False,
 ) -> None:
-    """Save each panel's pictures to its `paths`. Ctrl-C saves the best so far."""
+    """Save each panel's pictures to its `paths`. Ctrl-C saves the finished ones, and the best so far of the next."""
     from catfm.studio.exports import loses_transparency, save_draft, save_picture
 
-    latest: list[Outcome] = []
+    def save_so_far(stopped: "Outcome") -> None:
+        for panel, ranked in zip(stopped.panels, paths, strict=True):
+            save_finished(stopped, panel, ranked)
+            if panel.draft and (path := ranked[len(panel.pictures)]).exists():
+                tell([f"{path} is left as it was."])
+            elif panel.draft:
+                print(f"{save_draft(panel.draft, record(stopped.inputs), path)}: unfinished, the best so far")
 
-    def noted(outcome: "Outcome") -> "Outcome":
-        latest[:] = [outcome]
-        return outcome
-
-    try:
-        outcome = watch(relay(result_of(action), noted))
-    except KeyboardInterrupt:
-        for stopped in latest:
-            for panel, (path, *_) in zip(stopped.panels, paths, strict=False):
-                if panel.draft and path.exists():
-                    tell([f"{path} is left as it was."])
-                elif panel.draft:
-                    print(
-                        f"{save_draft(panel.draft, record(stopped.inputs), path)}: unfinished, the best so far"
-                    )
-        raise
-    for panel, ranked in zip(outcome.panels, paths, strict=True):
+    def save_finished(outcome: "Outcome", panel: "Panel", ranked: list[Path]) -> None:
         for rendered, path in zip(panel.pictures, ranked, strict=False):
             print(f"{save_picture(rendered, record(outcome.inputs), path)}: {rendered.label}")
             if loses_transparency(rendered.picture, path):
                 tell([f"A JPEG has no transparency, so {path} is on white. A PNG would keep it."])
+
+    outcome = watch_action(action, save_so_far)
+    for panel, ranked in zip(outcome.panels, paths, strict=True):
+        save_finished(outcome, panel, ranked)
         for factor, words in panel.words.items() if in_words or not panel.pictures else ():
             print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
         if not panel.pictures:

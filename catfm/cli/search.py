@@ -81,20 +81,28 @@ def index(
     limit: Annotated[int | None, Option(min=1, help="Take only this many pictures.")] = None,
     maps: Annotated[bool, Option(help="Also arrange the maps, so that the page need not.")] = True,
     prune: Annotated[
-        bool, Option("--prune", help="Remove every picture that this run does not find, of any source.")
+        bool, Option("--prune", help="Delete every picture that this run does not find, of any source.")
     ] = False,
     model: ModelFlag = "auto",
     device: DeviceFlag = None,
+    restore: Annotated[
+        bool,
+        Option("--restore", help="Bring back the pictures that were set aside because their files are gone."),
+    ] = False,
 ) -> None:
     """Add pictures to a collection to search, map and pick from. Run it again to update, resume or mend."""
     import catfm
     from catfm.collection.indexing import index_source
 
-    done = watch(index_source(source, output, catfm.load(model, device), split, limit, maps, prune))
+    done = watch(index_source(source, output, catfm.load(model, device), split, limit, maps, prune, restore))
     tell(done.skipped, "Skipped: ")
     print(f"{output}: {done.summary}")
     if done.counts["unreachable"]:
-        tell(["Pictures that are out of reach stay in the collection. --prune removes them."])
+        tell(["Pictures that are out of reach stay in the collection. --prune deletes them."])
+    if aside := len(done.collection.aside):
+        tell(
+            [f"Set aside: {aside:,}. Each comes back with its file or with --restore. --prune deletes them."]
+        )
 
 
 def search(

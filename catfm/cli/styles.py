@@ -29,23 +29,16 @@ def save(
 ) -> None:
     """Save the style that some pictures share."""
     import catfm
-    from catfm.model.styles import Style, place_for, style_file, style_name
+    from catfm.model.styles import Style, _exactly_named, place_for, style_name
     from catfm.storage.outputs import check_outputs
 
     if (path := place_for(name)).exists() and not overwrite:
         raise CatfmError(f"There is already a style {path.stem!r}. Choose another name, or add --overwrite.")
-    check_outputs([path])
-    if files := list(filter(None, map(style_file, sources))):
-        if len(sources) > 1:
-            raise CatfmError(
-                "A saved style cannot be joined with other sources. Name the pictures themselves."
-            )
-        style = Style.read(files[0])
-    else:
-        listings = [listing_of(expand(source)) for source in sources]
-        tell(note for listing in listings for note in listing.notes)
-        entries = {entry.path.resolve(): entry for listing in listings for entry in listing.entries}
-        style = watch(Style.of(catfm.load(model, device), list(entries.values())))
+    check_outputs([_exactly_named(name) if path.exists() else path])
+    listings = [listing_of(expand(source)) for source in sources]
+    tell(note for listing in listings for note in listing.notes)
+    entries = {entry.path.resolve(): entry for listing in listings for entry in listing.entries}
+    style = watch(Style.of(catfm.load(model, device), list(entries.values())))
     print(f"{style.write(path)}: {style.count:,} pictures. Use it as {style_name(path)}")
 
 
@@ -67,7 +60,7 @@ def list_() -> None:
 @app.command()
 def remove(name: Annotated[str, Argument(help="The style to delete.")]) -> None:
     """Delete a saved style. Its pictures are not touched."""
-    from catfm.model.styles import saved_style
+    from catfm.model.styles import _exactly_named
 
-    (path := saved_style(name)).unlink()
+    (path := _exactly_named(name)).unlink()
     print(f"Removed {path}")

@@ -14,7 +14,8 @@ import typer
 from typer.core import TyperCommand
 
 from catfm import plugins
-from catfm.errors import CatfmError, system_failure
+from catfm.errors import _OUT_OF_MEMORY, CatfmError, system_failure
+from unclip_decode._memory import is_out_of_memory
 
 
 class Command(TyperCommand):
@@ -87,6 +88,10 @@ def one_line_errors(name: str) -> Iterator[None]:
         _fail(name, f"{error.format_message().rstrip('.')}. See {name} --help.", 2)
     except (typer.Abort, KeyboardInterrupt):
         _fail(name, "Stopped.", 130)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        _fail(name, _OUT_OF_MEMORY, 1)
 
 
 def run(app: typer.Typer, name: str) -> NoReturn:

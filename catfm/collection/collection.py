@@ -1,8 +1,8 @@
 """A collection: labelled pictures with their vectors, to pick from, search and map."""
 
 import os
-from collections.abc import Generator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from catfm.errors import CatfmError, printable
 from catfm.pictures import read_picture
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress, complete
-from catfm.storage import read_json, read_tensors, reading, write_json, write_tensors
+from catfm.storage import read_json, read_tensors, reading, stamp, write_json, write_tensors
 from catfm.storage.derived import digest
 from catfm.storage.locations import INDEX, STARTER, THUMBNAILS, expand
 
@@ -30,8 +30,10 @@ class Item:
     """`path` is the original's, and `thumbnail` is a file among the collection's pictures.
 
     `stamp` changes when the original does, and `checksum` names its contents. `source` is the key of the
-    `Origin` that it came from, and `mount` where its drive is mounted, if that is not the source's.
-    Version 1 stored none of those three.
+    `Origin` that it came from, and `mount` is where its drive was mounted. Version 1 stored none of those three.
+
+    `copy` numbers the further files with the same contents, which share a thumbnail. `kept` marks a picture that the
+    user brought back although its file is gone.
     """
 
     path: str
@@ -41,11 +43,13 @@ class Item:
     checksum: str = ""
     source: str = ""
     mount: str = ""
+    copy: int = 0
+    kept: bool = False
 
     @property
     def key(self) -> str:
-        """It stays the same when the picture moves or others come and go, and changes when the picture does."""
-        return self.thumbnail
+        """Names the item in its collection. It changes with the picture, but not when it or any other moves."""
+        return f"{self.thumbnail}#{self.copy}" if self.copy else self.thumbnail
 
     @property
     def caption(self) -> str:
@@ -66,8 +70,34 @@ class Origin:
         return self.location if self.split == Origin.split else f"{self.location}#{self.split}"
 
 
+def _with_own_keys(items: Sequence[Item]) -> list[Item]:
+    """Number the files that have the same contents, so that no two items share a key."""
+    taken, seen, numbered = {item.key for item in items}, set(), []
+    for item in items:
+        if item.key in seen:
+            while item.key in taken:
+                item = replace(item, copy=item.copy + 1)
+            taken.add(item.key)
+        seen.add(item.key)
+        numbered.append(item)
+    return numbered
+
+
+def _write_index(folder: Path, index: Mapping[str, object]) -> None:
+    for file in (INDEX, SPARE_INDEX) if index.get("sources") else (INDEX,):
+        write_json(folder / file, "collection", index)
+
+
+def _as_stored(items: Sequence[Item]) -> list[dict[str, object]]:
+    return [{name: value for name, value in vars(item).items() if value} for item in items]
+
+
 class Collection:
-    """A folder with `collection.json`, a file of vectors and the thumbnails."""
+    """A folder with `collection.json`, a file of vectors and the thumbnails.
+
+    `items` are its pictures. Those in `aside` seemed deleted: they keep their vectors, labels and thumbnails, but
+    take no part in anything. `own_labels` names the columns that were added here, and so come from no source.
+    """
 
     def __init__(self, folder: str | os.PathLike[str], index_file: str = INDEX) -> None:
         self.folder = expand(folder).resolve()
@@ -82,8 +112,10 @@ class Collection:
             self.vector_file: str = index["vectors"]
             self.credits: list[str] = index["credits"]
             self.sources = [Origin(**origin) for origin in index.get("sources", ())]
-            self.items = [Item(**item) for item in index["items"]]
-            for name in (self.vector_file, *(item.thumbnail for item in self.items)):
+            self.items = _with_own_keys([Item(**item) for item in index["items"]])
+            self.aside = [Item(**item) for item in index.get("aside", ())]
+            self.own_labels: list[str] = list(index.get("own_labels", ()))
+            for name in (self.vector_file, *(item.thumbnail for item in self.items + self.aside)):
                 if Path(name).anchor or ".." in Path(name).parts:
                     raise ValueError(f"{name} lies outside the collection")
 
@@ -101,15 +133,24 @@ class Collection:
         vectors: Tensor,
         credits: Sequence[str] = (),
         sources: Sequence[Origin] = (),
+        aside: Sequence[Item] = (),
+        own_labels: Sequence[str] = (),
     ) -> "Collection":
-        """The thumbnails must be in place. The index changes last, so a reader sees the old or the new.
+        """Write a collection whose thumbnails are in place. A reader sees either the old one or the new one.
 
-        The `vectors` may have their brushwork beside them.
+        `vectors` has a row for each of `items` and then of `aside`. Each row may end with the picture's brushwork.
         """
-        key = digest(encoder.identity, [(item.thumbnail, item.checksum or item.stamp) for item in items])
-        vector_file = f"vectors-{key}.safetensors"
-        own, brushwork = parted(encoder, vectors.half())
-        write_tensors(folder / vector_file, "vectors", encoder.name, {"vectors": own, **brushwork})
+        contents = [
+            [(item.thumbnail, item.checksum or item.stamp) for item in part]
+            for part in (items, aside)
+            if part
+        ]
+        vector_file = f"vectors-{digest(encoder.identity, *contents)}.safetensors"
+        own, brushwork = parted(encoder, vectors[: len(items)].half())
+        tensors = {"vectors": own, **brushwork}
+        if aside:
+            tensors["aside"] = vectors[len(items) :].half().clone()
+        write_tensors(folder / vector_file, "vectors", encoder.name, tensors)
         index = {
             "name": printable(name),
             "encoder": encoder.name,
@@ -117,13 +158,24 @@ class Collection:
             "vectors": vector_file,
             "credits": list(credits),
             "sources": [asdict(origin) for origin in sources],
-            "items": [{name: value for name, value in vars(item).items() if value} for item in items],
+            "own_labels": list(own_labels),
+            "items": _as_stored(_with_own_keys(items)),
+            "aside": _as_stored(aside),
         }
-        for file in (INDEX, SPARE_INDEX) if sources else (INDEX,):
-            write_json(folder / file, "collection", index)
+        _write_index(folder, index)
         for stale in set(folder.glob("vectors-*.safetensors")) - {folder / vector_file}:
             stale.unlink()
         return cls(folder)
+
+    def _write_column(self, name: str, labels: Sequence[str]) -> "Collection":
+        """Store a label for each picture, in a column that indexing keeps. Return the collection as it then is."""
+        index = read_json(self.folder / INDEX, "collection")
+        items = [
+            replace(i, labels=i.labels | {name: label}) for i, label in zip(self.items, labels, strict=True)
+        ]
+        changes = {"items": _as_stored(items), "own_labels": list(dict.fromkeys([*self.own_labels, name]))}
+        _write_index(self.folder, index | stamp("collection") | changes)
+        return Collection(self.folder)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -144,6 +196,7 @@ class Collection:
         return [
             *(self.folder / name for name in (INDEX, self.vector_file)),
             *(path for row in range(len(self)) for path in (self.thumbnail(row), self.original(row))),
+            *(self.thumbnails / item.thumbnail for item in self.aside),
             *(path for root in roots for path in (root, root / TABLE)),
         ]
 
@@ -186,6 +239,13 @@ class Collection:
             if len(vectors) != len(self) or not vectors.isfinite().all():
                 raise ValueError("its vectors do not fit the index")
         return vectors
+
+    def _aside_vectors(self) -> dict[str, Tensor]:
+        """Return the vectors of the pictures that are set aside, by thumbnail, each followed by its brushwork."""
+        path = self.folder / self.vector_file
+        with reading(path):
+            rows = read_tensors(path, "vectors", self.encoder)[0]["aside"] if self.aside else ()
+            return {item.thumbnail: row for item, row in zip(self.aside, rows, strict=True)}
 
     def stored_brushwork(self, brush: Brush) -> Tensor:
         """(n, k) float16. A picture that was indexed without it has zeros."""

@@ -4,30 +4,33 @@ import itertools
 import os
 import shutil
 from collections import Counter
-from collections.abc import Generator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from catfm.collection.collection import SPARE_INDEX, Collection, Origin
+from catfm.collection.collection import SPARE_INDEX, Collection, Item, Origin
 from catfm.collection.mending import JOURNAL, filled, mended
 from catfm.collection.preparing import prepare_views
-from catfm.collection.reconciling import Row, reconcile
+from catfm.collection.reconciling import _ASIDE, Row, _with_moved_pictures, reconcile
 from catfm.collection.sources import parse_source, pictures_of
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.pictures import hub_data
+from catfm.pictures.file_types import passed_over
 from catfm.pictures.folders import Entry, Listing
+from catfm.pictures.labels import _unify_spellings
 from catfm.progress import Progress
 from catfm.storage import SYSTEM_FILES, is_damaged, is_ours
-from catfm.storage.atomic import check_writable, writing
+from catfm.storage._user_data import user_data
+from catfm.storage.atomic import SCRATCH, check_writable, writing
 from catfm.storage.derived import digest
-from catfm.storage.locations import INDEX, THUMBNAILS, cache, expand
+from catfm.storage.locations import INDEX, THUMBNAILS, expand
 
-COUNTED = ("added", "changed", "moved", "removed", "unreachable")
+COUNTED = ("added", "changed", "moved", "removed", "unreachable", "set aside", "restored")
 
 
 @dataclass(frozen=True)
@@ -60,28 +63,38 @@ def index_source(
     limit: int | None = None,
     maps: bool = True,
     prune: bool = False,
+    restore: bool = False,
 ) -> Generator[Progress, None, Indexed]:
-    """A folder, a `labels.csv` or `hf:OWNER/NAME`, with all that the page needs to show it through `model`.
+    """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, with all that the page needs to show it through `model`.
 
-    None stands for all the sources that the collection remembers. See `index` for `prune`.
+    None, or the collection itself, stands for all the sources that it remembers. See `index` for `prune`. With
+    `restore`, the pictures that were set aside come back, though their files are gone.
     """
     _check_target(folder)
-    origins = [parse_source(source, split, limit)] if source else _remembered(folder)
+    if prune and restore:
+        raise CatfmError(
+            "--prune deletes the pictures that --restore would bring back. Choose one of the two."
+        )
+    named = parse_source(source, split, limit) if source else None
+    if named and named.location == os.path.realpath(folder):
+        named, origins = None, _remembered(folder)
+    else:
+        origins = [named] if named else _remembered(folder)
+    if not origins and (prune or not source):
+        raise CatfmError(f"{folder} remembers no source. Name the folder of pictures to index.")
     listings: dict[Origin, Listing] = {}
     for origin in origins:
         try:
             listings[origin] = yield from pictures_of(origin)
         except CatfmError as error:
-            if source or prune:
+            if named or prune:
                 raise
             listings[origin] = Listing(Path(origin.location), unreadable=[str(error)])
-        yield from (
-            Progress(0, note, lasting=True) for note in replace(listings[origin], unreadable=[]).notes
-        )
-    location = origins[0].location
-    name = location.removeprefix(hub_data.PREFIX)
-    name = name if name != location else listings[origins[0]].root.name
-    done = yield from _update(listings, folder, model.encoder, name, prune)
+    name = ""
+    if named:
+        is_hub_set = named.location.startswith(hub_data.PREFIX)
+        name = named.location.removeprefix(hub_data.PREFIX) if is_hub_set else listings[named].root.name
+    done = yield from _update(listings, folder, model.encoder, name, prune, restore)
     yield from prepare_views(model, done.collection, maps)
     return done
 
@@ -89,9 +102,9 @@ def index_source(
 def index(
     entries: Sequence[Entry], folder: Path, encoder: Encoder, name: str, prune: bool = False
 ) -> Generator[Progress, None, Indexed]:
-    """Until it ends, `folder` stays the collection that it was, and an interrupted run's work is kept.
+    """Add `entries` to the collection in `folder`. Until the run ends it stays as it was, and a stopped run resumes.
 
-    A picture that is not among `entries` goes only if its file was deleted, or with `prune`.
+    A picture whose file seems deleted is set aside. Only `prune` deletes: every picture that is not among `entries`.
     """
     _check_target(folder)
     root = Path(os.path.commonpath([entry.path.absolute().parent for entry in entries] or [folder]))
@@ -101,9 +114,9 @@ def index(
 
 def cached_collection(source: str) -> Path:
     """Where the page keeps a source's collection. A folder that was renamed finds the one made of it before."""
-    location, root = parse_source(source).location, cache() / "collections"
+    location, root = parse_source(source).location, user_data("collections")
     others = set()
-    for path in sorted(root.glob(f"*/{INDEX}")):
+    for path in sorted(root.glob(f"[!.]*/{INDEX}")):
         with suppress(CatfmError, ValueError):
             collection = Collection(path.parent)
             for origin in collection.sources:
@@ -121,9 +134,8 @@ def cached_collection(source: str) -> Path:
 
 def _remembered(folder: Path) -> list[Origin]:
     damaged = is_damaged(folder / INDEX, "collection") and (folder / SPARE_INDEX).exists()
-    if sources := Collection(folder, SPARE_INDEX if damaged else INDEX).sources:
-        return sources
-    raise CatfmError(f"{folder} remembers no source. Name the folder of pictures to index.")
+    sources = Collection(folder, SPARE_INDEX if damaged else INDEX).sources
+    return [origin for origin in sources if origin.location != os.path.realpath(folder)]
 
 
 def _check_target(folder: Path) -> None:
@@ -138,9 +150,9 @@ def _check_target(folder: Path) -> None:
         )
 
 
-def _update(
-    listings: dict[Origin, Listing], folder: Path, encoder: Encoder, name: str, prune: bool
-) -> Generator[Progress, None, Indexed]:
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keep other programs from changing a collection. Its journal is deleted only if the block succeeds."""
     with writing(folder):
         (folder / JOURNAL).mkdir(parents=True, exist_ok=True)
     try:
@@ -148,40 +160,111 @@ def _update(
     except Timeout as error:
         raise CatfmError(f"{folder} is being indexed by another program. Wait for it to finish.") from error
     with lock:
-        old, known = yield from mended(folder, encoder)
-        rows = [Row(item) for item in old.items] if old else []
-        for origin, listing in listings.items():
-            if listing.entries:
-                entries = listing.entries[: origin.limit]
-                rows = yield from reconcile(rows, entries, origin.key, listing.root, folder / THUMBNAILS)
-            else:
-                rows = [
-                    Row(row.item, "unreachable") if row.item.source == origin.key else row for row in rows
-                ]
-        if prune:
-            rows = [Row(row.item, "removed") if row.fate in ("", "unreachable") else row for row in rows]
-        counts = Counter(removed=sum(row.fate == "removed" for row in rows))
-        kept, vectors, new, skipped = yield from filled(
-            [row for row in rows if row.fate != "removed"], folder, encoder, known
-        )
-        counts.update(row.fate for row in kept if row.fate in COUNTED)
-        items = [row.item for row in kept]
-        used = {item.source for item in items}
-        origins = {origin.key: origin for origin in (*(old.sources if old else ()), *listings)}
-        sources = [origin for key, origin in origins.items() if key in used]
-        alone = not old or used <= {origin.key for origin in listings}
-        collection = Collection.write(
-            folder,
-            old.name if old and (not alone or len(listings) > 1) else name,
-            encoder,
-            items,
-            vectors,
-            old.credits if old else (),
-            sources,
-        )
-        for stale in {item.thumbnail for item in (old.items if old else ())} - {i.thumbnail for i in items}:
-            (folder / THUMBNAILS / stale).unlink(missing_ok=True)
+        yield
     shutil.rmtree(folder / JOURNAL, ignore_errors=True)
+
+
+def _add_column(collection: Collection, name: str, labels: Sequence[str]) -> Collection:
+    """Give each picture one more label, which later indexing keeps. Return the collection as it then is."""
+    with _locked(collection.folder):
+        if (now := Collection(collection.folder)).items != collection.items:
+            raise CatfmError(f"{collection.name} has changed since it was opened. Open it again.")
+        return now._write_column(name, labels)
+
+
+def _delete(collection: Collection) -> None:
+    """Delete a collection's folder. It is renamed first, so that a kill cannot leave half of a collection."""
+    with _locked(collection.folder):
+        pass  # This refuses one that another program is indexing.
+    with writing(collection.folder):
+        shutil.rmtree(collection.folder.rename(collection.folder.with_name(SCRATCH + collection.folder.name)))
+
+
+def _update(
+    listings: dict[Origin, Listing],
+    folder: Path,
+    encoder: Encoder,
+    name: str,
+    prune: bool,
+    restore: bool = False,
+) -> Generator[Progress, None, Indexed]:
+    with _locked(folder):
+        old, known = yield from mended(folder, encoder)
+        earlier = [*map(Row, old.items), *(Row(item, "aside") for item in old.aside)] if old else []
+        listings = {
+            o: _with_moved_pictures(each, [row.item for row in earlier]) for o, each in listings.items()
+        }
+        for listing in listings.values():
+            yield from (Progress(0, note, lasting=True) for note in passed_over(listing.left_out))
+        rows, counts = (yield from _reconciled(earlier, listings, folder)), Counter[str]()
+        if prune:
+            unfound = ("", "unreachable", *_ASIDE)
+            counts["removed"] = sum(row.fate in unfound for row in rows[: len(earlier)])
+            rows = [row for row in rows if row.fate not in unfound]
+        if restore:
+            rows[: len(earlier)] = [
+                Row(replace(row.item, kept=True), "restored") if row.fate in _ASIDE else row
+                for row in rows[: len(earlier)]
+            ]
+        rows.sort(key=lambda row: row.fate in _ASIDE)
+        rows, vectors, new, skipped = yield from filled(rows, folder, encoder, known)
+        counts.update(row.fate for row in rows if row.fate in COUNTED)
+        own_labels = old.own_labels if old else []
+        items = [_with_own_labels(row, own_labels) for row in rows if row.fate not in _ASIDE]
+        _unify_spellings(item.labels for item in items)
+        # A change that could not be read was undone, so its picture is not set aside after all.
+        undone = {id(row.item) for row in rows if not row.fate}
+        stored = [n for n, row in enumerate(rows) if row.fate not in _ASIDE or id(row.item) not in undone]
+        aside = [rows[n].item for n in stored[len(items) :]]
+        sources = _sources_to_remember(old.sources if old else [], list(listings), items + aside, prune)
+        if old and (not name or len(sources) > 1 or not all(item.source for item in items)):
+            name = old.name
+        credits = old.credits if old else ()
+        collection = Collection.write(
+            folder, name or folder.name, encoder, items, vectors[stored], credits, sources, aside, own_labels
+        )
+        for stale in {row.item.thumbnail for row in earlier} - {item.thumbnail for item in items + aside}:
+            (folder / THUMBNAILS / stale).unlink(missing_ok=True)
     unreadable = [sentence for listing in listings.values() for sentence in listing.unreadable]
     others = sum(len(paths) for listing in listings.values() for paths in listing.left_out.values())
     return Indexed(collection, new, unreadable + skipped, counts, others)
+
+
+def _reconciled(
+    rows: list[Row], listings: dict[Origin, Listing], folder: Path
+) -> Generator[Progress, None, list[Row]]:
+    """Match each source in turn against the rows. One that could not be listed leaves its pictures unreachable."""
+    for origin, listing in listings.items():
+        if listing.entries:
+            entries = listing.entries[: origin.limit]
+            rows = yield from reconcile(rows, entries, origin.key, listing.root, folder / THUMBNAILS)
+        else:
+            rows = [
+                Row(row.item, "unreachable") if row.item.source == origin.key and not row.fate else row
+                for row in rows
+            ]
+    return rows
+
+
+def _with_own_labels(row: Row, columns: Sequence[str]) -> Item:
+    """Return the row's item with the labels that were added to the collection itself, unless its source has them."""
+    before = row.before.labels if row.before else {}
+    carried = {name: before[name] for name in columns if name in before and name not in row.item.labels}
+    return replace(row.item, labels=row.item.labels | carried)
+
+
+def _sources_to_remember(
+    earlier: Sequence[Origin], indexed: Sequence[Origin], items: Sequence[Item], prune: bool
+) -> list[Origin]:
+    """Return the sources in the order in which they were last indexed, since the last one's labels count.
+
+    A source is forgotten only when it is pruned, or when it is gone and none of the pictures came from it.
+    """
+    keys, owners = {origin.key for origin in indexed}, {item.source for item in items}
+
+    def is_needed(origin: Origin) -> bool:
+        inside = (Path(item.path).is_relative_to(origin.location) for item in items)
+        return origin.key in owners or os.path.exists(origin.location) or any(inside)
+
+    others = [] if prune else [origin for origin in earlier if origin.key not in keys]
+    return list(filter(is_needed, [*others, *indexed]))

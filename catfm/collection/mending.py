@@ -48,14 +48,16 @@ def mended(
             yield Progress(0, lost, lasting=True)
         return None, {}
     path = folder / old.vector_file
+    if not path.exists() or old.encoder_identity != encoder.identity:
+        return old, {}
     try:
-        vectors = old.stored_vectors if path.exists() and old.encoder_identity == encoder.identity else ()
+        vectors, aside = old.stored_vectors, old._aside_vectors()
     except Damaged:
-        vectors = ()
         yield put_aside(path, "The pictures are being embedded again.")
-    if isinstance(vectors, Tensor) and (brush := Brush.of(encoder)):
+        return old, {}
+    if brush := Brush.of(encoder):
         vectors = torch.cat([vectors, old.stored_brushwork(brush)], dim=1)
-    return old, dict(zip((item.thumbnail for item in old.items), vectors, strict=False))
+    return old, aside | dict(zip((item.thumbnail for item in old.items), vectors, strict=True))
 
 
 def filled(

@@ -53,9 +53,9 @@ def pictures_of(origin: Origin) -> Generator[Progress, None, Listing]:
         raise CatfmError(f"{origin.location} holds vectors, and this needs pictures. Name a folder of them.")
     if not (collection := collection_at(origin)):
         return survey(origin.location)
-    paths = (
-        next(filter(Path.exists, [collection.original(row)]), collection.thumbnail(row))
-        for row in range(len(collection))
-    )
-    entries = [Entry(path, dict(item.labels)) for path, item in zip(paths, collection.items, strict=True)]
+    entries = []
+    for row, item in enumerate(collection.items):
+        original = collection.original(row)
+        path = original if original.exists() and not item.kept else collection.thumbnail(row)
+        entries.append(Entry(path, dict(item.labels)))
     return Listing(collection.folder, collection.folder / INDEX, entries)

@@ -7,6 +7,7 @@ from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_S
 from unclip_decode.settings import MAX_SIZE, DecodeError, Settings
 
 DECODERS = ("auto", "preview", "unclip", "painter")
+_DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": "unCLIP"}
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,21 @@ import os
 import time
 import timeit
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import torch
 from PIL import Image
 
+from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered, Rendering, Target
 from catfm.encoders import LOADING
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.pictures import fit_size
-from catfm.progress import Progress
+from catfm.progress import Progress, relay
 from catfm.storage.hub import is_cached
 from unclip_decode import DecodeError, UnclipDecoder
 from unclip_decode.loading import REPOSITORIES
@@ -109,22 +111,26 @@ class UnclipRenderer:
                 fit_size(layout.size, side, multiple=8, least=16) if layout else None, []
             ).append(row)
         results: list[list[Rendered]] = [[] for _ in targets]
+        clock, overflowed = _Clock(len(targets) * options.variations), False
         for shape, rows in groups.items():
             jobs = [(row, seed) for row in rows for seed in options.seeds]
-            vectors = self.model.picture_sized(torch.stack([targets[row].vector for row, _ in jobs]))
-            starts = [layout for row, _ in jobs if (layout := layouts[row])]
-            run = decoder.stream(
-                vectors, options.unclip_settings(shape or side), [s for _, s in jobs], starts or None
-            )
-            done = sum(map(bool, results)) / len(targets)
-            pictures = yield from _reported(run, done, len(rows) / len(targets))
-            if decoder.retried:
-                yield Progress(done + len(rows) / len(targets), OVERFLOWED, lasting=True)
-            for (row, seed), picture in zip(jobs, pictures, strict=True):
-                vector = self.model.encoder.embed_whole(picture)
-                fidelity = float(torch.cosine_similarity(vector, targets[row].vector, dim=0))
-                results[row].append(Rendered(picture, vector, fidelity, self.name, seed))
-        return [sorted(variations, key=lambda rendered: -rendered.fidelity) for variations in results]
+            # A batch at a time, so that stopping keeps the pictures that are finished.
+            for batch in (jobs[n : n + decoder.batch_size] for n in range(0, len(jobs), decoder.batch_size)):
+                vectors = self.model.picture_sized(torch.stack([targets[row].vector for row, _ in batch]))
+                starts = [layout for row, _ in batch if (layout := layouts[row])]
+                settings = options.unclip_settings(shape or side)
+                settings = replace(settings, full_precision=True) if overflowed else settings
+                run = decoder.stream(vectors, settings, [seed for _, seed in batch], starts or None)
+                pictures = yield from clock.reporting(run, len(batch))
+                if decoder.retried:
+                    overflowed = True
+                    yield replace(clock.latest, message=OVERFLOWED, lasting=True)
+                for (row, seed), picture in zip(batch, pictures, strict=True):
+                    vector = self.model.encoder.embed_whole(picture)
+                    fidelity = float(torch.cosine_similarity(vector, targets[row].vector, dim=0))
+                    results[row].append(made := Rendered(picture, vector, fidelity, self.name, seed))
+                    yield replace(clock.latest, target=row, finished=made)
+        return list(map(most_faithful_first, results))
 
 
 def _layout(target: Target) -> Image.Image | None:
@@ -132,17 +138,27 @@ def _layout(target: Target) -> Image.Image | None:
     return target.layouts[0].picture if target.shows != "style" and len(target.layouts) == 1 else None
 
 
-def _reported(
-    run: Generator[tuple[int, int], None, list[Image.Image]], start: float, span: float
-) -> Generator[Progress, None, list[Image.Image]]:
-    began = time.monotonic()
-    while True:
+class _Clock:
+    """Reports the denoising steps of several batches as one run of so many `pictures`, with the time left."""
+
+    def __init__(self, pictures: int) -> None:
+        self.pictures, self.finished, self.began = pictures, 0, time.monotonic()
+        self.latest = Progress(0, "Starting unCLIP")
+
+    def reporting(
+        self, run: Generator[tuple[int, int], None, list[Image.Image]], count: int
+    ) -> Generator[Progress, None, list[Image.Image]]:
+        def as_progress(step: tuple[int, int]) -> Progress:
+            steps_each = step[1] // count
+            done, total = self.finished * steps_each + step[0], self.pictures * steps_each
+            left = (time.monotonic() - self.began) * (total - done) / done
+            wait = f", about {left / 60:.0f} minutes left" if left > 90 else ""
+            self.latest = Progress(done / total, f"unCLIP step {done} of {total}{wait}")
+            return self.latest
+
         try:
-            done, total = next(run)
-        except StopIteration as end:
-            return list(end.value)
+            pictures = yield from relay(run, as_progress)
         except DecodeError as error:
             raise CatfmError(str(error)) from error
-        left = (time.monotonic() - began) * (total - done) / done
-        wait = f", about {left / 60:.0f} minutes left" if left > 90 else ""
-        yield Progress(start + span * done / total, f"unCLIP step {done} of {total}{wait}")
+        self.finished += count
+        return pictures

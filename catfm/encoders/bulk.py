@@ -16,6 +16,7 @@ from catfm.pictures import first_frames, is_first_of_many, read_picture
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from catfm.storage import read_tensors, write_tensors
+from catfm.storage._eviction import trim_cache
 from catfm.storage.atomic import tidy_up
 from catfm.storage.derived import digest
 
@@ -111,6 +112,8 @@ def embed_files(
                     yield Progress(
                         0, f"If this run stops, it will not be able to resume. {error}", lasting=True
                     )
+    if journal and embedded:
+        trim_cache()
     if animated:
         yield Progress(1, first_frames([entries[row].path for row in sorted(animated)]), lasting=True)
     kept = [row for row in range(len(entries)) if row not in failures]

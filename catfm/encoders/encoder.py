@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -15,10 +14,12 @@ from torch import Tensor
 
 from catfm.devices import quick_precision
 from catfm.encoders.from_hub import load_any
-from catfm.encoders.towers import ENCODERS, EncoderSpec, Towers
+from catfm.encoders.towers import _CLIP_WEIGHTS, ENCODERS, EncoderSpec, Towers
 from catfm.errors import CatfmError, first_line
 from catfm.pictures import PictureLike, read_picture
 from catfm.storage.hub import HUB_ID, is_cached
+from unclip_decode._locks import fork_safe_lock
+from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import exclusive
 
 IMPORTED = re.compile(r"\w[\w.+-]{0,99}")
@@ -31,7 +32,7 @@ DECODE_SIDE = 448
 WIDE = 1.55
 MOST_SQUARES = 8
 # transformers and diffusers import lazily and patch torch while they load, so two loads must never overlap.
-LOADING = threading.RLock()
+LOADING = fork_safe_lock()
 
 
 class Encoder:
@@ -80,11 +81,11 @@ class Encoder:
         """Whether it loads with no download."""
         if self.source != self.repository:
             return Path(self.source).exists()
+        # CLIP's repository also has timm's weights, under the usual names, which lack the text tower.
         files = (
-            "model.safetensors",
-            "pytorch_model.bin",
-            "open_clip_model.safetensors",
-            "open_clip_pytorch_model.bin",
+            _CLIP_WEIGHTS
+            if self.name == "clip"
+            else ("model.safetensors", "pytorch_model.bin", *_CLIP_WEIGHTS)
         )
         return any(is_cached(self.source, name) for name in files)
 
@@ -101,6 +102,8 @@ class Encoder:
             try:
                 self._towers = self._towers or (known.load if known else load_any)(self.source, self.device)
             except Exception as error:  # Hub, network and file errors share no base class.
+                if is_out_of_memory(error):
+                    raise
                 raise CatfmError(
                     f"Could not load the {known.title if known else self.name} encoder from {self.source} "
                     f"({first_line(error)}). Check the connection to huggingface.co and try again, "

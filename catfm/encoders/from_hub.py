@@ -7,11 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from catfm.encoders.towers import Towers
+from catfm.encoders.towers import Towers, _load_tokenizer
+from catfm.storage.hub import _load_cached_first
 
 
 def load_any(source: str, device: torch.device) -> Towers:
-    """`source` is a Hub id or a folder. Its configuration files say which library it is for."""
+    """Load the encoder at a Hub id or in a folder. Its configuration files say which library it is for."""
+    return _load_cached_first(source, lambda place: _by_its_library(place, device))
+
+
+def _by_its_library(source: str, device: torch.device) -> Towers:
     if config := _config(source, "open_clip_config.json"):
         if "trust_remote_code" in json.dumps(config):
             raise ValueError("it asks to run code of its own")
@@ -83,7 +88,7 @@ def _by_transformers(source: str, device: torch.device) -> Towers:
             return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
 
         return Towers(pixels, picture_tower)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    tokenizer = _load_tokenizer(source)
     length = min(77, network.config.text_config.max_position_embeddings)
     settings = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
     masks = (

@@ -9,6 +9,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from catfm.storage.hub import _cached_file, _load_cached_first
+
+_CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+
 
 @dataclass(frozen=True)
 class Towers:
@@ -26,6 +30,14 @@ class Towers:
     shape: tuple[int, int] | None = None
 
 
+_Loader = Callable[[str, torch.device], Towers]
+
+
+def _cached_first(load: _Loader) -> _Loader:
+    """Make a loader read a repository from the Hub's cache, without a request, whenever it is there."""
+    return lambda source, device: _load_cached_first(source, lambda place: load(place, device))
+
+
 def _from_transformers(name: str, source: str, device: torch.device) -> tuple[Any, Callable[..., Tensor]]:
     """The network of the class `name`, and its picture preprocessing."""
     import transformers
@@ -41,14 +53,23 @@ def _from_transformers(name: str, source: str, device: torch.device) -> tuple[An
     return network.to(device).eval(), lambda picture: processor(picture, return_tensors="pt").pixel_values[0]
 
 
-def _padded_tokens(source: str, length: int) -> Callable[[list[str]], Tensor]:
+def _load_tokenizer(source: str) -> Any:
+    """Load a tokenizer. Where its files are missing, transformers would make one that knows no words."""
     from transformers import AutoTokenizer
 
-    tokenizer: Any = AutoTokenizer.from_pretrained(source)
+    tokenizer: Any = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise ValueError("its tokenizer's files are missing")
+    return tokenizer
+
+
+def _padded_tokens(source: str, length: int) -> Callable[[list[str]], Tensor]:
+    tokenizer = _load_tokenizer(source)
     settings = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
     return lambda texts: tokenizer(texts, **settings).input_ids
 
 
+@_cached_first
 def _load_siglip(source: str, device: torch.device) -> Towers:
     network, pixels = _from_transformers("SiglipModel", source, device)
     vision, config = network.vision_model, network.config.vision_config
@@ -71,11 +92,13 @@ def _load_siglip(source: str, device: torch.device) -> Towers:
     )
 
 
+@_cached_first
 def _load_dinov2(source: str, device: torch.device) -> Towers:
     network, pixels = _from_transformers("Dinov2Model", source, device)
     return Towers(pixels, lambda batch: network(pixel_values=batch).pooler_output)
 
 
+@_cached_first
 def _load_align(source: str, device: torch.device) -> Towers:
     network, pixels = _from_transformers("AlignModel", source, device)
 
@@ -95,7 +118,7 @@ def _load_clip(source: str, device: torch.device) -> Towers:
     import open_clip
 
     # OpenAI's weights need QuickGELU; plain "ViT-L-14" would only warn and give other vectors.
-    name, weights = "ViT-L-14-quickgelu", "openai"
+    name, weights = "ViT-L-14-quickgelu", str(_cached_file(source, *_CLIP_WEIGHTS) or "openai")
     if source != ENCODERS["clip"].repository:
         # A folder with open_clip_config.json, or a bare weights file of that architecture.
         name, weights = (f"local-dir:{source}", "") if Path(source).is_dir() else (name, source)

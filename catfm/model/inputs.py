@@ -66,11 +66,12 @@ class InputCache:
 
     def _take(self, given: PictureLike | Words) -> EmbeddedInput:
         key, name = _identify(given)
+        checksum = key if isinstance(key, str) else ""
+        if style_file(given):  # Its notes name it, and another visitor's copy may have another name.
+            key = key, name
         with self._lock:
             source = self._known.pop(key, None)
-        source = replace(
-            source or self._embed(given), name=name, checksum=key if isinstance(key, str) else ""
-        )
+        source = replace(source or self._embed(given), name=name, checksum=checksum)
         with self._lock:
             self._known[key] = source
             while len(self._known) > REMEMBERED:

@@ -14,8 +14,9 @@ from catfm.model import scflow
 from catfm.model.files import CONFIG, WEIGHTS, read_model, save_model
 from catfm.model.model import Model, ModelConfig
 from catfm.storage import hub
+from catfm.storage._user_data import user_data
 from catfm.storage.atomic import ASIDE, tidy_up
-from catfm.storage.locations import ASSETS, cache, expand
+from catfm.storage.locations import ASSETS, expand
 
 # Bundled from the start, so nobody has had a model of their own under these names.
 FIRST_BUNDLED = ("siglip", "siglip-scflow", "siglip-linear")
@@ -23,10 +24,10 @@ FIRST_BUNDLED = ("siglip", "siglip-scflow", "siglip-linear")
 
 def named_models() -> dict[str, Path]:
     """The bundled models, then the user's own. An own model keeps its name, and ours becomes NAME-bundled."""
-    tidy_up(cache() / "models")
+    tidy_up(user_data("models"))
     found, own = (
         {config.parent.name: config.parent for config in sorted(root.glob(f"[!.]*/{CONFIG}"), key=_name)}
-        for root in (ASSETS / "models", cache() / "models")
+        for root in (ASSETS / "models", user_data("models"))
     )
     for name, folder in own.items():
         if name not in FIRST_BUNDLED and not name.endswith(ASIDE):
@@ -85,7 +86,7 @@ def files_of(model: str) -> list[Path]:
 def prepare_scflow() -> Path:
     """Download the authors' checkpoint and convert it, once."""
     print(f"Fetching the authors' checkpoint ({scflow.DOWNLOAD_GB} GB). This is done once.", file=sys.stderr)
-    folder = cache() / "models" / "scflow"
+    folder = user_data("models") / "scflow"
     model = scflow.read_checkpoint(hub.download_file(scflow.REPOSITORY, scflow.CHECKPOINT), "cpu")
     save_model(model, folder, torch.float32)
     return folder

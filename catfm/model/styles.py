@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,23 +12,23 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.encoders import Encoder
-from catfm.encoders.brushwork import BRUSHWORK, NUMBERS, parted, with_brushwork
+from catfm.encoders.brushwork import parted, with_brushwork
 from catfm.encoders.bulk import embed_files
 from catfm.errors import CatfmError, printable
 from catfm.limits import STYLE_PREFIX
+from catfm.model._style_file import MOST_KEPT, SIDE, TYPICAL, read_style
 from catfm.model.model import Model
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
 from catfm.pictures.labels import tidy
 from catfm.progress import Progress
-from catfm.storage import read_tensors, reading, write_tensors
+from catfm.storage import _names, write_tensors
+from catfm.storage._user_data import user_data
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache, expand
 
 SUFFIX = ".catfm-style"
-NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
-TYPICAL, SIDE = 4, 768
-MOST_KEPT = 1000
+NAME = _names.NAME
 # A typical picture is passed over if its raw cosine to another is above this.
 TOO_ALIKE = 0.95
 
@@ -53,6 +52,13 @@ class Style:
 
     @classmethod
     def of(cls, model: Model, entries: Sequence[Entry]) -> Generator[Progress, None, "Style"]:
+        """Learn the style that the pictures share. One style's own file gives that style."""
+        if files := list(filter(None, (style_file(entry.path) for entry in entries))):
+            if len(entries) > 1:
+                raise CatfmError(
+                    "A saved style cannot be joined with other sources. Use the pictures themselves."
+                )
+            return cls.read(files[0])
         journal = cache() / "embedded" / digest(str(entries[0].path.absolute().parent))
         done = (yield from embed_files(with_brushwork(model.encoder), entries, journal)).checked()
         yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in done.skipped)
@@ -79,28 +85,18 @@ class Style:
 
     @classmethod
     def read(cls, path: Path) -> "Style":
-        tensors, header = read_tensors(path, "style", None)
-        with reading(path):
-            vector, vectors = tensors["vector"].float(), tensors["vectors"].float()
-            pictures = tuple(
-                read_picture(Image.open(io.BytesIO(tensors[key].numpy().tobytes()), formats=["WEBP"]), SIDE)
-                for number in range(TYPICAL)
-                if (key := f"picture {number}") in tensors
-            )
-            names = tuple(map(printable, header["names"]))
-            fits = vectors.shape == (len(names), len(vector)) and 0 < len(pictures) <= len(names)
-            key = header["encoder"] + BRUSHWORK
-            beside = {key: tensors[key].float().view(len(names), NUMBERS)} if key in tensors else {}
-            if not fits or not all(part.isfinite().all() for part in (vector, vectors, *beside.values())):
-                raise ValueError("its parts do not fit together")
-            about = header["encoder"], header["identity"], int(header["count"])
-            return cls(*about, vector, names, vectors, pictures, beside)
+        """Read a style's file. One that `write` could not have made is refused as damaged."""
+        header, vector, vectors, pictures, brushwork = read_style(path)
+        names = tuple(map(printable, header.names))
+        return cls(header.encoder, header.identity, header.count, vector, names, vectors, pictures, brushwork)
 
     def write(self, path: Path) -> Path:
         tensors = {"vector": self.vector, "vectors": self.vectors.half()}
         tensors |= {name: rows.half() for name, rows in self.beside.items()}
         for number, picture in enumerate(self.pictures):
-            picture.save(file := io.BytesIO(), "WEBP", quality=90)
+            small = read_picture(picture)
+            small.thumbnail((SIDE, SIDE))
+            small.save(file := io.BytesIO(), "WEBP", quality=90)
             tensors[f"picture {number}"] = torch.frombuffer(bytearray(file.getvalue()), dtype=torch.uint8)
         about = {"identity": _shareable(self.identity), "count": self.count, "names": self.names}
         write_tensors(path, "style", self.encoder, tensors, **about)
@@ -140,26 +136,40 @@ def _typical(model: Model, vectors: Tensor) -> list[int]:
 
 
 def saved_styles() -> dict[str, Path]:
-    return {tidy(path.stem): path for path in sorted((cache() / "styles").glob(f"*{SUFFIX}"))}
+    """Return the files of the user's saved styles, by name."""
+    return {tidy(path.stem): path for path in sorted(user_data("styles").glob(f"*{SUFFIX}"))}
+
+
+def _bare_name(name: str) -> str:
+    return tidy(name.removeprefix(STYLE_PREFIX))
 
 
 def place_for(name: str) -> Path:
-    """Where the style of that name is, or would be. Case does not tell names apart."""
-    name = tidy(name.removeprefix(STYLE_PREFIX))
-    if not NAME.fullmatch(name):
-        raise CatfmError(
-            f"{name!r} cannot name a style. Use up to 60 letters, digits, spaces, dots and dashes."
-        )
-    known = {saved.casefold(): path for saved, path in saved_styles().items()}
-    return known.get(name.casefold(), cache() / "styles" / f"{name}{SUFFIX}")
+    """Return where the style of that name is, or would be. The exact name comes first, then one in another case."""
+    name, saved = _bare_name(name), saved_styles()
+    alike = [path for known, path in saved.items() if known.casefold() == name.casefold()]
+    if alike:
+        return saved.get(name, alike[0])
+    _names.check_name(name, "style")
+    return user_data("styles") / f"{name}{SUFFIX}"
 
 
 def saved_style(name: str) -> Path:
+    """Return the file of a saved style, which must exist."""
     if not (path := place_for(name)).is_file():
         known = (
             f"There are {', '.join(saved_styles())}." if saved_styles() else "Make one with: catfm style save"
         )
         raise CatfmError(f"There is no saved style {path.stem!r}. {known}")
+    return path
+
+
+def _exactly_named(name: str) -> Path:
+    """Return the file of a style that is to be deleted or replaced. For that, the name's case must be right too."""
+    if (known := tidy((path := saved_style(name)).stem)) != _bare_name(name):
+        raise CatfmError(
+            f"The saved style is {known!r}, not {_bare_name(name)!r}. If you mean it, spell it so."
+        )
     return path
 
 

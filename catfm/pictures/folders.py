@@ -9,7 +9,7 @@ from pathlib import Path
 from catfm.errors import CatfmError
 from catfm.limits import MAX_BYTES
 from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
-from catfm.pictures.labels import read_labels, tidy
+from catfm.pictures.labels import _unify_spellings, read_labels, tidy
 from catfm.storage.atomic import ASIDE
 from catfm.storage.locations import INDEX, THUMBNAILS, expand
 
@@ -108,17 +108,18 @@ def survey(source: str | os.PathLike[str]) -> Listing:
         rows = read_labels(table)
         listed = [Entry(Path(os.path.normpath(table.parent / name)), labels) for name, labels in rows]
         used = {table, *(entry.path for entry in listed)}
-        listing.left_out[f"not listed in {table.name}"] = [entry.path for entry in listing.entries]
+        listing.left_out[_not_listed(table)] = [entry.path for entry in listing.entries]
         listing.left_out = {
             why: [p for p in paths if p not in used] for why, paths in listing.left_out.items()
         }
         listing.entries = listed
-    # "Cubism" and "cubism" are one label, spelled as it first was.
-    spellings: dict[tuple[str, str], str] = {}
-    for entry in listing.entries:
-        for name, label in entry.labels.items():
-            entry.labels[name] = spellings.setdefault((name, label.casefold()), label)
+    _unify_spellings(entry.labels for entry in listing.entries)
     return listing.checked()
+
+
+def _not_listed(table: Path) -> str:
+    """Return the reason under which a listing keeps the pictures that its table leaves out."""
+    return f"not listed in {table.name}, so add a row for each, or move that file out of the folder"
 
 
 def picture_files(folder: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """A data set on the Hugging Face Hub, as a folder of pictures with a `labels.csv`."""
 
-import csv
 import io
 import itertools
 from collections.abc import Generator
@@ -16,6 +15,7 @@ from catfm.storage import hub
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache
+from catfm.storage.tables import save_table
 
 PREFIX = "hf:"
 
@@ -44,10 +44,8 @@ def fetch(name: str, split: str = "train", limit: int | None = None) -> Generato
             if stored := row.pop(column):
                 picture = stored["bytes"] or datasets.utils.file_utils.xopen(stored["path"], "rb").read()
                 rows.append({"path": _keep(picture, folder, number), **_labels(row, features)})
-    with replacing(folder / "labels.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(dict.fromkeys(["path", *(key for row in rows for key in row)])))
-        writer.writeheader()
-        writer.writerows(rows)
+    names = list(dict.fromkeys(["path", *(key for row in rows for key in row)]))
+    save_table(names, ([row.get(name, "") for name in names] for row in rows), folder / "labels.csv")
     return folder
 
 

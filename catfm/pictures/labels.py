@@ -3,9 +3,11 @@
 import csv
 import io
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from catfm.errors import CatfmError, printable
+from catfm.storage.tables import _original_text
 
 PATH_COLUMNS = ("path", "file", "filename", "file_name", "file name", "image")
 DELIMITERS = ",;\t"
@@ -17,14 +19,28 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", printable(text)).split())
 
 
+def _unify_spellings(rows: Iterable[dict[str, str]]) -> None:
+    """Make one label of "Cubism" and "cubism", spelled as it first was. The rows are changed in place."""
+    spellings: dict[tuple[str, str], str] = {}
+    for labels in rows:
+        for name, label in labels.items():
+            labels[name] = spellings.setdefault((name, label.casefold()), label)
+
+
 def read_labels(file: Path) -> list[tuple[str, dict[str, str]]]:
     """Each picture's path, with forward slashes, and its labels by column name in lower case."""
     return _read(file, by_path=True)
 
 
 def read_rows(file: Path) -> list[tuple[str, dict[str, str]]]:
-    """The same for a table that goes with vectors, row by row. Paths may be missing, or repeat."""
-    return _read(file, by_path=False)
+    """Read a table that goes with vectors, row by row, as `read_labels` does. Paths may be missing, or repeat.
+
+    A row of empty cells stands for a vector with no labels, unless every other row has a path.
+    """
+    rows = _read(file, by_path=False)
+    _unify_spellings(labels for _, labels in rows)
+    filled = [(path, labels) for path, labels in rows if path or labels]
+    return filled if all(path for path, _ in filled) else rows
 
 
 def _read(file: Path, by_path: bool) -> list[tuple[str, dict[str, str]]]:
@@ -47,7 +63,7 @@ def _header(file: Path, text: str, by_path: bool) -> tuple[int, str, list[str]]:
     for number, line in enumerate(text.split("\n", 50)[:50], 1):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            names = [tidy(cell).lower() for cell in cells]
+            names = [tidy(_original_text(cell)).lower() for cell in cells]
             if set(names) & set(PATH_COLUMNS if by_path else ("style", "content")):
                 return number, delimiter, names
     lacking = "path" if by_path else "style"
@@ -67,9 +83,12 @@ def _rows(file: Path, text: str, by_path: bool) -> list[tuple[str, dict[str, str
     reader = csv.reader(io.StringIO("".join(body)), delimiter=delimiter, skipinitialspace=True, strict=True)
     found: dict[str, dict[str, str]] = {}
     rows = []
-    for cells in reader:
+    for written in reader:
+        cells = list(map(_original_text, written))
         where = f"Line {start + reader.line_num} of {file}"
-        if not "".join(cells).strip() or [tidy(cell).lower() for cell in cells] == names:
+        # In a table of one column, a row with no label is an empty line.
+        is_spacer = not "".join(cells).strip() and (by_path or (len(cells) < 2 and len(names) > 1))
+        if is_spacer or [tidy(cell).lower() for cell in cells] == names:
             continue
         if "".join(cells[len(names) :]).strip():
             raise CatfmError(

@@ -4,7 +4,6 @@ import io
 import itertools
 import math
 import os
-import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
@@ -18,6 +17,7 @@ from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES, MAX_PIXELS
 from catfm.storage.locations import expand
+from unclip_decode._locks import fork_safe_lock
 
 PictureLike = str | os.PathLike[str] | Image.Image
 
@@ -32,7 +32,7 @@ LARGE = 12_500_000
 STRIP = 2_000_000
 # What makes a picture upright, for each EXIF orientation.
 TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))
-_ONE_LARGE = threading.Lock()
+_ONE_LARGE = fork_safe_lock()
 
 pillow_heif.register_heif_opener()
 # glibc keeps freed blocks of up to 32 MB, such as Pillow's usual ones, so a large picture would never be given back.

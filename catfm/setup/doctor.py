@@ -3,7 +3,7 @@
 import platform
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -20,9 +20,9 @@ from catfm.errors import CatfmError
 from catfm.model import scflow
 from catfm.model.files import read_config
 from catfm.model.loading import load, named_models
-from catfm.progress import complete
+from catfm.progress import Progress, complete
 from catfm.storage import hub
-from catfm.storage.locations import cache
+from catfm.storage.locations import _data, cache
 from catfm.studio import Studio
 
 # Two of the starter pictures that have nothing in common, as (content, style).
@@ -53,7 +53,11 @@ class RoundTrip:
 
 
 def round_trip(studio: Studio, options: Options | None = None) -> RoundTrip:
-    """Picture → vector → picture → vector. The decoder is given the vectors alone."""
+    """Encode two pictures, decode their vectors alone, and measure the results against those vectors."""
+    return complete(_round_trip_steps(studio, options))
+
+
+def _round_trip_steps(studio: Studio, options: Options | None = None) -> Generator[Progress, None, RoundTrip]:
     options, starter = options or Options(), Collection.starter()
     labels = [(item.labels["content"], item.labels["style"]) for item in starter.items]
     sources = studio.inputs.take([starter.thumbnail(labels.index(probe)) for probe in PROBES])
@@ -62,7 +66,7 @@ def round_trip(studio: Studio, options: Options | None = None) -> RoundTrip:
     if decoder is studio.unclip:
         decoder.load()
     began = time.monotonic()
-    made = complete(decoder.render([Target("Probe", s.vector, "picture", (s,), ()) for s in blind], options))
+    made = yield from decoder.render([Target("Probe", s.vector, "picture", (s,), ()) for s in blind], options)
     results, originals = (
         torch.stack([best.vector for best, *_ in made]),
         torch.stack([s.vector for s in sources]),
@@ -111,6 +115,7 @@ def examine(device: torch.device, only: str | None = None) -> Iterator[tuple[str
     yield f"Device: {device} ({device_name(device)})", True
     if sentence := fallback_notice() or idle_gpu_notice():
         yield f"GPU: {sentence}", True
+    yield f"Your styles, models and collections: {_data()}", True
     yield f"Cache: {cache()}", True
     cached = [spec.title for name, spec in ENCODERS.items() if Encoder(name, device).on_disk]
     yield f"Downloaded: {', '.join(cached + ['unCLIP'] * unclip_on_disk()) or 'nothing yet'}", True

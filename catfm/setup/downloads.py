@@ -1,4 +1,4 @@
-"""Downloading CLIP and unCLIP with progress. The Hub's client cannot be stopped, so it runs in a child process."""
+"""Downloads the encoders and unCLIP with progress, in a child process: the Hub's client cannot be stopped."""
 
 import os
 import sys
@@ -18,10 +18,18 @@ from unclip_decode import DecodeError
 from unclip_decode.loading import REPOSITORIES, download_pipeline, usual_dtype
 
 CLIP = ENCODERS["clip"]
+_WEIGHTS = {"clip": "open_clip_model.safetensors", "align": "pytorch_model.bin"}
 
 
 def download_clip() -> Generator[Progress, None, None]:
-    return _watched(["clip"], CLIP.title, CLIP.download_gb, [CLIP.repository])
+    """Download CLIP's weights into the Hub's cache."""
+    return _download_encoder("clip")
+
+
+def _download_encoder(name: str) -> Generator[Progress, None, None]:
+    """Download the weights of one of `ENCODERS`. Its small files follow when it is loaded."""
+    spec = ENCODERS[name]
+    return _watched([name], spec.title, spec.download_gb, [spec.repository])
 
 
 def download_unclip(device: torch.device) -> Generator[Progress, None, None]:
@@ -59,8 +67,8 @@ def _watched(
 def _main(what: str, device: str = "cpu") -> None:
     end_with_parent()
     try:
-        if what == "clip":
-            hub.download_file(CLIP.repository, "open_clip_model.safetensors")
+        if what in ENCODERS:
+            hub.download_file(ENCODERS[what].repository, _WEIGHTS.get(what, "model.safetensors"))
         else:
             download_pipeline(os.environ.get("CATFM_UNCLIP") or None, usual_dtype(device))
     except (CatfmError, DecodeError) as error:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from torch import Tensor
 
 from catfm.errors import CatfmError
+from catfm.storage._eviction import trim_cache
 from catfm.storage.atomic import tidy_up
 from catfm.storage.formats import read_tensors, write_tensors
 from catfm.storage.locations import ASSETS, cache
@@ -24,8 +26,13 @@ def locate(name: str) -> Path:
 
 
 def recall(name: str, kind: str, encoder: str) -> dict[str, Tensor] | None:
-    with suppress(CatfmError):  # Missing or damaged, it is computed again.
-        return read_tensors(locate(name), kind, encoder)[0]
+    """Return the tensors stored under `name`, or None if they are missing or damaged."""
+    path = locate(name)
+    if not path.is_relative_to(ASSETS):
+        with suppress(OSError):
+            os.utime(path)  # The cache evicts what was used longest ago.
+    with suppress(CatfmError):
+        return read_tensors(path, kind, encoder)[0]
     return None
 
 
@@ -33,6 +40,7 @@ def remember(name: str, kind: str, encoder: str, tensors: dict[str, Tensor]) -> 
     with suppress(CatfmError):  # A cache that cannot be written only costs time.
         tidy_up(cache() / "derived")
         write_tensors(cache() / "derived" / f"{name}.safetensors", kind, encoder, tensors)
+    trim_cache()
     return tensors
 
 

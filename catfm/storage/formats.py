@@ -17,11 +17,11 @@ if TYPE_CHECKING:  # Importing this package must not load torch, or --help would
 
 VERSIONS = {
     "model": 1,
-    "collection": 2,
+    "collection": 3,
     "vectors": 1,
     "map": 1,
     "set": 1,
-    "result": 3,
+    "result": 4,
     "checkpoint": 1,
     "recipe": 1,
     "alignment": 1,
@@ -97,7 +97,9 @@ def reading(path: Path) -> Iterator[None]:
     except (
         OSError,
         ValueError,
-        KeyError,
+        LookupError,
+        ArithmeticError,
+        AttributeError,
         TypeError,
         RuntimeError,
         SafetensorError,

@@ -1,14 +1,21 @@
 """Models and files on the Hugging Face Hub."""
 
+import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from catfm.errors import CatfmError, first_line
+from unclip_decode._memory import is_out_of_memory
 
 MODEL_FILES = ["config.json", "model.safetensors"]
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+# How long to wait for the Hub to say whether a cached model has a newer version.
+_SECONDS_TO_ANSWER = 3
+_T = TypeVar("_T")
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -24,9 +31,33 @@ def reaching(
 
 
 def is_cached(repository: str, name: str) -> bool:
+    """Return whether that file of a repository is in the Hub's cache."""
+    return _cached_file(repository, name) is not None
+
+
+def _cached_file(repository: str, *names: str) -> Path | None:
+    """Return the first of those files that is in the Hub's cache. No request is made."""
     from huggingface_hub import try_to_load_from_cache
 
-    return bool(HUB_ID.fullmatch(repository)) and isinstance(try_to_load_from_cache(repository, name), str)
+    for name in names if HUB_ID.fullmatch(repository) else ():
+        if isinstance(path := try_to_load_from_cache(repository, name), str):
+            return Path(path)
+    return None
+
+
+def _load_cached_first(source: str, load: Callable[[str], _T]) -> _T:
+    """Call `load` on the cached copy of a Hub repository, and on `source` itself only if that copy is incomplete.
+
+    Given a repository's name, the libraries ask the Hub about every file, and wait minutes if it does not answer.
+    """
+    config = _cached_file(source, "open_clip_config.json", "model_index.json", "config.json")
+    if config and not Path(source).is_dir():
+        try:
+            return load(str(config.parent))
+        except Exception as error:  # The libraries share no class of error for a missing file.
+            if is_out_of_memory(error):
+                raise
+    return load(source)
 
 
 def cached_files(repositories: Iterable[str]) -> list[Path]:
@@ -38,15 +69,32 @@ def cached_files(repositories: Iterable[str]) -> list[Path]:
 
 
 def download_file(repository: str, name: str) -> Path:
+    """Return the path of a repository's file, which is downloaded unless it is in the cache."""
     import huggingface_hub
 
+    if cached := _cached_file(repository, name):
+        return cached
     with reaching(f"Could not download {name} from {repository}", "Check the connection to huggingface.co."):
         return Path(huggingface_hub.hf_hub_download(repository, name))
 
 
 def download_model(repository: str) -> Path:
+    """Return the folder of a model on the Hub.
+
+    Its author may push a new version, so the Hub is asked once. Without an answer, the cached version is used.
+    """
     import huggingface_hub
 
+    config, weights = (_cached_file(repository, name) for name in MODEL_FILES)
+    if config and weights:
+        try:
+            if huggingface_hub.model_info(repository, timeout=_SECONDS_TO_ANSWER).sha == config.parent.name:
+                return config.parent
+        except Exception:  # Hub and network errors share no base class.
+            _log.warning(
+                "The Hub did not say whether %s has changed, so the cached copy is used.", repository
+            )
+            return config.parent
     with reaching(f"{repository} is no folder here and could not be downloaded"):
         return Path(huggingface_hub.snapshot_download(repository, allow_patterns=MODEL_FILES))
 

@@ -1,7 +1,9 @@
-"""Where bundled and cached files live."""
+"""Where bundled files, the user's own work and cached results live."""
 
 import os
 from pathlib import Path
+
+import platformdirs
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -13,10 +15,23 @@ INDEX, THUMBNAILS = "collection.json", "pictures"
 
 
 def expand(path: str | os.PathLike[str]) -> Path:
-    """With ~ as the home folder. A slip such as ~Pictures stays as typed, where `Path.expanduser` would raise."""
-    return Path(os.path.expanduser(path))
+    """Return a path that the user typed, with ~ as the home folder.
+
+    A slip such as ~Pictures stays as typed, where `Path.expanduser` would raise. The old path of work that has moved
+    from the cache to the data folder gives its new path, even where no link could be left behind.
+    """
+    typed = Path(os.path.expanduser(path))
+    if typed.is_relative_to(cache()) and not os.path.exists(typed):
+        moved = _data() / typed.relative_to(cache())
+        return moved if os.path.exists(moved) else typed
+    return typed
 
 
 def cache() -> Path:
-    """The folder for all that CAtFM computes and can compute again. `CATFM_HOME` moves it."""
-    return expand(os.environ.get("CATFM_HOME") or "~/.cache/catfm")
+    """Return the folder for all that CAtFM computes and can compute again. `CATFM_HOME` moves it."""
+    return Path(os.path.expanduser(os.environ.get("CATFM_HOME") or "~/.cache/catfm"))
+
+
+def _data() -> Path:
+    """Return the folder for what the user made. `CATFM_HOME` moves it."""
+    return cache() if os.environ.get("CATFM_HOME") else platformdirs.user_data_path("catfm", appauthor=False)

@@ -1,5 +1,6 @@
 """What a search, scores, groups and an audit say, for the command line and the page alike."""
 
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, fields, replace
@@ -92,13 +93,22 @@ def of_groups(collection: Collection, by: str, groups: Sequence[Group]) -> Findi
     return Findings(title, note, ["path", "group", "name", "typicality"], rows, sections)
 
 
+def _groups_as_column(collection: Collection, by: str, groups: Sequence[Group]) -> tuple[str, list[str]]:
+    """Return a name for the groups' column that no source's column has, and each picture's group."""
+    taken = set(collection.label_names) - set(collection.own_labels)
+    candidates = itertools.chain([by, f"{by} group"], (f"{by} group {n}" for n in itertools.count(2)))
+    names = {row: group.name for group in groups for row in group.rows}
+    return next(name for name in candidates if name not in taken), [
+        names[row] for row in range(len(collection))
+    ]
+
+
 def save_labels(
     collection: Collection, by: str, groups: Sequence[Group], path: Path, folder: Path | None = None
 ) -> Path:
     """A labels.csv for `folder`, by default its own. The groups' names are a new column, and no label is lost."""
-    column = by if by not in collection.label_names else f"{by} group"
+    column, names = _groups_as_column(collection, by, groups)
     others = [name for name in collection.label_names if name != column]
-    names = {row: group.name for group in groups for row in group.rows}
     base = (folder or path.parent).resolve()
 
     def place(original: Path) -> str:

@@ -12,6 +12,7 @@ from catfm.errors import CatfmError
 from catfm.limits import MAX_PIXELS
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import fit_size, read_picture
+from catfm.studio._fonts import font_for
 from catfm.studio.plots import INCH, drawing
 
 VECTOR_TYPES = (".pdf", ".svg")
@@ -84,14 +85,14 @@ class Plate:
                 yield caption, left + width / 2, top + height + self.letters
 
     def picture(self) -> Image.Image:
-        from matplotlib.font_manager import findfont
-
         sheet = Image.new("RGB", self.size, "white")
         for picture, left, top in self.pictures():
             sheet.paste(picture, (left, top))
-        pen, font = ImageDraw.Draw(sheet), ImageFont.truetype(findfont("DejaVu Sans"), self.letters)
+        pen = ImageDraw.Draw(sheet)
         for text, x, y in self.texts():
-            pen.text((x, y), text, "#333", font, "mm", align="center")
+            pen.text(
+                (x, y), text, "#333", ImageFont.truetype(font_for(text), self.letters), "mm", align="center"
+            )
         return sheet
 
     def save_vector(self, path: Path, record: str) -> Path:

@@ -1,6 +1,7 @@
 """Maps and curves as PNG, PDF or SVG. A size is in pixels, at 96 to the inch."""
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from catfm.collection import Collection
 from catfm.collection.atlas import Atlas
 from catfm.storage.atomic import replacing
+from catfm.studio._fonts import font_for, usual_font
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,6 +38,7 @@ def drawing(path: Path, size: tuple[int, int], zoom: float = 1.0, record: str = 
     """A figure that is saved on leaving. Its text and marks are `zoom` times their usual size."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
+    from matplotlib.text import Text
 
     kind = path.suffix.lower().removeprefix(".")
     sizes = {"font.size": 9, "lines.linewidth": 1.5, "lines.markersize": 5, "axes.linewidth": 0.8}
@@ -43,8 +46,12 @@ def drawing(path: Path, size: tuple[int, int], zoom: float = 1.0, record: str = 
         # The hundredth keeps a side from being rounded down by a pixel.
         figure = Figure(((size[0] + 0.01) / INCH, (size[1] + 0.01) / INCH), INCH)
         yield figure
+        for text in figure.findobj(Text) if kind != "svg" else ():  # An SVG's viewer chooses its own fonts.
+            if (font := font_for(text.get_text())) != usual_font():
+                text.get_fontproperties().set_file(font)
         notes = {"Subject" if kind == "pdf" else "Description": record} if record else {}
-        with replacing(path) as draft:
+        with replacing(path) as draft, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # `font_for` has said so in a sentence.
             figure.savefig(draft, format=kind, metadata=notes)
 
 

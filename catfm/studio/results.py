@@ -15,7 +15,8 @@ from catfm.model.inputs import EmbeddedInput
 class Panel:
     """One vector of a result, with all that shows it. `pictures` has the most faithful first.
 
-    Until they are finished, `draft` is the best so far. A subject in words that cannot be drawn has neither.
+    Each joins them as it is finished, and `draft` is the best so far of the one being painted.
+    A subject in words that cannot be drawn has neither.
 
     In a comparison, `measures` says how much of the inputs the vector kept.
     """

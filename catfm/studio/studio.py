@@ -11,6 +11,7 @@ from torch import Tensor
 
 from catfm.collection import Collection
 from catfm.collection.gallery import Gallery, in_space
+from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
 from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.preview.decoder import PreviewDecoder
@@ -44,6 +45,9 @@ NO_SUBJECT = (
 )
 UNCLIP_IGNORES = (
     "unCLIP chooses its own colours and strokes. Only the painter and the preview can keep or scale them."
+)
+_NO_COLOURS_TO_KEEP = (
+    "Keeping the content's colours applies to a merge, so it was not used for this separation."
 )
 
 
@@ -224,6 +228,8 @@ class Studio:
             drawable = self._drawable(targets, notes)
         elif options.keep_colours or options.stroke_size != 1:
             notes.append(UNCLIP_IGNORES)
+        if options.keep_colours and all(target.shows != "picture" for target in targets):
+            notes.append(_NO_COLOURS_TO_KEEP)
         outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), tuple(notes))
         yield outcome
         rows = list(drawable)
@@ -233,6 +239,10 @@ class Studio:
             if progress.draft:
                 row = rows[progress.target]
                 panels[row] = replace(panels[row], draft=progress.draft)
+            if progress.finished:
+                row = rows[progress.target]
+                pictures = most_faithful_first([*panels[row].pictures, progress.finished])
+                panels[row] = replace(panels[row], pictures=pictures, draft=None)
             notes = tuple(dict.fromkeys((*outcome.notes, *progress.notes)))
             outcome = Outcome(
                 progress.message, 0.05 + 0.95 * progress.fraction, tuple(inputs), tuple(panels), notes

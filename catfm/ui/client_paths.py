@@ -34,6 +34,10 @@ class GuardedBlocks(gr.Blocks):
     bench: Workbench
 
     async def preprocess_data(self, block_fn: Any, inputs: list[Any], *more: Any, **settings: Any) -> Any:
+        if (
+            block_fn.api_visibility == "public"
+        ):  # A caller of an earlier release knows fewer of a route's arguments.
+            inputs = [*inputs, *(block.value for block in block_fn.inputs[len(inputs) :])]
         if not all(may_read(named, self.bench.collection) for named in _paths(inputs)):
             raise gr.Error(REFUSAL, print_exception=False)
         return await super().preprocess_data(block_fn, inputs, *more, **settings)

@@ -5,11 +5,11 @@ import re
 from html import unescape
 
 import gradio as gr
-import torch
 
 from catfm.decoders.painter.network import PainterMissing
 from catfm.decoders.unclip import UnclipMissing
-from catfm.errors import CatfmError, printable, system_failure
+from catfm.errors import _OUT_OF_MEMORY, CatfmError, printable, system_failure
+from unclip_decode._memory import is_out_of_memory
 
 log = logging.getLogger(__name__)
 # The library and the routes name a setting as an argument, and the page by its label.
@@ -44,7 +44,7 @@ def explain(error: Exception) -> str:
         return printable(system_failure(error))
     if isinstance(error, gr.Error):  # ZeroGPU's refusals, some of which are HTML.
         return unescape(re.sub(r"<[^>]*>", "", error.message))
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return "The memory ran out. Choose a smaller size, or close other programs."
+    if is_out_of_memory(error):
+        return _OUT_OF_MEMORY
     log.error("An action failed", exc_info=error)
     return "Something unexpected went wrong. The server's log has details."

@@ -1,4 +1,4 @@
-"""Fetching CLIP and unCLIP in the background, while the page works without them."""
+"""Fetches the encoders and unCLIP in the background, while the page goes on working."""
 
 import os
 import threading
@@ -9,8 +9,8 @@ import torch
 
 from catfm.decoders.unclip import unclip_on_disk
 from catfm.errors import CatfmError
-from catfm.progress import Progress
-from catfm.setup.doctor import round_trip
+from catfm.progress import Progress, relay
+from catfm.setup.doctor import _round_trip_steps
 from catfm.setup.downloads import download_unclip
 from catfm.storage.derived import digest, recall, remember
 from catfm.studio import Studio
@@ -62,8 +62,10 @@ def unclip_is_proven(studio: Studio) -> bool:
 
 
 def prove_unclip(studio: Studio) -> Generator[Progress, None, None]:
-    yield Progress(1, "Checking that unCLIP reads the encoder's vectors")
-    trip = round_trip(studio)
+    """Run unCLIP's round trip, and remember that it passed."""
+    checking = "Checking that unCLIP reads the encoder's vectors"
+    yield Progress(0, checking)
+    trip = yield from relay(_round_trip_steps(studio), lambda step: Progress(step.fraction, checking))
     if not trip.passed:
         raise CatfmError(
             f"unCLIP failed its round trip: {trip}. Check CATFM_CLIP and CATFM_UNCLIP, then run: "

@@ -1,10 +1,16 @@
-"""Running a job where the GPU is. On ZeroGPU that is a forked process, and all that crosses is pickled."""
+"""Runs a job where the GPU is.
+
+On ZeroGPU that is a forked worker, which serves later calls too for as long as it is warm. It sees the app's memory
+as it was at the fork, so whatever changes after launch must reach it as an argument or as a file.
+"""
 
 import os
+import pickle
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
 
@@ -14,46 +20,50 @@ from catfm.studio.results import Outcome
 from catfm.ui import hosting
 from catfm.ui.failures import explain
 
-# A fork inherits these, so only their numbers cross.
-STUDIOS: dict[int, Studio] = {}
+StudioJob = Callable[..., Iterator[Any]]
+
+# A Space has one studio from launch to exit, so every worker inherits it under the same id.
+_STUDIOS: WeakValueDictionary[int, Studio] = WeakValueDictionary()
 
 
 def call(
-    studio: Studio, job: Callable[..., Iterator[Any]], arguments: tuple[Any, ...], seconds: int
+    studio: Studio, job: StudioJob, arguments: tuple[Any, ...], seconds: int
 ) -> Generator[Any, None, None]:
-    """The steps of `job(studio, *arguments)`, a module-level generator."""
-    token, before = object(), Outcome("")
-    STUDIOS[id(token)] = studio
-    try:
-        with closing(_on_gpu(id(token), os.getpid(), job, arguments, seconds)) as steps:
-            for step in steps:
-                if isinstance(step, CatfmError):
-                    raise step
-                if isinstance(step, Outcome):
-                    step = before = _each_part(step, before, lambda new, old: old if new is None else new)
-                yield step
-    finally:
-        del STUDIOS[id(token)]
+    """Yield the steps of `job(studio, *arguments)`, which must be a module-level generator."""
+    if not hosting.ZERO_GPU:
+        yield from job(studio, *arguments)
+        return
+    _STUDIOS[id(studio)] = studio
+    before = Outcome("")
+    with closing(_on_gpu(id(studio), os.getpid(), job, arguments, seconds)) as steps:
+        for step in map(pickle.loads, steps):
+            if isinstance(step, CatfmError):
+                raise step
+            if isinstance(step, Outcome):
+                step = before = _each_part(step, before, lambda new, old: old if new is None else new)
+            yield step
 
 
 @hosting.gpu(duration=lambda studio, parent, job, arguments, seconds: seconds)
 def _on_gpu(
-    studio: int, parent: int, job: Callable[..., Iterator[Any]], arguments: tuple[Any, ...], seconds: int
-) -> Generator[Any, None, None]:
-    """An input or a panel that has crossed is sent as None, since its pictures weigh megabytes.
+    studio: int, parent: int, job: StudioJob, arguments: tuple[Any, ...], seconds: int
+) -> Generator[bytes, None, None]:
+    """Run the job in the worker, and yield each step pickled.
 
-    Errors are yielded, not raised: ZeroGPU would drop their messages.
+    The worker's own queue would share each tensor through a file descriptor, which stays open as long as the
+    tensor is kept. An input or a panel that was sent before is sent as None, since its pictures weigh megabytes.
+    Errors are yielded, not raised, because ZeroGPU would drop their messages.
     """
     if os.getpid() != parent:
         torch.set_num_threads(1)  # OpenMP's threads do not survive a fork, and waiting for them hangs.
     before = Outcome("")
     try:
-        for step in job(STUDIOS[studio], *arguments):
+        for step in job(_STUDIOS[studio], *arguments):
             if isinstance(step, Outcome):
                 step, before = _each_part(step, before, lambda new, old: None if new is old else new), step
-            yield step
+            yield pickle.dumps(step)
     except Exception as error:
-        yield error if isinstance(error, CatfmError) else CatfmError(explain(error))
+        yield pickle.dumps(error if isinstance(error, CatfmError) else CatfmError(explain(error)))
 
 
 def _each_part(now: Outcome, before: Outcome, choose: Callable[[Any, Any], Any]) -> Outcome:

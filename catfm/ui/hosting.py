@@ -24,7 +24,8 @@ if ZERO_GPU:
 
 
 def on_space() -> bool:
-    return bool(os.environ.get("SPACE_ID"))
+    """Return whether the page is hosted, so that all visitors share one model and collection that never change."""
+    return ZERO_GPU or bool(os.environ.get("SPACE_ID"))
 
 
 def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:

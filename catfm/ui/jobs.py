@@ -3,12 +3,17 @@
 import contextvars
 import queue
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from catfm.progress import Progress
 from catfm.ui.failures import explain
+
+# Python's locks are not fair, so without a pause the map could not get the GPU between two steps.
+SECONDS_BETWEEN_IDLE_STEPS = 0.02
 
 Work = Generator[Any, None, Any]
 """Yields `catfm.progress.Step`s, and a `Result` whenever it has more to show."""
@@ -16,10 +21,14 @@ Work = Generator[Any, None, Any]
 
 @dataclass(frozen=True)
 class Result:
-    """All that a tab shows of one run. `again` is the work that its own buttons start, given their decoder."""
+    """All that a tab shows of one run. `again` is the work that its own buttons start, given their decoder.
+
+    If the run is cancelled here, `when_stopped` draws what is shown in place of `html`.
+    """
 
     html: str
     again: Callable[[str], Work] | None = None
+    when_stopped: Callable[[], str] | None = None
 
 
 class Job:
@@ -66,6 +75,7 @@ class Line:
     def __init__(self) -> None:
         self._jobs: list[Job] = []
         self._waiting: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._turn = threading.Lock()
         threading.Thread(target=self._serve, daemon=True).start()
 
     def __len__(self) -> int:
@@ -80,6 +90,23 @@ class Line:
         jobs = list(self._jobs)
         return sum(not other.cancelled for other in jobs[: jobs.index(job)]) if job in jobs else 0
 
+    def when_idle(self, work: Work) -> Work:
+        """Relay `work` from another thread, taking each of its steps only while no job runs or waits.
+
+        A job that arrives meanwhile waits for one step at most. While it gives way, its latest step is repeated.
+        """
+        step = Progress(0, "Waiting for other jobs")
+        with closing(work):
+            while True:
+                if not self._jobs:
+                    try:
+                        with self._turn:
+                            step = next(work)
+                    except StopIteration as end:
+                        return end.value
+                yield step
+                time.sleep(SECONDS_BETWEEN_IDLE_STEPS)
+
     def close(self) -> None:
         for job in list(self._jobs):
             job.cancel()
@@ -87,5 +114,6 @@ class Line:
 
     def _serve(self) -> None:
         while job := self._waiting.get():
-            job.run()
+            with self._turn:
+                job.run()
             self._jobs.remove(job)

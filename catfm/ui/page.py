@@ -37,6 +37,13 @@ GROUPS: dict[str, dict[str, Callable[[Page], object]]] = {
     },
     "Explore": {"Map": MapTab, "Search": SearchTab, "Score": ScoreTab, "Collection": CollectionTab},
 }
+# White on Gradio's own orange has a contrast of 2.8, and text needs 4.5.
+READABLE_ORANGE = {
+    "color_accent": "*primary_700",
+    **{f"button_primary_background_fill{mode}": "*primary_700" for mode in ("", "_dark")},
+    **{f"button_primary_background_fill_hover{mode}": "*primary_800" for mode in ("", "_dark")},
+    **{f"button_primary_border_color{mode}": "*primary_700" for mode in ("", "_dark")},
+}
 # On ZeroGPU, Gradio's default is 1, which opening the page already overflows.
 MOST_WAITING = 2000
 
@@ -76,7 +83,7 @@ def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) 
             theme=gr.themes.Default(
                 neutral_hue="stone",
                 font=[gr.themes.LocalFont("Source Sans Pro", (400, 700)), "sans-serif"],
-            ),
+            ).set(**READABLE_ORANGE),
             css_paths=Path(__file__).with_name("page.css"),
             max_file_size=MAX_BYTES,
             footer_links=["api"],

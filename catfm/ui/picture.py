@@ -2,8 +2,9 @@
 
 import re
 import shutil
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,14 @@ from typing import Any
 from catfm.collection import Collection
 from catfm.errors import CatfmError, printable
 from catfm.model.inputs import Words
-from catfm.model.styles import Style, saved_style, saved_styles, style_file, style_name
+from catfm.model.styles import Style, style_file, style_name
 from catfm.pictures import read_picture
 from catfm.pictures.file_types import SUFFIXES
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress
+from catfm.progress import Progress, relay, result_of
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
+from catfm.ui._styles import offered_style, offered_styles
 from catfm.ui.client_paths import REFUSAL, may_read
 from catfm.ui.temp_files import file_url, new_folder, served
 
@@ -66,7 +68,7 @@ class Picture:
                     return cls.of_row(known, known.rows[key])
             raise CatfmError(f"{name} is no longer in the open collection. Pick another picture.")
         if style := str(fields.get("style") or ""):
-            return cls.of_style(saved_style(style))
+            return cls.of_style(offered_style(style))
         if not may_read(fields.get("file"), collection):
             raise CatfmError(REFUSAL)
         path = Path(fields["file"])
@@ -75,7 +77,7 @@ class Picture:
     @classmethod
     def find(cls, name: str, checksum: str, collection: Collection) -> "Picture | None":
         """The picture that a record names, if a collection has it. With no checksum, its name must be unique."""
-        for path in saved_styles().values():
+        for path in offered_styles().values():
             if checksum and Entry(path, {}).checksum() == checksum:
                 return cls.of_style(path)
         for known in (collection, starter()):
@@ -84,13 +86,14 @@ class Picture:
             rows += [
                 row for row in named if checksum and Entry(known.original(row), {}).checksum() == checksum
             ]
+            rows.sort(key=lambda row: row not in named)  # Of identical files, the one of that name.
             if rows or (not checksum and len(named) == 1):
                 return cls.of_row(known, (rows or named)[0])
         return None
 
     def reference(self) -> dict[str, Any]:
         """What a browser sends back."""
-        if self.path in saved_styles().values():
+        if self.path in offered_styles().values():
             return {"name": self.name, "style": self.path.stem}
         place = {"collection": self.collection, "key": self.key} if self.key else {"file": str(self.path)}
         return {"name": self.name, **place}
@@ -128,7 +131,24 @@ def stem_of(*choices: Choice) -> str:
     """For the name of a file made from them."""
     names = [choice.text if isinstance(choice, Words) else choice.name for choice in choices]
     bare = (name.rpartition(".")[0] if Path(name).suffix.lower() in SUFFIXES else name for name in names)
-    return "_".join(re.sub(r"\W+", "-", name)[:LONGEST_STEM].strip("-") or "picture" for name in bare)
+    return "_".join(_as_stem(name) or "picture" for name in bare)
+
+
+def _as_stem(name: str) -> str:
+    """Keep a name's letters, digits and combining marks, without which Hindi, for example, loses its vowels."""
+    kept = "".join(c if c == "_" or unicodedata.category(c)[0] in "LMN" else "-" for c in name)
+    return re.sub("-+", "-", kept)[:LONGEST_STEM].strip("-")
+
+
+def with_names(work: Iterator[Any], names: Mapping[str, str]) -> Generator[Any, None, Any]:
+    """Relay `work` and return its last step. In its notes, the `names` replace the private paths of uploads."""
+
+    def named(step: Any) -> Any:
+        for path, name in names.items() if isinstance(step, Progress) and step.lasting else ():
+            step = replace(step, message=step.message.replace(path, name))
+        return step
+
+    return relay(result_of(work), named)
 
 
 def inputs_of(choices: Sequence[Choice]) -> Generator[Progress, None, list[Any]]:

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from catfm.collection import Collection
 from catfm.errors import CatfmError
 from catfm.storage import read_json, reading, write_json
-from catfm.storage.locations import INDEX, STARTER, cache
+from catfm.storage._user_data import PAGE_CHOICES, user_data
+from catfm.storage.locations import INDEX, STARTER, expand
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Recent:
 
 
 def recall() -> Recent:
-    if not (path := cache() / "page.json").exists():
+    if not (path := user_data(PAGE_CHOICES)).exists():
         return Recent()
     with reading(path):
         stored = read_json(path, "page")
@@ -33,17 +33,34 @@ def remember(**changes: Any) -> None:
     recent = replace(_recalled(), **changes)
     opened = tuple(filter(None, dict.fromkeys((recent.collection, *recent.collections))))
     with suppress(CatfmError):
-        write_json(cache() / "page.json", "page", asdict(replace(recent, collections=opened)))
+        write_json(user_data(PAGE_CHOICES), "page", asdict(replace(recent, collections=opened)))
 
 
 def known_collections() -> list[Collection]:
-    """Those that were opened on the page or made by it, and still open."""
-    made = sorted(index.parent.resolve() for index in cache().glob(f"collections/*/{INDEX}"))
+    """Return the collections that were opened on the page or made by it, and that can still be opened."""
+    made = sorted(index.parent for index in user_data("collections").glob(f"[!.]*/{INDEX}"))
     found = []
-    for folder in dict.fromkeys([*map(Path, _recalled().collections), *made]):
-        with suppress(CatfmError):
-            found += [Collection(folder)] * (folder != STARTER)
+    for folder in dict.fromkeys(
+        expand(each).resolve() for each in (*_recalled().collections, *map(str, made))
+    ):
+        if folder != STARTER:
+            with suppress(CatfmError):
+                found.append(Collection(folder))
     return found
+
+
+def is_made_by_page(collection: Collection) -> bool:
+    """Return whether the page made the collection, in the data folder, and so may delete it."""
+    return collection.folder.parent == user_data("collections").resolve()
+
+
+def forget(collection: Collection) -> None:
+    """Take a collection off the page's list. Its files are not touched."""
+    others = (each for each in _recalled().collections if expand(each).resolve() != collection.folder)
+    last = _recalled().collection
+    remember(
+        collections=tuple(others), collection="" if expand(last).resolve() == collection.folder else last
+    )
 
 
 def _recalled() -> Recent:

@@ -4,13 +4,12 @@ import os
 import secrets
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from catfm.errors import number
+from catfm.storage._eviction import evict, size_limit
 from catfm.storage.atomic import writing
 
 SECONDS_BETWEEN = 15
@@ -38,26 +37,13 @@ def new_folder() -> Path:
 
 def sweep(folder: Path, most_bytes: float) -> None:
     """Delete the files that are too old, and then the oldest until the rest fit."""
-    files = []
-    for root, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                status = Path(root, name).stat()
-                files.append((status.st_mtime, status.st_size, Path(root, name)))
-    total = 0
-    for made, size, path in sorted(files, reverse=True):
-        total += size
-        if total > most_bytes or made < time.time() - OLDEST:
-            with suppress(OSError):
-                path.unlink()
-                path.parent.rmdir()
+    evict([folder], most_bytes, OLDEST)
 
 
 @contextmanager
 def swept_uploads() -> Iterator[None]:
     """Enter it before building the page. The folder lies in GRADIO_TEMP_DIR, if that is set."""
-    typed = os.environ.get("CATFM_TEMP_MB") or "4000"
-    most = 1e6 * number("CATFM_TEMP_MB", int(typed) if typed.isdecimal() else typed, 1, 1e9)
+    most = size_limit("CATFM_TEMP_MB")
     if parent := os.environ.get("GRADIO_TEMP_DIR"):
         Path(parent).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(

@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -18,13 +19,16 @@ from catfm.decoders.options import Options
 from catfm.decoders.unclip import UnclipMissing, unclip_on_disk
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
+from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
+from catfm.limits import BEST_METHOD
 from catfm.model import Model
 from catfm.model.loading import auto_model, load, named_models
-from catfm.progress import Progress, complete, watch
-from catfm.setup.downloads import download_clip
+from catfm.progress import Progress, complete, relay, watch
+from catfm.setup.downloads import _download_encoder
 from catfm.storage.locations import expand
 from catfm.studio import Studio
+from catfm.studio.results import Outcome
 from catfm.ui import gpu_calls, hosting, recent
 from catfm.ui.failures import explain
 from catfm.ui.first_use import Background, fetch_unclip, prove_unclip, unclip_is_proven
@@ -59,7 +63,8 @@ class Workbench:
         loaded = loaded or load(name, "cpu" if hosting.ZERO_GPU else self.device)
         if hosting.ZERO_GPU:  # The GPU is lent only inside `run`, and the map needs the flow outside it.
             loaded.encoder = Encoder(loaded.config.encoder, self.device)
-        self.awaited = loaded if self._must_download(loaded) else None
+        self.awaited = loaded if loaded.config.encoder == "clip" and self._must_download(loaded) else None
+        self._chosen = ""  # What to remember for the next start, once the awaited model has arrived.
         if self.awaited:
             loaded = load("siglip", self.device)
         self.studio = Studio(loaded, pictures)
@@ -98,7 +103,7 @@ class Workbench:
             with suppress(CatfmError):  # The first action tries again, and says what went wrong.
                 _load(studio)
 
-        if not self.awaited:
+        if not self.awaited and not self._must_download(self.studio.model):
             threading.Thread(target=load_quietly, args=[self.studio], daemon=True).start()
 
     def load_everything(self) -> None:
@@ -106,6 +111,9 @@ class Workbench:
         _load(self.studio)
         for encoder in self.studio.finder("combined").descriptor.encoders.values():
             encoder.load()
+        complete(
+            self.studio.finder(BEST_METHOD).preparing()
+        )  # The map finds its groups outside any GPU call.
         with suppress(UnclipMissing):
             complete(self.fetching_unclip())
             self.unclip_paints = bool(self.studio.unclip)
@@ -121,10 +129,11 @@ class Workbench:
         self.awaited = model if self._must_download(model) else None
         if not self.awaited and not in_use:
             yield from self._switching(model)
+        is_path = name not in named_models() and expand(name).exists()
+        self._chosen = str(expand(name).resolve()) if is_path else name
+        if not self.awaited and (name in named_models() or not in_use):
+            recent.remember(model=self._chosen)
         self.fetch_what_is_missing()
-        if name in named_models() or not in_use:
-            is_path = name not in named_models() and expand(name).exists()
-            recent.remember(model=str(expand(name).resolve()) if is_path else name)
 
     def open_collection(self, collection: Collection) -> Generator[Progress, None, None]:
         self.check_local()
@@ -144,7 +153,11 @@ class Workbench:
             return
         wants_unclip = bool(self.studio.unclip) and self.device.type != "cpu"
         self.unclip_paints, self.unclip_problem = wants_unclip and unclip_is_proven(self.studio), ""
-        lacking = self.awaited or (wants_unclip and not self.unclip_paints)
+        lacking = (
+            self.awaited
+            or self._must_download(self.studio.model)
+            or (wants_unclip and not self.unclip_paints)
+        )
         self.first_use = Background(self._fetching()) if lacking else None
 
     def fetching_unclip(self) -> Generator[Progress, None, None]:
@@ -159,20 +172,40 @@ class Workbench:
 
     def _must_download(self, model: Model) -> bool:
         encoder = model.encoder
-        return not self.hosted and encoder.identity == "clip" and not encoder.on_disk
+        return not self.hosted and encoder.identity in ENCODERS and not encoder.on_disk
 
     def _fetching(self) -> Generator[Progress, None, None]:
         if model := self.awaited:
-            yield from download_clip()
+            yield from _download_encoder(model.encoder.name)
             yield from self._switching(model)
             self.awaited = None
+            if self._chosen:
+                recent.remember(model=self._chosen)
             self.warm_up()
-        if self.device.type != "cpu":
+        elif self._must_download(self.studio.model):
+            yield from _download_encoder(self.studio.model.encoder.name)
+            self.warm_up()
+        if self.studio.unclip and self.device.type != "cpu":
             if not unclip_is_proven(self.studio):
                 yield from self.fetching_unclip()
-                yield from prove_unclip(self.studio)
+                yield from self.line.when_idle(prove_unclip(self.studio))
             yield Progress(1, "Switching to unCLIP")
             self.unclip_paints = True
+
+    def awaiting_encoder(self) -> Generator[Progress, None, None]:
+        """Show the download of the encoder in use, if it is not here yet, and start one if none is under way."""
+        model = self.studio.model
+        while (
+            self._must_download(model)
+            and not self.awaited
+            and (download := self.first_use)
+            and download.running
+        ):
+            yield download.step
+            time.sleep(0.1)
+        if self._must_download(model):
+            yield from _download_encoder(model.encoder.name)
+            self.fetch_what_is_missing()
 
     def _switching(self, model: Model) -> Generator[Progress, None, None]:
         same = model.config.encoder == self.studio.model.config.encoder
@@ -220,14 +253,15 @@ class Workbench:
         options = self.studio.for_many(options) if many else options
         return replace(options, prompt=Options.prompt) if self.hosted else options
 
-    def run(self, job: Callable[..., Iterator[T]], *arguments: Any, pictures: int = 1) -> Iterator[T]:
+    def run(self, job: Callable[..., Iterator[Any]], *arguments: Any, pictures: int = 1) -> Iterator[Any]:
         """Run `job(studio, *arguments)`, a module-level generator. All work for the GPU goes through here.
 
         It decodes that many `pictures`, with the `Options` among its arguments.
         """
         options = next((given for given in arguments if isinstance(given, Options)), None)
         seconds = hosting.seconds_for(pictures, options, bool(options and self.uses_unclip(options)))
-        return gpu_calls.call(self.studio, job, arguments, seconds)
+        yield from relay(self.awaiting_encoder(), lambda step: Outcome(step.message, step.fraction))
+        yield from gpu_calls.call(self.studio, job, arguments, seconds)
 
     def uses_unclip(self, options: Options) -> bool:
         return self.studio.decoder(options) is self.studio.unclip

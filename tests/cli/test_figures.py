@@ -1,6 +1,7 @@
 """Figures for a paper, from the command line."""
 
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image
 from benchmarks.harness.unclip import levels_apart
 from catfm.studio.exports import save_plate
 from catfm.studio.plates import Plate, Tile
+from catfm.studio.records import read_record
 from tests.support.samples import starter
 
 QUICK = "--decoder", "preview", "--size", 100
@@ -86,3 +88,49 @@ def test_the_map_in_each_format(run, tmp_path):
     assert {"astronaut", "galaxies", "Claude Monet"} <= set(texts(tmp_path / "m.svg"))
     assert "cat, neon" in (tmp_path / "m.html").read_text("utf-8")
     assert "has no label 'artist'" in run("catfm", "map", "--label", "artist", "-o", tmp_path / "m.png")[2]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "compare cat.webp words:ink -o compare.png --model siglip --model none --size 64 --decoder preview",
+        "matrix --content cat.webp --style words:ink -o matrix.png --model siglip --size 64",
+    ],
+)
+def test_a_figure_holds_the_command_that_made_it(run, model, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(starter("cat"), "cat.webp")
+    assert run("catfm", *command.split())[0] == 0
+    assert read_record(tmp_path / f"{command.split()[0]}.png").command() == f"catfm {command}"
+
+
+def font_of_squares(path, letters):
+    from fontTools.fontBuilder import FontBuilder
+    from fontTools.pens.ttGlyphPen import TTGlyphPen
+
+    pen, builder = TTGlyphPen(None), FontBuilder(1000)
+    pen.moveTo((0, 0))
+    for corner in ((0, 900), (900, 900), (900, 0)):
+        pen.lineTo(corner)
+    pen.closePath()
+    builder.setupGlyphOrder([".notdef", "square"])
+    builder.setupCharacterMap(dict.fromkeys(map(ord, letters), "square"))
+    builder.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "square": pen.glyph()})
+    builder.setupHorizontalMetrics({".notdef": (1000, 0), "square": (1000, 0)})
+    builder.setupHorizontalHeader(ascent=900, descent=-100)
+    builder.setupNameTable({"familyName": "Squares", "styleName": "Regular", "psName": "Squares"})
+    builder.setupOS2()
+    builder.setupPost()
+    builder.save(path)
+    return str(path)
+
+
+def test_chinese_captions_use_a_font_that_has_them_or_say_that_none_has(tmp_path, monkeypatch, caplog):
+    plate, fonts = Plate([[Tile(words="山")]], (400, 400), captions=False), []
+    monkeypatch.setattr("catfm.studio._fonts._system_fonts", lambda: fonts)
+    assert plate.picture().getpixel((200, 200)) == (255, 255, 255)
+    assert "No font on this computer has all the letters of '山'" in caplog.text
+    caplog.clear()
+    fonts.append(font_of_squares(tmp_path / "squares.ttf", "山"))
+    assert plate.picture().getpixel((200, 200)) == (0x33, 0x33, 0x33)
+    assert (b"Squares" in save_plate(plate, tmp_path / "plate.pdf").read_bytes(), caplog.text) == (True, "")

@@ -1,7 +1,8 @@
-"""Indexing adds, follows moves and mends. It removes only what is really gone."""
+"""Indexing adds, follows moves and mends. It sets aside what seems deleted, and only pruning deletes."""
 
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -11,10 +12,12 @@ from PIL import Image
 
 import catfm
 from catfm.collection import SPARE_INDEX, Collection
-from catfm.collection.indexing import cached_collection, index_source
+from catfm.collection.indexing import _add_column, cached_collection, index_source
 from catfm.model.inputs import Words
 from catfm.progress import complete
+from catfm.search.groups import Group
 from catfm.storage.locations import INDEX
+from catfm.studio.findings import save_labels
 from catfm.studio.results import finish
 from tests.support.samples import forbid, picture_folder, random_model, starter
 
@@ -88,8 +91,8 @@ def test_with_no_source_all_that_it_remembers_are_brought_up_to_date(index, art,
     Image.open(starter("flower")).save(art / "pencil" / "flower.jpg")
     shoot.rename(shoot.with_name("unplugged"))
     done = index(None)
-    assert counts(done) == (9, 1, {"added": 1, "removed": 3, "unreachable": 2})
-    assert "1 added, 0 changed, 0 moved, 3 removed, 2 unreachable" in done.summary
+    assert counts(done) == (9, 1, {"added": 1, "set aside": 3, "unreachable": 2})
+    assert "1 added, 0 changed, 0 moved, 0 removed, 2 unreachable, 3 set aside" in done.summary
 
 
 def test_an_unreadable_folder_keeps_its_pictures_and_is_named(index, art, monkeypatch):
@@ -111,7 +114,7 @@ def test_an_unplugged_drive_that_a_table_names_keeps_its_pictures(index, art, tm
     (art / "neon").rename(tmp_path / "away")
     if left != "nothing":
         (art / "neon").mkdir()
-    assert counts(index(table)) == (8, 0, {"removed": 1, "unreachable": 3})
+    assert counts(index(table)) == (8, 0, {"set aside": 1, "unreachable": 3})
 
 
 def test_a_drive_that_was_mounted_inside_the_folder_is_waited_for(index, art, monkeypatch):
@@ -155,7 +158,7 @@ def test_a_moved_picture_keeps_its_vector_and_takes_the_labels_of_its_place(inde
 def test_a_picture_moved_over_another_takes_its_place(index, art):
     index(art)
     (art / "neon" / "cat.jpg").replace(art / "neon" / "rocket.jpg")
-    assert counts(index(art)) == (8, 0, {"moved": 1, "removed": 1})
+    assert counts(index(art)) == (8, 0, {"moved": 1, "set aside": 1})
 
 
 def test_the_page_finds_the_collection_of_a_folder_that_was_renamed(art, new_home, tiny_clip):
@@ -247,3 +250,134 @@ def test_a_name_that_is_not_utf_8_works_in_every_command(art, col, run, tiny_cli
         ("catfm-train", "embed", art, "-o", tmp_path / "s.h5", "--encoder", "clip"),
     ):
         assert run(*command)[0] == 0
+
+
+def test_a_deleted_picture_is_set_aside_whole_and_comes_back_with_its_file(index, art, tmp_path):
+    before = index(art).collection
+    vectors, items = by_path(before), before.items
+    (art / "neon").rename(tmp_path / "bin")
+    assert counts(index(art)) == (6, 0, {"set aside": 3})
+    done = index(art)
+    assert (counts(done), done.collection.aside) == ((6, 0, {}), items[3:6])
+    (tmp_path / "bin").rename(art / "neon")
+    done = index(art)
+    assert (counts(done), by_path(done.collection), done.collection.aside) == (
+        (9, 0, {"restored": 3}),
+        vectors,
+        [],
+    )
+
+
+def test_what_is_set_aside_comes_back_on_request_and_stays_until_it_is_pruned(index, art):
+    vectors = by_path(index(art).collection)
+    shutil.rmtree(art / "neon")
+    index(art)
+    done = index(None, restore=True)
+    assert (counts(done), by_path(done.collection)) == ((9, 0, {"restored": 3}), vectors)
+    assert done.collection.picture(8).size
+    assert counts(index(art)) == (9, 0, {"unreachable": 3})
+    shutil.rmtree(art / "mosaic")
+    index(art)
+    done = index(art, prune=True)
+    assert (counts(done), len(list(done.collection.thumbnails.iterdir()))) == ((3, 0, {"removed": 6}), 3)
+
+
+@pytest.fixture
+def drive(tmp_path, monkeypatch):
+    """Pictures in `all/usb/pics`, on a drive that is mounted at `all/usb` while it holds the file `.mounted`."""
+    ismount = os.path.ismount
+    monkeypatch.setattr(os.path, "ismount", lambda path: os.path.exists(f"{path}/.mounted") or ismount(path))
+    pics = picture_folder(tmp_path / "all" / "usb" / "pics", styles=["pencil"])
+    (pics.parent / ".mounted").touch()
+    return pics
+
+
+def unmount(pics):
+    away = pics.parent.rename(pics.parents[2] / "away")
+    pics.parent.mkdir()
+    return away
+
+
+@pytest.mark.parametrize("drive_is_known", [True, False], ids=["version 3", "version 2"])
+@pytest.mark.parametrize("then", ["the parent", "a table", "a stray picture", "a local copy"])
+def test_an_unmounted_drive_s_pictures_stay_as_they_were(index, drive, col, then, drive_is_known):
+    parent = drive.parents[1]
+    index(drive)
+    before = index(local := picture_folder(parent / "local", ["coins"], ["neon"])).collection.items[:3]
+    if not drive_is_known:
+        (col / INDEX).write_text(re.sub(r',\s*"mount": "[^"]*"', "", (col / INDEX).read_text()))
+    away, source = unmount(drive), parent
+    if then == "a table":
+        (source := parent / "labels.csv").write_text("path\nlocal/neon/coins.jpg\n")
+    elif then == "a stray picture":
+        source = picture_folder(drive, ["flower"], ["pencil"])
+    elif then == "a local copy":
+        shutil.copy2(away / "pics" / "pencil" / "cat.jpg", local)
+    done = index(source)
+    assert [(i.path, i.labels) for i in done.collection.items[:3]] == [(i.path, i.labels) for i in before]
+    assert (done.counts["unreachable"], done.collection.aside) == (3, [])
+    assert str(drive) in [origin.location for origin in done.collection.sources]
+
+
+def test_a_drive_under_another_name_has_moved_but_a_whole_copy_of_it_has_not(index, drive, tmp_path):
+    index(drive)
+    away = unmount(drive)
+    assert counts(index(away / "pics")) == (3, 0, {"moved": 3})
+    (away / ".mounted").unlink()
+    assert counts(index((away / "pics").rename(tmp_path / "copy"))) == (6, 0, {"added": 3})
+
+
+def test_other_pictures_at_a_copied_collection_s_source_cost_it_nothing(index, art):
+    before = by_path(index(art).collection)
+    mine = art.rename(art.with_name("on the other computer"))
+    Image.open(starter("coins")).save(picture_folder(art, ["flower"], ["neon"]) / "neon" / "cat.jpg")
+    done = index(art)
+    assert (counts(done), len(done.collection.aside)) == (
+        (10, 2, {"added": 1, "changed": 1, "unreachable": 8}),
+        1,
+    )
+    shutil.rmtree(art)
+    assert by_path(index(mine.rename(art)).collection) == before
+
+
+def test_identical_files_have_keys_of_their_own_that_last(index, art):
+    shutil.copy(art / "mosaic" / "cat.jpg", art / "neon" / "cat.jpg")
+    first = index(art).collection
+    assert [first.rows[item.key] for item in first.items] == list(range(9))
+    (art / "mosaic" / "cat.jpg").unlink()
+    then = index(art).collection
+    assert first.items[0].key not in then.rows
+    assert then.items[then.rows[first.items[3].key]].labels["style"] == "neon"
+
+
+def test_a_table_of_groups_reads_back_and_no_source_is_forgotten(index, art, col, tmp_path):
+    (art / "neon" / "cat.jpg").rename(art / "@anna.jpg")
+    (art / "mosaic").rename(art / "-500")
+    before = index(art).collection
+    groups = [Group("=dots", [0, 1, 2, 3], []), Group("'+ink", [4, 5, 6, 7, 8], [])]
+    table = save_labels(before, "style", groups, tmp_path / "labels.csv", art)
+    after = index(table.rename(art / "groups.csv")).collection
+    assert after.column("style group") == ["=dots"] * 4 + ["'+ink"] * 5
+    assert (after.column("style"), by_path(after)) == (before.column("style"), by_path(before))
+    picture_folder(art, ["coins"], ["neon"])
+    done = index(col)
+    assert (counts(done), len(done.collection.sources)) == ((10, 1, {"added": 1}), 2)
+    assert done.collection.column("style group")[:9] == after.column("style group")
+
+
+def test_a_table_in_the_folder_follows_a_moved_picture_and_says_how_to_add_a_new_one(index, art):
+    save_labels(index(art).collection, "style", [Group("all", list(range(9)), [])], art / "labels.csv")
+    (art / "neon" / "cat.jpg").rename(art / "moved.jpg")
+    picture_folder(art, ["coins"], ["neon"])
+    done = index(art)
+    assert counts(done) == (9, 0, {"moved": 1})
+    assert done.collection.items[3].labels == {"style group": "all", "style": "neon", "content": "cat"}
+    assert "Passed over 1 (coins.jpg): not listed in labels.csv, so add a row for each" in index.notes
+    assert counts(index(art)) == (9, 0, {})
+
+
+def test_a_column_that_was_added_to_the_collection_outlasts_indexing(index, art):
+    _add_column(index(art).collection, "group", list("aaabbbccc"))
+    (art / "neon").rename(art / "glow")
+    picture_folder(art, ["coins"], ["pencil"])
+    assert index(None).collection.column("group") == [*"aaabbbccc", ""]

@@ -15,8 +15,9 @@ from catfm.decoders.painter import easel
 from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.preview.colour import blur, to_lab
+from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.subjects import picture_of
-from catfm.decoders.targets import Target
+from catfm.decoders.targets import Rendered, Target
 from catfm.model.inputs import Words
 from catfm.progress import Progress, complete
 from catfm.studio.records import read_record
@@ -250,3 +251,42 @@ def test_too_many_prints_at_once_are_refused(studio):
 def test_it_paints_where_gradients_are_switched_off(studio, brief):
     with torch.no_grad():
         assert made(studio, starter("coins"), starter("cat", "neon"), Options(size=64)).decoder == "painter"
+
+
+@pytest.mark.parametrize("decoder", ["preview", "painter"])
+def test_ctrl_c_keeps_a_finished_variation_whose_own_seed_makes_it_again(
+    run, model, monkeypatch, tmp_path, decoder
+):
+    sketch = PreviewDecoder.sketch
+
+    def stopped_at_seed_9(self, targets, options, series):
+        if options.seed == 9:
+            raise KeyboardInterrupt
+        return sketch(self, targets, options, series)
+
+    monkeypatch.setattr(PreviewDecoder, "sketch", stopped_at_seed_9)
+    command = "catfm", "merge", starter("cat"), starter("coins", "neon"), "--size", 64, "--decoder", decoder
+    assert run(*command, "--seed", 7, "--variations", 3, "-o", tmp_path / "a.png")[0] == 130
+    kept = {read_record(path).options.seeds[0]: path for path in tmp_path.glob("a*.png")}
+    assert (sorted(kept), read_record(kept[8]).options.variations) == ([7, 8], 1)
+    run(*command, "--seed", 8, "-o", tmp_path / "b.png")
+    assert Image.open(tmp_path / "b.png").tobytes() == Image.open(kept[8]).tobytes()
+
+
+def test_ctrl_c_keeps_a_strip_s_finished_frames(run, model, monkeypatch, tmp_path):
+    def stopped(self, targets, *_):
+        yield Progress(
+            0.5, "", 1, finished=Rendered(Image.new("RGB", (8, 8)), targets[1].vector, 1, "preview", 0)
+        )
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(PreviewDecoder, "render", stopped)
+    assert (
+        run("catfm", "interpolate", starter("cat"), starter("coins"), "-o", tmp_path / "walk.gif")[0] == 130
+    )
+    assert list(tmp_path.rglob("*.*")) == [tmp_path / "walk-unfinished" / "02.png"]
+
+
+def test_a_separation_says_that_it_has_no_colours_to_keep(studio):
+    action = studio.separate(starter("cat"), Options(keep_colours=True))
+    assert "applies to a merge" in next(outcome for outcome in action if outcome.panels).notes[0]

@@ -78,3 +78,15 @@ def test_flat_fills_and_faces_are_held():
         return (Hold(flat, flat, nothing, faces, clean).back(flat + noise) - flat)[96:112, 96:112].std() / 0.1
 
     assert left(nothing, 1) < 0.5 < left(face, 0) < 0.8 < left(nothing, 0)
+
+
+def test_no_average_pool_is_given_channels_last_input_whose_gradient_gpus_get_wrong(monkeypatch):
+    layouts = []
+
+    def pool(x, *settings):
+        layouts.append(x.is_contiguous())
+        return torch.nn.functional.avg_pool2d(x, *settings)
+
+    monkeypatch.setattr("catfm.decoders.painter.network.avg_pool2d", pool)
+    Features(timm.create_model("resnet18")).to(memory_format=torch.channels_last)(random(16, 16, 3), 1)
+    assert layouts == [True]

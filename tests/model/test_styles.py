@@ -1,5 +1,6 @@
 """Styles of many pictures."""
 
+import io
 import json
 import shutil
 from dataclasses import replace
@@ -7,9 +8,14 @@ from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
+from safetensors.torch import save_file
 
 import catfm
 from catfm.model.styles import Style
+from catfm.pictures.folders import Entry
+from catfm.progress import complete
+from catfm.storage import read_tensors
 from catfm.studio.records import read_record
 from catfm.studio.results import finish
 from tests.support.samples import cosine, starter
@@ -47,7 +53,9 @@ def test_a_style_is_saved_used_sent_and_removed(run, woodcuts, tmp_path):
     assert read_record(tmp_path / "a.png").inputs[1] == "style:House"
 
     sent = shutil.copy(file, tmp_path)
-    assert run("catfm", "style", "remove", "house")[0] == 0
+    assert "is 'House', not 'house'" in run("catfm", "style", "remove", "house")[2]
+    assert "is 'House', not 'house'" in run("catfm", "style", "save", "house", sent, "--overwrite")[2]
+    assert run("catfm", "style", "remove", "House")[0] == 0
     assert "no saved style 'house'" in run(*merge, tmp_path / "b.png")[2]
     assert run("catfm", "style", "save", "theirs", sent)[0] == 0
     assert run("catfm", "style", "list")[1].splitlines()[1].split()[:3] == ["theirs", "3", "siglip"]
@@ -80,3 +88,54 @@ def test_a_damaged_style_is_named(studio, tmp_path):
     (cut := tmp_path / "cut.catfm-style").write_bytes(STORED.read_bytes()[:-100])
     with pytest.raises(catfm.CatfmError, match="cut.catfm-style is damaged"):
         studio.inputs.take([cut])
+
+
+def webp(side, **settings):
+    Image.new("RGB", (side, side)).save(file := io.BytesIO(), "WEBP", method=0, **settings)
+    return torch.frombuffer(bytearray(file.getvalue()), dtype=torch.uint8)
+
+
+@pytest.mark.parametrize(
+    ("header", "tensors", "said"),
+    [
+        ({"count": float("inf")}, {}, "'count' is not valid"),
+        ({"count": 1}, {}, "do not fit together"),
+        ({"identity": None}, {}, "'identity' is not valid"),
+        ({"encoder": 7}, {}, "'encoder' is not valid"),
+        ({"names": "ab"}, {}, "'names' is not valid"),
+        ({}, {"vector": torch.full((768,), 1e30)}, "numbers that no picture gives"),
+        ({}, {"vector": torch.zeros(768)}, "numbers that no picture gives"),
+        ({}, {"vectors": torch.full((2, 768), torch.nan)}, "numbers that no picture gives"),
+        ({}, {"siglip-brushwork-1": torch.full((2, 256), 9.0)}, "numbers that no picture gives"),
+        ({}, {"vector": torch.tensor(1.0)}, "do not fit together"),
+        ({}, {"picture 0": webp(769)}, "more than 768 px"),
+        ({}, {"picture 0": webp(769, lossless=True)}, "another format"),
+    ],
+)
+def test_what_saving_could_not_have_written_is_refused_and_the_list_goes_on(
+    run, new_home, header, tensors, said
+):
+    (folder := new_home / "styles").mkdir(parents=True)
+    whole, stored = read_tensors(shutil.copy(STORED, folder), "style", None)
+    save_file(whole | tensors, folder / "bad.catfm-style", {"catfm": json.dumps(stored | header)})
+    code, output, errors = run("catfm", "style", "list")
+    assert (code, "woodcuts" in output) == (0, True)
+    assert "bad.catfm-style is damaged" in errors and said in errors
+
+
+@pytest.mark.parametrize("name", ["भारती", "O'Keeffe", "house (1)", "浮世绘", "a.b & c"])
+def test_a_style_may_have_any_name_that_a_file_can(run, new_home, name):
+    assert run("catfm", "style", "save", name, STORED)[1].endswith(f"Use it as style:{name}\n")
+    assert Style.read(catfm.model.styles.style_file(f"style:{name}")).count == 2
+    assert run("catfm", "style", "remove", name)[0] == 0
+
+
+@pytest.mark.parametrize("name", ["", ".hidden", "a/b", "what?", "CON", "x" * 61])
+def test_names_that_some_system_refuses(run, new_home, name):
+    assert "cannot name a style" in run("catfm", "style", "save", name, STORED)[2]
+
+
+def test_a_saved_style_is_never_dropped_from_among_pictures():
+    entries = [Entry(STORED, {}), Entry(starter("cat"), {})]
+    with pytest.raises(catfm.CatfmError, match="cannot be joined"):
+        complete(Style.of(catfm.load("siglip", "cpu"), entries))

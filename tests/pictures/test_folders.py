@@ -103,7 +103,7 @@ def test_indexing_again_embeds_only_what_changed(folder, tmp_path, tiny_clip):
     Image.open(starter("coffee")).save(folder / "neon" / "cat.jpg")
     (folder / "pencil" / "cat.jpg").unlink()
     done = complete(index_source(str(folder), target, model, maps=False))
-    assert (done.new, len(done.collection), len(list(done.collection.thumbnails.iterdir()))) == (1, 8, 8)
+    assert (done.new, len(done.collection), len(done.collection.aside)) == (1, 8, 2)
     fresh = model.embed([item.path for item in done.collection.items])
     assert torch.cosine_similarity(done.collection.stored_vectors.float(), fresh).min() > 0.999
 

@@ -12,7 +12,9 @@ import torch
 
 import catfm
 from catfm import CatfmError
+from catfm.decoders.painter.network import repeatable
 from catfm.devices import fallback_notice, pick_device
+from catfm.pictures import reading
 from catfm.setup import doctor
 from catfm.studio.results import finish
 from tests.support.samples import random_model, starter
@@ -95,3 +97,46 @@ def test_the_variable_chooses_the_device(monkeypatch):
     monkeypatch.setitem(os.environ, "CATFM_DEVICE", "cuda:99")
     with pytest.raises(CatfmError, match="no device 'cuda:99'"):
         pick_device()
+
+
+def test_on_cuda_the_painter_s_choice_of_kernels_never_reaches_another_thread():
+    cuda, seen = torch.device("cuda"), []
+
+    def look():
+        with devices.exclusive(cuda):
+            seen.append(torch.backends.cuda.mem_efficient_sdp_enabled())
+
+    with repeatable(cuda):
+        (other := threading.Thread(target=look)).start()
+        other.join(0.1)
+        assert not torch.backends.cuda.mem_efficient_sdp_enabled()
+    other.join()
+    assert seen == [True]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+def test_a_fork_never_inherits_a_lock_that_another_thread_holds():
+    held = threading.Event()
+
+    def decode_a_large_picture():
+        with reading._ONE_LARGE:
+            held.set()
+            time.sleep(0.1)
+
+    threading.Thread(target=decode_a_large_picture).start()
+    held.wait()
+    if not (child := os.fork()):
+        os._exit(0 if reading._ONE_LARGE.acquire(timeout=5) else 1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_running_out_of_memory_on_a_mac_is_one_line(run, monkeypatch):
+    def full(*_):
+        raise RuntimeError("MPS backend out of memory (MPS allocated: 9.00 GB, max allowed: 9.07 GB)")
+
+    monkeypatch.setattr("catfm.model.loading.load", full)
+    code, _, errors = run("catfm", "merge", starter("cat"), starter("cat"))
+    assert (code, errors) == (
+        1,
+        "catfm: The memory ran out. Choose a smaller size, or close other programs.\n",
+    )

@@ -40,8 +40,8 @@ def stored(tmp_path):
 
 def test_every_format_is_still_at_the_version_that_has_samples():
     assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {
-        "collection": 2,
-        "result": 3,
+        "collection": 3,
+        "result": 4,
     }
 
 
@@ -267,3 +267,18 @@ def test_a_result_s_colours_and_strokes_came_with_version_3():
     old, new = (read_record(STORED.with_name(version) / "result.png") for version in "23")
     assert (old.options.keep_colours, old.options.stroke_size) == (False, 1)
     assert new.command().endswith("--decoder painter --keep-colours --stroke-size 1.5")
+
+
+def test_a_figure_s_settings_came_with_version_4_of_results():
+    assert read_record(STORED.with_name("4") / "result.png").command() == (
+        "catfm matrix --content a.jpg --content b.jpg --style words:ink -o matrix.png --model siglip"
+    )
+
+
+def test_pictures_that_are_set_aside_came_with_version_3_of_collections():
+    collection = catfm.Collection(STORED.with_name("3") / "collection")
+    assert [item.key.partition("#")[2] for item in collection.items] == ["", "1"]
+    assert (collection.own_labels, collection.column("group")) == (["group"], ["a", "b"])
+    ((item, vector),) = zip(collection.aside, collection._aside_vectors().values(), strict=True)
+    assert (item.labels["content"], vector.shape) == ("rocket", (1024,))
+    assert (collection.thumbnails / item.thumbnail).is_file()

@@ -16,6 +16,7 @@ from catfm import CatfmError, plugins
 from catfm.encoders import Encoder
 from catfm.storage.tables import save_table
 from tests.support.samples import starter
+from training.datasets.importing import import_vectors
 from training.datasets.sets import read_set
 
 BLOCKS = re.findall(
@@ -171,3 +172,20 @@ def test_an_open_clip_folder_reads_words_but_may_not_ask_for_code(clip_folder, t
     monkeypatch.setenv("CATFM_SOME_CLIP", str(tmp_path))
     with pytest.raises(CatfmError, match="code of its own"):
         Encoder("some/clip", torch.device("cpu")).load()
+
+
+@pytest.mark.parametrize(
+    "table", ["style\nMonet\n\nmonet\nMONET\n\n", "style,content\nMonet,\n,\n\nmonet,\nMONET,\n,\n"]
+)
+def test_an_unlabelled_row_keeps_its_place_and_case_makes_no_new_style(tmp_path, table):
+    (tmp_path / "labels.csv").write_text(table)
+    np.save(tmp_path / "v.npy", np.ones((4, 8)))
+    assert import_vectors(tmp_path / "v.npy", tmp_path / "labels.csv", "mine").column("style") == [
+        "Monet",
+        "",
+        "Monet",
+        "Monet",
+    ]
+    np.save(tmp_path / "v.npy", np.ones((3, 8)))
+    with pytest.raises(CatfmError, match="row 2 below the header, counts as a vector with no labels"):
+        import_vectors(tmp_path / "v.npy", tmp_path / "labels.csv", "mine")

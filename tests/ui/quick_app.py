@@ -1,11 +1,14 @@
 """app.py with decoders that only return the layout, unless the file that REAL_PREVIEWS names exists.
 
-While the file that HELD names exists, it stays at its first draft.
+While the file that HELD names exists, it stays at a draft: the first,
+or that of the picture whose number the file holds.
 """
 
 import os
 import runpy
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from catfm.collection import atlas
 from catfm.decoders.painter import easel
@@ -15,6 +18,12 @@ from catfm.decoders.targets import Rendered
 from catfm.pictures import fit_size
 from catfm.progress import Progress
 from tests.support.tiny import few_strokes
+
+
+def is_held(number):
+    with suppress(FileNotFoundError):
+        return number >= int(Path(os.environ["HELD"]).read_text() or 0)
+    return False
 
 
 def quick_render(self, targets, options, series=False):
@@ -27,10 +36,11 @@ def quick_render(self, targets, options, series=False):
             number / len(targets), f"Painting preview {number + 1} of {len(targets)}", number, picture
         )
         time.sleep(0.02)
-        while os.path.exists(os.environ["HELD"]):
+        while is_held(number):
             yield Progress(number / len(targets), "Held", number)
             time.sleep(0.05)
         made.append([Rendered(picture, target.vector, 1.0, self.name, seed) for seed in options.seeds])
+        yield Progress((number + 1) / len(targets), "Painted", number, finished=made[-1][0])
     return made
 
 

@@ -79,7 +79,8 @@ def test_every_picker_and_button_refuses_a_picture_of_the_server_s(bench, privat
         assert [picker.receive(named) for picker in pickers] == [{"problem": REFUSAL}] * 14
         for listener in buttons:
             try:
-                answer = listener.fn(gr.EventData(None, {**named, "picker": "content", "picture": named}))
+                event = gr.EventData(None, {**named, "picker": "content", "picture": named})
+                answer = listener.fn({}, event) if listener.inputs else listener.fn(event)
             except gr.Error as error:
                 answer = error.message
             assert REFUSAL in str(answer)

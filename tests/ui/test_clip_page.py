@@ -30,8 +30,7 @@ def server(tmp_path_factory, unclip_folder):
 
 def make_small(user, tab):
     user.open(tab)
-    settings = user(f"#{tab.lower()}-advanced")
-    settings.locator("button").first.click()
+    settings = user.unfold(f"{tab.lower()}-advanced")
     settings.get_by_label("number input for Decoder steps").fill("1")
     settings.get_by_label("Long side").fill("64")
     settings.get_by_label("Long side").press("Enter")

@@ -110,7 +110,7 @@ def test_search(user, tmp_path):
 
     user.open("Search")
     user("#search-pictures .words").fill("a cup of coffee")  # The rocket is still there, and must not count.
-    user("#search-advanced button").first.click()
+    user.unfold("search-advanced")
     user("#search-method").get_by_text("StyleDecoupler", exact=True).click()
     user("#search-start").click()
     expect(user.result("search", ".tile").nth(4)).to_contain_text("coffee")
@@ -169,7 +169,7 @@ def test_groups_colour_the_map_and_an_audit_finds_nothing_twice(user):
 def test_a_saved_style_is_picked_and_sent_on(user, server):
     user.example("Score")
     expect(user.result("score", "tbody tr").first).to_contain_text("A copy of cat, woodcut")
-    user("#save-style > button").click()
+    user.unfold("save-style")
     user("#style-name :is(input, textarea)").fill("house")
     user("#save-style-start").click()
     expect(user.result("save-style")).to_contain_text("Saved as style:house")
@@ -180,6 +180,11 @@ def test_a_saved_style_is_picked_and_sent_on(user, server):
         user('#style .catalogue .tile[title="style:house"]').click()
         user("#merge-start").click()
         expect(user.result("merge", ".command")).to_contain_text("style:house")
+        user.open("Score")
+        user.page.once("dialog", lambda dialog: dialog.accept())
+        user.press("styles", "Delete")
+        expect(user.status("styles")).to_have_text("Deleted the style house.")
+        assert not list((server.home / "styles").iterdir())
     finally:
         shutil.rmtree(server.home / "styles")
     user.open("Search")

@@ -4,6 +4,7 @@ import gc
 import itertools
 import os
 import threading
+import time
 import weakref
 from contextlib import closing
 
@@ -17,7 +18,7 @@ from catfm.encoders import Encoder
 from catfm.progress import Progress, complete
 from catfm.setup import downloads
 from catfm.setup.doctor import RoundTrip
-from catfm.ui import first_use, workbench
+from catfm.ui import first_use, recent, workbench
 from catfm.ui.workbench import Workbench
 
 # Every Python process runs this first. The child's download then goes on until it is killed.
@@ -54,18 +55,22 @@ def test_a_download_shows_its_size_and_cancelling_leaves_no_part(empty_hub, tmp_
 
 @pytest.mark.slow
 def test_a_download_that_fails_says_why(empty_hub):
-    with pytest.raises(UnclipMissing, match="Could not load unCLIP from .*CATFM_UNCLIP"):
+    with pytest.raises(UnclipMissing) as failure:
         complete(downloads.download_unclip(torch.device("cpu")))
+    assert failure.value.reason == (
+        "Could not load unCLIP from the Hub: the download failed, so check the connection. "
+        "Try again, or set CATFM_UNCLIP to a folder that holds it."
+    )
 
 
 def test_the_page_works_on_siglip_until_clip_has_come_and_can_cancel(new_home, monkeypatch):
     arrived = threading.Event()
 
-    def download():
+    def download(name):
         while not arrived.wait(0.01):
             yield Progress(0.5, "Downloading")
 
-    monkeypatch.setattr(workbench, "download_clip", download)
+    monkeypatch.setattr(workbench, "_download_encoder", download)
     monkeypatch.setattr(Encoder, "on_disk", property(lambda self: arrived.is_set()))
     monkeypatch.setattr(Encoder, "load", lambda self: None)
     with Workbench("clip", "cpu") as bench:
@@ -90,6 +95,14 @@ def gpu(monkeypatch, new_home, tiny_clip):
     monkeypatch.setattr(workbench, "load", lambda name, _: catfm.load(name, "cpu"))
 
 
+def round_trip_gives(monkeypatch, fidelity):
+    def steps(studio):
+        yield Progress(0.5, "Decoding")
+        return RoundTrip("unclip", fidelity, 0.5, 1)
+
+    monkeypatch.setattr(first_use, "_round_trip_steps", steps)
+
+
 def settled():
     with Workbench() as bench:
         if bench.first_use:
@@ -98,11 +111,11 @@ def settled():
 
 
 def test_a_gpu_paints_with_unclip_only_once_it_has_passed_the_round_trip(gpu, monkeypatch):
-    monkeypatch.setattr(first_use, "round_trip", lambda _: RoundTrip("unclip", 0.5, 0.5, 1))
+    round_trip_gives(monkeypatch, 0.5)
     bench, decoder = settled()
     assert (bench.studio.model.name, decoder) == ("clip", "painter")
     assert "failed its round trip" in bench.first_use.problem
-    monkeypatch.setattr(first_use, "round_trip", lambda _: RoundTrip("unclip", 0.8, 0.5, 1))
+    round_trip_gives(monkeypatch, 0.8)
     assert settled()[1] == "auto"
     bench, decoder = settled()
     assert (bench.first_use, decoder) == (None, "auto")
@@ -116,10 +129,51 @@ def test_where_unclip_cannot_be_had_the_page_goes_on_with_the_painter(gpu, monke
 
 
 def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, monkeypatch):
-    monkeypatch.setattr(workbench, "download_clip", lambda: (Progress(0, "") for _ in itertools.count()))
-    monkeypatch.setattr(Encoder, "on_disk", False)
+    monkeypatch.setattr(
+        workbench, "_download_encoder", lambda name: (Progress(0, "") for _ in itertools.count())
+    )
+    monkeypatch.setattr(Encoder, "on_disk", property(lambda self: self.name != "clip"))
     with Workbench("clip", "cpu") as bench:
         download = bench.first_use
         complete(bench.open_model("siglip"))
         download.thread.join()
         assert (bench.awaited, bench.first_use, bench.studio.model.name) == (None, None, "siglip")
+
+
+@pytest.fixture
+def slow_download(new_home, monkeypatch):
+    """`missing` names the encoders that are not here yet. A download ends once its name is taken out."""
+    missing = set()
+
+    def download(name):
+        while name in missing:
+            time.sleep(0.01)
+            yield Progress(0.5, f"Downloading {name}")
+
+    monkeypatch.setattr(workbench, "_download_encoder", download)
+    monkeypatch.setattr(Encoder, "on_disk", property(lambda self: self.name not in missing))
+    monkeypatch.setattr(Workbench, "warm_up", lambda self: None)
+    return missing
+
+
+def test_siglip_s_first_download_shows_in_the_header_and_in_an_action_that_waits_for_it(slow_download):
+    slow_download.add("siglip")
+    with Workbench("siglip", "cpu") as bench:
+        wait_until(lambda: bench.first_use.step.message == "Downloading siglip")
+        action = bench.run(lambda studio: iter(["merged"]))
+        assert (next(action).message, bench.awaited) == ("Downloading siglip", None)
+        slow_download.clear()
+        assert list(action)[-1] == "merged"
+
+
+def test_a_model_is_remembered_only_once_its_download_has_ended(slow_download):
+    slow_download.add("clip")
+    with Workbench("siglip", "cpu") as bench:
+        complete(bench.open_model("clip"))
+        bench.first_use.cancel()
+        bench.first_use.thread.join()
+        assert recent.recall().model == ""
+        slow_download.clear()
+        bench.fetch_what_is_missing()
+        bench.first_use.thread.join()
+        assert recent.recall().model == "clip"

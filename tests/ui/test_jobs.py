@@ -1,6 +1,5 @@
 """Jobs run in turn, stop when cancelled, and end with a sentence whatever goes wrong."""
 
-import pickle
 import threading
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from catfm.errors import CatfmError, first_line
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import Progress
+from catfm.studio import Studio
 from catfm.studio.results import Outcome, Panel
 from catfm.ui import gpu_calls
 from catfm.ui.failures import in_page_words
@@ -45,6 +45,7 @@ def test_jobs_take_turns_and_a_cancelled_one_is_closed_or_never_started():
         (CatfmError("No such picture."), "No such picture.", False),
         (KeyError("x"), "Something unexpected went wrong.", True),
         (OSError(36, "File name too long", "a.png"), "a.png: File name too long", False),
+        (RuntimeError("MPS backend out of memory (MPS allocated: 9 GB)"), "The memory ran out.", False),
     ],
 )
 def test_any_exception_ends_the_job_with_a_sentence(caplog, error, said, logged):
@@ -91,9 +92,33 @@ def test_pictures_cross_from_the_gpu_s_process_once(monkeypatch):
 
     def watched(*arguments):
         for step in on_gpu(*arguments):
-            crossed.append(b"megabytes" in pickle.dumps(step))
+            crossed.append(b"megabytes" in step)
             yield step
 
     monkeypatch.setattr(gpu_calls, "_on_gpu", watched)
-    assert list(gpu_calls.call(None, lambda studio: iter(steps), (), 1)) == steps
+    monkeypatch.setattr("catfm.ui.hosting.ZERO_GPU", True)
+    assert list(gpu_calls.call(Studio.__new__(Studio), lambda studio: iter(steps), (), 1)) == steps
     assert crossed == [True, False, False]
+
+
+def test_work_for_idle_times_takes_no_step_while_a_job_runs():
+    line, events, go = Line(), [], threading.Event()
+
+    def check():
+        for number in range(3):
+            events.append(f"check {number}")
+            yield Progress(0, "Checking")
+
+    def merge():
+        go.wait()
+        events.append("merge")
+        yield Progress(1, "Merged")
+
+    idle = line.when_idle(check())
+    next(idle)
+    line.add(Job(merge()))
+    assert [next(idle).message for _ in range(5)] == ["Checking"] * 5
+    go.set()
+    list(idle)
+    line.close()
+    assert events == ["check 0", "merge", "check 1", "check 2"]

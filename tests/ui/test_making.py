@@ -55,7 +55,7 @@ def test_strength_words_weights_and_swap(user, model):
     user.holds("content", "cat, photograph")
     user.holds("style", "rocket, neon")
     user("#strength input[type=number]").fill("0.5")
-    user.page.get_by_text("Mix in more styles").click()
+    user.unfold("more-styles")
     user("#weight-2 input[type=number]").fill("3")
     user("#style-2 .words").fill("woodcut")
     user("#style-2 .words").press("Enter")
@@ -78,14 +78,19 @@ def test_a_missing_or_broken_picture_or_number_gets_a_sentence(user, tmp_path):
     (tmp_path / "notes.png").write_text("shopping list")
     user.upload("content", tmp_path / "notes.png")
     expect(user("#content .remark")).to_contain_text("notes.png is not a picture")
-    user("#merge-advanced button").first.click()
+    user.unfold("merge-advanced")
+    user.pick("content", "cat, photograph")
+    user.pick("style", "cat, neon")
+    user("#strength input[type=number]").fill("")
+    user("#merge-start").click()
+    expect(user.status("merge")).to_have_text("Style strength must be a number from 0 to 1.5, not empty.")
     user("#merge-advanced").get_by_label("Seed").fill("")
     user.example("Merge")
     expect(user.status("merge")).to_have_text(re.compile("Seed must be a whole number .*, not empty."))
 
 
 def test_the_chosen_variation_is_the_one_that_goes_on(user):
-    user("#merge-advanced button").first.click()
+    user.unfold("merge-advanced")
     user("#merge-advanced").get_by_label("number input for Variations").fill("3")
     user.example("Merge")
     user.result("merge", ".variations .tile").nth(2).click()
@@ -135,7 +140,9 @@ def test_matrix_and_one_style_for_many(user, held):
     held.unlink()
 
     user("#batch-start").click()
-    expect(user.result("matrix")).to_contain_text("2 of 2 pictures")
+    expect(user.result("matrix")).to_contain_text(
+        "2 of 2 pictures are in the download, painted by the preview"
+    )
     expect(user.result("matrix", "button.tile")).to_have_count(2)
     assert zipped(user) == ["cat-photograph.png", "coins-photograph.png"]
 

@@ -36,16 +36,20 @@ def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(us
     paths = [path.relative_to(folder) for path in sorted(folder.glob("*/*"))]
     rows = "".join(f"{path};{SCRIPT}{path.parent.name}\n" for path in paths)
     (folder / "labels.csv").write_text(f"Path;Style\n{rows}", encoding="utf-8-sig")
+    user.open("Map")
+    user.wait_for_trace("neon")
     use_pictures(user, "~Pictures/x")
     expect(user.status("collection")).to_contain_text("There is no folder")
     use_pictures(user, f'"{folder}"')
     expect(user("#in-use")).to_contain_text("my art (9 pictures)")
+    assert user("#map .waiting").first.get_attribute("hidden") is None, "the starter's map is still shown"
     user("#relations-start").click()
     expect(user.result("relations", "tbody tr")).to_have_count(3)
     user.example("Search")
     expect(user.result("search", ".tile").first).to_contain_text(SCRIPT)
     user.page.wait_for_function("document.querySelector('#search-stage .tile img').naturalWidth > 0")
     user.open("Map")
+    expect(user("#map .waiting").first).to_be_hidden()
     expect(user("#map .legend")).to_contain_text("<img src=x")
 
     other = visit(server)
@@ -77,8 +81,19 @@ def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(us
     expect(other.status("merge")).to_contain_text("neon/cat.jpg has moved or changed since it was indexed")
 
     user.open("Collection")
-    user.press("collections", "Open")
+    user.press("collections", "Bring back 1 set aside")
+    expect(user("#in-use")).to_contain_text("my art (9 pictures)")
+    user("#group-start").click()
+    user.press("group", "Add these groups as labels")
+    expect(user.status("add-groups")).to_contain_text("my art now has the label “style group”")
+    user.page.once("dialog", lambda dialog: dialog.accept())
+    user.press("collections", "Delete")
     expect(user("#in-use")).to_contain_text("starter")
+    expect(user.result("collections", "tbody tr")).to_have_count(1)
+    assert (list((server.home / "collections").iterdir()), len(list(tmp_path.glob("unplugged/*/*")))) == (
+        [],
+        8,
+    )
 
 
 def test_train_cancel_use_and_close(user, server, tmp_path):
@@ -101,6 +116,15 @@ def test_train_cancel_use_and_close(user, server, tmp_path):
     user("#train-start").click()
     expect(user.result("train")).to_have_text("secondPreparing the data.")
     expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
+    running = trainers(server)
+    user.reload()
+    user.open("Models")
+    expect(user("#train-name input")).to_have_value("second")
+    expect(user("#train-folder input")).to_be_visible()
+    user("#train-start").click()
+    expect(user.page.get_by_text("The run before is still going")).to_be_visible()
+    expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
+    assert trainers(server) == running
     user.press("train", "Cancel")
     wait_until(lambda: not trainers(server))
 
@@ -109,6 +133,7 @@ def test_closing_the_app_ends_its_trainer(browser, server, tmp_path):
     with browser.new_page() as page:
         page.goto(server.url)
         page.get_by_role("tab", name="Models").click()
+        page.locator("#train-kind").get_by_text("Words").click()
         page.locator("#train-name input").fill("third")
         page.locator("#train-steps input").fill("100000")
         for box in ("subjects", "styles"):

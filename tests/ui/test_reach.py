@@ -59,3 +59,28 @@ def test_merging_and_searching_with_the_keyboard_alone(user):
     keys.insert_text("woodcut")  # As a paste does.
     keys.press("Enter")
     expect(user.result("search", ".tile").first).to_contain_text("woodcut")
+
+
+def contrast(*colours):
+    """WCAG's ratio, of two colours as a browser writes them."""
+
+    def luminance(colour):
+        channels = [int(part) / 255 for part in re.findall(r"\d+", colour)[:3]]
+        linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
+        return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+
+    dark, light = sorted(map(luminance, colours))
+    return (light + 0.05) / (dark + 0.05)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_orange_buttons_and_tabs_are_readable(visit, server, scheme):
+    user = visit(server, color_scheme=scheme)
+
+    def colour(selector, part):
+        return user(selector).first.evaluate("(element, part) => getComputedStyle(element)[part]", part)
+
+    assert contrast(colour("#merge-start", "color"), colour("#merge-start", "backgroundColor")) >= 4.5
+    assert (
+        contrast(colour("[role=tab][aria-selected=true]", "color"), colour("body", "backgroundColor")) >= 4.5
+    )

@@ -1,7 +1,14 @@
 """A tab shows one run, whole: through cancelling, double clicks, waiting and restoring."""
 
 import re
+from zipfile import ZipFile
 
+from PIL import Image
+
+from catfm import Options
+from catfm.studio.exports import save_plate
+from catfm.studio.plates import Plate, Tile
+from catfm.studio.records import Record
 from tests.support.samples import starter
 from tests.ui.visitor import expect
 
@@ -51,13 +58,13 @@ def test_restoring_opens_what_it_sets_finds_what_it_can_and_lists_the_rest(user,
     user.upload("content", own)
     user.pick("style", "rocket, neon")
     user("#strength input[type=number]").fill("0.5")
-    user.page.get_by_text("Mix in more styles").click()
+    user.unfold("more-styles")
     user("#style-2 .words").fill("woodcut")
     user("#merge-start").click()
     expect(user.result("merge", ".command")).to_contain_text("--strength 0.5")
     command, made = user.result("merge", ".command").inner_text(), user.fetch("#merge-stage .frame")
 
-    user.page.reload()
+    user.reload()
     user.pick("content", "temple, pencil")
     user.open("Separate")
     user.drop("h1", "made.png", made)
@@ -79,3 +86,64 @@ def test_restoring_opens_what_it_sets_finds_what_it_can_and_lists_the_rest(user,
     expect(user("#strength input[type=number]")).to_have_value("0.5")
     user.drop("h1", "cat.png", starter("cat").read_bytes())
     expect(user("#restore")).to_contain_text("holds no CAtFM settings")
+
+
+def test_restoring_keeps_uploads_takes_the_variation_s_seed_and_insists_on_a_missing_style(user, tmp_path):
+    for box, subject in (("content", "cat"), ("style-2", "coins")):
+        Image.open(starter(subject)).save(tmp_path / f"my {subject}.png")
+        if box == "style-2":
+            user.unfold("more-styles")
+        user.upload(box, tmp_path / f"my {subject}.png")
+        user.holds(box, f"my {subject}.png")
+    user.pick("style", "rocket, neon")
+    user.unfold("merge-advanced")
+    user("#merge-advanced").get_by_label("number input for Variations").fill("2")
+    user("#merge-start").click()
+    user.result("merge", ".takeaway").wait_for()
+    user.result("merge", ".variations .tile").get_by_text("Seed 2026").click()
+    made = user.fetch("#merge-stage .frame")
+
+    user("#style-2 [data-do=clear]").click()
+    user.drop("h1", "made.png", made)
+    expect(user("#restore")).to_contain_text(
+        "Restored the settings of made.png. It still needs my coins.png."
+    )
+    user.holds("content", "my cat.png")
+    expect(user("#merge-advanced").get_by_label("Seed")).to_have_value("2026")
+    user("#merge-start").click()
+    expect(user.status("merge")).to_contain_text("“Second style” still needs my coins.png")
+    user("#style-2 [data-do=clear]").click()
+    user("#merge-start").click()
+    expect(user.result("merge", ".command")).to_have_text(re.compile("neon.webp -o merge.png .*--seed 2026$"))
+
+
+def test_the_figures_of_the_commands_are_restored_to_their_tabs(user, tmp_path):
+    def drop(action, names, **settings):
+        record = Record(action, "siglip", tuple(starter(name).name for name in names), Options(), **settings)
+        figure = save_plate(Plate([[Tile()]], (8, 8)), tmp_path / "figure.png", record.to_json())
+        user.drop("h1", "figure.png", figure.read_bytes())
+
+    drop("matrix", ["cat", "coins", "rocket"], contents=2)
+    expect(user("#matrix-contents")).to_contain_text("2 chosen")
+    user.holds("matrix-styles", "rocket, photograph")
+    drop("compare", ["cat", "coins"], other_models=("none",))
+    user.holds("compare-style", "coins, photograph")
+    expect(user("#rivals label:has(:checked)")).to_have_text(["No model"])
+
+
+def test_cancelling_the_painter_keeps_its_finished_frames_and_the_previews(user, held):
+    user.example("Interpolate")
+    expect(user.result("interpolate", ".command")).to_contain_text("--decoder preview")
+    held.write_text("2")
+    user.press("interpolate", "Paint all 7 with the painter (slower)")
+    expect(user.status("interpolate")).to_have_text("Held")
+    user.press("interpolate", "Cancel")
+    with ZipFile(user.download(user.result("interpolate").get_by_text("Download all"))) as archive:
+        assert [name.partition("-frame-")[2] for name in archive.namelist()] == [
+            "1-painter.png",
+            "2-painter.png",
+        ]
+    assert Image.open(user.download(user.page.get_by_text("Download the animation"))).format == "GIF"
+    held.unlink()
+    user.press("interpolate", "Paint all 7 with the painter (slower)")
+    expect(user.result("interpolate", ".command")).to_contain_text("--decoder painter")

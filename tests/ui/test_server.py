@@ -1,5 +1,6 @@
 """The routes, and what the server gives away."""
 
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -88,3 +89,21 @@ def test_a_route_stops_painting_for_a_client_that_has_gone(server, real_previews
         httpx.get(address, trust_env=False, timeout=2)
     job = Client(server.url, verbose=False).submit(handle_file(starter("cat")), size=64, api_name="/separate")
     assert len(job.result(timeout=120)[2]["results"]) == 2
+
+
+# Each release's options, in the order in which its routes took them. Never change these lists.
+FIRST_RELEASE = [7, 1, 64, 1, "preview", 40, 10.0, 0, "detailed, high-quality, 4k", "ddim", False, 0.7]
+RELEASED_OPTIONS = {"none": [], "first": FIRST_RELEASE, "second": [*FIRST_RELEASE, False, False, 1.0]}
+
+
+@pytest.mark.parametrize("release", RELEASED_OPTIONS)
+def test_plain_http_calls_work_with_every_release_s_arguments(server, release):
+    picture, options = {"path": str(starter("cat"))}, RELEASED_OPTIONS[release]
+    for route, own in (
+        ("merge", [picture, picture, 0.5]),
+        ("separate", [picture]),
+        ("interpolate", [picture, picture, "both", 2]),
+    ):
+        answer = httpx.get(call(server, route, [*own, *options]), trust_env=False, timeout=60).text
+        details = json.loads(answer.partition("event: complete\ndata: ")[2])[-1]
+        assert details["results"][0]["seed"] == (7 if options else 2025)

@@ -6,6 +6,7 @@ import sys
 import tomllib
 
 import httpx
+import psutil
 import pytest
 import yaml
 from gradio_client import Client, handle_file
@@ -17,7 +18,9 @@ from catfm.model.files import save_model
 from catfm.progress import complete
 from catfm.setup import deploying
 from tests.support.samples import random_model, starter
+from tests.ui import zero_gpu
 from tests.ui.visitor import expect
+from tests.ui.zero_gpu import scheduling
 
 TINY = {"steps": 2, "size": 64}
 
@@ -49,21 +52,18 @@ def space(tmp_path_factory, clip_folder, unclip_folder):
         save_model(random_model(), root / "owner" / "models" / "clip")
         complete(deploying.deploy("me/space", "clip", "zero-a10g", True))
     assert variables["ASKED_FOR"] == "zero-a10g", "a Space that exists would keep its hardware"
-    variables |= {
-        "SPACE_ID": "me/space",
-        "SPACES_ZERO_GPU": "true",
-        "GPU_CALLS": root / "calls",
-        "CATFM_HOME": root / "home",
-    }
-    with serving(
-        sys.executable,
-        "app.py",
-        folder=root / "uploaded",
-        PYTHONPATH=ROOT / "tests" / "zero_gpu",
-        **variables,
-    ) as server:
-        server.calls, server.home = root / "calls", root / "home"
-        yield server
+    (styles := root / "home" / "styles").mkdir(parents=True)
+    shutil.copy(ROOT / "tests" / "stored" / "1" / "woodcuts.catfm-style", styles)
+    with scheduling() as scheduler:
+        variables |= {
+            "SPACE_ID": "me/space",
+            "SPACES_ZERO_GPU": "true",
+            "SPACES_ZERO_DEVICE_API_URL": scheduler.url,
+            "CATFM_HOME": root / "home",
+        }
+        with serving(sys.executable, zero_gpu.__file__, folder=root / "uploaded", **variables) as server:
+            server.scheduler, server.home = scheduler, root / "home"
+            yield server
 
 
 def test_the_repository_is_a_valid_space():
@@ -86,14 +86,14 @@ def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
         Client(space.url, verbose=False),
         [handle_file(starter(name)) for name in ("cat", "coins")],
     )
-    space.calls.write_text("")
+    space.scheduler.calls.clear()
     usual, prompted = (
         client.predict(*pictures, **TINY, **more, api_name="/merge")[1] for more in ({}, {"prompt": "other"})
     )
     assert usual == prompted
     assert (usual["model"], usual["results"][0]["decoder"]) == ("clip", "unclip")
     assert len(client.predict(*pictures, frames=3, **TINY, api_name="/interpolate")[2]["results"]) == 3
-    assert [int(seconds) < 30 for seconds in space.calls.read_text().split()] == [True] * 3
+    assert [seconds < 30 for seconds in space.scheduler.calls] == [True] * 3
     with pytest.raises(AppError, match="more GPU time than a visitor has"):
         client.predict(*pictures, frames=32, api_name="/interpolate")
     with pytest.raises(AppError, match="LICENSE is not a picture"):
@@ -107,13 +107,45 @@ def test_no_call_that_we_allow_is_longer_than_zerogpu_allows(space):
 
 
 def test_a_spent_quota_is_a_sentence(space, visit):
-    user, quota = visit(space), space.calls.with_name("quota")
-    quota.write_text("0")
+    user, space.scheduler.quota = visit(space), 0
     user.example("Merge")
     try:
-        expect(user.status("merge")).to_have_text("You have exceeded your ZeroGPU quota.")
+        expect(user.status("merge")).to_contain_text("Space app has reached its GPU limit.")
     finally:
-        quota.unlink()
+        space.scheduler.quota = 120
+
+
+def test_a_warm_worker_serves_later_calls_with_inputs_that_came_after_it_was_forked(space, tmp_path):
+    client = Client(space.url, verbose=False)
+
+    def merge(subject):
+        own = shutil.copy(starter(subject), tmp_path / "upload.webp")
+        pictures = handle_file(own), handle_file(starter("temple", "woodcut"))
+        return client.predict(*pictures, **TINY, api_name="/merge")[1]["results"][0]["vector"]
+
+    merge("coffee")
+    workers, app = len(space.scheduler.workers), psutil.Process(space.process.pid)
+    warm = [merge(subject) for subject in ("cat", "rocket", "coins", "flower", "cat")]
+    assert len(space.scheduler.workers) == workers
+    assert (warm[0] == warm[4], len(set(map(tuple, warm)))) == (True, 4)
+    assert not [file for file in app.open_files() if "/torch_" in file.path], (
+        "tensors crossed in shared memory"
+    )
+    space.scheduler.warm = False
+    try:
+        assert (merge("rocket"), len(space.scheduler.workers)) == (warm[1], workers + 1)
+    finally:
+        space.scheduler.warm = True
+
+
+def test_a_space_neither_lists_nor_serves_its_host_s_styles(space, visit):
+    user = visit(space)
+    expect(user("#style .catalogue .tile").first).to_be_visible()
+    expect(user('#style .catalogue .tile[title^="style:"]')).to_have_count(0)
+    user.pick("content", "cat, photograph")
+    user("#style .words").fill("style:woodcuts")
+    user("#merge-start").click()
+    expect(user.status("merge")).to_contain_text("A Space keeps no saved styles")
 
 
 def test_visitors_cannot_train_name_paths_or_see_one_another(space, visit):
@@ -129,4 +161,6 @@ def test_visitors_cannot_train_name_paths_or_see_one_another(space, visit):
     expect(second.result("score", "tr")).to_have_count(5)
     second.example("Search")
     expect(second.result("search", ".tile").first).to_contain_text("cat, stained glass")
-    assert not space.home.exists(), "the Space had to compute something that deploying should have brought"
+    assert [path.name for path in space.home.iterdir()] == ["styles"], (
+        "the Space had to compute something that deploying should have brought"
+    )

@@ -15,6 +15,9 @@ from PIL import Image
 expect = pytest.importorskip("playwright.sync_api").expect
 PATIENCE = int(os.environ.get("CATFM_TEST_PATIENCE", 120)) * 1000
 GROUPS = dict.fromkeys(("Map", "Search", "Score", "Collection"), "Explore") | {"Models": "Models"}
+SETTLE = """async () => {
+  for (let turn = 0; turn < 3; turn++) await new Promise(done => requestAnimationFrame(() => setTimeout(done, 30)));
+}"""
 DROP = """(target, [name, data]) => {
   const dataTransfer = new DataTransfer();
   dataTransfer.items.add(new File([Uint8Array.from(atob(data), c => c.charCodeAt(0))], name));
@@ -43,13 +46,13 @@ def visiting(browser, url, width=1280, height=800, **settings):
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.goto(url)
         expect(page.locator("#content .catalogue .tile").first).to_be_visible()
-        yield Visitor(page)
-        assert not faults
+        yield Visitor(page, faults)
+        assert not faults, faults
 
 
 class Visitor:
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, page, faults):
+        self.page, self.faults = page, faults
 
     def __call__(self, selector):
         return self.page.locator(selector)
@@ -57,6 +60,21 @@ class Visitor:
     def open(self, tab):
         for name in dict.fromkeys((GROUPS.get(tab, "Make"), tab)):
             self.page.get_by_role("tab", name=name, exact=True).click()
+
+    def unfold(self, section):
+        """Open a section. Gradio resets its controls just after it has built them, sooner than a person can type."""
+        self(f"#{section} > button").click()
+        self(f"#{section} input:visible").first.wait_for()
+        self.page.evaluate(SETTLE)
+        return self(f"#{section}")
+
+    def reload(self):
+        """Gradio's client reports the stream that a reload cuts as an error."""
+        before = len(self.faults)
+        self.page.reload()
+        self.faults[before:] = [
+            f for f in self.faults[before:] if not re.match("AbortError|.*Connection errored", f)
+        ]
 
     def example(self, tab, number=0):
         self.open(tab)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.cli.typer_app import tell
 from catfm.errors import CatfmError
-from catfm.storage.locations import cache
+from catfm.storage._user_data import user_data
 from training.cli.flags import AttachedFlag, SeedFlag, SetFlag, StepsFlag
 from training.cli.launch import launch
 
@@ -42,7 +42,7 @@ def fit(
         raise CatfmError(f"The recipe would import {parsed.code[0]}. Train it with: catfm-train fit")
     if not output and recipe not in built_in():
         raise CatfmError("Name the model's folder with -o.")
-    folder = output or cache() / "models" / recipe
+    folder = output or user_data("models") / recipe
     sources = [*(data.source for data in parsed.data), *filter(None, [parsed.test])]
     check_outputs([], [curves_of(folder)], (path for each in sources for path in files_of(each)), overwrite)
     if not output and recipe in FIRST_BUNDLED:

@@ -20,10 +20,13 @@ def import_vectors(file: Path, table: Path, encoder: str) -> VectorSet:
     encoder = encoder.lower() if encoder.lower() in ENCODERS else encoder
     Encoder(encoder, torch.device("cpu"), stored=True)
     rows, stored = read_rows(table), _array(file)
+    while len(rows) > len(stored) and not any(rows[-1]):  # Spreadsheets leave empty rows at the end.
+        rows.pop()
     if len(rows) != len(stored):
-        raise CatfmError(
-            f"{file} has {len(stored):,} vectors, and {table} has {len(rows):,} rows. Give a row for each."
-        )
+        fix = "Give a row for each."
+        if empty := [number for number, row in enumerate(rows, 1) if not any(row)]:
+            fix = f"An empty row, such as row {empty[0]:,} below the header, counts as a vector with no labels. {fix}"
+        raise CatfmError(f"{file} has {len(stored):,} vectors, and {table} has {len(rows):,} rows. {fix}")
     if encoder in ENCODERS and stored.shape[1] != ENCODERS[encoder].dim:
         raise CatfmError(
             f"{file} has vectors of {stored.shape[1]} numbers, but {encoder}'s have {ENCODERS[encoder].dim}. "

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
+from catfm.decoders._variations import with_each_seed
 from catfm.decoders.options import Options
 from catfm.decoders.painter.easel import STEPS, Easel
 from catfm.decoders.painter.network import FeatureLoader, Features
@@ -15,7 +16,7 @@ from catfm.decoders.preview.decoder import PreviewDecoder, Sketch
 from catfm.decoders.preview.layouts import SIDE
 from catfm.decoders.preview.painting import Painting
 from catfm.decoders.targets import Rendered, Rendering, Target
-from catfm.progress import Progress, part_of, relay
+from catfm.progress import Progress, relay
 
 SHOWN_EVERY = 4
 # The share of the time that the drafts take.
@@ -34,6 +35,11 @@ class PainterDecoder:
 
     def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
         """Every target has its draft before any is painted. Under `auto`, missing weights leave the previews."""
+        return with_each_seed(lambda options: self._render_once(targets, options, series), options)
+
+    def _render_once(
+        self, targets: Sequence[Target], options: Options, series: bool
+    ) -> Generator[Progress, None, list[Rendered]]:
         sketches = yield from relay(
             self.preview.sketch(targets, options, series),
             lambda step: replace(step, fraction=DRAFTING * step.fraction),
@@ -44,23 +50,22 @@ class PainterDecoder:
         if options.decoder == "auto" and not self.features.available():
             yield Progress(DRAFTING, f"This is the preview. {self.features.problem}", lasting=True)
             return (yield from self.preview.finish(sketches, options))
-        features, results, count = self.features.load(), [], len(targets) * options.variations
-        for index, sketch in enumerate(sketches):
-            variations, pull = [], Pull(self.model, sketch.target.vector)
-            for number, seed in enumerate(options.seeds, index * options.variations):
-                title = f"Picture {number + 1} of {count}" * (count > 1)
-                work = part_of(
-                    self.paint(features, sketch, seed, options, pull, series), number, count, title
-                )
-                made = yield from relay(
-                    work,
-                    lambda step, index=index: replace(  # type: ignore[misc]
-                        step, fraction=DRAFTING + (1 - DRAFTING) * step.fraction, target=index
-                    ),
-                )
-                variations.append(made)
-            results.append(sorted(variations, key=lambda rendered: -rendered.fidelity))
-        return results
+        features, pictures = self.features.load(), list[Rendered]()
+
+        def placed(step: Progress) -> Progress:
+            done = len(pictures)
+            message = (
+                f"Picture {done + 1} of {len(sketches)}: {step.message}" if sketches[1:] else step.message
+            )
+            fraction = DRAFTING + (1 - DRAFTING) * (done + step.fraction) / len(sketches)
+            return replace(step, fraction=fraction, message=message, target=done)
+
+        for sketch in sketches:
+            pull = Pull(self.model, sketch.target.vector)
+            made = yield from relay(self.paint(features, sketch, options.seed, options, pull, series), placed)
+            yield placed(Progress(1, "Painted", finished=made))
+            pictures.append(made)
+        return pictures
 
     def paint(
         self,

@@ -14,6 +14,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from catfm.decoders.preview.colour import Pixels
 from catfm.encoders import LOADING
 from catfm.errors import CatfmError, first_line
+from catfm.storage.hub import _cached_file
+from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import exclusive
 
 REPOSITORY, VARIABLE = "timm/resnet18.a1_in1k", "CATFM_RESNET"
@@ -55,7 +57,8 @@ class Features(nn.Module):
         """(height, width, channels) after the stem and after each stage, for what `prepared` gives."""
         x = self.stem(x.permute(2, 0, 1)[None]).relu_()
         maps = [x]
-        mean = avg_pool2d(x, 3, 2, 1)
+        # On MPS, and on CUDA up to torch 2.13, an average pool has a wrong gradient for channels-last input.
+        mean = avg_pool2d(x.contiguous(), 3, 2, 1).contiguous(memory_format=torch.channels_last)
         x = max_pool2d(x.detach(), 3, 2, 1) + (mean - mean.detach())
         for number in range(2 * stages):
             first, second, shortcut = self.blocks[number].children()
@@ -87,16 +90,18 @@ class FeatureLoader:
         with LOADING, exclusive(self.device):
             import timm
 
-            file = os.environ.get(VARIABLE)
+            file = os.environ.get(VARIABLE) or _cached_file(REPOSITORY, "model.safetensors")
             try:
                 self._features = self._features or Features(
                     timm.create_model(
                         REPOSITORY.removeprefix("timm/"),
                         pretrained=True,
-                        pretrained_cfg_overlay={"file": file} if file else None,
+                        pretrained_cfg_overlay={"file": str(file)} if file else None,
                     )
                 ).requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             except Exception as error:  # Hub, network and file errors share no base class.
+                if is_out_of_memory(error):
+                    raise
                 self.problem = (
                     f"Could not load the painter's ResNet-18 from {file or REPOSITORY} ({first_line(error)}). "
                     f"Check the connection to huggingface.co, or set {VARIABLE} to its model.safetensors."
@@ -115,7 +120,10 @@ class FeatureLoader:
 
 @contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
-    """Gradients, by kernels that add up in the same order each time."""
+    """Enable gradients, by kernels that add up in the same order each time.
+
+    That choice of kernels holds for the whole process, so no other thread may use the GPU meanwhile.
+    """
     with exclusive(device), torch.enable_grad():
         if device.type != "cuda":
             yield

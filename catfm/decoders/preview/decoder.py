@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from catfm.collection.gallery import Gallery
+from catfm.decoders._variations import with_each_seed
 from catfm.decoders.options import Options
 from catfm.decoders.palettes import keeps_colours
 from catfm.decoders.preview import layouts
@@ -71,8 +72,13 @@ class PreviewDecoder:
         self.gallery, self.model = gallery, gallery.model
 
     def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
-        sketches = yield from part_of(self.sketch(targets, options, series), 0, 2)
-        return (yield from part_of(self.finish(sketches, options), 1, 2))
+        """Preview each target. The frames of a `series` share one technique."""
+
+        def once(options: Options) -> Generator[Progress, None, list[Rendered]]:
+            sketches = yield from part_of(self.sketch(targets, options, series), 0, 2)
+            return (yield from part_of(self.finish(sketches, options), 1, 2))
+
+        return with_each_seed(once, options)
 
     def sketch(
         self, targets: Sequence[Target], options: Options, series: bool = False
@@ -103,16 +109,15 @@ class PreviewDecoder:
             yield report((index + 1) / len(targets), draft=finish.draft(painting(options.seed).draft()))
         return sketches
 
-    def finish(self, sketches: Sequence[Sketch], options: Options) -> Rendering:
-        results = []
+    def finish(
+        self, sketches: Sequence[Sketch], options: Options
+    ) -> Generator[Progress, None, list[Rendered]]:
+        pictures = []
         for index, sketch in enumerate(sketches):
-            message, variations = _counted("Painting preview", index, len(sketches)), []
-            for seed in options.seeds:
-                variations.append(made := self.finished(sketch, seed, options))
-                fraction = (index + len(variations) / options.variations) / len(sketches)
-                yield Progress(fraction, message, index, sketch.finish.small(made.picture))
-            results.append(sorted(variations, key=lambda rendered: -rendered.fidelity))
-        return results
+            pictures.append(made := self.finished(sketch, options.seed, options))
+            message = _counted("Painting preview", index, len(sketches))
+            yield Progress((index + 1) / len(sketches), message, index, finished=made)
+        return pictures
 
     def finished(self, sketch: Sketch, seed: int, options: Options) -> Rendered:
         long_side = options.size or SIDE

@@ -7,7 +7,7 @@ from typing import Any
 
 from catfm.collection import Collection
 from catfm.errors import CatfmError
-from catfm.model.styles import saved_styles
+from catfm.ui._styles import offered_styles
 from catfm.ui.picture import Picture
 
 SHOWN = 200
@@ -16,7 +16,7 @@ SHOWN = 200
 def offered(collection: Collection, leads_with: str, wanted: str) -> dict[str, Any]:
     """Where it leads with styles, the saved ones come first."""
     rows, saved = varied_order(collection, leads_with, wanted), []
-    for path in saved_styles().values() if leads_with == "style" else ():
+    for path in offered_styles().values() if leads_with == "style" else ():
         style = Picture.of_style(path)
         if all(word in style.name.casefold() for word in wanted.casefold().split()):
             with suppress(CatfmError):  # `catfm style list` tells of a damaged one.

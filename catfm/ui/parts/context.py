@@ -28,16 +28,23 @@ GROUPS = "groups found"
 
 @dataclass
 class Run:
-    """A stage's latest job. `earlier` stays in view until it has a result, and `revision` is the one it ran on."""
+    """A stage's latest job. `earlier` stays in view until it has a result, and `revision` is the one it ran on.
+
+    A run that `repaints` its earlier result keeps that in view if it is stopped. `form` holds the inputs it was
+    started with, and `left` what a stopped run leaves in view.
+    """
 
     job: Job
     began: float
     earlier: Result | None = None
     revision: int | None = None
+    repaints: bool = False
+    form: Values = field(default_factory=dict)
+    left: Result | None = None
 
     @property
     def result(self) -> Result | None:
-        return self.job.result or self.earlier
+        return self.left or self.job.result or self.earlier
 
 
 @dataclass

@@ -17,9 +17,11 @@ SIZES = (384, 512, 768, 1024, 1536, 2048, 3000, 4500, 6000)
 class Controls:
     """A widget for each field of `Options`."""
 
-    def __init__(self, page: Page, name: str, variations: bool = True) -> None:
+    def __init__(self, page: Page, name: str, variations: bool = True, colours: bool = True) -> None:
         self.page, usual = page, Options()
-        keep = gr.Checkbox(label="Keep the content's colours", container=False, elem_id=f"{name}-colours")
+        keep = gr.Checkbox(
+            label="Keep the content's colours", container=False, visible=colours, elem_id=f"{name}-colours"
+        )
         with gr.Accordion("Advanced settings", open=False, elem_id=f"{name}-advanced") as self.fold:
             with gr.Row():
                 widgets: dict[str, Any] = {

@@ -58,16 +58,19 @@ class Header:
 
     def _status(self) -> str:
         bench, work = self.bench, self.bench.first_use
-        using = bench.studio.model.name if bench.awaited else "the painter"
+        model = bench.studio.model
+        if bench.awaited or model.encoder.on_disk:
+            meanwhile = f"The page goes on with {model.name if bench.awaited else 'the painter'}."
+        else:
+            meanwhile = f"The page needs {model.encoder.spec.title} to read pictures and words."
         if work and work.running:
-            message = f"{work.step.message}. Meanwhile the page works with {using}."
-            return markup.progress(message, work.step.fraction)
+            return markup.progress(f"{work.step.message}. {meanwhile}", work.step.fraction)
         if bench.unclip_problem and (work or bench.hosted):
             return markup.notice(bench.unclip_problem)
         if work and work.problem:
-            return markup.problem(f"{work.problem.rstrip('.')}. The page goes on with {using}.")
+            return markup.problem(f"{work.problem.rstrip('.')}. {meanwhile}")
         if work and work.cancelled:
-            return markup.notice(f"Cancelled. The page goes on with {using}.")
+            return markup.notice(f"Cancelled. {meanwhile}")
         return markup.notice(sentence) if (sentence := fallback_notice()) else ""
 
 

@@ -23,6 +23,11 @@ def sends(event: str, **value: object) -> str:
     return f'data-event="{event}" data-value="{escape(json.dumps(value))}"'
 
 
+def confirms(question: str) -> str:
+    """Return a button's attribute, so that it acts only if the user says yes to `question`."""
+    return f' data-confirm="{escape(question)}"'
+
+
 def chooses(pane: int) -> str:
     """A button's attribute, so that it shows one of the `panes` around it."""
     return f'data-choose="{pane}"'

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from catfm.decoders.options import Options
@@ -14,6 +15,7 @@ from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.controls import Controls
 from catfm.ui.parts.pins import Pin, with_pins
+from catfm.ui.parts.result import Sheet
 from catfm.ui.parts.stage import Stage
 from catfm.ui.picture import Choice
 from catfm.ui.workbench import Workbench
@@ -25,11 +27,21 @@ Paint = Callable[[Values, Options], Work]
 MOST_PAINTED_ON_A_SPACE = 7
 
 
-def drawn(action: Iterator[Outcome], draw: Callable[[Outcome], str]) -> Work:
-    """The action's steps, each with all that `draw` makes of it. Returns the last."""
+def drawn(action: Iterator[Outcome], draw: Callable[[Outcome], str], zip_of: Sheet | None = None) -> Work:
+    """Yield the action's steps, each with all that `draw` makes of it, and return the last.
+
+    If the run is stopped, the pictures that are finished in `zip_of` can be downloaded together.
+    """
+
+    def with_download(sheet: Sheet, html: str) -> str:
+        return markup.box("buttons", sheet.zipped("finished")) + html
+
     for outcome in action:
         if outcome.panels:
-            yield Result(draw(outcome))
+            html, any_finished = draw(outcome), any(panel.pictures for panel in outcome.panels)
+            yield Result(
+                html, when_stopped=partial(with_download, zip_of, html) if zip_of and any_finished else None
+            )
         yield outcome
     return outcome
 

@@ -12,11 +12,11 @@ from typing import Any
 from catfm.errors import CatfmError
 from catfm.limits import MAX_BYTES, MAX_WORDS, STYLE_PREFIX
 from catfm.model.inputs import Words
-from catfm.model.styles import saved_style
 from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
 from catfm.progress import complete
 from catfm.studio.records import read_record
 from catfm.ui import hosting
+from catfm.ui._styles import offered_style
 from catfm.ui.jobs import Job, Work
 from catfm.ui.parts.catalogue import offered
 from catfm.ui.parts.context import Page, Values
@@ -47,7 +47,7 @@ class Picker:
     def __init__(
         self, page: Page, name: str, label: str, leads_with: str, words: str = "", most: int = 1
     ) -> None:
-        self.bench, self.label, self.most = page.bench, label, most
+        self.bench, self.label, self.most, self.takes_words = page.bench, label, most, bool(words)
         template = TEMPLATE.format(
             kind="single" if most == 1 else "several",
             label=label,
@@ -62,7 +62,9 @@ class Picker:
             return self._received(asked)
 
         def read_ahead(asked: dict[str, Any]) -> None:
-            if not hosting.ZERO_GPU and len(self.bench.line) < BUSY:  # On ZeroGPU it would only spend quota.
+            # On ZeroGPU it would only spend quota, and before the encoder is here it would start a download.
+            ready = not hosting.ZERO_GPU and self.bench.studio.model.encoder.on_disk
+            if ready and len(self.bench.line) < BUSY:
                 self.bench.line.add(Job(self._reading_ahead(asked)))
 
         self.view = scripted(
@@ -82,10 +84,24 @@ class Picker:
         """Words take the place of the pictures. It may be empty."""
         held = json.loads(values[self.view])
         if words := str(held["words"]).strip():
-            return [Picture.of_style(saved_style(words)) if words.startswith(STYLE_PREFIX) else Words(words)]
+            return [
+                Picture.of_style(offered_style(words)) if words.startswith(STYLE_PREFIX) else Words(words)
+            ]
+        if needs := held.get("needs"):
+            raise CatfmError(
+                f"“{self.label}” still needs {needs}. Upload it, or press Clear to go on without it."
+            )
         if len(held["pictures"]) > self.most:
             raise CatfmError(f"“{self.label}” holds {self.most:,} pictures at most. Remove some.")
         return [Picture.from_client(each, self.bench.collection) for each in held["pictures"]]
+
+    def held(self, values: Values) -> list[Picture]:
+        """Return the pictures in it that are still at hand, even if words take their place."""
+        pictures = []
+        for each in json.loads(values[self.view])["pictures"][: self.most]:
+            with suppress(CatfmError):
+                pictures.append(Picture.from_client(each, self.bench.collection))
+        return pictures
 
     def read(self, values: Values) -> list[Choice]:
         if chosen := self.chosen(values):
@@ -93,7 +109,10 @@ class Picker:
         raise CatfmError(f"“{self.label}” is empty. Upload a picture, or pick one from the collection.")
 
     def showing(self, choices: Sequence[Choice | None] = (), **flags: object) -> Values:
-        """The flags are a `remark`, and `focus` and `start`, which `picker.js` acts on once."""
+        """Return the update that fills it. The flags are `focus` and `start`, which `picker.js` acts on once.
+
+        `needs` names a file that a restored result lacks. Until it is given or cleared, the picker refuses to be read.
+        """
         pictures = [choice.to_client() for choice in choices if isinstance(choice, Picture)]
         words = "".join(choice.text for choice in choices if isinstance(choice, Words))
         return {self.view: json.dumps({"pictures": pictures, "words": words, **flags})}

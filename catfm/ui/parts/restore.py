@@ -2,13 +2,15 @@
 
 import json
 import time
-from itertools import zip_longest
+from collections.abc import Sequence
+from itertools import islice, zip_longest
 
 import gradio as gr
 
 from catfm.errors import CatfmError
 from catfm.limits import WORDS_PREFIX
 from catfm.model.inputs import Words
+from catfm.pictures.folders import Entry
 from catfm.studio.records import Record, read_record
 from catfm.ui.failures import in_page_words
 from catfm.ui.parts import markup
@@ -32,19 +34,18 @@ class Restore:
     def bind(self) -> None:
         """Once all tabs exist."""
         outputs = [widget for restorer in self.page.restorers.values() for widget in restorer.components]
-        self.view.upload(self._restore, None, [*outputs, *self.page.bars, self.view], **AT_ONCE)
+        pickers = {picker.view for picker in self.page.pickers.values()}
+        self.view.upload(self._restore, pickers, [*outputs, *self.page.bars, self.view], **AT_ONCE)
 
-    def _restore(self, event: gr.EventData) -> Values:
+    def _restore(self, values: Values, event: gr.EventData) -> Values:
         bench = self.page.bench
         try:
             picture = Picture.from_client(sent(event), bench.collection)
             record = read_record(picture.path)
         except CatfmError as error:
             return self._saying(markup.problem(in_page_words(str(error))))
-        choices: list[Choice | None] = [
-            Words(name.removeprefix(WORDS_PREFIX))
-            if name.startswith(WORDS_PREFIX)
-            else Picture.find(name, checksum or "", bench.collection)
+        choices = [
+            self._find(name, checksum or "", values)
             for name, checksum in zip_longest(record.inputs, record.checksums[: len(record.inputs)])
         ]
         said = [f"Restored the settings of {picture.name}."]
@@ -61,15 +62,36 @@ class Restore:
         message = self._saying(markup.notice(" ".join(said)), *(fold.elem_id for fold in updates.pop(OPENED)))
         return updates | self.page.opening(record.action) | message
 
+    def _find(self, name: str, checksum: str, values: Values) -> Choice | None:
+        """Return a record's input: its words, or that very file in a picker, a saved style or a collection."""
+        if name.startswith(WORDS_PREFIX):
+            return Words(name.removeprefix(WORDS_PREFIX))
+        for picker in self.page.pickers.values():
+            for picture in picker.held(values):
+                if Entry(picture.path, {}).checksum() == checksum if checksum else picture.path.name == name:
+                    return picture
+        return Picture.find(name, checksum, self.page.bench.collection)
+
     def _saying(self, message: str, *folds: str) -> Values:
         return {self.view: json.dumps({"message": message, "folds": folds, "at": time.time()})}
 
 
-def refilled(pickers: list[Picker], record: Record, choices: list[Choice | None]) -> Values:
-    """Every picker is set. One whose picture was not found is emptied, and says which it needs."""
-    if len(choices) > len(pickers):
+def refilled(
+    pickers: list[Picker], record: Record, choices: list[Choice | None], counts: Sequence[int] = ()
+) -> Values:
+    """Give each picker one input, or its number in `counts`. One whose picture was not found says which it needs."""
+    counts = counts or [1] * len(pickers)
+    too_many = len(choices) > sum(counts) or any(
+        n > picker.most for picker, n in zip(pickers, counts, strict=True)
+    )
+    if too_many:
         raise CatfmError(f"The page has no room for its {len(choices)} inputs. Run: {record.command()}")
     updates: Values = {}
-    for picker, name, choice in zip_longest(pickers, record.inputs, choices):
-        updates |= picker.showing([choice], remark=f"Upload {name}." if name and not choice else "")
+    inputs = zip(record.inputs, choices, strict=True)
+    for picker, count in zip(pickers, counts, strict=True):
+        own = list(islice(inputs, count))
+        if not picker.takes_words and any(isinstance(choice, Words) for _, choice in own):
+            raise CatfmError(f"“{picker.label}” takes no words on the page. Run: {record.command()}")
+        needs = " and ".join(name for name, choice in own if not choice)
+        updates |= picker.showing([choice for _, choice in own], needs=needs)
     return updates

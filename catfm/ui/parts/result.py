@@ -1,9 +1,9 @@
 """Drawing a painted result: its pictures, words and neighbours, its files, and the ways to take it on."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import gradio as gr
 import torch
@@ -11,6 +11,7 @@ from PIL import Image
 
 from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError
+from catfm.storage.atomic import replacing
 from catfm.studio import Studio
 from catfm.studio.exports import on_white, save_draft, save_picture, save_vectors
 from catfm.studio.records import Record
@@ -65,12 +66,14 @@ class Sheet:
         return Picture.of_file(self._once(rendered, write))
 
     def picture(self, title: str, panel: Panel | None, record: Record, stem: str) -> str:
-        """The draft, until there are finished pictures. Of several variations, the one that is chosen."""
+        """Draw a panel's finished pictures, and below them the draft of the one that is being painted."""
+        draft = self.so_far(title, panel.draft, record, stem) if panel and panel.draft else ""
         if not panel or not panel.pictures:
-            return (
-                self.so_far(title, panel.draft, record, stem) if panel and panel.draft else framed(title, "")
-            )
-        if len(panel.pictures) == 1:
+            return draft or framed(title, "")
+        return self._variations(title, panel, record, stem) + draft
+
+    def _variations(self, title: str, panel: Panel, record: Record, stem: str) -> str:
+        if record.options.variations == 1:
             return self.finished(title, panel.pictures[0], record, stem)
         named = [(made, f"{stem}-seed-{made.seed}") for made in panel.pictures]
         tiles = [
@@ -114,8 +117,11 @@ class Sheet:
         )
 
     def zipped(self, name: str) -> str:
-        archive = shutil.make_archive(str(self.folder / name), "zip", self.pictures)
-        return markup.download("Download all (.zip)", Path(archive))
+        """Return a button that downloads all the pictures saved so far."""
+        with replacing(path := self.folder / f"{name}.zip") as draft, ZipFile(draft, "w") as archive:
+            for picture in sorted(self.pictures.glob("*.png")):
+                archive.write(picture, picture.name)
+        return markup.download("Download all (.zip)", path)
 
 
 def framed(title: str, picture: str) -> str:

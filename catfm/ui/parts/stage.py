@@ -10,7 +10,7 @@ import gradio as gr
 
 from catfm.errors import CatfmError
 from catfm.ui.failures import in_page_words
-from catfm.ui.jobs import Job, Line, Work
+from catfm.ui.jobs import Job, Line, Result, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, QUIET, Page, Run, Values, Visit
 from catfm.ui.parts.widgets import scripted, sent
@@ -26,27 +26,42 @@ MOST_WATCHING = 160
 SECONDS_BETWEEN_LOOKS = 0.08
 # Gradio notices that a browser has gone only when it has something to send.
 LONGEST_SILENCE = 2
+WATCHING: dict[str, Any] = {"concurrency_id": "stages", "concurrency_limit": MOST_WATCHING, **QUIET}
 
 
 class Stage:
-    """It shows `empty` until it has a result. A `fleeting` one's result goes with the model or the collection."""
+    """It shows `empty` until it has a result. A `fleeting` one's result goes with the model or the collection.
+
+    A `lasting` one has a single run for all browser tabs, which goes on when they are closed or reloaded.
+    """
 
     def __init__(
-        self, page: Page, name: str, empty: str = "", fleeting: bool = False, line: Line | None = None
+        self,
+        page: Page,
+        name: str,
+        empty: str = "",
+        fleeting: bool = False,
+        line: Line | None = None,
+        lasting: bool = False,
     ) -> None:
         self.page, self.name, self.empty = page, name, empty
+        self._shared_runs: dict[str, Run] | None = {} if lasting else None
         self.line = page.bench.line if line is None else line
         first = {"began": 0, "status": "", "body": empty}
         self.view = scripted("plotly stage", TEMPLATE, first, elem_id=f"{name}-stage", elem_classes="stage")
         page.stages.append(self)
         if fleeting:
             page.renew(self.view, self._renewed)
+        if lasting:
+            self.view.load(self._rejoin, None, self.view, **WATCHING)
 
     def showing(self, body: str, status: str = "") -> str:
         """A value for `view`, for a stage that runs nothing."""
         return json.dumps({"began": time.time(), "status": status, "body": body})
 
-    def bind(self, work: Callable[[Values], Work], inputs: Sequence[Any], *triggers: Any) -> list[Any]:
+    def bind(
+        self, work: Callable[[Values], Work], inputs: Sequence[Any], *triggers: Any, repaints: bool = False
+    ) -> list[Any]:
         """Each trigger starts `work` in place of whatever this stage is running. It is given the visit too."""
 
         async def start(values: Values, event: gr.EventData) -> AsyncIterator[Any]:
@@ -56,17 +71,36 @@ class Stage:
                 run.revision = self.page.bench.revision
                 yield from work(values | {SENT: sent(event)})
 
-            before = self.cancel(visit)
-            run = visit.runs[self.name] = Run(Job(in_turn()), time.time(), before.result if before else None)
-            self.line.add(run.job)
+            runs = self._runs(visit)
+            before = runs.get(self.name)
+            if before and runs is self._shared_runs and not before.job.ended.is_set():
+                gr.Warning("The run before is still going. Wait for it, or cancel it first.")
+                run = before
+            else:
+                self.cancel(visit)
+                earlier = before.result if before else None
+                run = runs[self.name] = Run(
+                    Job(in_turn()), time.time(), earlier, repaints=repaints, form=values
+                )
+                self.line.add(run.job)
             try:
-                async for view in self._watching(visit, run):
+                async for view in self._watching(runs, run):
                     yield view
             finally:
-                run.job.cancel()
+                if runs is not self._shared_runs:
+                    run.job.cancel()
 
-        settings = {"concurrency_id": "stages", "concurrency_limit": MOST_WATCHING, **QUIET}
-        return [trigger(start, {self.page.visit, *inputs}, self.view, **settings) for trigger in triggers]
+        return [trigger(start, {self.page.visit, *inputs}, self.view, **WATCHING) for trigger in triggers]
+
+    def refill(self, form: Sequence[Any]) -> Any:
+        """Have a lasting stage put back the inputs of its run when the page is reloaded. Returns that event."""
+
+        def as_started() -> Any:
+            run = (self._shared_runs or {}).get(self.name)
+            values = {widget: run.form[widget] for widget in form if run and widget in run.form}
+            return values or gr.skip()
+
+        return self.view.load(as_started, None, list(form), **AT_ONCE)
 
     def bind_again(self) -> None:
         """For results that have buttons of their own."""
@@ -77,17 +111,30 @@ class Stage:
                 raise CatfmError("That result has expired. Make it again.")
             yield from earlier.again(str(values[SENT].get("decoder")))
 
-        self.bind(again, [], self.view.submit)
+        self.bind(again, [], self.view.submit, repaints=True)
 
-    def cancel(self, visit: Visit) -> Run | None:
-        if run := visit.runs.get(self.name):
+    def cancel(self, visit: Visit) -> None:
+        if run := self._runs(visit).get(self.name):
             run.job.cancel()
-        return run
 
-    async def _watching(self, visit: Visit, run: Run) -> AsyncIterator[Any]:
+    def _runs(self, visit: Visit) -> dict[str, Run]:
+        return visit.runs if self._shared_runs is None else self._shared_runs
+
+    async def _rejoin(self) -> AsyncIterator[Any]:
+        """Show a lasting run to a page that has just been loaded."""
+        runs = self._shared_runs or {}
+        if run := runs.get(self.name):
+            async for view in self._watching(runs, run):
+                yield view
+        else:
+            yield gr.skip()
+
+    async def _watching(self, runs: dict[str, Run], run: Run) -> AsyncIterator[Any]:
         shown, since = "", time.monotonic()
-        while visit.runs.get(self.name) is run:
+        while runs.get(self.name) is run:
             running = not run.job.ended.is_set()
+            if not running and (run.job.cancelled or run.job.problem) and not run.left:
+                run.left = await asyncio.to_thread(_left_by, run)
             if (view := self._view(run, running)) != shown or time.monotonic() - since > LONGEST_SILENCE:
                 shown, since = view, time.monotonic()
                 yield view
@@ -131,6 +178,16 @@ class Stage:
             return gr.skip() if run.job.result or not run.job.ended.is_set() else self._view(run, False)
         visit.runs.pop(self.name).job.cancel()
         return self.showing(self.empty)
+
+
+def _left_by(run: Run) -> Result | None:
+    """Return what stays in view after a run was stopped: all that it finished, and the result that it repainted."""
+    if not (own := run.job.result):
+        return None
+    html = own.when_stopped() if own.when_stopped else own.html
+    if run.repaints and run.earlier:
+        return Result(html + markup.section("The result before") + run.earlier.html, run.earlier.again)
+    return Result(html)
 
 
 def bind_cancelling(page: Page) -> None:

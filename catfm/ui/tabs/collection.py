@@ -8,18 +8,18 @@ import gradio as gr
 from catfm.collection import Collection
 from catfm.collection.atlas import Painters
 from catfm.collection.gallery import in_space
-from catfm.collection.indexing import cached_collection, index_source
+from catfm.collection.indexing import _delete, cached_collection, index_source
 from catfm.collection.relations import Relations
 from catfm.errors import CatfmError
 from catfm.progress import Progress
 from catfm.storage.locations import INDEX, expand
+from catfm.ui import recent
 from catfm.ui.jobs import Result, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import html, start_button, typed_path
 from catfm.ui.picture import starter
-from catfm.ui.recent import known_collections
 from catfm.ui.tabs.curating import Curating
 
 PAINTERS = "the 40 painters"
@@ -57,9 +57,10 @@ class CollectionTab:
                 elem_id="collection-source",
             )
             start = start_button("Use these pictures", "collection")
-        stage, known = Stage(self.page, "collection"), Stage(self.page, "collections")
+        stage, known = Stage(self.page, "collection", lasting=True), Stage(self.page, "collections")
         stage.bind(self._open_typed, [self.source], start.click, self.source.submit)
         stage.bind(self._open_known, [], known.view.click)
+        stage.refill([self.source])
         known.view.load(lambda: known.showing(self._known()), None, known.view, **AT_ONCE)
         self.page.renew(known.view, lambda _: known.showing(self._known()))
 
@@ -70,7 +71,19 @@ class CollectionTab:
                 "<b>In use</b>" if in_use else markup.button("Open", markup.sends("click", folder=folder))
             ]
             if collection.sources:
-                buttons.append(markup.button("Index again", markup.sends("click", folder=folder, again=True)))
+                buttons.append(markup.button("Index again", markup.sends("click", folder=folder, do="index")))
+            if collection.aside:
+                label = f"Bring back {len(collection.aside):,} set aside"
+                buttons.append(markup.button(label, markup.sends("click", folder=folder, do="restore")))
+            removes = markup.sends("click", folder=folder, do="remove")
+            if recent.is_made_by_page(collection):
+                question = (
+                    f"Delete the collection {collection.name}, with its thumbnails and labels? "
+                    "The original pictures are not touched."
+                )
+                buttons.append(markup.button("Delete", removes + markup.confirms(question)))
+            elif collection is not starter():
+                buttons.append(markup.button("Take off this list", removes))
             sources = ", ".join(origin.location for origin in collection.sources)
             where = (sources, folder) if collection is not starter() else ("", "")
             return [
@@ -81,7 +94,7 @@ class CollectionTab:
             ]
 
         header = ["Collection", "", "Pictures", "Made from", "Kept in"]
-        return markup.table(header, map(row, [*known_collections(), starter()]))
+        return markup.table(header, map(row, [*recent.known_collections(), starter()]))
 
     def _open_typed(self, values: Values) -> Work:
         self.bench.check_local()
@@ -95,12 +108,30 @@ class CollectionTab:
     def _open_known(self, values: Values) -> Work:
         self.bench.check_local()
         collection = Collection(str(values[SENT].get("folder")))
-        yield from (
-            self._index(None, collection.folder) if values[SENT].get("again") else self._adopt(collection)
-        )
+        match values[SENT].get("do"):
+            case "index" | "restore" as asked:
+                yield from self._index(None, collection.folder, restore=asked == "restore")
+            case "remove":
+                yield from self._remove(collection)
+            case _:
+                yield from self._adopt(collection)
 
-    def _index(self, source: str | None, folder: Path) -> Work:
-        done = yield from index_source(source, folder, self.bench.studio.model, maps=False)
+    def _remove(self, collection: Collection) -> Work:
+        """Delete a collection that the page made. Any other only leaves the list."""
+        if collection.folder == self.bench.collection.folder:
+            yield from self._adopt(starter())
+        if recent.is_made_by_page(collection):
+            _delete(collection)
+            said = f"Deleted the collection {collection.name}."
+        else:
+            said = f"{collection.name} is off the list. It is still in {collection.folder}."
+        recent.forget(collection)
+        self.bench.revision += 1  # So that every open page renews its list.
+        yield Progress(1, said, lasting=True)
+
+    def _index(self, source: str | None, folder: Path, restore: bool = False) -> Work:
+        yield from self.bench.awaiting_encoder()
+        done = yield from index_source(source, folder, self.bench.studio.model, maps=False, restore=restore)
         yield from self._adopt(done.collection)
         self.bench.arrange_maps()
         yield from (Progress(1, note, lasting=True) for note in (f"{done.summary}.", *done.skipped))

@@ -15,16 +15,17 @@ from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.context import Page, Restorer, Values
 from catfm.ui.parts.controls import Controls
 from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.neighbours import scale_of
 from catfm.ui.parts.painting import bind_painting, drawn
 from catfm.ui.parts.picker import Picker
+from catfm.ui.parts.restore import refilled
 from catfm.ui.parts.result import Sheet
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
-from catfm.ui.picture import inputs_of, name_of, stem_of
+from catfm.ui.picture import Choice, inputs_of, name_of, stem_of
 
 EXAMPLES = [
     Example("Does the cat leak?", [["temple, photograph"], ["cat, watercolour"]]),
@@ -67,7 +68,7 @@ class CompareTab:
                     **self._choices(), label="Compare the model in use with", elem_id="rivals"
                 )
                 start = start_button("Compare", "compare")
-                controls = Controls(page, "compare", variations=False)
+                controls = self.controls = Controls(page, "compare", variations=False)
             with gr.Column(scale=3, min_width=320):
                 stage = Stage(
                     page, "compare", markup.placeholder("Each model's merge and figures appear here.")
@@ -76,6 +77,17 @@ class CompareTab:
         bind_painting(stage, controls, self._compare, inputs, start.click, examples.bind(self.pickers))
         stage.bind_again()
         page.renew(self.models, lambda _: gr.CheckboxGroup(**self._choices()))
+        page.restorers["compare"] = Restorer([*inputs, *controls.inputs], self._restore)
+
+    def _restore(self, record: Record, choices: list[Choice | None]) -> Values:
+        model = self.page.bench.studio.model
+        others = [name for name in (record.model, *record.other_models) if name != model.name]
+        if missing := [name for name in others if name not in rivals(model)]:
+            raise CatfmError(
+                f"The page cannot compare {model.name} with {missing[0]}. Run: {record.command()}"
+            )
+        updates = refilled(self.pickers, record, choices) | self.controls.restoring(record.options)
+        return updates | {self.models: others}
 
     def _choices(self) -> dict[str, Any]:
         names = rivals(self.page.bench.studio.model)

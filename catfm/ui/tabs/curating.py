@@ -5,17 +5,21 @@ from typing import Any
 
 import gradio as gr
 
+from catfm.collection.indexing import _add_column
+from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress, result_of
 from catfm.search.audit import Audit, audit, judged_by
+from catfm.search.descriptors import HALVES
 from catfm.search.groups import Group, group
+from catfm.storage.locations import STARTER
 from catfm.studio import Studio
-from catfm.studio.findings import of_audit, of_groups, save_labels
+from catfm.studio.findings import _groups_as_column, of_audit, of_groups, save_labels
 from catfm.ui.jobs import Result, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import GROUPS, Page, Values
-from catfm.ui.parts.stage import Stage
+from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import html, start_button
 from catfm.ui.temp_files import new_folder
 
@@ -45,9 +49,9 @@ class Curating:
                 label="How many", placeholder="Let it choose", max_lines=1, elem_id="group-count"
             )
             start = start_button("Find groups", "group")
-        Stage(page, "group", fleeting=True).bind(
-            self._group, [self.by, self.count], start.click, self.count.submit
-        )
+        adding, stage = Stage(page, "add-groups"), Stage(page, "group", fleeting=True)
+        stage.bind(self._group, [self.by, self.count], start.click, self.count.submit)
+        adding.bind(self._add_groups, [], stage.view.click)
 
         html(markup.section("Doubtful labels and duplicates"))
         with gr.Row(elem_classes="middle"):
@@ -68,16 +72,26 @@ class Curating:
         groups = yield from result_of(self.bench.run(grouping, by, count))
         values[self.page.visit].groups = self.bench.revision, groups
         found = of_groups(collection, by, groups)
-        root = collection.root_of(0)
-        labels = save_labels(collection, by, groups, new_folder() / TABLE, root)
+        labels = save_labels(collection, by, groups, new_folder() / TABLE, collection.root_of(0))
         buttons = findings.downloads(found, "groups") + markup.download("As labels (labels.csv)", labels)
+        if not self.bench.hosted and collection.folder != STARTER:
+            buttons = markup.button("Add these groups as labels", markup.sends("click", by=by)) + buttons
         yield Result(
             markup.box("buttons", buttons)
-            + markup.hint(
-                f"The labels belong in the folder {root.name}. "
-                f"To see the groups on the map, colour it by “{GROUPS}”."
-            )
+            + markup.hint(f"To see the groups on the map, colour it by “{GROUPS}”.")
             + findings.sections(found)
+        )
+
+    def _add_groups(self, values: Values) -> Work:
+        """Store the groups that were last found in the collection itself, as a column of labels."""
+        self.bench.check_local()
+        collection, found, by = self.bench.collection, values[self.page.visit].groups, values[SENT].get("by")
+        if not found or found[0] != self.bench.revision or collection.folder == STARTER or by not in HALVES:
+            raise CatfmError("Those groups are not of the open collection. Find them again.")
+        column, labels = _groups_as_column(collection, by, found[1])
+        yield from self.bench.open_collection(_add_column(collection, column, labels))
+        yield Progress(
+            1, f"{collection.name} now has the label “{column}”, which indexing keeps.", lasting=True
         )
 
     def _audit(self, values: Values) -> Work:

@@ -73,20 +73,21 @@ class InterpolateTab:
         made: list[Picture] = []
 
         def draw(outcome: Outcome) -> str:
-            if not outcome.done:
-                drafts = (
-                    markup.tile(sheet.draft(p.draft), p.title, "Draft") for p in outcome.panels if p.draft
-                )
-                return heading + markup.tiles(drafts, kind="wide")
             model = sheet.studio.model.name
             record = Record.of("interpolate", model, outcome.inputs, options, factor=factor, frames=frames)
+            tiles, made[:] = [], []
             for number, panel in enumerate(outcome.panels, 1):
-                made.append(sheet.saved(panel.pictures[0], record, f"{stem}-frame-{number}"))
+                if panel.pictures:
+                    made.append(sheet.saved(panel.pictures[0], record, f"{stem}-frame-{number}"))
+                    tiles.append(markup.tile(made[-1].url, panel.title, panel.pictures[0].label))
+                elif panel.draft:
+                    tiles.append(markup.tile(sheet.draft(panel.draft), panel.title, "Draft"))
+            if not outcome.done:
+                return heading + markup.tiles(tiles, kind="wide")
             return heading + _finished(sheet, outcome, record, stem)
 
-        outcome = yield from drawn(
-            bench.run(Studio.interpolate, a, b, factor, frames, options, pictures=frames), draw
-        )
+        action = bench.run(Studio.interpolate, a, b, factor, frames, options, pictures=frames)
+        outcome = yield from drawn(action, draw, sheet)
         pin(self.page, values, outcome, chosen, made)
         return frames
 

@@ -35,7 +35,11 @@ SPACE_CHOICES = [("Style", "style"), ("Content", "content"), ("Raw", "raw")]
 TITLES = {"style": "By style", "content": "By content", "raw": "By the raw encoder"}
 FRAME = (
     '<div class="map-frame"{}><h4></h4><div class="plot"></div><div class="names"></div>'
-    '<div class="tip" hidden><img alt=""><span></span></div></div>'
+    '<div class="tip" hidden><img alt=""><span></span></div>'
+    + markup.box(
+        "waiting", markup.progress("Arranging the map. For a new collection, this takes a minute or so.")
+    )
+    + "</div>"
 )
 
 
@@ -127,11 +131,7 @@ class MapTab:
         visit.focus = _focus(sent(event), visit) or visit.focus
         spaces = list(dict.fromkeys([values[self.space], *["raw"] * bool(values[self.beside])]))
         if not all(is_fitted(studio.gallery, space) for space in spaces):
-            yield {
-                self.panel.view: self.panel.showing(
-                    "", markup.progress("Arranging the map. This is done once.")
-                )
-            }
+            yield {self.plot: json.dumps({"maps": []}), self.panel.view: self.panel.showing("")}
         pins = [pin for pin in visit.pins if pin.encoder == studio.model.encoder.identity]
         colour = values[self.colour] if values[self.colour] in self.bench.collection.label_names else ""
         try:
@@ -148,8 +148,8 @@ class MapTab:
         except Exception as error:
             yield {self.panel.view: self.panel.showing("", markup.problem(explain(error)))}
             return
-        # After a lasso the map is drawn again even if it is the same, to take the outline away.
-        value = {"maps": maps, "lasso": time.time() if sent(event).get("kind") == "lasso" else 0}
+        # The time has even an unchanged map drawn again, which takes a lasso's outline and the cover away.
+        value = {"maps": maps, "at": time.time()}
         yield {self.plot: json.dumps(value), self.panel.view: self.panel.showing(about)}
 
     def _groups(self, visit: Visit, space: str) -> Sequence[Group]:

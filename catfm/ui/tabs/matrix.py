@@ -6,7 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from catfm.decoders.options import Options
+from catfm.decoders.options import _DECODER_NAMES, Options
 from catfm.limits import MAX_MATRIX_SIDE, MAX_ON_PAGE
 from catfm.studio import Studio
 from catfm.studio.records import Record, read_record
@@ -14,15 +14,16 @@ from catfm.studio.restyling import png_names, restyle
 from catfm.studio.results import Outcome
 from catfm.ui.jobs import Result, Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.context import Page, Restorer, Values
 from catfm.ui.parts.controls import Controls
 from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.painting import bind_painting, drawn
 from catfm.ui.parts.picker import Picker
+from catfm.ui.parts.restore import refilled
 from catfm.ui.parts.result import Sheet, large
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
-from catfm.ui.picture import Picture, inputs_of, name_of, stem_of
+from catfm.ui.picture import Choice, Picture, inputs_of, name_of, stem_of
 
 EXAMPLES = [
     Example(
@@ -47,13 +48,20 @@ class MatrixTab:
                     self.styles = Picker(page, "matrix-styles", "Styles", "style", most=MAX_MATRIX_SIDE)
                 start = start_button("Paint every content in every style", "matrix")
                 batch = start_button("Apply these styles, mixed, to every content", "batch", primary=False)
-                controls = Controls(page, "matrix", variations=False)
+                controls = self.controls = Controls(page, "matrix", variations=False)
             with gr.Column(scale=3, min_width=320):
                 stage = Stage(page, "matrix", markup.placeholder("The pictures appear here."))
         inputs, example = [self.contents.view, self.styles.view], examples.bind([self.contents, self.styles])
         bind_painting(stage, controls, self._matrix, inputs, start.click, example, many=True)
         bind_painting(stage, controls, self._batch, inputs, batch.click, many=True)
         stage.bind_again()
+        page.restorers["matrix"] = Restorer([*inputs, *controls.inputs], self._restore)
+
+    def _restore(self, record: Record, choices: list[Choice | None]) -> Values:
+        counts = record.contents, max(0, len(choices) - record.contents)
+        return refilled([self.contents, self.styles], record, choices, counts) | self.controls.restoring(
+            record.options
+        )
 
     def _matrix(self, values: Values, options: Options) -> Work:
         bench, contents, styles = self.page.bench, self.contents.read(values), self.styles.read(values)
@@ -64,13 +72,13 @@ class MatrixTab:
 
         def draw(outcome: Outcome) -> str:
             """Styles along the top, and contents down the side."""
-            cells, panes = ["<div></div>", *map(head, styles)], []
+            cells, panes = ["<div></div>", *map(head, styles)], list[str]()
             for number, panel in enumerate(outcome.panels):
                 row, column = divmod(number, len(styles))
                 pair = contents[row], styles[column]
                 title = " in the style of ".join(map(name_of, pair))
                 cells += [head(pair[0])] * (column == 0)
-                if not outcome.done:
+                if not panel.pictures:
                     cells.append(
                         markup.tile(sheet.draft(panel.draft), title, "Draft")
                         if panel.draft
@@ -80,15 +88,15 @@ class MatrixTab:
                 sources, made = [outcome.inputs[row], outcome.inputs[rows + column]], panel.pictures[0]
                 record = Record.of("merge", sheet.studio.model.name, sources, options)
                 url = sheet.saved(made, record, stem_of(*pair)).url
-                cells.append(markup.tile(url, title, made.label, markup.chooses(number)))
+                cells.append(markup.tile(url, title, made.label, markup.chooses(len(panes))))
                 panes.append(sheet.finished(title, made, record, "") + markup.command(record.command()))
             return _beside(
-                markup.grid(cells, len(styles) + 1), panes, sheet.zipped("matrix") if panes else ""
+                markup.grid(cells, len(styles) + 1), panes, sheet.zipped("matrix") if outcome.done else ""
             )
 
         count = rows * len(styles)
         yield from drawn(
-            bench.run(Studio.matrix, inputs[:rows], inputs[rows:], options, pictures=count), draw
+            bench.run(Studio.matrix, inputs[:rows], inputs[rows:], options, pictures=count), draw, sheet
         )
         return count
 
@@ -100,7 +108,7 @@ class MatrixTab:
         tiles, panes = list[str](), list[str]()
         waiting = dict(zip(targets, contents, strict=True))
 
-        def draw(download: str = "") -> Result:
+        def draw(download: str = "") -> str:
             for path in [
                 path for path in list(waiting)[:MOST_SHOWN] if len(tiles) < MOST_SHOWN and path.exists()
             ]:
@@ -108,16 +116,23 @@ class MatrixTab:
                 tiles.append(markup.tile(picture.url, name, name, markup.chooses(len(tiles))))
                 command = markup.command(read_record(path).command())
                 panes.append(large(f"{name} in the style of {mixed}", picture) + command)
-            return Result(_beside(markup.tiles(tiles), panes, download))
+            return _beside(markup.tiles(tiles), panes, download)
 
-        jobs = list(zip(paths, targets, strict=True))
+        def with_download() -> str:
+            written = sum(target.exists() for target in targets)
+            said = f"{written:,} of {len(jobs):,} pictures are in the download, painted by {decoder}."
+            if written > MOST_SHOWN:
+                said += f" The first {MOST_SHOWN} are shown."
+            return draw(sheet.zipped("merged") + markup.hint(said)) if written else ""
+
+        jobs, decoder = (
+            list(zip(paths, targets, strict=True)),
+            _DECODER_NAMES[bench.studio.decoder(options).name],
+        )
         for step in bench.run(restyle, jobs, looks, options, pictures=len(jobs)):
-            yield draw()
+            yield Result(draw(), when_stopped=with_download)
             yield step
-        written = sum(target.exists() for target in targets)
-        said = f"{written:,} of {len(jobs):,} pictures are in the download."
-        said += f" The first {MOST_SHOWN} are shown." * (written > MOST_SHOWN)
-        yield draw(sheet.zipped("merged") + markup.hint(said))
+        yield Result(with_download())
         return len(jobs)
 
 

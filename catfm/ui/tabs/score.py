@@ -1,6 +1,6 @@
 """The Score tab."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from json import dumps
 from pathlib import Path
@@ -8,11 +8,9 @@ from typing import Any
 
 import gradio as gr
 
-from catfm.errors import CatfmError
 from catfm.limits import MAX_ON_PAGE
-from catfm.model.styles import Style, place_for, style_name
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress, relay, result_of
+from catfm.progress import Progress
 from catfm.search import rating
 from catfm.search.scoring import EXPLAINED, Score
 from catfm.storage.atomic import replacing
@@ -25,7 +23,8 @@ from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
-from catfm.ui.picture import Picture, inputs_of
+from catfm.ui.picture import Picture, inputs_of, with_names
+from catfm.ui.tabs._saved_styles import SavedStyles
 from catfm.ui.tabs.search import method_choice
 from catfm.ui.temp_files import new_folder
 
@@ -55,10 +54,6 @@ def rate(
     yield (yield from rating.rate(studio.scorer(method), *sides))
 
 
-def learn(studio: Studio, pictures: Sequence[Path]) -> Iterator[Progress | Style]:
-    yield (yield from Style.of(studio.model, [Entry(path, {}) for path in pictures]))
-
-
 class ScoreTab:
     def __init__(self, page: Page) -> None:
         self.page = page
@@ -71,14 +66,7 @@ class ScoreTab:
                         page, "score-references", "References", "style", most=MAX_ON_PAGE
                     )
                 start = start_button("Score", "score")
-                with gr.Accordion("Save the references as a style", open=False, elem_id="save-style"):
-                    self.name = gr.Textbox(
-                        label="Name", placeholder="house", max_lines=1, elem_id="style-name"
-                    )
-                    save = start_button("Save the style", "save-style", primary=False)
-                    Stage(page, "save-style").bind(
-                        self._save, [self.references.view, self.name], save.click, self.name.submit
-                    )
+                SavedStyles(page, self.references)
                 with gr.Accordion("Advanced settings", open=False):
                     self.method = method_choice("score")
             with gr.Column(min_width=320):
@@ -99,7 +87,7 @@ class ScoreTab:
         sides = paths[: len(rated)], paths[len(rated) :]
         work = self.page.bench.run(rate, *sides, values[self.method], pictures=len(paths))
         names = {path: picture.name for path, picture in pictures.items()}
-        scores = sorted((yield from _named(work, names)), key=lambda score: -score.similarity)
+        scores = sorted((yield from with_names(work, names)), key=lambda score: -score.similarity)
         shown = [replace(s, path=names[s.path], matched=names.get(s.matched, s.matched)) for s in scores]
         with replacing(path := new_folder() / "scores.json") as draft:
             draft.write_text(dumps(list(map(asdict, shown)), indent=2), encoding="utf-8")
@@ -108,34 +96,6 @@ class ScoreTab:
         yield Result(
             markup.box("buttons", *files) + markup.table(HEADER, rows, ranked_by=1) + markup.hint(EXPLAINED)
         )
-
-    def _save(self, values: Values) -> Work:
-        """A Space keeps nothing for its visitors, who get only the file."""
-        bench, path = self.page.bench, place_for(values[self.name] or "")
-        if path.exists() and not bench.hosted:
-            raise CatfmError(f"There is already a style {path.stem!r}. Choose another name.")
-        chosen: list[Any] = self.references.read(values)
-        paths = yield from inputs_of(chosen)
-        names = {str(path): picture.name for path, picture in zip(paths, chosen, strict=True)}
-        style = yield from _named(bench.run(learn, paths, pictures=len(paths)), names)
-        said = "Upload the file wherever a style picture goes."
-        if not bench.hosted:
-            said = f"Saved as {style_name(style.write(path))}. It now comes first in the style pickers."
-        yield Result(
-            markup.notice(said)
-            + markup.download("The file, to send on", style.write(new_folder() / path.name))
-        )
-
-
-def _named(work: Iterator[Any], names: Mapping[str, str]) -> Work:
-    """Its result. Where the server keeps uploads is private, so its notes get the pictures' `names`."""
-
-    def named(step: Any) -> Any:
-        for path, name in names.items() if isinstance(step, Progress) and step.lasting else ():
-            step = replace(step, message=step.message.replace(path, name))
-        return step
-
-    return relay(result_of(work), named)
 
 
 def _row(picture: Picture, score: Score) -> list[str | markup.Cell]:

@@ -34,7 +34,7 @@ class SeparateTab:
             with gr.Column(min_width=300):
                 self.picker = Picker(page, "picture", "Picture", "style")
                 start = start_button("Separate", "separate")
-                self.controls = Controls(page, "separate")
+                self.controls = Controls(page, "separate", colours=False)
             with gr.Column(scale=2, min_width=320):
                 stage = Stage(page, "separate", markup.placeholder("Its content and its style appear here."))
         view = self.picker.view

@@ -1,7 +1,6 @@
 """Training a model, on the user's own computer."""
 
 import csv
-import re
 import time
 from collections.abc import Generator
 from contextlib import closing
@@ -12,9 +11,12 @@ import gradio as gr
 from catfm.errors import CatfmError, whole_number
 from catfm.model.loading import named_models
 from catfm.pictures.folders import Entry
+from catfm.pictures.labels import tidy
 from catfm.progress import Progress
-from catfm.storage.atomic import replacing
-from catfm.storage.locations import cache, expand
+from catfm.storage._names import check_name
+from catfm.storage._user_data import user_data
+from catfm.storage.atomic import ASIDE, replacing
+from catfm.storage.locations import expand
 from catfm.subprocesses import run_trainer
 from catfm.ui.jobs import Result, Work
 from catfm.ui.parts import markup
@@ -23,7 +25,6 @@ from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import html, start_button, typed_path
 from catfm.ui.tabs.models import ModelChoice
 
-NAME = re.compile(r"\w[\w-]{0,59}")
 RESERVED = ("auto", "scflow", "none")
 MOST_STEPS = 1_000_000
 CURVES = {
@@ -78,15 +79,21 @@ class TrainTab:
                 start = start_button("Train", "train")
             with gr.Column(min_width=300):
                 stage = Stage(
-                    page, "train", markup.placeholder("The loss appears here."), line=self.bench.training
+                    page,
+                    "train",
+                    markup.placeholder("The loss appears here."),
+                    line=self.bench.training,
+                    lasting=True,
                 )
-        self.kind.input(
+        inputs = [self.kind, *self.lists, self.folder, self.name, self.steps]
+        stage.refill(inputs)
+        gr.on(
+            self.kind.change,
             lambda kind: (gr.Row(visible=kind == "words"), gr.Textbox(visible=kind == "folder")),
             self.kind,
             [words, self.folder],
             **AT_ONCE,
         )
-        inputs = [self.kind, *self.lists, self.folder, self.name, self.steps]
         stage.bind(self._train, inputs, start.click)[0].then(
             lambda: gr.Dropdown(models.choices()["choices"]), None, models.choice, **AT_ONCE
         )
@@ -95,14 +102,17 @@ class TrainTab:
     def _train(self, values: Values) -> Work:
         self.bench.check_local()
         name, steps = (
-            (values[self.name] or "").strip(),
+            tidy(values[self.name] or ""),
             whole_number("Training steps", values[self.steps], 1, MOST_STEPS),
         )
-        if not NAME.fullmatch(name):
-            raise CatfmError("Give the model a name of letters, digits and hyphens.")
+        check_name(name, "model")
+        if name.endswith((".training", ASIDE)):
+            raise CatfmError(
+                f"CAtFM keeps names that end like {name} for its own files. Choose another name."
+            )
         if name.casefold() in map(str.casefold, (*named_models(), *RESERVED)):
             raise CatfmError(f"There is already a model {name}. Choose another name.")
-        output, drawn, learning = cache() / "models" / name, 0.0, False
+        output, drawn, learning = user_data("models") / name, 0.0, False
         curves = output.with_name(f"{name}.training") / "curves.csv"
         before = Entry(curves, {}).stamp  # An earlier run of that name may have left its own.
         with closing(self._children(values, output, steps)) as work:

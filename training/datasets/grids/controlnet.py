@@ -7,6 +7,7 @@ photo's main shapes, which need no further model.
 import random
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from catfm.errors import CatfmError, first_line
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
+from catfm.storage.hub import _load_cached_first
 from training.datasets.grids.cells import cell_path, deal, file_names, is_filled, save_cell
 from training.datasets.grids.register import register
 
@@ -41,9 +43,12 @@ class Painter:
         dtype = torch.float32 if device.type == "cpu" else torch.float16
         try:
             with LOADING:
-                controlnet = library.ControlNetModel.from_pretrained(self.controlnet, dtype=dtype)
-                pipeline = library.StableDiffusionControlNetPipeline.from_pretrained(
-                    self.pipeline, controlnet=controlnet, dtype=dtype
+                controlnet = _load_cached_first(
+                    self.controlnet, partial(library.ControlNetModel.from_pretrained, dtype=dtype)
+                )
+                load = library.StableDiffusionControlNetPipeline.from_pretrained
+                pipeline = _load_cached_first(
+                    self.pipeline, partial(load, controlnet=controlnet, dtype=dtype)
                 )
         except Exception as error:  # Hub, network and file errors share no base class.
             raise CatfmError(

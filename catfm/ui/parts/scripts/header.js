@@ -17,6 +17,10 @@ button.addEventListener('click', () => trigger('tick', {pressed: button.textCont
 document.addEventListener('click', event => {
   if (event.detail > 1 && event.target.closest('.start, .example')) event.stopPropagation();
 }, true);
+// Gradio would turn a slider's empty box into its least value. Left empty, it gets an error that names it.
+document.addEventListener('blur', event => {
+  if (event.target.type === 'number' && event.target.value === '') event.stopPropagation();
+}, true);
 document.addEventListener('catfm-ended', look);
 window.addEventListener('focus', look);
 setInterval(() => running && look(), 1500);

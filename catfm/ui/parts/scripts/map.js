@@ -50,7 +50,7 @@ function bind(frame) {
     hovered = point;
     if (!point.customdata) return;
     const [id, caption, own] = point.customdata, picture = tip.querySelector('img'), box = plot.getBoundingClientRect();
-    const url = point.data.meta === 'picture' ? `${frame.map.thumbnails}/${encodeURIComponent(id)}` : own;
+    const url = point.data.meta === 'picture' ? `${frame.map.thumbnails}/${encodeURIComponent(id.replace(/#\d+$/, ''))}` : own;
     const [x, y] = [event.clientX - box.left, event.clientY - box.top];
     picture.hidden = !url;
     if (url) picture.src = url;
@@ -78,10 +78,15 @@ async function drawMap(frame, map, alone) {
   };
   await drawFigure(plot, {data: [...fetched.get(map.dots).map(trace => ({...trace})), ...map.marks], layout}, CONFIG);
   if (isNew) bind(frame);
+  frame.querySelector('.waiting').hidden = true;
 }
+
+// The map that is there is of another collection, model or space, so it is covered until the new one is drawn.
+const cover = () => frames.forEach(frame => { frame.querySelector('.waiting').hidden = false; });
 
 async function draw() {
   const {maps} = JSON.parse(props.value);
+  if (!maps.length) cover();
   for (const url of fetched.keys()) if (!maps.some(map => map.dots === url)) fetched.delete(url);
   frames.forEach((frame, n) => { frame.hidden = n > 0 && !maps[n]; });
   for (const [n, map] of maps.entries()) await drawMap(frames[n], map, maps.length === 1);
@@ -93,6 +98,7 @@ new ResizeObserver(() => {
   visible = !visible;
   ask();
 }).observe(element);
-for (const event of ['catfm-ended', 'catfm-revision']) document.addEventListener(event, ask);
+document.addEventListener('catfm-ended', ask);
+document.addEventListener('catfm-revision', () => (cover(), ask()));
 watch('value', () => { drawing = drawing.then(draw, draw); });
 loadPlotly();

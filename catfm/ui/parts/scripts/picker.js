@@ -1,4 +1,4 @@
-// A picker's value is {pictures, words}, and each picture is as picture.py's `to_client` gives it.
+// A picker's value is {pictures, words, needs}, and each picture is as picture.py's `to_client` gives it.
 const [well, chooser, remark, catalogue, more, filter, words] =
   ['.well', '[type=file]', '.remark', '.catalogue', '.more', '.filter', '.words'].map(part => element.querySelector(part));
 const several = props.most > 1, IN_VIEW = 24, AT_A_TIME = 15;
@@ -13,8 +13,8 @@ const say = (className, textContent) => remark.append(make('p', {className, text
 const image = picture => make('img', {src: picture.url, alt: picture.name});
 const tile = (picture, title, onclick) => make('button', {className: 'tile', title, onclick}, image(picture));
 
-function hold(pictures, typed = '') {
-  held = {pictures, words: typed};
+function hold(pictures, typed = '', needs = '') {
+  held = {pictures, words: typed, needs};
   props.value = JSON.stringify(held);
   draw();
 }
@@ -25,6 +25,7 @@ function draw() {
   well.classList.toggle('overruled', inWords);
   remark.replaceChildren();
   if (inWords) say('hint', 'The words are used in place of a picture.');
+  if (held.needs) say('notice', `Upload ${held.needs}.`);
   if (!pictures.length) {
     const textContent = `Drop, paste or upload ${several ? 'pictures' : 'a picture'}, or pick below`;
     well.replaceChildren(make('button', {className: 'invitation', textContent, tabIndex: -1, onclick: () => browse(false)}));
@@ -55,8 +56,7 @@ function add(pictures) {
 async function adopt() {
   const given = JSON.parse(props.value);
   choices++;
-  hold(given.pictures, given.words);
-  if (given.remark) say('notice', given.remark);
+  hold(given.pictures, given.words, given.needs);
   for (let frames = 0; given.focus && !well.offsetWidth && frames < 60; frames++) await new Promise(requestAnimationFrame);
   if (given.focus) well.focus();
   if (given.start) trigger('submit');
@@ -172,7 +172,7 @@ filter.addEventListener('input', offer);
 words?.addEventListener('input', () => hold(held.pictures, words.value));
 words?.addEventListener('keydown', event => event.key === 'Enter' && !event.isComposing && trigger('submit'));
 document.addEventListener('catfm-revision', offer);
-document.addEventListener('catfm-ended', ({detail}) => detail === 'save-style-stage' && offer());
+document.addEventListener('catfm-ended', ({detail}) => ['save-style-stage', 'styles-stage'].includes(detail) && offer());
 adopt();
 offer();
 watch('value', adopt);

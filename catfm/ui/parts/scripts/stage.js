@@ -55,6 +55,7 @@ function sort(head) {
 
 element.addEventListener('click', ({target}) => {
   const button = target.closest('button'), data = button?.dataset ?? {};
+  if (data.confirm && !confirm(data.confirm)) return;
   if (data.event) trigger(data.event, JSON.parse(data.value ?? '{}'));
   if (data.choose) choose(button, data.choose);
   if ('sort' in data) sort(button.parentElement);

@@ -1,0 +1,78 @@
+"""The part of the Score tab that saves its references as a style, and lists and removes saved styles."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from catfm.errors import CatfmError
+from catfm.model.styles import SUFFIX, Style, _bare_name, _exactly_named, place_for, style_name
+from catfm.pictures.folders import Entry
+from catfm.progress import Progress
+from catfm.storage._names import check_name
+from catfm.studio import Studio
+from catfm.ui._styles import offered_styles
+from catfm.ui.jobs import Result, Work
+from catfm.ui.parts import markup
+from catfm.ui.parts.context import AT_ONCE, Page, Values
+from catfm.ui.parts.picker import Picker
+from catfm.ui.parts.stage import SENT, Stage
+from catfm.ui.parts.widgets import start_button
+from catfm.ui.picture import inputs_of, with_names
+from catfm.ui.temp_files import new_folder
+
+
+def learn(studio: Studio, pictures: Sequence[Path]) -> Iterator[Progress | Style]:
+    yield (yield from Style.of(studio.model, [Entry(path, {}) for path in pictures]))
+
+
+class SavedStyles:
+    def __init__(self, page: Page, references: Picker) -> None:
+        self.bench, self.references = page.bench, references
+        title = "Save the references as a style" + ("" if self.bench.hosted else ", or delete one")
+        with gr.Accordion(title, open=False, elem_id="save-style"):
+            self.name = gr.Textbox(label="Name", placeholder="house", max_lines=1, elem_id="style-name")
+            save = start_button("Save the style", "save-style", primary=False)
+            saving = Stage(page, "save-style").bind(
+                self._save, [references.view, self.name], save.click, self.name.submit
+            )
+            if not self.bench.hosted:
+                listed = Stage(page, "styles")
+                listed.bind(self._delete, [], listed.view.click)
+                for trigger in (listed.view.load, *(event.then for event in saving)):
+                    trigger(lambda: listed.showing(_table()), None, listed.view, **AT_ONCE)
+
+    def _save(self, values: Values) -> Work:
+        """Save the style, and offer its file. A Space keeps nothing for its visitors, who get only the file."""
+        check_name(name := _bare_name(values[self.name] or ""), "style")
+        if not self.bench.hosted and (path := place_for(name)).exists():
+            raise CatfmError(f"There is already a style {path.stem!r}. Choose another name.")
+        chosen: list[Any] = self.references.read(values)
+        paths = yield from inputs_of(chosen)
+        names = {str(path): picture.name for path, picture in zip(paths, chosen, strict=True)}
+        style = yield from with_names(self.bench.run(learn, paths, pictures=len(paths)), names)
+        said = "Upload the file wherever a style picture goes."
+        if not self.bench.hosted:
+            said = f"Saved as {style_name(style.write(place_for(name)))}. It now comes first in the style pickers."
+        file = style.write(new_folder() / f"{name}{SUFFIX}")
+        yield Result(markup.notice(said) + markup.download("The file, to send on", file))
+
+    def _delete(self, values: Values) -> Work:
+        self.bench.check_local()
+        (path := _exactly_named(str(values[SENT].get("name")))).unlink()
+        yield Progress(1, f"Deleted the style {path.stem}.", lasting=True)
+        yield Result(_table())
+
+
+def _table() -> str:
+    def row(name: str) -> list[str | markup.Cell]:
+        question = f"Delete the style {name}? The pictures that it was made from are not touched."
+        return [
+            name,
+            markup.Cell(
+                markup.button("Delete", markup.sends("click", name=name) + markup.confirms(question))
+            ),
+        ]
+
+    return markup.table(["Saved style", ""], map(row, styles)) if (styles := offered_styles()) else ""
