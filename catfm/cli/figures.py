@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from catfm.cli._groups import (
+    FigureFlags,
+    ModelFlags,
+    PictureFiles,
+    as_input,
+)
 from catfm.cli._stopping import watch_figure
 from catfm.cli.flags import (
     MODEL_HELP,
+    OR_WORDS,
     CaptionsFlag,
     CollectionFlag,
     DeviceFlag,
-    InputsFlag,
-    ModelFlag,
-    OverwriteFlag,
-    VectorsFlag,
-    with_options,
+    InFlag,
 )
-from catfm.cli.merge import OR_WORDS, as_input, check_drawn, check_files, open_studio, write_vectors
-from catfm.cli.search import InFlag, print_table
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.limits import MAX_COMPARED, MAX_MATRIX_SIDE, MAX_PREVIEW_SIZE
@@ -36,7 +37,6 @@ PlateOutput = Annotated[
 ]
 
 
-@with_options
 def compare(
     content: Annotated[str, Argument(help=f"The picture to repaint, {OR_WORDS % 'a cat'}.")],
     style: Annotated[str, Argument(help=f"The picture whose look to use, {OR_WORDS % 'woodcut'}.")],
@@ -45,86 +45,78 @@ def compare(
         list[str] | None,
         Option(help=f"{MODEL_HELP} Repeat it; none is the mean. By default, all of auto's encoder."),
     ] = None,
-    inputs: InputsFlag = True,
-    captions: CaptionsFlag = True,
-    vectors: VectorsFlag = None,
     device: DeviceFlag = None,
     collection: CollectionFlag = None,
-    overwrite: OverwriteFlag = False,
     *,
+    figure: FigureFlags,
+    files: PictureFiles,
     options: Options,
 ) -> None:
-    """One merge through several models, side by side. The first one measures them all."""
+    """Show one merge through several models, side by side. The first one measures them all."""
     from catfm.model.loading import files_of
     from catfm.studio import comparing
-    from catfm.studio.plates import Tile
+    from catfm.studio.plates import Tile, check_plate
     from catfm.studio.records import Record
+    from catfm.studio.sheets import _text_table
 
     path, given = _target(output, "compare", options), [as_input(content), as_input(style)]
-    first = open_studio(
-        next((name for name in model or () if name != comparing.NO_MODEL), "auto"), device, collection
-    )
+    judge = next((name for name in model or () if name != comparing.NO_MODEL), "auto")
+    first = ModelFlags(judge, device).studio(collection)
     names = model or [first.model.name, *comparing.rivals(first.model)][:MAX_COMPARED]
-    check_files(
-        first,
-        [*given, *(file for name in names for file in files_of(name) if file.is_file())],
-        output,
-        [path],
-        vectors,
-        overwrite,
-    )
-    _check_size(len(names) + 2 * inputs, options)
+    model_files = [file for name in names for file in files_of(name) if file.is_file()]
+    files.check(first, [*given, *model_files], output, [path])
+    check_plate(len(names) + 2 if figure.inputs else len(names), options.size)
     outcome = watch_figure(
         comparing.compare(comparing.studios_for(first, names), given[0], given[1], options), path
     )
-    write_vectors(outcome, vectors)
-    check_drawn(outcome)
+    files.finish(outcome)
     tiles = [Tile(panel.pictures[0].picture, panel.title) for panel in outcome.panels]
     judge, *others = (panel.title for panel in outcome.panels)
     record = Record.of("compare", judge, outcome.inputs, options, other_models=tuple(others))
-    _save([[*map(Tile.of, outcome.inputs * inputs), *tiles]], outcome, record, path, captions)
-    print_table(
-        ["model", *outcome.panels[0].measures, "picture"],
-        (
-            [p.title, *(f"{value:.3f}" for value in p.measures.values()), p.pictures[0].label]
-            for p in outcome.panels
-        ),
+    if figure.inputs:
+        tiles[:0] = map(Tile.of, outcome.inputs)
+    _save([tiles], outcome, record, path, figure.captions)
+    lines = (
+        [p.title, *(f"{value:.3f}" for value in p.measures.values()), p.pictures[0].label]
+        for p in outcome.panels
     )
+    print(_text_table(["model", *outcome.panels[0].measures, "picture"], lines))
 
 
-@with_options
 def matrix(
     content: Annotated[
         list[str], Option(help=f"A row: a picture, a folder of them, {OR_WORDS % 'a cat'}. Repeat it.")
     ],
     style: Annotated[list[str], Option(help=f"A column, likewise. Each side has {MAX_MATRIX_SIDE} at most.")],
     output: PlateOutput = None,
-    inputs: InputsFlag = True,
-    captions: CaptionsFlag = True,
-    vectors: VectorsFlag = None,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
     collection: CollectionFlag = None,
-    overwrite: OverwriteFlag = False,
     *,
+    model: ModelFlags,
+    files: PictureFiles,
+    figure: FigureFlags,
     options: Options,
 ) -> None:
-    """Every content in every style, with the styles along the top and the contents down the side."""
-    from catfm.studio.plates import Tile
+    """Paint every content in every style, with the styles along the top and the contents down the side."""
+    from catfm.studio.plates import Tile, check_plate
     from catfm.studio.records import Record
 
     path, contents, styles = _target(output, "matrix", options), _each(content), _each(style)
-    studio = open_studio(model, device, collection)
-    check_files(studio, [*contents, *styles], output, [path], vectors, overwrite)
-    _check_size((len(contents) + inputs) * (len(styles) + inputs), options)
+    studio = model.studio(collection)
+    files.check(studio, [*contents, *styles], output, [path])
+    margin = 1 if figure.inputs else 0
+    check_plate((len(contents) + margin) * (len(styles) + margin), options.size)
     outcome = watch_figure(studio.matrix(contents, styles, options), path)
-    write_vectors(outcome, vectors)
-    check_drawn(outcome)
+    files.finish(outcome)
     cells = iter(Tile(panel.pictures[0].picture, panel.pictures[0].label) for panel in outcome.panels)
     edges = [Tile.of(each) for each in outcome.inputs]
-    rows = [[*[edge] * inputs, *(next(cells) for _ in styles)] for edge in edges[: len(contents)]]
+    rows = [[next(cells) for _ in styles] for _ in contents]
+    if figure.inputs:
+        rows = [
+            [Tile(), *edges[len(contents) :]],
+            *([edge, *row] for edge, row in zip(edges, rows, strict=False)),
+        ]
     record = Record.of("matrix", studio.model.name, outcome.inputs, options, contents=len(contents))
-    _save([[Tile(), *edges[len(contents) :]]] * inputs + rows, outcome, record, path, captions)
+    _save(rows, outcome, record, path, figure.captions)
 
 
 def map_(
@@ -138,8 +130,8 @@ def map_(
         int, Option(min=200, max=MAX_PREVIEW_SIZE, help="Width in pixels, at 96 to the inch.")
     ] = 1200,
     captions: CaptionsFlag = True,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
+    *,
+    model: ModelFlags,
 ) -> None:
     """Draw a collection's UMAP, with the painters as landmarks."""
     from catfm.collection.atlas import Atlas
@@ -150,7 +142,7 @@ def map_(
     if by not in SPACES:
         raise CatfmError(f"--by must be style, content or raw, not {by!r}.")
     check_target(output, (*FIGURE_TYPES, ".html"))
-    gallery = open_studio(model, device, collection).gallery
+    gallery = model.studio(collection).gallery
     check_outputs([output], reads=gallery.collection.files)
     groups = map_groups(gallery.collection, by, label)
     watch(gallery.collection.embedding(gallery.model.encoder))
@@ -158,6 +150,7 @@ def map_(
 
 
 def _target(output: Path | None, command: str, options: Options) -> Path:
+    """Return the figure's path, once it and the options have been checked."""
     from catfm.storage.outputs import check_target
     from catfm.studio.exports import PICTURE_TYPES
     from catfm.studio.plates import VECTOR_TYPES
@@ -170,13 +163,8 @@ def _target(output: Path | None, command: str, options: Options) -> Path:
     return path
 
 
-def _check_size(cells: int, options: Options) -> None:
-    from catfm.studio.plates import check_plate
-
-    check_plate(cells, options.size)
-
-
 def _each(given: Sequence[str]) -> "list[Input]":
+    """Read arguments as inputs. A folder gives each of its pictures."""
     from catfm.cli.typer_app import tell
     from catfm.pictures.folders import walk
 

@@ -1,15 +1,11 @@
 """Flags that several commands share."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
-from catfm.decoders.options import Options
+from catfm.limits import BEST_METHOD, METHODS, WORDS_PREFIX
 
 MODEL_HELP = "auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt file."
 ModelFlag = Annotated[str, Option(help=MODEL_HELP)]
@@ -21,7 +17,17 @@ OverwriteFlag = Annotated[
 CaptionsFlag = Annotated[bool, Option(help="Names and labels in the figure.")]
 InputsFlag = Annotated[bool, Option(help="Show the inputs at the figure's edges.")]
 VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors, as this .npy file.")]
+InFlag = Annotated[Path | None, Option("--in", help="A collection. By default, the starter one.")]
+ByFlag = Annotated[str, Option(help="style or content.")]
+MethodFlag = Annotated[
+    str, Option(help=f"{', '.join(METHODS)}, or {BEST_METHOD}: brushwork where it applies.")
+]
+JsonFlag = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
+AllowCodeFlag = Annotated[
+    list[str] | None, Option(metavar="MODULE:CLASS", help="Let a model import this class of yours.")
+]
 
+OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
 OPTION_HELP = {
     "seed": "The same seed gives the same picture.",
     "flow_steps": "Euler steps of the flow.",
@@ -39,32 +45,3 @@ OPTION_HELP = {
     "keep_colours": "Take the style's strokes, and keep the content's colours.",
     "stroke_size": "From 0.5 to 2 times the strokes' size in the style picture.",
 }
-
-
-def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each field of `Options`, and pass them to it as `options`."""
-
-    @functools.wraps(command)
-    def gathered(**arguments: Any) -> None:
-        options = Options(**{name: arguments.pop(name) for name in OPTION_HELP})
-        command(**arguments, options=options)
-
-    flags = [
-        inspect.Parameter(
-            field.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=field.default,
-            annotation=Annotated[
-                field.type, Option(f"--{field.name.replace('_', '-')}", help=OPTION_HELP[field.name])
-            ],
-        )
-        for field in fields(Options)
-    ]
-    own = [
-        parameter
-        for parameter in inspect.signature(command).parameters.values()
-        if parameter.name != "options"
-    ]
-    gathered.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
-    return gathered

@@ -1,40 +1,26 @@
 """Commands that make pictures."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from catfm.cli._groups import FigureFlags, ModelFlags, PictureFiles, as_input
 from catfm.cli._stopping import watch_action, watch_figure
-from catfm.cli.flags import (
-    CaptionsFlag,
-    CollectionFlag,
-    DeviceFlag,
-    InputsFlag,
-    ModelFlag,
-    OverwriteFlag,
-    VectorsFlag,
-    with_options,
-)
+from catfm.cli.flags import OR_WORDS, CollectionFlag
 from catfm.cli.typer_app import tell
 from catfm.decoders.options import _DECODER_NAMES, Options
 from catfm.errors import CatfmError, printable
-from catfm.limits import MAX_FRAMES, MAX_STRENGTH, WORDS_PREFIX
+from catfm.limits import MAX_FRAMES, MAX_STRENGTH
 from catfm.progress import watch
-from catfm.storage.locations import expand
 
 if TYPE_CHECKING:
-    from catfm.model.inputs import Words
-    from catfm.studio import Studio
     from catfm.studio.records import Record
     from catfm.studio.results import Outcome, Panel
 
-OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
 
-
-@with_options
 def merge(
     content: Annotated[
         str, Argument(help=f"The picture to repaint, a folder of them, {OR_WORDS % 'a cat'}.")
@@ -48,12 +34,10 @@ def merge(
     ] = None,
     weight: Annotated[list[float] | None, Option(help="With several styles, give it once for each.")] = None,
     strength: Annotated[float, Option(help=f"0 keeps the content's own look; up to {MAX_STRENGTH}.")] = 1.0,
-    vectors: VectorsFlag = None,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
     collection: CollectionFlag = None,
-    overwrite: OverwriteFlag = False,
     *,
+    model: ModelFlags,
+    files: PictureFiles,
     options: Options,
 ) -> None:
     """Paint the content of one picture in the style of another."""
@@ -64,13 +48,13 @@ def merge(
     from catfm.studio.restyling import folder_jobs, restyle
 
     if isinstance(folder := as_input(content), Path) and folder.is_dir():
-        if vectors or options.variations > 1:
+        if files.vectors or options.variations > 1:
             raise CatfmError("--vectors and --variations are for one picture, not a folder.")
         jobs = folder_jobs(folder, output or Path("merged"))
         listing, styles = walk(folder), list(map(as_input, style))
-        studio = open_studio(model, device, collection)
+        studio = model.studio(collection)
         pictures = [picture for picture, _ in jobs]
-        check_files(studio, [*pictures, *styles], None, [target for _, target in jobs], None, overwrite)
+        files.check(studio, [*pictures, *styles], None, [target for _, target in jobs])
         tell(listing.outside(output or Path("merged")).notes)
         written = watch(restyle(studio, jobs, styles, options, weight, strength))
         decoder = studio.decoder(options, many=True).name
@@ -82,27 +66,24 @@ def merge(
         return
     paths, inputs = _ranked(output or Path("merge.png"), options), list(map(as_input, [content, *style]))
     check_target(paths[0], PICTURE_TYPES)
-    studio = open_studio(model, device, collection)
-    check_files(studio, inputs, output, paths, vectors, overwrite)
+    studio = model.studio(collection)
+    files.check(studio, inputs, output, paths)
     weights = tuple(weight) if weight else None
     record = partial(
         Record.of, "merge", studio.model.name, options=options, weights=weights, strength=strength
     )
-    _paint(studio.merge(inputs[0], inputs[1:], options, weight, strength), record, [paths], vectors)
+    _paint(studio.merge(inputs[0], inputs[1:], options, weight, strength), record, [paths], files)
 
 
-@with_options
 def separate(
     picture: Annotated[str, Argument(help="The picture to take apart.")],
     output: Annotated[
         Path, Option("--output", "-o", help="The folder for content.png and style.png.")
     ] = Path("separated"),
-    vectors: VectorsFlag = None,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
     collection: CollectionFlag = None,
-    overwrite: OverwriteFlag = False,
     *,
+    model: ModelFlags,
+    files: PictureFiles,
     options: Options,
 ) -> None:
     """Take a picture apart into its content and its style, as pictures and in words."""
@@ -111,13 +92,12 @@ def separate(
     if output.is_file():
         raise CatfmError(f"{output} is a file. Name a folder for the two pictures.")
     paths = [_ranked(output / name, options) for name in ("content.png", "style.png")]
-    source, studio = as_input(picture), open_studio(model, device, collection)
-    check_files(studio, [source], None, paths[0] + paths[1], vectors, overwrite)
+    source, studio = as_input(picture), model.studio(collection)
+    files.check(studio, [source], None, paths[0] + paths[1])
     record = partial(Record.of, "separate", studio.model.name, options=options)
-    _paint(studio.separate(source, options), record, paths, vectors, in_words=True)
+    _paint(studio.separate(source, options), record, paths, files, in_words=True)
 
 
-@with_options
 def interpolate(
     a: Annotated[str, Argument(help="The picture to start from.")],
     b: Annotated[str, Argument(help="The picture to move towards.")],
@@ -131,14 +111,11 @@ def interpolate(
     ] = None,
     factor: Annotated[str, Option(help="What changes: style, content or both.")] = "style",
     frames: Annotated[int, Option(help=f"From 2 to {MAX_FRAMES}.")] = 7,
-    vectors: VectorsFlag = None,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
     collection: CollectionFlag = None,
-    overwrite: OverwriteFlag = False,
-    inputs: InputsFlag = True,
-    captions: CaptionsFlag = True,
     *,
+    model: ModelFlags,
+    files: PictureFiles,
+    figure: FigureFlags,
     options: Options,
 ) -> None:
     """Move from one picture's style, or content, to another's."""
@@ -150,12 +127,11 @@ def interpolate(
     typed, output = output, output or Path("frames.gif")
     check_target(output, (*ANIMATION_TYPES, ".png", ".jpg", ".jpeg", *VECTOR_TYPES))
     if output.suffix.lower() not in ANIMATION_TYPES:
-        check_plate(frames + 2 * inputs, options.size)
-    start, end, studio = as_input(a), as_input(b), open_studio(model, device, collection)
-    check_files(studio, [start, end], typed, [output], vectors, overwrite)
+        check_plate(frames + 2 if figure.inputs else frames, options.size)
+    start, end, studio = as_input(a), as_input(b), model.studio(collection)
+    files.check(studio, [start, end], typed, [output])
     outcome = watch_figure(studio.interpolate(start, end, factor, frames, options), output)
-    write_vectors(outcome, vectors)
-    check_drawn(outcome)
+    files.finish(outcome)
     pictures = [panel.pictures[0] for panel in outcome.panels]
     if pictures[0].picture.mode == "RGBA":
         tell([f"{output} shows the frames on white. A merge saved as a PNG keeps the transparency."])
@@ -165,53 +141,23 @@ def interpolate(
         record = Record.of(
             "interpolate", studio.model.name, outcome.inputs, options, factor=factor, frames=frames
         )
-        save_strip(pictures, record, output, outcome.inputs if inputs else (), captions)
+        save_strip(pictures, record, output, outcome.inputs if figure.inputs else (), figure.captions)
     print(
         f"{output}: {frames} frames. "
         f"{pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}"
     )
 
 
-def open_studio(model: str, device: str | None, collection: Path | None) -> "Studio":
-    import catfm
-
-    return catfm.Studio(catfm.load(model, device), catfm.Collection(collection) if collection else None)
-
-
-def as_input(text: str) -> "Path | Words":
-    from catfm.model.inputs import Words
-
-    return Words(text.removeprefix(WORDS_PREFIX)) if text.startswith(WORDS_PREFIX) else expand(text)
-
-
 def _ranked(path: Path, options: Options) -> list[Path]:
-    """A path for each variation, the most faithful first."""
+    """Return a path for each variation, the most faithful first."""
     return [path, *(path.with_stem(f"{path.stem}-{rank}") for rank in range(2, options.variations + 1))]
-
-
-def check_files(
-    studio: "Studio",
-    inputs: Iterable[object],
-    typed: Path | None,
-    pictures: list[Path],
-    vectors: Path | None,
-    overwrite: bool,
-) -> None:
-    from catfm.model.inputs import files_of
-    from catfm.storage.outputs import check_outputs, check_target
-
-    if vectors:
-        check_target(vectors, [".npy"])
-    derived = [path for path in pictures if path != typed]
-    reads = [path for given in inputs for path in files_of(given)]
-    check_outputs([typed, vectors], derived, [*reads, *studio.gallery.collection.files], overwrite)
 
 
 def _paint(
     action: Iterator["Outcome"],
     record: Callable[..., "Record"],
     paths: list[list[Path]],
-    vectors: Path | None,
+    files: PictureFiles,
     in_words: bool = False,
 ) -> None:
     """Save each panel's pictures to its `paths`. Ctrl-C saves the finished ones, and the best so far of the next."""
@@ -234,23 +180,9 @@ def _paint(
     outcome = watch_action(action, save_so_far)
     for panel, ranked in zip(outcome.panels, paths, strict=True):
         save_finished(outcome, panel, ranked)
-        for factor, words in panel.words.items() if in_words or not panel.pictures else ():
-            print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
+        if in_words or not panel.pictures:
+            for factor, words in panel.words.items():
+                print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
         if not panel.pictures:
             print(f"  nearest pictures: {'; '.join(printable(near.caption) for near in panel.neighbours)}")
-    write_vectors(outcome, vectors)
-    check_drawn(outcome)
-
-
-def check_drawn(outcome: "Outcome") -> None:
-    if not all(panel.pictures for panel in outcome.panels):
-        raise CatfmError("The subject could not be drawn. --vectors saves its vector.")
-
-
-def write_vectors(outcome: "Outcome", path: Path | None) -> None:
-    import torch
-
-    from catfm.studio.exports import save_vectors
-
-    if path:
-        save_vectors(torch.stack([panel.vector for panel in outcome.panels]), path)
+    files.finish(outcome)

@@ -1,71 +1,32 @@
 """Commands for curators and evaluators: collections, search, scores and relations."""
 
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag, ModelFlag
-from catfm.cli.merge import OR_WORDS, as_input, open_studio
+from catfm.cli._groups import (
+    DecouplerFlags,
+    FindingsFlags,
+    ModelFlags,
+    as_input,
+    check_by,
+)
+from catfm.cli.flags import (
+    OR_WORDS,
+    ByFlag,
+    InFlag,
+    JsonFlag,
+    MethodFlag,
+)
 from catfm.cli.typer_app import tell
-from catfm.errors import CatfmError
-from catfm.limits import BEST_METHOD, DEFAULT_METHOD, METHODS
+from catfm.limits import DEFAULT_METHOD
 from catfm.progress import watch
 from catfm.storage.locations import expand
 
 if TYPE_CHECKING:
-    from catfm.model import Model
     from catfm.pictures.folders import Listing
-    from catfm.search.descriptors import Descriptor
-    from catfm.studio.sheets import Findings
-
-InFlag = Annotated[Path | None, Option("--in", help="A collection. By default, the starter one.")]
-ByFlag = Annotated[str, Option(help="style or content.")]
-MethodFlag = Annotated[
-    str, Option(help=f"{', '.join(METHODS)}, or {BEST_METHOD}: brushwork where it applies.")
-]
-JsonFlag = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
-CsvFlag = Annotated[Path | None, Option("--csv", help="Also write the table to this file.")]
-HtmlFlag = Annotated[Path | None, Option("--html", help="Also write one page with thumbnails, to send on.")]
-AlignmentFlag = Annotated[
-    Path | None, Option(help="StyleDecoupler: an alignment in place of the bundled one.")
-]
-StyleColumn = Annotated[str, Option(help="StyleDecoupler: a column of labels.csv that describes styles.")]
-ContentColumn = Annotated[str, Option(help="StyleDecoupler: a column of labels.csv that describes contents.")]
-EndpointFlag = Annotated[
-    str, Option(help="StyleDecoupler: send each picture to this OpenAI-compatible address.")
-]
-EndpointModel = Annotated[
-    str, Option(help="The vision model at --endpoint. Its key is read from CATFM_API_KEY.")
-]
-
-
-class Sending:
-    """The files that a command's findings go to."""
-
-    def __init__(self, table: Path | None, sheet: Path | None, labels: Path | None = None) -> None:
-        from catfm.storage.outputs import check_target
-
-        self.table, self.sheet, self.paths = table, sheet, [table, sheet, labels]
-        for path, types in zip(self.paths, ([".csv"], [".html", ".htm"], [".csv"]), strict=True):
-            if path:
-                check_target(path, types)
-        if table and labels and table.resolve() == labels.resolve():
-            raise CatfmError("--csv and --labels name the same file. Change one.")
-
-    def check(self, reads: Iterable[object]) -> None:
-        from catfm.storage.outputs import check_outputs
-
-        check_outputs(self.paths, reads=reads)
-
-    def save(self, findings: "Callable[[], Findings]") -> None:
-        if self.table:
-            findings().save_csv(self.table)
-        if self.sheet:
-            findings().save_html(self.sheet)
 
 
 def index(
@@ -83,18 +44,16 @@ def index(
     prune: Annotated[
         bool, Option("--prune", help="Delete every picture that this run does not find, of any source.")
     ] = False,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
     restore: Annotated[
         bool,
         Option("--restore", help="Bring back the pictures that were set aside because their files are gone."),
     ] = False,
+    model: ModelFlags,
 ) -> None:
-    """Add pictures to a collection to search, map and pick from. Run it again to update, resume or mend."""
-    import catfm
+    """Add pictures to a collection to search, map and pick from. Run it again to update, resume or repair."""
     from catfm.collection.indexing import index_source
 
-    done = watch(index_source(source, output, catfm.load(model, device), split, limit, maps, prune, restore))
+    done = watch(index_source(source, output, model.load(), split, limit, maps, prune, restore))
     tell(done.skipped, "Skipped: ")
     print(f"{output}: {done.summary}")
     if done.counts["unreachable"]:
@@ -115,7 +74,6 @@ def search(
     collection: InFlag = None,
     by: ByFlag = "style",
     count: Annotated[int, Option("-k", min=1, help="How many results.")] = 10,
-    as_json: JsonFlag = False,
     method: MethodFlag = DEFAULT_METHOD,
     style_words: Annotated[
         str, Option(help="StyleDecoupler: your own description of the query's style.")
@@ -123,22 +81,17 @@ def search(
     content_words: Annotated[
         str, Option(help="StyleDecoupler: your own description of the query's content.")
     ] = "",
-    style_descriptions: StyleColumn = "",
-    content_descriptions: ContentColumn = "",
-    endpoint: EndpointFlag = "",
-    endpoint_model: EndpointModel = "",
-    alignment: AlignmentFlag = None,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
     fold: Annotated[bool, Option("--fold", help="Make one result of a picture's near-duplicates.")] = False,
     others: Annotated[bool, Option("--others", help="Leave out the query itself, and copies of it.")] = False,
     where: Annotated[
         list[str] | None, Option(help="Only pictures with this label, as in style=Monet.")
     ] = None,
-    table: CsvFlag = None,
-    sheet: HtmlFlag = None,
+    *,
+    forms: FindingsFlags,
+    decoupler: DecouplerFlags,
+    model: ModelFlags,
 ) -> None:
-    """Find a collection's pictures with a like style, or a like content."""
+    """Find a collection's pictures that have a similar style, or a similar content."""
     from catfm.decoupler.descriptions import Description
     from catfm.model.inputs import files_of, notes_on
     from catfm.search.descriptors import chosen_method
@@ -146,45 +99,20 @@ def search(
     from catfm.studio.findings import of_search
 
     check_by(by)
-    sending, filters, inputs = Sending(table, sheet), parse_filters(where or []), list(map(as_input, queries))
-    studio = open_studio(model, device, collection)
-    if table or sheet:
-        sending.check(
-            [*studio.gallery.collection.files, *(path for each in inputs for path in files_of(each))]
-        )
+    filters, inputs = parse_filters(where or []), list(map(as_input, queries))
+    studio = model.studio(collection)
+    pictures = studio.gallery.collection
+    if forms.table or forms.sheet:
+        forms.check([*pictures.files, *(path for each in inputs for path in files_of(each))])
     sources = studio.inputs.take(inputs)
     tell(notes_on(sources))
-    descriptor = _descriptor(
-        studio.model,
-        chosen_method(studio.model, method, by, sources),
-        style_descriptions,
-        content_descriptions,
-        endpoint,
-        endpoint_model,
-        alignment,
+    finder = Search(
+        studio.gallery, decoupler.descriptor(studio.model, chosen_method(studio.model, method, by, sources))
     )
-    finder, pictures = Search(studio.gallery, descriptor), studio.gallery.collection
     watch(finder.preparing())
     typed = Description(style_words, content_words)
-    found = finder.find(sources, by, count, typed, fold=fold, others=others, where=filters)
-    sending.save(lambda: of_search(pictures, {each.name: each.picture for each in sources}, by, found))
-    hits = [
-        {
-            "path": str(pictures.original(hit.row)),
-            "similarity": round(hit.similarity, 4),
-            "labels": pictures.items[hit.row].labels,
-        }
-        | ({"copies": [str(pictures.original(row)) for row in hit.copies]} if fold else {})
-        for hit in found
-    ]
-    if as_json:
-        print(json.dumps(hits, indent=2))
-    else:
-        rows = (
-            [f"{hit.similarity:.3f}", str(pictures.original(hit.row)), *[str(len(hit.copies))] * fold]
-            for hit in found
-        )
-        print_table(["similarity", "path", *["copies"] * fold], rows)
+    hits = finder.find(sources, by, count, typed, fold=fold, others=others, where=filters)
+    forms.give(of_search(pictures, {each.name: each.picture for each in sources}, by, hits, fold))
 
 
 def score(
@@ -193,61 +121,29 @@ def score(
         list[Path],
         Option(help="A style reference, a folder of them, or a style:NAME. Repeat it for several."),
     ],
-    as_json: JsonFlag = False,
-    output: CsvFlag = None,
     method: MethodFlag = DEFAULT_METHOD,
-    style_descriptions: StyleColumn = "",
-    content_descriptions: ContentColumn = "",
-    endpoint: EndpointFlag = "",
-    endpoint_model: EndpointModel = "",
-    alignment: AlignmentFlag = None,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
-    sheet: HtmlFlag = None,
+    *,
+    forms: FindingsFlags,
+    decoupler: DecouplerFlags,
+    model: ModelFlags,
 ) -> None:
     """Rate pictures against a reference style, and say how much of the references' subjects leaked in."""
-    import catfm
     from catfm.decoupler.descriptions import Columns
     from catfm.search.rating import rate
-    from catfm.search.scoring import Score, Scorer
-    from catfm.storage.tables import save_table
+    from catfm.search.scoring import Scorer
     from catfm.studio.findings import of_scores
 
-    sending = Sending(output, sheet)
     given = [[listing_of(expand(path)) for path in paths] for paths in (pictures, like)]
     listings = given[0] + given[1]
-    sending.check([alignment, *(path for listing in listings for path in listing.files)])
+    forms.check([decoupler.alignment, *(path for listing in listings for path in listing.files)])
     tell(note for listing in listings for note in listing.notes)
     rated, references = ([entry for listing in side for entry in listing.entries] for side in given)
-    loaded = catfm.load(model, device)
-    descriptor = _descriptor(
-        loaded, method, style_descriptions, content_descriptions, endpoint, endpoint_model, alignment
-    )
-    Columns(style_descriptions, content_descriptions).check(
-        sorted({name for e in rated + references for name in e.labels})
-    )
+    descriptor = decoupler.descriptor(model.load(), method)
+    columns = Columns(decoupler.style_descriptions, decoupler.content_descriptions)
+    columns.check(sorted({name for entry in rated + references for name in entry.labels}))
     scores = watch(rate(Scorer(descriptor), rated, references))
-    if sheet:
-        of_scores(scores, {path: name for each in listings for path, name in _short(each).items()}).save_html(
-            sheet
-        )
-    if output:
-        save_table([field.name for field in fields(Score)], map(astuple, scores), output)
-    if as_json:
-        print(json.dumps([asdict(each) for each in scores], indent=2))
-    else:
-        rows = (
-            [
-                f"{s.similarity:.3f}",
-                f"{s.percentile:.1f}",
-                f"{s.leakage:.3f}",
-                f"{s.leakage_percentile:.1f}",
-                s.path,
-                f"a copy of {s.matched}" if s.copy else s.matched,
-            ]
-            for s in scores
-        )
-        print_table(["similarity", "percentile", "leakage", "percentile", "path", "matched"], rows)
+    short_names = {path: name for listing in listings for path, name in _short(listing).items()}
+    forms.give(of_scores(scores, {}), to_send=of_scores(scores, short_names))
 
 
 def relations(
@@ -259,17 +155,18 @@ def relations(
     ] = None,
     as_json: JsonFlag = False,
     method: MethodFlag = DEFAULT_METHOD,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
+    *,
+    model: ModelFlags,
 ) -> None:
     """List the nearest of each style or artist of a collection, and draw their heat map."""
     from catfm.collection.relations import Relations
     from catfm.storage.outputs import check_outputs, check_target
+    from catfm.studio.sheets import _text_table
 
     check_by(by)
     if output:
         check_target(output, [".html", ".csv"])
-    studio = open_studio(model, device, collection)
+    studio = model.studio(collection)
     check_outputs([output], reads=studio.gallery.collection.files)
     labels = studio.gallery.collection.column(label)
     finder = studio.finder(method, by)
@@ -279,54 +176,24 @@ def relations(
         related.save(output)
     nearest = related.nearest()
     if as_json:
-        print(
-            json.dumps(
-                {
-                    name: [{"label": n, "similarity": round(c, 4)} for n, c in near]
-                    for name, near in nearest.items()
-                },
-                indent=2,
-            )
-        )
+        data = {
+            name: [{"label": n, "similarity": round(c, 4)} for n, c in near] for name, near in nearest.items()
+        }
+        print(json.dumps(data, indent=2))
     else:
-        print_table(
-            [label, "nearest"],
-            ([name, ", ".join(f"{n} ({c:.2f})" for n, c in near)] for name, near in nearest.items()),
-        )
-
-
-def check_by(by: str) -> None:
-    if by not in ("style", "content"):
-        raise CatfmError(f"--by must be style or content, not {by!r}.")
-
-
-def _descriptor(
-    model: "Model", method: str, style: str, content: str, url: str, vision_model: str, alignment: Path | None
-) -> "Descriptor":
-    from catfm.decoupler.descriptions import Columns, Endpoint
-    from catfm.search.descriptors import Descriptor
-
-    if (style or content) and (url or vision_model):
-        raise CatfmError("Take descriptions from columns or from an endpoint, not both.")
-    describer = (
-        Columns(style, content)
-        if style or content
-        else Endpoint(url, vision_model)
-        if url or vision_model
-        else None
-    )
-    return Descriptor(model, method, describer, alignment)
+        lines = ([name, ", ".join(f"{n} ({c:.2f})" for n, c in near)] for name, near in nearest.items())
+        print(_text_table([label, "nearest"], lines))
 
 
 def _short(listing: "Listing") -> dict[str, str]:
-    """Each picture's name from its folder's on."""
+    """Map each picture's path to a name that starts at the listing's folder, and gives away nothing above it."""
     above = listing.root.parent if len(listing.entries) > 1 else listing.root
     paths = [entry.path for entry in listing.entries]
     return {str(p): p.relative_to(above).as_posix() if above in p.parents else p.name for p in paths}
 
 
 def listing_of(path: Path) -> "Listing":
-    """A bad file in a folder is passed over, but one that the user named is an error."""
+    """List the pictures that an argument stands for. A file that the user named must be readable."""
     from catfm.collection.sources import is_named, parse_source, pictures_of
     from catfm.encoders.bulk import DECODE_SIDE
     from catfm.model.styles import style_file
@@ -339,13 +206,3 @@ def listing_of(path: Path) -> "Listing":
         return watch(pictures_of(parse_source(path.as_posix())))
     read_picture(path, DECODE_SIDE)
     return Listing(path.parent, entries=[Entry(path, {})])
-
-
-def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
-    """Control characters in names are shown as ?, so that they cannot steer the terminal."""
-    lines = [
-        ["".join(c if c.isprintable() else "?" for c in cell) for cell in row] for row in (header, *rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -1,12 +1,14 @@
-"""`catfm style`: styles of many pictures, kept by name."""
+"""The `catfm style` commands, which keep the style of many pictures under a name."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag, ModelFlag
-from catfm.cli.search import listing_of, print_table
+from catfm.cli._groups import (
+    ModelFlags,
+)
+from catfm.cli.search import listing_of
 from catfm.cli.typer_app import new_app, tell
 from catfm.errors import CatfmError
 from catfm.limits import STYLE_PREFIX
@@ -24,11 +26,10 @@ def save(
         Argument(metavar="SOURCE...", help="Pictures and folders, or one style file that you were sent."),
     ],
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a saved style of that name.")] = False,
-    model: ModelFlag = "auto",
-    device: DeviceFlag = None,
+    *,
+    model: ModelFlags,
 ) -> None:
     """Save the style that some pictures share."""
-    import catfm
     from catfm.model.styles import Style, _exactly_named, place_for, style_name
     from catfm.storage.outputs import check_outputs
 
@@ -38,14 +39,15 @@ def save(
     listings = [listing_of(expand(source)) for source in sources]
     tell(note for listing in listings for note in listing.notes)
     entries = {entry.path.resolve(): entry for listing in listings for entry in listing.entries}
-    style = watch(Style.of(catfm.load(model, device), list(entries.values())))
+    style = watch(Style.of(model.load(), list(entries.values())))
     print(f"{style.write(path)}: {style.count:,} pictures. Use it as {style_name(path)}")
 
 
 @app.command("list")
 def list_() -> None:
-    """The saved styles, and their files."""
+    """List the saved styles and their files."""
     from catfm.model.styles import Style, saved_styles
+    from catfm.studio.sheets import _text_table
 
     rows = []
     for name, path in saved_styles().items():
@@ -54,7 +56,7 @@ def list_() -> None:
             rows.append([name, f"{style.count:,}", style.encoder, str(path)])
         except CatfmError as error:
             tell([str(error)])
-    print_table(["name", "pictures", "encoder", "file"], rows)
+    print(_text_table(["name", "pictures", "encoder", "file"], rows))
 
 
 @app.command()

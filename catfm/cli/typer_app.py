@@ -1,4 +1,4 @@
-"""Running a command line so that every error is one line and a non-zero exit."""
+"""Runs a command line so that every error is one line and a non-zero exit."""
 
 import functools
 import io
@@ -6,64 +6,81 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, NoReturn, get_type_hints
+from typing import Annotated, Any, NoReturn, get_origin, get_type_hints
 
 import typer
 from typer.core import TyperCommand
 
 from catfm import plugins
+from catfm.cli.flags import OPTION_HELP, AllowCodeFlag
 from catfm.errors import _OUT_OF_MEMORY, CatfmError, system_failure
 from unclip_decode._memory import is_out_of_memory
 
 
 class Command(TyperCommand):
-    """The parser keeps only the last of a flag that is given twice, and says nothing."""
+    """A command that notices a flag given twice, of which the parser would silently keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
         for flag in (flag for flag, count in given.items() if count > 1 and not flag.multiple):
+            twice = f"{flag.opts[0]} is given {given[flag]} times"
             if flag.name == "model" or get_type_hints(self.callback).get(flag.name or "") in (
                 Path,
                 Path | None,
             ):
-                ctx.fail(
-                    f"{flag.opts[0]} is given {given[flag]} times, but takes one value. Run it once for each"
-                )
-            print(
-                f"Note: {flag.opts[0]} is given {given[flag]} times, and the last is used.", file=sys.stderr
-            )
+                ctx.fail(f"{twice}, but takes one value. Run it once for each")
+            tell([f"Note: {twice}, and the last is used."])
         return super().parse_args(ctx, args)
 
 
 class App(typer.Typer):
+    """An app whose commands may take groups of flags, and all take --allow-code."""
+
     def command(self, *arguments: Any, **settings: Any) -> Any:
         register = super().command(*arguments, cls=Command, **settings)
 
         def decorate(command: Callable[..., None]) -> Callable[..., None]:
-            register(_allowing_code(command))
+            register(_with_flags(command))
             return command
 
         return decorate
 
 
-def _allowing_code(command: Callable[..., None]) -> Callable[..., None]:
-    """With the flag --allow-code, since any command may open a model whose network is its author's own."""
+def _with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn each parameter whose type is a dataclass into a flag for each of its fields, and add --allow-code.
+
+    Any command may open a model whose network is its author's own code.
+    """
+    own = signature(command).parameters.values()
+    groups: dict[str, Any] = {each.name: each.annotation for each in own if is_dataclass(each.annotation)}
 
     @functools.wraps(command)
-    def allowing(allow_code: list[str] | None = None, **arguments: Any) -> None:
+    def gathered(allow_code: list[str] | None = None, **arguments: Any) -> None:
         plugins.allow_code(*allow_code or ())
-        command(**arguments)
+        made = {
+            name: group(**{f.name: arguments.pop(f.name) for f in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**arguments, **made)
 
-    option = typer.Option(metavar="MODULE:CLASS", help="Let a model import this class of yours.")
-    flag = Parameter(
-        "allow_code", Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, option]
-    )
-    parameters = [*signature(command).parameters.values(), flag]
-    allowing.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    allowing.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return allowing
+    parameters = [each for each in own if each.name not in groups]
+    for field in (field for group in groups.values() for field in fields(group)):
+        annotation = field.type
+        if (
+            get_origin(annotation) is not Annotated
+        ):  # `Options` belongs to the library, which knows nothing of flags.
+            option = typer.Option(f"--{field.name.replace('_', '-')}", help=OPTION_HELP[field.name])
+            annotation = Annotated[field.type, option]
+        parameters.append(
+            Parameter(field.name, Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation)
+        )
+    parameters.append(Parameter("allow_code", Parameter.KEYWORD_ONLY, default=None, annotation=AllowCodeFlag))
+    gathered.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered
 
 
 def new_app(summary: str) -> typer.Typer:
@@ -109,5 +126,6 @@ def _fail(name: str, message: str, code: int) -> NoReturn:
 
 
 def tell(notes: Iterable[str], prefix: str = "") -> None:
+    """Print notes on the error stream, so that they stay out of the command's output."""
     for note in notes:
         print(f"{prefix}{note}", file=sys.stderr)

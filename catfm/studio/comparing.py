@@ -1,4 +1,4 @@
-"""The same merge through several models, side by side."""
+"""Runs the same merge through several models, side by side."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,16 +21,17 @@ NO_MODEL = "none"
 
 
 def rivals(model: Model) -> list[str]:
-    """The names of the models at hand that share this one's encoder, and then `NO_MODEL`."""
+    """Return the names of the models at hand that share this one's encoder, and then `NO_MODEL`."""
     names = []
     for name, folder in named_models().items():
         with suppress(CatfmError):
-            names += [name] * (name != model.name and read_config(folder).encoder == model.config.encoder)
+            if name != model.name and read_config(folder).encoder == model.config.encoder:
+                names.append(name)
     return [*names, NO_MODEL]
 
 
 def studios_for(studio: Studio, names: Sequence[str]) -> list[Studio]:
-    """One for each model's name, or `NO_MODEL`, sharing all that `studio` has loaded."""
+    """Return a studio for each model's name, or `NO_MODEL`. They share all that `studio` has loaded."""
     encoder, device = studio.model.config.encoder, studio.model.device
     return [
         studio.with_model(raw_model(encoder, device) if name == NO_MODEL else load(name, device))
@@ -41,7 +42,7 @@ def studios_for(studio: Studio, names: Sequence[str]) -> list[Studio]:
 def compare(
     studios: Sequence[Studio], content: Input, style: Input, options: Options = DEFAULTS
 ) -> Iterator[Outcome]:
-    """A panel for each studio, from `Studio.with_model`. The first one's model measures every merged vector."""
+    """Merge with each studio in turn, and give each a panel. The first one's model measures every merged vector."""
     if not 1 <= len(studios) <= MAX_COMPARED:
         raise CatfmError(f"Compare from 1 to {MAX_COMPARED} models, not {len(studios)}.")
     subject, look = yield from studios[0].take([content, style])
@@ -49,9 +50,9 @@ def compare(
     for number, studio in enumerate(studios):
         for outcome in studio.merge(subject, look, replace(options, variations=1)):
             shown = [replace(panel, title=studio.model.name) for panel in outcome.panels]
-            fraction, message = (
-                (number + outcome.fraction) / len(studios),
+            message, fraction = (
                 f"{studio.model.name}: {outcome.message}",
+                (number + outcome.fraction) / len(studios),
             )
             yield Outcome(message, fraction, (subject, look), (*panels, *shown), outcome.notes)
         measures = kept(studios[0].model, shown[0].vector, subject.vector, look.vector)
@@ -60,7 +61,7 @@ def compare(
 
 
 def kept(judge: Model, result: Tensor, content: Tensor, style: Tensor) -> dict[str, float]:
-    """Cosines between the separated halves of three raw vectors (d,).
+    """Measure how much of its inputs a merge kept, as cosines between the separated halves of raw vectors (d,).
 
     The leak is how much nearer the result's content is to the style picture's than the content picture's was.
     """

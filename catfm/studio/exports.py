@@ -1,4 +1,4 @@
-"""Results as files."""
+"""Saves results as files."""
 
 import struct
 from collections.abc import Sequence
@@ -29,17 +29,18 @@ STRIP_HEIGHT, CAPTION_HEIGHT = 384, 30
 
 
 def save_picture(rendered: Rendered, record: Record, path: Path) -> Path:
-    """A PNG carries the record, and says which decoder made it."""
+    """Save a finished picture. A PNG also holds the record, and says which decoder made it."""
     result = {"decoder": rendered.decoder, "seed": rendered.seed, "fidelity": round(rendered.fidelity, 4)}
     return _save(rendered.picture, path, record.to_json(**result), rendered.label)
 
 
 def save_draft(picture: Image.Image, record: Record, path: Path) -> Path:
-    """The best so far of a run that has not ended. Its record makes the finished picture."""
+    """Save the best picture so far of a run that has not ended. Its record makes the finished picture."""
     return _save(picture, path, record.to_json(unfinished=True), "Unfinished")
 
 
 def loses_transparency(picture: Image.Image, path: Path) -> bool:
+    """Return whether the picture has transparency that the type of `path` cannot hold."""
     return picture.mode == "RGBA" and path.suffix.lower() in OPAQUE_TYPES
 
 
@@ -50,7 +51,7 @@ def save_strip(
     ends: Sequence[EmbeddedInput] = (),
     captions: bool = True,
 ) -> Path:
-    """The frames side by side at their own size, each over its label, and between the two `ends`."""
+    """Save the frames side by side at their own size, each over its label, between the two `ends`."""
     first, last = ([Tile.of(end)] for end in ends) if ends else ([], [])
     tiles = [*first, *(Tile(frame.picture, frame.label) for frame in frames), *last]
     plate = Plate([tiles], cell_for([frame.picture for frame in frames]), captions)
@@ -58,13 +59,14 @@ def save_strip(
 
 
 def save_plate(plate: Plate, path: Path, record: str = "", label: str = "Figure") -> Path:
+    """Save a figure as a picture, a PDF or an SVG. `record` is the JSON of its settings."""
     if path.suffix.lower() in VECTOR_TYPES:
         return plate.save_vector(path, record)
     return _save(plate.picture(), path, record, label)
 
 
 def save_animation(frames: Sequence[Rendered], path: Path) -> Path:
-    """From the first frame to the last, with a pause at each end."""
+    """Save the frames as a GIF or a WebP that loops, with a pause at each end."""
     first, *rest = (ImageOps.fit(on_white(frame.picture), frames[0].picture.size) for frame in frames)
     durations = [END_MS, *[FRAME_MS] * (len(frames) - 2), END_MS]
     marks: dict[str, Any] = {"comment": f"{SOFTWARE} {frames[0].decoder}", "exif": _signature()}
@@ -80,11 +82,12 @@ def save_vectors(vectors: Tensor, path: Path) -> Path:
 
 
 def on_white(picture: Image.Image) -> Image.Image:
+    """Lay a picture that has transparency on white."""
     return read_picture(picture) if picture.mode == "RGBA" else picture
 
 
 def _save(picture: Image.Image, path: Path, record: str, label: str) -> Path:
-    """Tagged as sRGB, and with the picture's dpi."""
+    """Save a picture with its dpi, tagged as sRGB and marked as ours."""
     text = PngInfo()
     if record:
         text.add_text(KEY, record)
@@ -102,7 +105,7 @@ def _save(picture: Image.Image, path: Path, record: str, label: str) -> Path:
 
 
 def _signature(dpi: tuple[float, float] | None = None) -> bytes:
-    """EXIF that lets a later run know the file as ours. A WebP has no other place for its dpi."""
+    """Return EXIF that lets a later run know the file as ours. A WebP has no other place for its dpi."""
     exif = Image.Exif()
     exif[SOFTWARE_TAG] = SOFTWARE
     if dpi:

@@ -1,9 +1,9 @@
-"""What a search, scores, groups and an audit say, for the command line and the page alike."""
+"""Turns the results of a search, scores, groups and an audit into `Findings`, for the commands and the page alike."""
 
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, fields, replace
+from dataclasses import asdict, astuple, fields, replace
 from pathlib import Path
 
 from catfm.collection import Collection
@@ -13,7 +13,7 @@ from catfm.search.audit import CAVEAT, Audit
 from catfm.search.groups import Group
 from catfm.search.scoring import EXPLAINED, Score
 from catfm.storage.tables import save_table
-from catfm.studio.sheets import MOST_CARDS, Card, Findings, Section
+from catfm.studio.sheets import MOST_CARDS, Card, Findings, Section, _text_table
 
 TYPICAL = 12
 MOST_LABELS = 4
@@ -21,40 +21,57 @@ MOST_LABELS = 4
 
 def _card(collection: Collection, row: int, *details: str) -> Card:
     labels = [f"{name}: {text}" for name, text in collection.items[row].labels.items()]
-    return Card(
-        collection.thumbnail(row), collection.short_path(row), [*filter(None, details), *labels[:MOST_LABELS]]
-    )
+    return Card(collection.thumbnail(row), collection.short_path(row), [*details, *labels[:MOST_LABELS]])
+
+
+def _short_paths(collection: Collection, rows: Sequence[int], between: str = "; ") -> str:
+    return between.join(map(collection.short_path, rows))
+
+
+def _whole_paths(collection: Collection, rows: Sequence[int]) -> list[str]:
+    return [str(collection.original(row)) for row in rows]
 
 
 def of_search(
-    collection: Collection, queries: Mapping[str, PictureLike | None], by: str, hits: Sequence[Neighbour]
+    collection: Collection,
+    queries: Mapping[str, PictureLike | None],
+    by: str,
+    hits: Sequence[Neighbour],
+    folded: bool = False,
 ) -> Findings:
-    rows = [
-        [
-            collection.short_path(hit.row),
-            round(hit.similarity, 4),
-            hit.caption,
-            "; ".join(map(collection.short_path, hit.copies)),
-        ]
-        for hit in hits
-    ]
-    cards = [
-        _card(collection, hit.row, f"Similarity {hit.similarity:.3f}", f"Also as {copies}" * bool(copies))
-        for hit, (*_, copies) in zip(hits, rows, strict=True)
-    ]
-    asked = [Card(picture, name) for name, picture in queries.items() if picture]
+    """Describe a search. `queries` maps each query's name to its picture, and `folded` adds the hits' copies."""
+    rows, cards, data, lines = [], [], [], []
+    for hit in hits:
+        path, copies = str(collection.original(hit.row)), _short_paths(collection, hit.copies)
+        rows.append([collection.short_path(hit.row), round(hit.similarity, 4), hit.caption, copies])
+        also = [f"Also as {copies}"] if copies else []
+        cards.append(_card(collection, hit.row, f"Similarity {hit.similarity:.3f}", *also))
+        data.append(
+            {"path": path, "similarity": round(hit.similarity, 4), "labels": collection.items[hit.row].labels}
+        )
+        lines.append([f"{hit.similarity:.3f}", path])
+        if folded:
+            data[-1]["copies"] = _whole_paths(collection, hit.copies)
+            lines[-1].append(str(len(hit.copies)))
+    sections = [Section("Found", cards)]
+    if asked := [Card(picture, name) for name, picture in queries.items() if picture]:
+        sections.insert(0, Section("Searched for", asked))
     return Findings(
         f"Nearest in {by} to {' and '.join(queries)}",
         f"Among the {len(collection):,} pictures of {collection.name}.",
         ["path", "similarity", "caption", "copies"],
         rows,
-        [Section("Searched for", asked)] * bool(asked) + [Section("Found", cards)],
+        sections,
+        data,
+        _text_table(["similarity", "path", "copies"] if folded else ["similarity", "path"], lines),
     )
 
 
 def of_scores(scores: Sequence[Score], names: Mapping[str, str]) -> Findings:
-    """`names` stand in for the paths of the pictures and the references."""
-    named = [replace(s, path=names[s.path], matched=names.get(s.matched, s.matched)) for s in scores]
+    """Describe scores. In every form, `names` stand in for those paths of pictures and references that it has."""
+    named = [
+        replace(s, path=names.get(s.path, s.path), matched=names.get(s.matched, s.matched)) for s in scores
+    ]
     cards = [
         Card(
             Path(score.path),
@@ -67,30 +84,54 @@ def of_scores(scores: Sequence[Score], names: Mapping[str, str]) -> Findings:
         )
         for score, shown in sorted(zip(scores, named, strict=True), key=lambda pair: -pair[0].similarity)
     ]
-    header = [field.name for field in fields(Score)]
+    lines = ([*_figures(s), s.path, f"a copy of {s.matched}" if s.copy else s.matched] for s in named)
     return Findings(
-        "Scores", EXPLAINED, header, list(map(astuple, named)), [Section("The closest in style first", cards)]
+        "Scores",
+        EXPLAINED,
+        [field.name for field in fields(Score)],
+        list(map(astuple, named)),
+        [Section("The closest in style first", cards)],
+        list(map(asdict, named)),
+        _text_table(["similarity", "percentile", "leakage", "leakage percentile", "path", "matched"], lines),
     )
 
 
+def _figures(score: Score) -> list[str]:
+    """Return a score's four figures as a table shows them."""
+    return [
+        f"{score.similarity:.3f}",
+        f"{score.percentile:.1f}",
+        f"{score.leakage:.3f}",
+        f"{score.leakage_percentile:.1f}",
+    ]
+
+
 def of_groups(collection: Collection, by: str, groups: Sequence[Group]) -> Findings:
-    rows = [
-        [collection.short_path(row), number, group.name, round(typicality, 4)]
-        for number, group in enumerate(groups, 1)
-        for row, typicality in zip(group.rows, group.typicality, strict=True)
-    ]
-    each = min(TYPICAL, MOST_CARDS // len(groups))
-    sections = [
-        Section(
-            f"{number}. {group.name}",
-            [_card(collection, row) for row in group.rows[:each]],
-            f"The {each} most typical of {len(group.rows):,}." * (len(group.rows) > each),
+    """Describe the groups of a collection, each by its most typical pictures."""
+    header, shown = ["path", "group", "name", "typicality"], min(TYPICAL, MOST_CARDS // len(groups))
+    cells, sections, lines = {}, [], []
+    for number, group in enumerate(groups, 1):
+        for row, typicality in zip(group.rows, group.typicality, strict=True):
+            cells[row] = [number, group.name, round(typicality, 4)]
+        note = f"The {shown} most typical of {len(group.rows):,}." if len(group.rows) > shown else ""
+        sections.append(
+            Section(f"{number}. {group.name}", [_card(collection, row) for row in group.rows[:shown]], note)
         )
-        for number, group in enumerate(groups, 1)
-    ]
-    note = "A name is the nearest phrase of a word list. It describes a look or a subject, and is no attribution."
-    title = f"{collection.name} in {len(groups)} groups, by {by}"
-    return Findings(title, note, ["path", "group", "name", "typicality"], rows, sections)
+        lines.append(
+            [str(number), f"{len(group.rows):,}", group.name, _short_paths(collection, group.rows[:3], ", ")]
+        )
+    return Findings(
+        f"{collection.name} in {len(groups)} groups, by {by}",
+        "A name is the nearest phrase of a word list. It describes a look or a subject, and is no attribution.",
+        header,
+        [[collection.short_path(row), *cells[row]] for row in cells],
+        sections,
+        [
+            dict(zip(header, [str(collection.original(row)), *cells[row]], strict=True))
+            for row in sorted(cells)
+        ],
+        _text_table(["group", "pictures", "name", "most typical"], lines),
+    )
 
 
 def _groups_as_column(collection: Collection, by: str, groups: Sequence[Group]) -> tuple[str, list[str]]:
@@ -106,7 +147,10 @@ def _groups_as_column(collection: Collection, by: str, groups: Sequence[Group]) 
 def save_labels(
     collection: Collection, by: str, groups: Sequence[Group], path: Path, folder: Path | None = None
 ) -> Path:
-    """A labels.csv for `folder`, by default its own. The groups' names are a new column, and no label is lost."""
+    """Write the collection's labels, with the groups as one more column, as a labels.csv to index.
+
+    Its paths are relative to `folder`, which is by default the one that the file is written to.
+    """
     column, names = _groups_as_column(collection, by, groups)
     others = [name for name in collection.label_names if name != column]
     base = (folder or path.parent).resolve()
@@ -124,33 +168,45 @@ def save_labels(
 
 
 def of_audit(collection: Collection, found: Audit) -> Findings:
-    def paths(rows: Sequence[int]) -> str:
-        return "; ".join(map(collection.short_path, rows))
-
-    rows: list[list[object]] = [
-        ["doubtful", paths([each.row]), each.label, each.suggested, each.doubt, paths(each.neighbours)]
-        for each in found.doubtful
-    ]
-    rows += [["duplicates", paths(same[:1]), "", "", "", paths(same[1:])] for same in found.duplicates]
-    doubtful = [
-        Section(
-            f"Labelled {each.label}, but nearer to {each.suggested}",
-            [
-                _card(collection, each.row, f"Doubt {each.doubt:.1f}"),
-                *(_card(collection, n) for n in each.neighbours),
-            ],
+    """Describe an audit: its doubtful labels, each beside the works that suggest another, and its duplicates."""
+    rows, doubtful, data, lines = [], [], [], []
+    for each in found.doubtful:
+        path, cells = (
+            collection.short_path(each.row),
+            {"label": each.label, "suggested": each.suggested, "doubt": each.doubt},
         )
-        for each in found.doubtful
-    ]
-    same = [
-        Section("One picture, several times", [_card(collection, row) for row in s]) for s in found.duplicates
-    ]
-    note = (
-        f"Doubtful labels, each beside the works that suggest another: {len(found.doubtful):,}. "
-        f"Sets of duplicates: {len(same):,}. {CAVEAT}"
-    )
-    header = ["finding", "path", "label", "suggested", "doubt", "others"]
-    # The likeliest doubts lead, but a long tail of them must not crowd out the duplicates.
+        rows.append(["doubtful", path, *cells.values(), _short_paths(collection, each.neighbours)])
+        cards = [
+            _card(collection, each.row, f"Doubt {each.doubt:.1f}"),
+            *(_card(collection, n) for n in each.neighbours),
+        ]
+        doubtful.append(Section(f"Labelled {each.label}, but nearer to {each.suggested}", cards))
+        whole_path, *neighbours = _whole_paths(collection, [each.row, *each.neighbours])
+        data.append({"path": whole_path, **cells, "neighbours": neighbours})
+        lines.append(
+            [f"{each.doubt:.1f}", path, each.label, each.suggested, collection.short_path(each.neighbours[0])]
+        )
+    duplicates = []
+    for same in found.duplicates:
+        rows.append(
+            ["duplicates", collection.short_path(same[0]), "", "", "", _short_paths(collection, same[1:])]
+        )
+        duplicates.append(Section("One picture, several times", [_card(collection, row) for row in same]))
+    sets = [[_short_paths(collection, same, ", ")] for same in found.duplicates] or [["None were found."]]
     return Findings(
-        f"An audit of {collection.name}", note, header, rows, doubtful[:20] + same + doubtful[20:]
+        f"An audit of {collection.name}",
+        f"Doubtful labels, each beside the works that suggest another: {len(doubtful):,}. "
+        f"Sets of duplicates: {len(duplicates):,}. {CAVEAT}",
+        ["finding", "path", "label", "suggested", "doubt", "others"],
+        rows,
+        # The likeliest doubts lead, but a long tail of them must not crowd out the duplicates.
+        doubtful[:20] + duplicates + doubtful[20:],
+        {
+            "doubtful": data,
+            "duplicates": [_whole_paths(collection, s) for s in found.duplicates],
+            "note": CAVEAT,
+        },
+        _text_table(["doubt", "path", "label", "suggested", "most like"], lines)
+        + "\n\n"
+        + _text_table(["duplicates"], sets),
     )

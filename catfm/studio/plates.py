@@ -1,4 +1,4 @@
-"""Pictures in rows and columns, as one figure: strips, comparisons and matrices."""
+"""Lays pictures out in rows and columns, as one figure: strips, comparisons and matrices."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ VECTOR_TYPES = (".pdf", ".svg")
 
 @dataclass(frozen=True)
 class Tile:
-    """Without a picture, it shows its `words`."""
+    """One cell of a figure: a picture over its caption or, without a picture, its `words`."""
 
     picture: Image.Image | None = None
     caption: str = ""
@@ -33,7 +33,7 @@ class Tile:
 
 @dataclass(frozen=True)
 class Plate:
-    """Every picture is fitted, whole, into a `cell`."""
+    """A figure of tiles. Every picture is fitted, whole, into a cell of the size `cell`."""
 
     rows: Sequence[Sequence[Tile]]
     cell: tuple[int, int]
@@ -41,13 +41,15 @@ class Plate:
 
     @cached_property
     def letters(self) -> int:
+        """The font's size in pixels."""
         return max(6, min(max(self.cell) // 22, self.cell[0] // 14))
 
     @cached_property
     def pitch(self) -> tuple[int, int, int]:
-        """From one cell to the next, across and down, and the gap in that."""
+        """The distances from one cell to the next, across and down, and the gap that they include."""
         gap = max(2, max(self.cell) // 100)
-        return self.cell[0] + gap, self.cell[1] + gap + 2 * self.letters * self.captions, gap
+        caption = 2 * self.letters if self.captions else 0
+        return self.cell[0] + gap, self.cell[1] + gap + caption, gap
 
     @property
     def size(self) -> tuple[int, int]:
@@ -60,6 +62,7 @@ class Plate:
                 yield tile, across * self.pitch[0], down * self.pitch[1]
 
     def pictures(self) -> Iterator[tuple[Image.Image, int, int]]:
+        """Yield each picture at its size in the figure, with its top left corner."""
         for tile, left, top in self._tiles():
             if tile.picture:
                 picture = read_picture(tile.picture)
@@ -74,7 +77,7 @@ class Plate:
                 )
 
     def texts(self) -> Iterator[tuple[str, float, float]]:
-        """Each with its centre."""
+        """Yield each caption, and each tile's words, with the place of its centre."""
         most, (width, height) = max(4, int(1.7 * self.cell[0] / self.letters)), self.cell
         for tile, left, top in self._tiles():
             if tile.words:
@@ -96,7 +99,7 @@ class Plate:
         return sheet
 
     def save_vector(self, path: Path, record: str) -> Path:
-        """Each picture and each caption is an object of its own, to be moved or edited."""
+        """Save the figure as PDF or SVG, in which each picture and each caption can be moved or edited."""
         width, height = self.size
         with drawing(path, self.size, record=record) as figure:
             axes = figure.add_axes((0, 0, 1, 1))
@@ -113,11 +116,12 @@ class Plate:
 
 
 def cell_for(pictures: Sequence[Image.Image]) -> tuple[int, int]:
+    """Return the smallest cell that holds each of the pictures at its own size."""
     return max(picture.width for picture in pictures), max(picture.height for picture in pictures)
 
 
 def check_plate(cells: int, size: int | None) -> None:
-    """Before anything is painted."""
+    """Refuse a figure that would be too large, before anything is painted."""
     if cells * (size or 0) ** 2 > MAX_PIXELS:
         raise CatfmError(
             f"For a figure of {cells} pictures, size must be at most {int((MAX_PIXELS / cells) ** 0.5)}."

@@ -1,22 +1,22 @@
-"""How a result was made: kept inside its PNG, and shown as the command that makes it again."""
+"""Records how a result was made. A record is kept inside its PNG, and gives the command that makes it again."""
 
 import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Annotated, Any
 
 from PIL import Image
+from pydantic import Field, TypeAdapter, ValidationError
 
 from catfm.decoders.options import Options
-from catfm.errors import CatfmError, first_line, number, whole_number
+from catfm.errors import CatfmError, first_line
 from catfm.limits import (
     FACTORS,
     MAX_COMPARED,
     MAX_FRAMES,
     MAX_MATRIX_SIDE,
-    MAX_REFERENCES,
     MAX_STRENGTH,
     MAX_WORDS,
     WORDS_PREFIX,
@@ -34,54 +34,50 @@ OUTPUTS = {
 }
 
 
+_Name = Annotated[str, Field(max_length=2 * MAX_WORDS)]
+
+
 @dataclass(frozen=True)
 class Record:
-    """`inputs` are bare file names, or words behind `WORDS_PREFIX`: a shared PNG gives away no local path.
+    """The action, the model, the inputs and the settings that made a result.
 
-    `checksums` go with them, and tell a file from another of its name. Version 1 stored none.
-    A comparison has its `other_models`, and a matrix says how many of its inputs are `contents`.
+    `inputs` are bare file names, or words behind `WORDS_PREFIX`, so a shared PNG gives away no local path. `checksums`
+    tell each file from another of its name; version 1 stored none. A comparison has its `other_models`, and a matrix
+    says how many of its inputs are `contents`.
     """
 
-    action: str
-    model: str
-    inputs: tuple[str, ...]
+    action: Annotated[str, Field(pattern=f"^({'|'.join(OUTPUTS)})$")]
+    model: _Name
+    inputs: Annotated[tuple[_Name, ...], Field(min_length=1, max_length=2 * MAX_MATRIX_SIDE)]
     options: Options
-    weights: tuple[float, ...] | None = None
-    strength: float = 1.0
-    factor: str = "style"
-    frames: int = 7
-    checksums: tuple[str, ...] = ()
-    other_models: tuple[str, ...] = ()
-    contents: int = 1
+    weights: tuple[Annotated[float, Field(ge=0, le=1000)], ...] | None = None
+    strength: Annotated[float, Field(ge=0, le=MAX_STRENGTH)] = 1.0
+    factor: Annotated[str, Field(pattern=f"^({'|'.join(FACTORS)})$")] = "style"
+    frames: Annotated[int, Field(ge=2, le=MAX_FRAMES)] = 7
+    checksums: tuple[_Name, ...] = ()
+    other_models: Annotated[tuple[_Name, ...], Field(max_length=MAX_COMPARED - 1)] = ()
+    contents: Annotated[int, Field(ge=1, le=MAX_MATRIX_SIDE)] = 1
 
     def __post_init__(self) -> None:
-        if self.action not in OUTPUTS or self.factor not in FACTORS:
-            raise CatfmError("The action or the factor is unknown.")
-        most = 2 * MAX_MATRIX_SIDE if self.action == "matrix" else 1 + MAX_REFERENCES
-        if not 1 <= len(self.inputs) <= most or len(self.other_models) >= MAX_COMPARED:
-            raise CatfmError("There are too few or too many inputs.")
-        if not all(
-            isinstance(text, str) and len(text) <= 2 * MAX_WORDS
-            for text in (self.model, *self.inputs, *self.checksums, *self.other_models)
-        ):
-            raise CatfmError("A name is too long, or is not text.")
-        number("strength", self.strength, 0, MAX_STRENGTH)
-        whole_number("frames", self.frames, 2, MAX_FRAMES)
-        object.__setattr__(self, "contents", whole_number("contents", self.contents, 1, MAX_MATRIX_SIDE))
-        for weight in self.weights or ():
-            number("A weight", weight, 0, 1000)
+        """Check each field against its annotation, and give it that type."""
+        for name, adapter in _ADAPTERS.items():
+            try:
+                object.__setattr__(self, name, adapter.validate_python(getattr(self, name)))
+            except ValidationError as error:
+                raise CatfmError(f"A result's {name} is not valid: {error.errors()[0]['msg']}.") from error
 
     @classmethod
     def of(
         cls, action: str, model: str, inputs: Sequence[EmbeddedInput], options: Options, **settings: Any
     ) -> "Record":
+        """Return the record of an action on embedded inputs. `settings` are the other fields."""
         names = (PureWindowsPath(s.name).name if s.picture else WORDS_PREFIX + s.name for s in inputs)
         return cls(
             action, model, tuple(names), options, checksums=tuple(s.checksum for s in inputs), **settings
         )
 
     def command(self) -> str:
-        """Quoted for a POSIX shell."""
+        """Return the command that makes the result again, quoted for a POSIX shell."""
         # A file name that starts with a dash would be read as a flag.
         names = [f"./{name}" if name.startswith("-") else name for name in self.inputs]
         if self.action == "matrix":
@@ -104,7 +100,13 @@ class Record:
         return shlex.join(words)
 
     def to_json(self, **result: Any) -> str:
+        """Return the text that a PNG stores. `result` says how the picture came out."""
         return json.dumps({**stamp("result"), **asdict(self), "result": result})
+
+
+_ADAPTERS: dict[str, TypeAdapter[Any]] = {
+    name: TypeAdapter(kind) for name, kind in Record.__annotations__.items() if name != "options"
+}
 
 
 def read_record(path: Path) -> Record:
@@ -125,9 +127,6 @@ def read_record(path: Path) -> Record:
         values["options"] = Options(**values["options"])
         if values["options"].variations > 1 and "seed" in stored.get("result", {}):
             values["options"] = replace(values["options"], seed=stored["result"]["seed"], variations=1)
-        for name in {"inputs", "checksums", "other_models"} & set(values):
-            values[name] = tuple(values[name])
-        values["weights"] = tuple(values.get("weights") or ()) or None
         return Record(**values)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise CatfmError(f"The settings in {path.name} are not valid ({first_line(error)}).") from error

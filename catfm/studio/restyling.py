@@ -1,4 +1,4 @@
-"""One style for many pictures."""
+"""Paints many pictures in one style."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -22,7 +22,10 @@ def restyle(
     weights: Sequence[float] | None = None,
     strength: float = 1.0,
 ) -> Generator[Progress, None, list[Path]]:
-    """Each job is a picture and the PNG to write. One that cannot be read is reported and passed over."""
+    """Merge each job's picture with the styles, save it at the job's PNG, and return the paths written.
+
+    A picture that cannot be read is reported and skipped.
+    """
     options = studio.for_many(options)
     looks, written, said = studio.inputs.take(styles), [], set[str]()
     for number, (picture, target) in enumerate(jobs):
@@ -44,7 +47,7 @@ def restyle(
 
 
 def folder_jobs(source: Path, output: Path) -> list[tuple[Path, Path]]:
-    """Each picture of `source`, with its place in `output`."""
+    """Pair each picture in the folder `source` with the path of its result in `output`."""
     if output.is_file():
         raise CatfmError(f"{output} is a file. Name a folder for the pictures.")
     pictures = [entry.path for entry in walk(source).outside(output).entries]
@@ -53,7 +56,7 @@ def folder_jobs(source: Path, output: Path) -> list[tuple[Path, Path]]:
 
 
 def png_names(pictures: Sequence[Path]) -> list[Path]:
-    """Relative paths as PNGs. Two that differ only in type or case get different names."""
+    """Give relative paths the suffix .png. Two that differ only in type or case get different names."""
     names: dict[str, Path] = {}
     for picture in pictures:
         name, count = picture.with_suffix(".png"), 1

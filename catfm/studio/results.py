@@ -1,4 +1,4 @@
-"""What goes into an action and what comes out. All of it is plain data on the CPU, and can be pickled."""
+"""What a studio's action yields. All of it is plain data on the CPU, and can be pickled."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""From pictures to pictures: the actions that the command line and the page share."""
+"""The actions from pictures to pictures that the command line and the page share."""
 
 import math
 from collections.abc import Generator, Iterator, Sequence
@@ -70,22 +70,27 @@ class Studio:
 
     @cached_property
     def vocabularies(self) -> dict[str, Vocabulary]:
+        """The phrases that name a content and a style. An encoder that reads no text has none."""
         factors = ("content", "style") if self.model.encoder.spec.reads_text else ()
         return {factor: Vocabulary(self.model, factor) for factor in factors}
 
     def finder(
         self, method: str = DEFAULT_METHOD, by: str = "style", queries: Sequence[EmbeddedInput] = ()
     ) -> Search:
-        """`by` and the `queries` to come spare a collection's brushwork where it would not be used."""
+        """Return the search over this collection for a method.
+
+        Given `by` and the `queries` to come, brushwork is not computed where it would not be used.
+        """
         if (method := chosen_method(self.model, method, by, queries)) not in self._finders:
             self._finders[method] = Search(self.gallery, Descriptor(self.model, method))
         return self._finders[method]
 
     def scorer(self, method: str = DEFAULT_METHOD) -> Scorer:
+        """Return the scorer for a method."""
         return self._scorers.setdefault(method, Scorer(self.finder(method).descriptor))
 
     def with_model(self, model: Model, collection: Collection | None = None) -> "Studio":
-        """For another model of the same encoder, or another collection. The two share all that is loaded."""
+        """Return a studio for another model of the same encoder, or another collection, sharing what is loaded."""
         if model.config.encoder != self.model.config.encoder:
             raise CatfmError(
                 f"{model.name} and {self.model.name} use different encoders. Choose models of one encoder."
@@ -97,7 +102,7 @@ class Studio:
         other.painter.features = self.painter.features
         return other
 
-    beside = with_model
+    beside = with_model  # Its name in the first release.
 
     @property
     def sources(self) -> InputCache:
@@ -107,7 +112,10 @@ class Studio:
     def decoder(
         self, options: Options = DEFAULTS, many: bool = False
     ) -> PreviewDecoder | PainterDecoder | UnclipRenderer:
-        """`auto` is unCLIP where the model has it. Otherwise it is the painter or, for `many` pictures, the preview."""
+        """Return the decoder that the options ask for.
+
+        `auto` is unCLIP where the model has it. Otherwise it is the painter or, for `many` pictures, the preview.
+        """
         if options.decoder == "unclip" and not self.unclip:
             raise CatfmError(
                 f"unCLIP reads only CLIP vectors, and {self.model.name} has others. Use the clip model."
@@ -118,12 +126,10 @@ class Studio:
         return self.preview if quick else self.painter
 
     def for_many(self, options: Options) -> Options:
-        """With the preview named if `auto` means it, so that a picture's record makes that picture again."""
-        return (
-            replace(options, decoder="preview")
-            if self.decoder(options, many=True) is self.preview
-            else options
-        )
+        """Return the options for many pictures. Where `auto` means the preview they name it, as a record must."""
+        if self.decoder(options, many=True) is self.preview:
+            return replace(options, decoder="preview")
+        return options
 
     def merge(
         self,
@@ -133,7 +139,10 @@ class Studio:
         weights: Sequence[float] | None = None,
         strength: float = 1.0,
     ) -> Iterator[Outcome]:
-        """One panel. Several styles mix by their `weights`; at `strength` 0 the content keeps its own."""
+        """Paint the content in the style, as one panel.
+
+        Several styles mix by their `weights`. At `strength` 0 the content keeps its own style.
+        """
         styles = list(style) if isinstance(style, Sequence) and not isinstance(style, str) else [style]
         shares = style_shares(len(styles), weights)
         strength = number("strength", strength, 0, MAX_STRENGTH)
@@ -148,7 +157,7 @@ class Studio:
     def matrix(
         self, contents: Sequence[Input], styles: Sequence[Input], options: Options = DEFAULTS
     ) -> Iterator[Outcome]:
-        """A panel for each content in each style, row by row."""
+        """Paint each content in each style, as panels row by row."""
         for name, side in (("content", contents), ("style", styles)):
             if not 1 <= len(side) <= MAX_MATRIX_SIDE:
                 raise CatfmError(
@@ -167,7 +176,7 @@ class Studio:
         yield from self.show(inputs, targets, replace(self.for_many(options), variations=1))
 
     def separate(self, picture: Input, options: Options = DEFAULTS) -> Iterator[Outcome]:
-        """Two panels: content, then style."""
+        """Take a picture apart into two panels: its content, then its style."""
         inputs = yield from self.take([picture])
         content, style = self.model.separate(inputs[0].vector, options.flow_steps)
         targets = [
@@ -179,15 +188,16 @@ class Studio:
     def interpolate(
         self, a: Input, b: Input, factor: str = "style", frames: int = 7, options: Options = DEFAULTS
     ) -> Iterator[Outcome]:
-        """A panel for each frame, from A's end to B's."""
+        """Move from A's style, content or both to B's, with a panel for each frame."""
         frames = whole_number("frames", frames, 2, MAX_FRAMES)
         if factor not in FACTORS:
             raise CatfmError(f"factor must be style, content or both, not {factor!r}.")
         inputs = yield from self.take([a, b])
-        path = self.model.interpolate(*(s.vector for s in inputs), factor, frames, steps=options.flow_steps)  # type: ignore[call-arg, arg-type, misc]
-        layouts, references = (
-            tuple(inputs[: 1 + (factor in (name, "both"))]) for name in ("content", "style")
+        path = self.model.interpolate(
+            inputs[0].vector, inputs[1].vector, factor, frames, steps=options.flow_steps
         )
+        layouts = tuple(inputs[:1] if factor == "style" else inputs)
+        references = tuple(inputs[:1] if factor == "content" else inputs)
         targets = [Target(f"Frame {n}", z, "picture", layouts, references) for n, z in enumerate(path, 1)]
         yield from self.show(inputs, targets, replace(self.for_many(options), variations=1), series=True)
 
@@ -207,7 +217,10 @@ class Studio:
         options: Options,
         series: bool = False,
     ) -> Iterator[Outcome]:
-        """Words and neighbours at once, then drafts, then the pictures, but none of a subject that cannot be drawn."""
+        """Decode the targets. Their words and neighbours come at once, then drafts, then the pictures.
+
+        A subject in words that cannot be drawn gets a panel with no picture.
+        """
         decoder, count = self.decoder(options), len(targets) * options.variations
         if count * (options.size or 0) ** 2 > MAX_PAINTED_PIXELS:
             most = math.isqrt(MAX_PAINTED_PIXELS // count)
@@ -255,7 +268,10 @@ class Studio:
         yield replace(outcome, message="Done", fraction=1.0, panels=tuple(panels), done=True)
 
     def _drawable(self, targets: Sequence[Target], notes: list[str]) -> dict[int, Target]:
-        """By their places, with a picture for each subject in words. `notes` is told of every such subject."""
+        """Return the targets that can be drawn, by their places, with a collection's picture for each subject in words.
+
+        A sentence about each such subject is added to `notes`.
+        """
         found: dict[int, EmbeddedInput | None] = {}
         for words in (each for target in targets for each in target.layouts if each.picture is None):
             if id(words) not in found:
@@ -290,7 +306,7 @@ class Studio:
 
 
 def style_shares(count: int, weights: Sequence[float] | None) -> Tensor:
-    """(count,) summing to 1."""
+    """Return the weights of `count` styles as shares (count,) that sum to 1."""
     if not 1 <= count <= MAX_REFERENCES:
         raise CatfmError(f"Give from 1 to {MAX_REFERENCES} styles, not {count}.")
     if weights is not None and len(weights) != count:

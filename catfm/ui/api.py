@@ -20,7 +20,7 @@ from catfm.studio.exports import save_animation, save_picture, save_strip
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 from catfm.ui.failures import explain
-from catfm.ui.jobs import Job, Work
+from catfm.ui.jobs import Job
 from catfm.ui.temp_files import new_folder
 from catfm.ui.unchecked import Upload
 from catfm.ui.workbench import Workbench
@@ -29,7 +29,7 @@ Route = Callable[..., tuple[Any, ...]]
 
 
 def uploaded(value: str | None, what: str) -> Path:
-    """An `Upload`'s value as the library takes it."""
+    """Return the path of an `Upload`'s value. A `data:` address is saved to a file first."""
     if not value:
         raise CatfmError(f"There is no {what} yet. Upload one, or pick one from the collection.")
     if not value.startswith("data:"):
@@ -55,18 +55,10 @@ def add_routes(bench: Workbench) -> None:
         **settings: Any,
     ) -> tuple[Outcome, Record]:
         name = bench.studio.model.name
-        pictures = (
-            whole_number("frames", settings["frames"], 2, MAX_FRAMES)
-            if "frames" in settings
-            else 1 + (action == "separate")
-        )
-
-        def work() -> Work:
-            if bench.uses_unclip(options):
-                yield from bench.fetching_unclip()
-            yield from bench.run(job, *arguments, pictures=pictures)
-
-        outcome = _awaited(bench.line.add(Job(work())))
+        pictures = 2 if action == "separate" else 1
+        if "frames" in settings:
+            pictures = whole_number("frames", settings["frames"], 2, MAX_FRAMES)
+        outcome = _awaited(bench.queue.add(Job(bench.run(job, *arguments, pictures=pictures))))
         return outcome, Record.of(action, name, outcome.inputs, options, **settings)
 
     def pictures(outcome: Outcome, record: Record) -> list[str]:
@@ -108,7 +100,10 @@ def add_routes(bench: Workbench) -> None:
 
 
 def _awaited(job: Job) -> Outcome:
-    """Gradio stops only a generator when its client has gone, and a generator would answer in another form."""
+    """Wait for a job's last outcome, and cancel the job if its client has gone.
+
+    Gradio stops only a generator when its client has gone, and a generator would answer in another form.
+    """
     blocks, event = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
     while not job.ended.wait(0.1):
         if blocks and (call := blocks._queue.event_ids_to_events.get(event or "")) and not call.alive:
@@ -121,7 +116,7 @@ def _awaited(job: Job) -> Outcome:
 def _route(
     bench: Workbench, function: Route, pictures: list[str], own: dict[str, Any], made: list[str]
 ) -> None:
-    """Pictures first, then `own` arguments, then the fields of `Options`. New ones must go at the end."""
+    """Add a route that takes `pictures`, `own` arguments and the fields of `Options`. New ones must go at the end."""
     options = {field.name: field.default for field in fields(Options)}
     defaults = own | options
 

@@ -1,4 +1,4 @@
-"""Which files a client may name. Gradio checks a path only if the client marks it as a file's."""
+"""Decides which files a client may name. Gradio checks a path only if the client marks it as a file's."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +17,7 @@ REFUSAL = "That file is not an upload or a picture of the open collection. Uploa
 
 
 def may_read(named: object, collection: Collection) -> bool:
-    """The starter pictures are always open, since the examples use them."""
+    """Return whether a path is an upload, or a thumbnail of the open collection or of the starter one."""
     if not isinstance(named, str) or not Path(named).is_absolute():
         return False
     try:
@@ -29,7 +29,7 @@ def may_read(named: object, collection: Collection) -> bool:
 
 
 class GuardedBlocks(gr.Blocks):
-    """Every listener's inputs pass through here, before Gradio or a component looks at them."""
+    """A page that checks every listener's inputs, before Gradio or a component looks at them."""
 
     bench: Workbench
 
@@ -44,10 +44,14 @@ class GuardedBlocks(gr.Blocks):
 
 
 def _paths(value: object) -> Iterator[object]:
-    """At any depth. A marked web address is none: Gradio fetches it, from public hosts alone, as an upload."""
+    """Yield the paths in a value, at any depth.
+
+    A web address that is marked as a file is none: Gradio fetches it, from public hosts alone, as an upload.
+    """
     if isinstance(value, dict):
         if value.get("path") and not (is_file_obj_with_meta(value) and is_http_url_like(value["path"])):
             yield value["path"]
         value = list(value.values())
-    for part in value if isinstance(value, list | tuple) else ():
-        yield from _paths(part)
+    if isinstance(value, list | tuple):
+        for part in value:
+            yield from _paths(part)

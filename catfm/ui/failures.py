@@ -27,13 +27,14 @@ PAGE_WORDS = {
 
 
 def in_page_words(sentence: str) -> str:
+    """Reword an error of the library, so that it names settings by their labels on the page."""
     for theirs, ours in PAGE_WORDS.items():
         sentence = re.sub(theirs, ours, sentence)
     return re.sub(r"^[a-z](?=[a-z ]* must be)", lambda first: first[0].upper(), sentence)
 
 
 def explain(error: Exception) -> str:
-    """A sentence for any error. One that nobody foresaw is logged too."""
+    """Return a sentence for any error. One that nobody foresaw is logged too."""
     if isinstance(error, UnclipMissing):
         return f"{error.reason} The page goes on with the painter."
     if isinstance(error, PainterMissing):

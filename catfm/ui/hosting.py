@@ -1,8 +1,9 @@
-"""Whether the page runs on Hugging Face Spaces. This module must not import torch."""
+"""The rules for a page that runs on Hugging Face Spaces. This module must not import torch."""
 
 import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from catfm.decoders.options import Options
@@ -28,13 +29,28 @@ def on_space() -> bool:
     return ZERO_GPU or bool(os.environ.get("SPACE_ID"))
 
 
+def check_local() -> None:
+    """Refuse, on a Space, what would change the page for all of its visitors."""
+    if on_space():
+        raise CatfmError(
+            "This is shared by all of the Space's visitors. Run CAtFM on your own computer to change it."
+        )
+
+
+def restricted(options: Options) -> Options:
+    """Return the options that a visitor gets. unCLIP has no safety checker, so on a Space its prompt is fixed."""
+    return replace(options, prompt=Options.prompt) if on_space() else options
+
+
 def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:
-    """The time to ask ZeroGPU for. Without `options`, the pictures are embedded and not decoded."""
+    """Return the time to ask ZeroGPU for. Without `options`, the pictures are embedded and not decoded."""
     each = EMBEDDING
     if options and unclip:
         each = options.variations * options.steps * UNCLIP_STEP * max(0.3, (options.unclip_size / 768) ** 2.5)
     elif options:
-        each = PREVIEW * max(1, (options.size or 512) / 512) + PAINTING * (options.decoder != "preview")
+        each = PREVIEW * max(1, (options.size or 512) / 512)
+        if options.decoder != "preview":
+            each += PAINTING
         each *= options.variations
     seconds = math.ceil(START + pictures * each)
     if ZERO_GPU and seconds > MOST_SECONDS:
@@ -46,5 +62,5 @@ def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:
 
 
 def gpu(duration: Callable[..., float]) -> Callable[[F], F]:
-    """On ZeroGPU the function runs in a forked process, with pickled arguments and results."""
+    """Return a decorator under which, on ZeroGPU, a function runs in a forked process."""
     return spaces.GPU(duration=duration) if ZERO_GPU else lambda function: function

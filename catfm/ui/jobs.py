@@ -1,4 +1,4 @@
-"""Long work, done in turn on a thread of its own. The page only looks at it, so it can always answer and cancel."""
+"""Long work, done on threads of its own. The page only looks at it, so it can always answer and cancel."""
 
 import contextvars
 import queue
@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from catfm.progress import Progress
 from catfm.ui.failures import explain
@@ -16,14 +16,15 @@ from catfm.ui.failures import explain
 SECONDS_BETWEEN_IDLE_STEPS = 0.02
 
 Work = Generator[Any, None, Any]
-"""Yields `catfm.progress.Step`s, and a `Result` whenever it has more to show."""
+"""Yields `catfm.progress.Step`s, and a `View` whenever it has more to show."""
 
 
 @dataclass(frozen=True)
-class Result:
-    """All that a tab shows of one run. `again` is the work that its own buttons start, given their decoder.
+class View:
+    """All that a tab shows of one run, as HTML.
 
-    If the run is cancelled here, `when_stopped` draws what is shown in place of `html`.
+    `again` returns the work that the view's own buttons start, given their decoder. If the run is cancelled here,
+    `when_stopped` draws what is shown in place of `html`.
     """
 
     html: str
@@ -32,24 +33,34 @@ class Result:
 
 
 class Job:
-    """`step` and `result` are the latest of each. Once it is cancelled, neither changes."""
+    """One piece of work, with its latest `step` and `view`. Once it is cancelled, neither changes."""
 
     def __init__(self, work: Work) -> None:
         self.step: Any = None
-        self.result: Result | None = None
+        self.view: View | None = None
         self.notes: tuple[str, ...] = ()
         self.problem, self.cancelled = "", False
-        self.ended = threading.Event()
+        # A cancelled job has ended at once, but has only stopped when its work reaches the next step.
+        self.ended, self.stopped = threading.Event(), threading.Event()
         # ZeroGPU finds whose quota to spend in the request's context.
         self._work, self._context = work, contextvars.copy_context()
 
+    @property
+    def running(self) -> bool:
+        return not self.ended.is_set()
+
+    def start(self) -> Self:
+        """Run the job now, on a thread of its own."""
+        threading.Thread(target=self.run, daemon=True).start()
+        return self
+
     def cancel(self) -> None:
-        """It counts as ended at once, and its work stops at the next step."""
-        if not self.ended.is_set():
+        if self.running:
             self.cancelled = True
             self.ended.set()
 
     def run(self) -> None:
+        """Do the work on this thread. Any error ends it with a sentence in `problem`."""
         try:
             if not self.cancelled:
                 self._context.run(self._follow)
@@ -57,19 +68,20 @@ class Job:
             self.problem = explain(error)
         finally:
             self.ended.set()
+            self.stopped.set()
 
     def _follow(self) -> None:
         with closing(self._work):
             for step in self._work:
                 if self.cancelled:
                     return
-                if isinstance(step, Result):
-                    self.result = step
+                if isinstance(step, View):
+                    self.view = step
                 elif hasattr(step, "fraction"):
                     self.step, self.notes = step, tuple(dict.fromkeys((*self.notes, *step.notes)))
 
 
-class Line:
+class JobQueue:
     """Runs jobs one at a time, in the order in which they came."""
 
     def __init__(self) -> None:
@@ -87,6 +99,7 @@ class Line:
         return job
 
     def ahead_of(self, job: Job) -> int:
+        """Count the jobs that will run before this one."""
         jobs = list(self._jobs)
         return sum(not other.cancelled for other in jobs[: jobs.index(job)]) if job in jobs else 0
 

@@ -30,7 +30,10 @@ starter = cache(Collection.starter)
 
 @dataclass(frozen=True)
 class Picture:
-    """One from a collection has its `key` there, its `thumbnail`, and the `stamp` of the file as it was indexed."""
+    """A picture or a saved style that was chosen on the page.
+
+    One from a collection has its `key` there, its `thumbnail`, and the `stamp` of the file as it was indexed.
+    """
 
     path: Path
     name: str
@@ -45,12 +48,12 @@ class Picture:
 
     @classmethod
     def of_style(cls, path: Path) -> "Picture":
-        """A saved style goes wherever a picture does, and shows its most typical one."""
+        """Let a saved style go wherever a picture does. It is shown as its most typical picture."""
         return cls(path, style_name(path))
 
     @classmethod
     def of_row(cls, collection: Collection, row: int) -> "Picture":
-        """Its name has its folder's, since `01.jpg` may be in every one."""
+        """Return a collection's picture. Its name includes its folder's, since `01.jpg` may be in every one."""
         item, path, thumbnail = collection.items[row], collection.original(row), collection.thumbnail(row)
         if path == thumbnail:
             return cls(path, item.caption, collection.name, item.key, thumbnail)
@@ -59,7 +62,7 @@ class Picture:
 
     @classmethod
     def from_client(cls, sent: object, collection: Collection) -> "Picture":
-        """The reverse of `to_client`, and the only way in for a picture that a browser names."""
+        """Read what `to_client` wrote. This is the only way in for a picture that a browser names."""
         fields = sent if isinstance(sent, dict) else {}
         name = printable(fields.get("name") or "")[:LONGEST_NAME]
         if key := str(fields.get("key") or ""):
@@ -76,7 +79,7 @@ class Picture:
 
     @classmethod
     def find(cls, name: str, checksum: str, collection: Collection) -> "Picture | None":
-        """The picture that a record names, if a collection has it. With no checksum, its name must be unique."""
+        """Return the picture that a record names, if a collection has it. With no checksum, its name must be unique."""
         for path in offered_styles().values():
             if checksum and Entry(path, {}).checksum() == checksum:
                 return cls.of_style(path)
@@ -92,8 +95,8 @@ class Picture:
         return None
 
     def reference(self) -> dict[str, Any]:
-        """What a browser sends back."""
-        if self.path in offered_styles().values():
+        """Return the fields by which a browser names this picture."""
+        if style_file(self.path) and self.path in offered_styles().values():
             return {"name": self.name, "style": self.path.stem}
         place = {"collection": self.collection, "key": self.key} if self.key else {"file": str(self.path)}
         return {"name": self.name, **place}
@@ -107,7 +110,7 @@ class Picture:
 
     @property
     def small(self) -> Path:
-        """A small copy, read as the encoder reads the original, which a browser may not be able to show."""
+        """The path of a small copy, read as the encoder reads the original, which a browser may not be able to show."""
         if self.thumbnail:
             return self.thumbnail
         style = style_file(self.path)
@@ -128,7 +131,7 @@ def name_of(choice: Choice) -> str:
 
 
 def stem_of(*choices: Choice) -> str:
-    """For the name of a file made from them."""
+    """Return a stem for the name of a file that is made from these inputs."""
     names = [choice.text if isinstance(choice, Words) else choice.name for choice in choices]
     bare = (name.rpartition(".")[0] if Path(name).suffix.lower() in SUFFIXES else name for name in names)
     return "_".join(_as_stem(name) or "picture" for name in bare)
@@ -144,15 +147,16 @@ def with_names(work: Iterator[Any], names: Mapping[str, str]) -> Generator[Any, 
     """Relay `work` and return its last step. In its notes, the `names` replace the private paths of uploads."""
 
     def named(step: Any) -> Any:
-        for path, name in names.items() if isinstance(step, Progress) and step.lasting else ():
-            step = replace(step, message=step.message.replace(path, name))
+        if isinstance(step, Progress) and step.lasting:
+            for path, name in names.items():
+                step = replace(step, message=step.message.replace(path, name))
         return step
 
     return relay(result_of(work), named)
 
 
 def inputs_of(choices: Sequence[Choice]) -> Generator[Progress, None, list[Any]]:
-    """Paths and words, as a studio takes them. An original that has gone or changed gives way to its thumbnail."""
+    """Return paths and words, as a studio takes them. A thumbnail stands in for an original that has changed."""
     inputs: list[Any] = []
     for choice in choices:
         if isinstance(choice, Words):

@@ -1,19 +1,26 @@
 """The model and the collections that were chosen on the page, kept for its next start."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
+
+import torch
 
 from catfm.collection import Collection
 from catfm.errors import CatfmError
+from catfm.model import Model
+from catfm.model.loading import load
 from catfm.storage import read_json, reading, write_json
 from catfm.storage._user_data import PAGE_CHOICES, user_data
 from catfm.storage.locations import INDEX, STARTER, expand
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Recent:
-    """`collections` are the folders of all that were opened, the latest first."""
+    """The last model and collection. `collections` are the folders of all that were opened, the latest first."""
 
     model: str = ""
     collection: str = ""
@@ -21,6 +28,7 @@ class Recent:
 
 
 def recall() -> Recent:
+    """Return the page's last choices."""
     if not (path := user_data(PAGE_CHOICES)).exists():
         return Recent()
     with reading(path):
@@ -28,8 +36,31 @@ def recall() -> Recent:
         return Recent(str(stored["model"]), str(stored["collection"]), tuple(map(str, stored["collections"])))
 
 
+def last_choices(
+    device: torch.device, with_model: bool, with_collection: bool
+) -> tuple[Model | None, Collection | None, list[str]]:
+    """Open the last model and collection, where they are wanted. Also return a sentence for each that failed."""
+    problems = []
+
+    def opened(what: str, opening: Callable[[], T]) -> T | None:
+        try:
+            return opening()
+        except CatfmError as error:
+            problems.append(f"Last time's {what} could not be opened. {error}")
+            return None
+
+    last = opened("choices", recall) or Recent()
+    model = opened("model", lambda: load(last.model, device)) if with_model and last.model else None
+    wants_collection = with_collection and last.collection
+    return (
+        model,
+        opened("collection", lambda: Collection(last.collection)) if wants_collection else None,
+        problems,
+    )
+
+
 def remember(**changes: Any) -> None:
-    """The page works on where it cannot write."""
+    """Store some of the page's choices. If they cannot be written, the page goes on without."""
     recent = replace(_recalled(), **changes)
     opened = tuple(filter(None, dict.fromkeys((recent.collection, *recent.collections))))
     with suppress(CatfmError):

@@ -17,7 +17,7 @@ OLDEST = 6 * 3600
 
 
 def served() -> Path:
-    """Gradio serves what is in it to anyone who knows the path."""
+    """Return the folder whose files Gradio serves to anyone who knows their paths."""
     from gradio.utils import get_upload_folder
 
     return Path(get_upload_folder())
@@ -28,7 +28,7 @@ def file_url(path: Path) -> str:
 
 
 def new_folder() -> Path:
-    """For one result's files, under a name that nobody can guess."""
+    """Make a folder for one result's files, under a name that nobody can guess."""
     folder = served() / secrets.token_hex(16)
     with writing(folder):
         folder.mkdir(parents=True)
@@ -42,7 +42,10 @@ def sweep(folder: Path, most_bytes: float) -> None:
 
 @contextmanager
 def swept_uploads() -> Iterator[None]:
-    """Enter it before building the page. The folder lies in GRADIO_TEMP_DIR, if that is set."""
+    """Give Gradio a temporary folder that is swept, and deleted at the end. Enter this before building the page.
+
+    The folder lies in GRADIO_TEMP_DIR, if that is set.
+    """
     most = size_limit("CATFM_TEMP_MB")
     if parent := os.environ.get("GRADIO_TEMP_DIR"):
         Path(parent).mkdir(parents=True, exist_ok=True)

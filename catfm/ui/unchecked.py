@@ -9,7 +9,7 @@ import gradio as gr
 
 
 class Upload(gr.Image):
-    """Gradio's own decoding blackens transparency and fails without a message."""
+    """A picture that is handed over as its path. Gradio's own decoding blackens transparency, and fails silently."""
 
     is_template = True  # Otherwise the browser looks for a custom component.
 
@@ -18,7 +18,7 @@ class Upload(gr.Image):
 
 
 class Slider(gr.Slider):
-    """Gradio's own check fails on an empty box."""
+    """A slider that hands over any value. Gradio's own check fails on an empty box."""
 
     is_template = True
 

@@ -2,77 +2,64 @@
 
 import gc
 import threading
-import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 
 from catfm.collection import Collection
-from catfm.collection.atlas import Atlas, is_fitted
-from catfm.collection.gallery import SPACES
 from catfm.collection.preparing import prepare_views
 from catfm.decoders.options import Options
 from catfm.decoders.unclip import UnclipMissing, unclip_on_disk
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
-from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD
 from catfm.model import Model
 from catfm.model.loading import auto_model, load, named_models
 from catfm.progress import Progress, complete, relay, watch
-from catfm.setup.downloads import _download_encoder
 from catfm.storage.locations import expand
 from catfm.studio import Studio
 from catfm.studio.results import Outcome
 from catfm.ui import gpu_calls, hosting, recent
-from catfm.ui.failures import explain
-from catfm.ui.first_use import Background, fetch_unclip, prove_unclip, unclip_is_proven
-from catfm.ui.jobs import Line
+from catfm.ui._maps import Maps
+from catfm.ui.first_use import UnclipState, fetch_encoder, must_download, unclip_is_proven
+from catfm.ui.jobs import Job, JobQueue, Work
 from unclip_decode.devices import exclusive
-
-T = TypeVar("T")
 
 
 class Workbench:
-    """`revision` counts the changes of model or collection. All visitors share both, so a Space allows none.
+    """The open model and collection, which all visitors share. `revision` counts their changes.
 
-    `awaited` is a model whose encoder has yet to be downloaded. `unclip_paints` says whether the tabs' pictures
-    are unCLIP's, and `unclip_problem` why it could not be had. `forgotten` says what of the last time did not
-    open. All that uses the model takes its turn in `line`.
+    All work that uses the model takes its turn in `queue`. `first_use` is the job that fetches what is missing, and
+    `awaited` a model that will be opened once its encoder has come. `forgotten` says which of the last choices did
+    not open.
     """
 
     def __init__(
         self, model: str | None = None, device: str | None = None, collection: Path | None = None
     ) -> None:
         self.hosted, self.device = hosting.on_space(), pick_device(device)
-        self.revision, self.unclip_paints, self.unclip_problem = 0, False, ""
-        self.first_use: Background | None = None
-        self.forgotten: list[str] = []
-        last = None if self.hosted else self._as_last_time("choices", recent.recall)
-        loaded, pictures = None, Collection(collection) if collection else None
-        if last and last.model and not model:
-            loaded = self._as_last_time("model", lambda: load(last.model, self.device))
-        if last and last.collection and not collection:
-            pictures = self._as_last_time("collection", lambda: Collection(last.collection))
+        self.queue, self.unclip, self.revision = JobQueue(), UnclipState(), 0
+        self.first_use: Job | None = None
+        self._awaited_as = ""  # The name to remember for the next start, once the awaited model has come.
+        loaded, pictures, self.forgotten = None, None, list[str]()
+        if not self.hosted:
+            loaded, pictures, self.forgotten = recent.last_choices(self.device, not model, not collection)
         name = model if model and model != "auto" else auto_model(self.device)
         loaded = loaded or load(name, "cpu" if hosting.ZERO_GPU else self.device)
         if hosting.ZERO_GPU:  # The GPU is lent only inside `run`, and the map needs the flow outside it.
             loaded.encoder = Encoder(loaded.config.encoder, self.device)
-        self.awaited = loaded if loaded.config.encoder == "clip" and self._must_download(loaded) else None
-        self._chosen = ""  # What to remember for the next start, once the awaited model has arrived.
+        self.awaited = loaded if loaded.config.encoder == "clip" and must_download(loaded) else None
         if self.awaited:
             loaded = load("siglip", self.device)
-        self.studio = Studio(loaded, pictures)
+        self.studio = Studio(loaded, Collection(collection) if collection else pictures)
+        self.maps = Maps(self.studio.gallery)
         if not hosting.ZERO_GPU:
             watch(self.collection.embedding(loaded.encoder))
-        self._atlases: dict[str, Atlas] = {}
-        self._arranging = threading.Lock()
-        self.line, self.training = Line(), Line()
         self.fetch_what_is_missing()
 
     def __enter__(self) -> Self:
@@ -81,16 +68,8 @@ class Workbench:
     def __exit__(self, *_: object) -> None:
         if self.first_use:
             self.first_use.cancel()
-            self.first_use.thread.join(timeout=3)
-        self.line.close()
-        self.training.close()
-
-    def _as_last_time(self, what: str, opening: Callable[[], T]) -> T | None:
-        try:
-            return opening()
-        except CatfmError as error:
-            self.forgotten.append(f"Last time's {what} could not be opened. {error}")
-            return None
+            self.first_use.stopped.wait(3)
+        self.queue.close()
 
     @property
     def collection(self) -> Collection:
@@ -103,109 +82,100 @@ class Workbench:
             with suppress(CatfmError):  # The first action tries again, and says what went wrong.
                 _load(studio)
 
-        if not self.awaited and not self._must_download(self.studio.model):
+        if not self.awaited and not must_download(self.studio.model):
             threading.Thread(target=load_quietly, args=[self.studio], daemon=True).start()
 
     def load_everything(self) -> None:
-        """For a Space with a GPU. ZeroGPU takes its weights at launch, and forgets whatever an action loads."""
+        """Load all that a Space with a GPU needs. ZeroGPU takes its weights at launch, and keeps none loaded later."""
         _load(self.studio)
         for encoder in self.studio.finder("combined").descriptor.encoders.values():
             encoder.load()
-        complete(
-            self.studio.finder(BEST_METHOD).preparing()
-        )  # The map finds its groups outside any GPU call.
+        # The map finds its groups outside any GPU call.
+        complete(self.studio.finder(BEST_METHOD).preparing())
         with suppress(UnclipMissing):
-            complete(self.fetching_unclip())
-            self.unclip_paints = bool(self.studio.unclip)
+            complete(self.unclip.fetch(self.studio))
+            self.unclip.paints = bool(self.studio.unclip)
 
     def open_model(self, name: str) -> Generator[Progress, None, None]:
-        """Until it ends, the page keeps the model that it has. Downloads go on in the background."""
-        self.check_local()
+        """Switch to a model. If its encoder must be downloaded first, that goes on in the background."""
+        hosting.check_local()
         yield Progress(0, f"Loading {name}")
         in_use = name == self.studio.model.name
         model = self.studio.model if in_use else load(name, self.device)
         if self.first_use:
             self.first_use.cancel()
-        self.awaited = model if self._must_download(model) else None
+        is_path = name not in named_models() and expand(name).exists()
+        self._awaited_as = str(expand(name).resolve()) if is_path else name
+        self.awaited = model if must_download(model) and not in_use else None
         if not self.awaited and not in_use:
             yield from self._switching(model)
-        is_path = name not in named_models() and expand(name).exists()
-        self._chosen = str(expand(name).resolve()) if is_path else name
         if not self.awaited and (name in named_models() or not in_use):
-            recent.remember(model=self._chosen)
+            recent.remember(model=self._awaited_as)
         self.fetch_what_is_missing()
 
     def open_collection(self, collection: Collection) -> Generator[Progress, None, None]:
-        self.check_local()
+        hosting.check_local()
         yield from prepare_views(self.studio.model, collection, maps=False)
         self._adopt(self.studio.with_model(self.studio.model, collection))
         recent.remember(collection=str(collection.folder))
-
-    def check_local(self) -> None:
-        if self.hosted:
-            raise CatfmError(
-                "This is shared by all of the Space's visitors. Run CAtFM on your own computer to change it."
-            )
 
     def fetch_what_is_missing(self) -> None:
         """Start on what the model still lacks. A CPU fetches unCLIP only when it is asked to paint."""
         if self.hosted or (self.first_use and self.first_use.running):
             return
-        wants_unclip = bool(self.studio.unclip) and self.device.type != "cpu"
-        self.unclip_paints, self.unclip_problem = wants_unclip and unclip_is_proven(self.studio), ""
-        lacking = (
-            self.awaited
-            or self._must_download(self.studio.model)
-            or (wants_unclip and not self.unclip_paints)
-        )
-        self.first_use = Background(self._fetching()) if lacking else None
-
-    def fetching_unclip(self) -> Generator[Progress, None, None]:
-        if hosting.ZERO_GPU and self.unclip_problem:
-            raise CatfmError("This Space could not load unCLIP. Choose the preview under Advanced settings.")
-        try:
-            yield from fetch_unclip(self.studio)
-        except UnclipMissing as error:
-            self.unclip_paints, self.unclip_problem = False, explain(error)
-            raise
-        self.unclip_problem = ""
-
-    def _must_download(self, model: Model) -> bool:
-        encoder = model.encoder
-        return not self.hosted and encoder.identity in ENCODERS and not encoder.on_disk
-
-    def _fetching(self) -> Generator[Progress, None, None]:
-        if model := self.awaited:
-            yield from _download_encoder(model.encoder.name)
-            yield from self._switching(model)
-            self.awaited = None
-            if self._chosen:
-                recent.remember(model=self._chosen)
-            self.warm_up()
-        elif self._must_download(self.studio.model):
-            yield from _download_encoder(self.studio.model.encoder.name)
-            self.warm_up()
-        if self.studio.unclip and self.device.type != "cpu":
-            if not unclip_is_proven(self.studio):
-                yield from self.fetching_unclip()
-                yield from self.line.when_idle(prove_unclip(self.studio))
-            yield Progress(1, "Switching to unCLIP")
-            self.unclip_paints = True
+        self.unclip = UnclipState(paints=self._wants_unclip and unclip_is_proven(self.studio))
+        lacks_encoder = self.awaited or must_download(self.studio.model)
+        lacks_unclip = self._wants_unclip and not self.unclip.paints
+        self.first_use = Job(self._fetching()).start() if lacks_encoder or lacks_unclip else None
 
     def awaiting_encoder(self) -> Generator[Progress, None, None]:
-        """Show the download of the encoder in use, if it is not here yet, and start one if none is under way."""
-        model = self.studio.model
-        while (
-            self._must_download(model)
-            and not self.awaited
-            and (download := self.first_use)
-            and download.running
-        ):
-            yield download.step
-            time.sleep(0.1)
-        if self._must_download(model):
-            yield from _download_encoder(model.encoder.name)
+        """Wait for the encoder in use, if it is not here yet, and show its download."""
+        if must_download(self.studio.model):
+            yield from fetch_encoder(self.studio.model, None if self.awaited else self.first_use)
             self.fetch_what_is_missing()
+
+    def allowed(self, options: Options, patient: bool = False, many: bool = False) -> Options:
+        """Return the options that will really be used, for one picture or for `many`.
+
+        The automatic decoder is unCLIP only once that paints or, for a `patient` caller, once it is downloaded.
+        """
+        usable = self.unclip.paints or (patient and unclip_on_disk() and not self.unclip.problem)
+        if self.studio.unclip and options.decoder == "auto" and not usable:
+            painted = not many and self.studio.painter.features.available()
+            options = replace(options, decoder="painter" if painted else "preview")
+        return hosting.restricted(self.studio.for_many(options) if many else options)
+
+    def uses_unclip(self, options: Options) -> bool:
+        return self.studio.decoder(options) is self.studio.unclip
+
+    def run(self, job: gpu_calls.StudioJob, *arguments: Any, pictures: int = 1) -> Work:
+        """Run `job(studio, *arguments)`, a module-level generator. All work for the GPU goes through here.
+
+        The job decodes that many `pictures` with the `Options` among its arguments, or else only embeds them.
+        """
+        options = next((given for given in arguments if isinstance(given, Options)), None)
+        with_unclip = bool(options and self.uses_unclip(options))
+        seconds = hosting.seconds_for(pictures, options, with_unclip)
+        yield from relay(self.awaiting_encoder(), _as_outcome)
+        if with_unclip:
+            yield from relay(self.unclip.fetch(self.studio), _as_outcome)
+        yield from gpu_calls.call(self.studio, job, arguments, seconds)
+
+    @property
+    def _wants_unclip(self) -> bool:
+        return bool(self.studio.unclip) and self.device.type != "cpu"
+
+    def _fetching(self) -> Generator[Progress, None, None]:
+        awaited = self.awaited
+        yield from fetch_encoder(awaited or self.studio.model)
+        if awaited:
+            yield from self._switching(awaited)
+            self.awaited = None
+            if self._awaited_as:
+                recent.remember(model=self._awaited_as)
+        self.warm_up()
+        if self._wants_unclip:
+            yield from self.unclip.switch_on(self.studio, self.queue)
 
     def _switching(self, model: Model) -> Generator[Progress, None, None]:
         same = model.config.encoder == self.studio.model.config.encoder
@@ -215,56 +185,17 @@ class Workbench:
         self._adopt(studio.with_model(studio.model, self.collection))
 
     def _adopt(self, studio: Studio) -> None:
-        self.studio, self._atlases, self.forgotten = studio, {}, []
+        """Put another studio in use, and free the memory of the one before."""
+        self.studio, self.maps, self.forgotten = studio, Maps(studio.gallery), []
         self.revision += 1
         gc.collect()
         if self.device.type != "cpu":
             with exclusive(self.device):
                 torch.get_device_module(self.device).empty_cache()
 
-    def atlas(self, space: str) -> Atlas:
-        atlases, gallery = self._atlases, self.studio.gallery
-        if space not in atlases:
-            with nullcontext() if is_fitted(gallery, space) else self._arranging:
-                atlases[space] = Atlas(gallery, space)
-        return atlases[space]
 
-    def arrange_maps(self) -> None:
-        """In the background, for as long as the model and the collection stay. The Map tab reports any failure."""
-
-        def arranging(revision: int) -> Generator[Progress, None, None]:
-            for space in SPACES:
-                yield Progress(0, f"Arranging the {space} map")
-                if revision == self.revision:
-                    self.atlas(space)
-
-        Background(arranging(self.revision))
-
-    def allowed(self, options: Options, patient: bool = False, many: bool = False) -> Options:
-        """The options that will really be used, for one picture or for `many`.
-
-        The automatic decoder is not unCLIP until that paints or, for a `patient` caller, while it is not at
-        hand. unCLIP has no safety checker, so a Space's visitors cannot choose its prompt.
-        """
-        usable = self.unclip_paints or (patient and unclip_on_disk() and not self.unclip_problem)
-        if self.studio.unclip and options.decoder == "auto" and not usable:
-            painted = not many and self.studio.painter.features.available()
-            options = replace(options, decoder="painter" if painted else "preview")
-        options = self.studio.for_many(options) if many else options
-        return replace(options, prompt=Options.prompt) if self.hosted else options
-
-    def run(self, job: Callable[..., Iterator[Any]], *arguments: Any, pictures: int = 1) -> Iterator[Any]:
-        """Run `job(studio, *arguments)`, a module-level generator. All work for the GPU goes through here.
-
-        It decodes that many `pictures`, with the `Options` among its arguments.
-        """
-        options = next((given for given in arguments if isinstance(given, Options)), None)
-        seconds = hosting.seconds_for(pictures, options, bool(options and self.uses_unclip(options)))
-        yield from relay(self.awaiting_encoder(), lambda step: Outcome(step.message, step.fraction))
-        yield from gpu_calls.call(self.studio, job, arguments, seconds)
-
-    def uses_unclip(self, options: Options) -> bool:
-        return self.studio.decoder(options) is self.studio.unclip
+def _as_outcome(step: Progress) -> Outcome:
+    return Outcome(step.message, step.fraction)
 
 
 def _load(studio: Studio) -> None:

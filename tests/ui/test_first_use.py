@@ -70,18 +70,18 @@ def test_the_page_works_on_siglip_until_clip_has_come_and_can_cancel(new_home, m
         while not arrived.wait(0.01):
             yield Progress(0.5, "Downloading")
 
-    monkeypatch.setattr(workbench, "_download_encoder", download)
+    monkeypatch.setattr(first_use, "_download_encoder", download)
     monkeypatch.setattr(Encoder, "on_disk", property(lambda self: arrived.is_set()))
     monkeypatch.setattr(Encoder, "load", lambda self: None)
     with Workbench("clip", "cpu") as bench:
         stand_in = weakref.ref(bench.studio.model.encoder)
-        wait_until(lambda: bench.first_use.step.fraction)
+        wait_until(lambda: bench.first_use.step)
         bench.first_use.cancel()
-        bench.first_use.thread.join()
+        bench.first_use.stopped.wait()
         assert (bench.studio.model.name, bench.awaited.name) == ("siglip", "clip")
         arrived.set()
         bench.fetch_what_is_missing()
-        bench.first_use.thread.join()
+        bench.first_use.stopped.wait()
         gc.collect()
         assert (bench.studio.model.name, bench.revision, stand_in()) == ("clip", 1, None)
         assert bench.allowed(catfm.Options(), many=True).decoder == "preview"
@@ -106,7 +106,7 @@ def round_trip_gives(monkeypatch, fidelity):
 def settled():
     with Workbench() as bench:
         if bench.first_use:
-            bench.first_use.thread.join()
+            bench.first_use.stopped.wait()
         return bench, bench.allowed(catfm.Options()).decoder
 
 
@@ -125,7 +125,7 @@ def test_where_unclip_cannot_be_had_the_page_goes_on_with_the_painter(gpu, monke
     monkeypatch.setenv("CATFM_UNCLIP", str(tmp_path))
     bench, decoder = settled()
     assert (decoder, bench.allowed(catfm.Options(), patient=True).decoder) == ("painter", "painter")
-    assert bench.unclip_problem.endswith("The page goes on with the painter.")
+    assert bench.unclip.problem.endswith("The page goes on with the painter.")
 
 
 def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, monkeypatch):
@@ -136,7 +136,7 @@ def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, mo
     with Workbench("clip", "cpu") as bench:
         download = bench.first_use
         complete(bench.open_model("siglip"))
-        download.thread.join()
+        download.stopped.wait()
         assert (bench.awaited, bench.first_use, bench.studio.model.name) == (None, None, "siglip")
 
 
@@ -150,7 +150,7 @@ def slow_download(new_home, monkeypatch):
             time.sleep(0.01)
             yield Progress(0.5, f"Downloading {name}")
 
-    monkeypatch.setattr(workbench, "_download_encoder", download)
+    monkeypatch.setattr(first_use, "_download_encoder", download)
     monkeypatch.setattr(Encoder, "on_disk", property(lambda self: self.name not in missing))
     monkeypatch.setattr(Workbench, "warm_up", lambda self: None)
     return missing
@@ -159,7 +159,7 @@ def slow_download(new_home, monkeypatch):
 def test_siglip_s_first_download_shows_in_the_header_and_in_an_action_that_waits_for_it(slow_download):
     slow_download.add("siglip")
     with Workbench("siglip", "cpu") as bench:
-        wait_until(lambda: bench.first_use.step.message == "Downloading siglip")
+        wait_until(lambda: bench.first_use.step)
         action = bench.run(lambda studio: iter(["merged"]))
         assert (next(action).message, bench.awaited) == ("Downloading siglip", None)
         slow_download.clear()
@@ -171,9 +171,9 @@ def test_a_model_is_remembered_only_once_its_download_has_ended(slow_download):
     with Workbench("siglip", "cpu") as bench:
         complete(bench.open_model("clip"))
         bench.first_use.cancel()
-        bench.first_use.thread.join()
+        bench.first_use.stopped.wait()
         assert recent.recall().model == ""
         slow_download.clear()
         bench.fetch_what_is_missing()
-        bench.first_use.thread.join()
+        bench.first_use.stopped.wait()
         assert recent.recall().model == "clip"

@@ -11,19 +11,19 @@ from catfm.studio import Studio
 from catfm.studio.results import Outcome, Panel
 from catfm.ui import gpu_calls
 from catfm.ui.failures import in_page_words
-from catfm.ui.jobs import Job, Line, Result
+from catfm.ui.jobs import Job, JobQueue, View
 
 
 def test_jobs_take_turns_and_a_cancelled_one_is_closed_or_never_started():
-    began, go, events, line = threading.Event(), threading.Event(), [], Line()
+    began, go, events, line = threading.Event(), threading.Event(), [], JobQueue()
 
     def work(name):
         try:
-            yield Result(f"{name}'s draft")
+            yield View(f"{name}'s draft")
             began.set()
             go.wait()
             yield Progress(1, f"{name}'s note", lasting=True)
-            yield Result(name)
+            yield View(name)
         finally:
             events.append(name)
 
@@ -35,7 +35,7 @@ def test_jobs_take_turns_and_a_cancelled_one_is_closed_or_never_started():
     go.set()
     c.ended.wait()
     line.close()
-    assert [job.result and job.result.html for job in (a, b, c)] == ["a's draft", None, "c"]
+    assert [job.view and job.view.html for job in (a, b, c)] == ["a's draft", None, "c"]
     assert (events, a.notes, c.notes, c.cancelled) == (["a", "c"], (), ("c's note",), False)
 
 
@@ -102,7 +102,7 @@ def test_pictures_cross_from_the_gpu_s_process_once(monkeypatch):
 
 
 def test_work_for_idle_times_takes_no_step_while_a_job_runs():
-    line, events, go = Line(), [], threading.Event()
+    line, events, go = JobQueue(), [], threading.Event()
 
     def check():
         for number in range(3):

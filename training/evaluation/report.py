@@ -1,38 +1,36 @@
-"""An evaluation's results, as JSON and as one self-contained HTML page."""
+"""Writes an evaluation's results as JSON and as one self-contained HTML page."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import plotly.graph_objects as go
-from plotly.colors import qualitative
 from plotly.offline import get_plotlyjs
 
 from catfm.storage import write_json
 from catfm.storage.atomic import replacing
+from catfm.studio import _map_figure
+from catfm.studio._html import template
 from training.evaluation.protocols import Result
 
 LOWER_IS_BETTER = ("snapping rate", "Fréchet distance", "similarity to content text")
 FRACTIONS = ("silhouette", "similarity", "cosine", "AUOSCR", "correlation")
-STYLE_SHEET = """
-body { font: 15px/1.5 system-ui, sans-serif; margin: 2rem auto; max-width: 75rem; padding: 0 1rem; color: #222 }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .8rem; border-bottom: 1px solid #ddd; text-align: right }
-th:first-child { text-align: left } tbody th { font-weight: normal }
-.plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(32rem, 100%), 1fr)) }
-"""
+_MOST_COLOURS = 200
 
 
 @dataclass(frozen=True)
 class Points:
+    """The places of a map's dots, and the label of each."""
+
     places: list[list[float]]
     labels: list[str]
 
 
 @dataclass
 class Report:
+    """Each method's results and maps on one source of so many `rows`."""
+
     source: str
     rows: int
     protocol: dict[str, Any]
@@ -44,7 +42,7 @@ class Report:
         return list(dict.fromkeys(name for result in self.results.values() for name in result.figures))
 
     def save(self, output: Path) -> tuple[Path, Path]:
-        """The paths of the JSON and of the page."""
+        """Write the JSON and the page, and return their paths."""
         return save_reports([self], output)
 
     def fields(self) -> dict[str, Any]:
@@ -52,10 +50,9 @@ class Report:
         return {"source": self.source, "rows": self.rows, "protocol": self.protocol, "results": results}
 
     def text(self) -> str:
-        """A Markdown table."""
+        """Return the figures as a Markdown table."""
         rows = (
-            [figure, *(shown(figure, result.figures.get(figure)) for result in self.results.values())]
-            for figure in self.figures
+            [figure, *(shown(figure, value) for value in self._values(figure))] for figure in self.figures
         )
         return markdown(["", *self.results], rows)
 
@@ -63,29 +60,22 @@ class Report:
         return _page([self])
 
     def section(self) -> str:
-        title = f"Evaluation on {escape(self.source)}"
-        protocol = ", ".join(
-            f"{name}: {value}" for name, value in self.protocol.items() if value not in ("", ())
+        """Return this report's part of the page."""
+        return template(__package__, "section.html").render(
+            report=self,
+            protocol=", ".join(
+                f"{name}: {value}" for name, value in self.protocol.items() if value not in ("", ())
+            ),
+            plots={
+                "Curves": _as_html(self._curves()),
+                "UMAP maps, coloured by label": _as_html(self._maps()),
+            },
+            lower_is_better=LOWER_IS_BETTER,
+            shown=shown,
         )
-        parts = [
-            f"<h1>{title}</h1><p>{self.rows:,} pictures. {escape(protocol)}.</p>",
-            "<p>The best of each row is bold; ↓ marks a figure where lower is better.</p>",
-            self._table(),
-            _plots("Curves", self._curves()),
-            _plots("UMAP maps, coloured by label", self._maps()),
-        ]
-        return "\n".join(parts)
 
-    def _table(self) -> str:
-        rows = []
-        for figure in self.figures:
-            values = [result.figures.get(figure) for result in self.results.values()]
-            lower = figure.endswith(LOWER_IS_BETTER)
-            best = (min if lower else max)(value for value in values if value is not None)
-            cells = (f"<b>{shown(figure, v)}</b>" if v == best else shown(figure, v) for v in values)
-            rows.append(f"<tr><th>{figure}{' ↓' * lower}{''.join(f'<td>{cell}' for cell in cells)}")
-        head = "".join(f"<th>{escape(name)}" for name in self.results)
-        return f"<table><thead><tr><th>{head}<tbody>{''.join(rows)}</table>"
+    def _values(self, figure: str) -> list[float | None]:
+        return [result.figures.get(figure) for result in self.results.values()]
 
     def _curves(self) -> Iterator[go.Figure]:
         for title in dict.fromkeys(title for result in self.results.values() for title in result.curves):
@@ -93,34 +83,27 @@ class Report:
             for name, result in self.results.items():
                 if title in result.curves:
                     (across, xs), (up, ys) = result.curves[title].items()
-                    figure.add_scatter(x=xs, y=ys, name=escape(name, quote=False), mode="lines")
+                    figure.add_scatter(x=xs, y=ys, name=_map_figure.as_text(name), mode="lines")
                     figure.update_layout(xaxis_title=across, yaxis_title=up)
             yield figure
 
     def _maps(self) -> Iterator[go.Figure]:
         for factor in ("style", "content"):
             for name, points in ((name, maps[factor]) for name, maps in self.maps.items() if factor in maps):
-                numbers = {label: number for number, label in enumerate(sorted(set(points.labels)))}
-                colours = [qualitative.Dark24[numbers[label] % 24] for label in points.labels]
-                xs, ys = zip(*points.places, strict=True)
-                labels = [escape(label, quote=False) for label in points.labels]
-                dots = go.Scatter(
-                    x=xs,
-                    y=ys,
-                    mode="markers",
-                    marker={"color": colours, "size": 5},
-                    text=labels,
-                    hoverinfo="text",
+                groups = _map_figure.rows_by_label(points.labels, _MOST_COLOURS)
+                dots = _map_figure.dots(
+                    points.places, groups, text=list(map(_map_figure.as_text, points.labels))
                 )
-                hidden = {"visible": False}
-                yield go.Figure(
-                    dots,
-                    {"title": f"{escape(name, quote=False)}: {factor}", "xaxis": hidden, "yaxis": hidden},
-                )
+                layout = {"title": f"{_map_figure.as_text(name)}: {factor}", "showlegend": False}
+                # A browser allows a page only a few WebGL plots, and a report may have many maps.
+                yield go.Figure([trace | {"type": "scatter"} for trace in dots], _map_figure.LAYOUT | layout)
 
 
 def save_reports(reports: Sequence[Report], output: Path) -> tuple[Path, Path]:
-    """The JSON has the last report's fields and, if there are several, all of them under "reports"."""
+    """Write one JSON file and one page for all reports, and return their paths.
+
+    The JSON has the last report's fields and, if there are several, all of them under "reports".
+    """
     data, page = report_paths(output)
     every = [report.fields() for report in reports]
     write_json(data, "report", every[-1] | ({"reports": every} if every[1:] else {}))
@@ -130,37 +113,36 @@ def save_reports(reports: Sequence[Report], output: Path) -> tuple[Path, Path]:
 
 
 def _page(reports: Sequence[Report]) -> str:
-    """`catfm.storage.outputs` knows a page as ours by how it starts."""
-    sources = escape(", ".join(report.source for report in reports))
-    head = [
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation on {sources}</title>',
-        f"<style>{STYLE_SHEET}</style><script>{get_plotlyjs()}</script>",
-    ]
-    return "\n".join([*head, *(report.section() for report in reports)])
+    return template(__package__, "report.html").render(
+        sources=", ".join(report.source for report in reports),
+        plotly=get_plotlyjs(),
+        sections=[report.section() for report in reports],
+    )
 
 
 def report_paths(output: Path) -> tuple[Path, Path]:
-    """For `report`, `report.json` or `report.html`. In a folder that exists, they are named `report`."""
+    """Return the JSON's and the page's paths for an output that names either, their stem, or a folder."""
     base = output / "report" if output.is_dir() else output
     stem = base.stem if base.suffix.lower() in (".json", ".html") else base.name
     return base.with_name(f"{stem}.json"), base.with_name(f"{stem}.html")
 
 
 def shown(figure: str, value: float | None) -> str:
+    """Format a figure: a fraction with three decimals, and a percentage with one."""
     return "–" if value is None else f"{value:.{3 if any(word in figure for word in FRACTIONS) else 1}f}"
 
 
 def markdown(header: list[str], rows: Iterable[list[str]]) -> str:
+    """Return an aligned Markdown table."""
     cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in (header, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
-def _plots(heading: str, figures: Iterable[go.Figure]) -> str:
+def _as_html(figures: Iterable[go.Figure]) -> list[str]:
     look: Mapping[str, Any] = {"template": "plotly_white", "height": 420, "margin": {"t": 50, "b": 40}}
-    plots = [
+    return [
         figure.update_layout(**look).to_html(full_html=False, include_plotlyjs=False, default_height=420)
         for figure in figures
     ]
-    return f'<h2>{heading}</h2><div class="plots">{"".join(plots)}</div>' if plots else ""

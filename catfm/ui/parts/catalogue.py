@@ -14,9 +14,10 @@ SHOWN = 200
 
 
 def offered(collection: Collection, leads_with: str, wanted: str) -> dict[str, Any]:
-    """Where it leads with styles, the saved ones come first."""
+    """Return the tiles that match a picker's filter, and a hint. A picker of styles shows the saved ones first."""
     rows, saved = varied_order(collection, leads_with, wanted), []
-    for path in offered_styles().values() if leads_with == "style" else ():
+    styles = offered_styles() if leads_with == "style" else {}
+    for path in styles.values():
         style = Picture.of_style(path)
         if all(word in style.name.casefold() for word in wanted.casefold().split()):
             with suppress(CatfmError):  # `catfm style list` tells of a damaged one.
@@ -33,7 +34,7 @@ def offered(collection: Collection, leads_with: str, wanted: str) -> dict[str, A
 
 
 def varied_order(collection: Collection, label: str, wanted: str = "") -> list[int]:
-    """The rows that hold every word of `wanted`: one of each `label` first, then a second of each, and so on."""
+    """Return the rows that hold every word of `wanted`: one of each `label` first, then a second, and so on."""
     words = wanted.casefold().split()
     groups: dict[str, list[int]] = {}
     for row, item in enumerate(collection.items):

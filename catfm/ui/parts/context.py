@@ -8,7 +8,7 @@ import gradio as gr
 
 from catfm.search.groups import Group
 from catfm.studio.records import Record
-from catfm.ui.jobs import Job, Result
+from catfm.ui.jobs import Job, View
 from catfm.ui.parts.pins import Focus, Pin
 from catfm.ui.picture import Choice
 from catfm.ui.workbench import Workbench
@@ -36,15 +36,15 @@ class Run:
 
     job: Job
     began: float
-    earlier: Result | None = None
+    earlier: View | None = None
     revision: int | None = None
     repaints: bool = False
     form: Values = field(default_factory=dict)
-    left: Result | None = None
+    left: View | None = None
 
     @property
-    def result(self) -> Result | None:
-        return self.left or self.job.result or self.earlier
+    def view(self) -> View | None:
+        return self.left or self.job.view or self.earlier
 
 
 @dataclass
@@ -68,6 +68,8 @@ class Restorer:
 
 @dataclass
 class Page:
+    """What the tabs of one page share while it is built, and find one another by."""
+
     bench: Workbench
     visit: gr.State = field(default_factory=lambda: gr.State(Visit()))
     # For each tab, the bars that lead to it, and its id in each.
@@ -86,5 +88,5 @@ class Page:
         return list(dict.fromkeys(bar for way in self.ways.values() for bar in way))
 
     def opening(self, tab: str) -> Values:
-        """Updates for `bars`."""
+        """Return the updates for `bars` that open a tab."""
         return {bar: gr.Tabs(selected=name) for bar, name in self.ways[tab].items()}

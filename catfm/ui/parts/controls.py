@@ -78,18 +78,19 @@ class Controls:
 
     def _decoders(self) -> list[tuple[str, str]]:
         usual = [("Automatic", "auto"), ("Painter", "painter"), ("Preview (fast)", "preview")]
-        return usual + [("unCLIP", "unclip")] * bool(self.page.bench.studio.unclip)
+        return [*usual, ("unCLIP", "unclip")] if self.page.bench.studio.unclip else usual
 
     def read(self, values: Values, many: bool = False) -> Options:
+        """Return the options that the widgets hold, as the workbench will use them."""
         chosen = {name: values[widget] for name, widget in self.widgets.items()}
         size = str(chosen["size"] or 0).removesuffix("px").strip()
         chosen["size"] = (int(size) or None) if size.isdecimal() else size
         return self.page.bench.allowed(Options(**chosen), many=many)
 
     def restoring(self, options: Options, *folds: gr.Accordion) -> Values:
-        """Updates for `inputs`. It opens if there is something to see, and so do `folds`."""
+        """Return updates for `inputs`. They also open `folds`, and this section unless all is at its default."""
         chosen = asdict(options) | {"size": options.size or 0}
         if options.decoder not in dict(self._decoders()).values():
             chosen["decoder"] = "auto"
         updates: Values = {widget: chosen[name] for name, widget in self.widgets.items()}
-        return updates | {OPENED: [*folds, *[self.fold] * (options != Options())]}
+        return updates | {OPENED: folds if options == Options() else (*folds, self.fold)}

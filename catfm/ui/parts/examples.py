@@ -21,7 +21,7 @@ REPORT = """element.addEventListener('click', ({target}) => {
 
 @dataclass(frozen=True)
 class Example:
-    """`captions` has a list for each picker. `settings` go by the names that `Examples.bind` is given."""
+    """One example. `captions` has a list for each picker, and `settings` go by the names in `Examples.bind`."""
 
     title: str
     captions: Sequence[Sequence[str]]
@@ -35,20 +35,14 @@ class Example:
 class Examples:
     def __init__(self, name: str, examples: Sequence[Example]) -> None:
         self.examples = examples
-        buttons = (
-            f'<button class="example" data-example="{number}">'
-            + "".join(markup.image(picture.url, "") for picture in sum(example.pictures(), [])[:3])
-            + f"<span>{markup.escape(example.title)}</span></button>"
-            for number, example in enumerate(examples)
-        )
-        row = markup.box("examples", "<b>Try</b>", *buttons)
+        row = str(markup.examples(examples))
         self.view = gr.HTML(row, js_on_load=REPORT, apply_default_css=False, elem_id=f"{name}-examples")
 
     def clicked(self, data: Mapping[str, Any]) -> Example:
         return self.examples[whole_number("The example", data.get("example"), 0, len(self.examples) - 1)]
 
     def bind(self, pickers: Sequence[Picker], **widgets: Any) -> Any:
-        """A click fills or empties every picker, and sets each of `widgets` to the example's value or its first.
+        """Make a click fill or empty every picker, and set each of `widgets` to the example's value or its default.
 
         Returns the trigger that should start the action.
         """

@@ -1,4 +1,4 @@
-"""Findings on the page, with the files to send on."""
+"""Shows findings on the page, with the files to send on."""
 
 from pathlib import Path
 
@@ -10,14 +10,14 @@ MOST_CARDS = 300
 
 
 def downloads(findings: Findings, stem: str) -> str:
+    """Save the findings' table and sheet, and return their buttons."""
     folder = new_folder()
-    return markup.download("Table (.csv)", findings.save_csv(folder / f"{stem}.csv")) + markup.download(
-        "Sheet to send (.html)", findings.save_html(folder / f"{stem}.html")
-    )
+    table, sheet = findings.save_csv(folder / f"{stem}.csv"), findings.save_html(folder / f"{stem}.html")
+    return markup.download("Table (.csv)", table) + markup.download("Sheet to send (.html)", sheet)
 
 
 def sections(findings: Findings) -> str:
-    """Of a collection's thumbnails."""
+    """Draw findings whose pictures are a collection's thumbnails."""
 
     def tile(card: Card) -> str:
         assert isinstance(card.picture, Path)
@@ -30,4 +30,4 @@ def sections(findings: Findings) -> str:
         + markup.tiles(map(tile, each.cards), kind="wide")
         for each in shown
     )
-    return markup.hint(findings.note) + "".join(drawn) + markup.hint(rest)
+    return markup.hint(findings.note) + markup.join(drawn) + markup.hint(rest)

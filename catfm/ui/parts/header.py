@@ -6,17 +6,13 @@ from typing import Any
 import gradio as gr
 
 from catfm.devices import fallback_notice
+from catfm.progress import Progress
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values, Visit
 from catfm.ui.parts.restore import Restore
 from catfm.ui.parts.widgets import html, scripted, sent
 from catfm.ui.workbench import Workbench
 
-TITLE = "<h1>CAtFM</h1><p>Take pictures apart into content and style, and put them back together.</p>"
-TEMPLATE = (
-    '<p class="in-use" id="in-use"></p><div class="stage-bar" id="background">'
-    '<div class="stage-status" role="status"></div><button class="small-button" hidden></button></div>'
-)
 CANCEL, RETRY = "Cancel", "Try again"
 
 
@@ -24,12 +20,12 @@ class Header:
     def __init__(self, page: Page) -> None:
         self.page, self.bench = page, page.bench
         with gr.Row(elem_classes="top"):
-            html(markup.box("title", TITLE), scale=1)
+            html(markup.title(), scale=1)
             self.restore = Restore(page)
-        self.view = scripted("header", TEMPLATE, self._value(), elem_id="header")
+        self.view = scripted("header", markup.header(), self._value(), elem_id="header")
 
     def bind(self) -> None:
-        """Once all tabs exist. A Space's workbench never changes."""
+        """Connect the listeners, once all tabs exist. A Space's workbench never changes, so it needs no renewals."""
         self.restore.bind()
         if not self.bench.hosted:
             self.view.tick(self._look, self.page.visit, [self.view, *self.page.renewals], **AT_ONCE)
@@ -47,11 +43,15 @@ class Header:
 
     def _value(self) -> dict[str, Any]:
         work = self.bench.first_use
-        running, stopped = bool(work and work.running), bool(work and (work.problem or work.cancelled))
+        running, button = bool(work and work.running), ""
+        if running:
+            button = CANCEL
+        elif work and (work.problem or work.cancelled):
+            button = RETRY
         return {
             "facts": in_use(self.bench),
             "status": markup.notice(*self.bench.forgotten) + self._status(),
-            "button": CANCEL if running else RETRY * stopped,
+            "button": button,
             "running": running,
             "revision": self.bench.revision,
         }
@@ -64,9 +64,10 @@ class Header:
         else:
             meanwhile = f"The page needs {model.encoder.spec.title} to read pictures and words."
         if work and work.running:
-            return markup.progress(f"{work.step.message}. {meanwhile}", work.step.fraction)
-        if bench.unclip_problem and (work or bench.hosted):
-            return markup.notice(bench.unclip_problem)
+            step = work.step or Progress(0, "Starting")
+            return markup.progress(f"{step.message}. {meanwhile}", step.fraction)
+        if bench.unclip.problem and (work or bench.hosted):
+            return markup.notice(bench.unclip.problem)
         if work and work.problem:
             return markup.problem(f"{work.problem.rstrip('.')}. {meanwhile}")
         if work and work.cancelled:
@@ -75,13 +76,14 @@ class Header:
 
 
 def in_use(bench: Workbench) -> str:
+    """Draw the line that names the model, the decoder, the device and the collection."""
     model = bench.studio.model
     missing = bench.studio.painter.features.problem
     own = "preview (the painter's weights could not be loaded)" if missing else "painter"
     facts = {
         "Model": f"{model.name} ({model.encoder.spec.title})",
-        "Decoder": "unCLIP" if bench.unclip_paints else own,
+        "Decoder": "unCLIP" if bench.unclip.paints else own,
         "Device": str(model.encoder.device),
         "Collection": f"{bench.collection.name} ({len(bench.collection):,} pictures)",
     }
-    return "".join(f"<span><b>{name}</b> {markup.escape(fact)}</span> " for name, fact in facts.items())
+    return markup.in_use(facts)

@@ -29,7 +29,7 @@ class MapPanel:
         self.studio, self.atlas, self.collection = studio, atlas, atlas.gallery.collection
 
     def about(self, focus: Focus | None) -> tuple[str, list[int]]:
-        """The panel, and the rows to ring. A focus that the collection or the encoder has lost gives the welcome."""
+        """Return the panel's HTML, and the rows to ring. A focus that is no longer at hand gives the welcome."""
         focus, rows, painters = focus or Focus(), self.collection.rows, self.atlas.painters
         if focus.lasso is not None:
             chosen = sorted({rows[key] for key in focus.lasso if key in rows})
@@ -58,24 +58,26 @@ class MapPanel:
         space = self.atlas.space
         return self.atlas.gallery.nearest(in_space(self.studio.model, vector[None], space)[0], space, count)
 
-    def _go(self, near: Neighbour) -> str:
+    def _go(self, near: Neighbour) -> markup.Attributes:
         return markup.sends("click", kind="picture", id=self.collection.items[near.row].key)
 
     def _around(self, vector: Tensor, skip: int | None = None) -> str:
-        """A far-off picture still lands somewhere on a map, so its neighbours' closeness is always shown."""
+        """Draw a vector's neighbours with their closeness, since even a far-off picture lands somewhere on a map."""
         near = [hit for hit in self._nearest(vector, NEIGHBOURS + 1) if hit.row != skip][:NEIGHBOURS]
         painters = [name for name, _ in self.atlas.nearest_painters(vector)]
         about = neighbours(
             near, scale_of(self.studio, self.atlas.space), f"Nearest in {self.atlas.space}", self._go
         )
-        return about + markup.chips("Nearest painters", painters) * bool(painters)
+        return about + markup.chips("Nearest painters", painters) if painters else about
 
     def _selection(self, rows: Sequence[int]) -> str:
         if not rows:
             return markup.hint("The lasso holds none of the collection's pictures.")
         hits = (self.atlas.gallery.neighbour(row, 0) for row in rows[:MOST_SHOWN])
         shown = (markup.tile(file_url(hit.thumbnail), hit.caption, does=self._go(hit)) for hit in hits)
-        heading = f"{len(rows):,} selected" + f", of which the first {MOST_SHOWN}" * (len(rows) > MOST_SHOWN)
+        heading = f"{len(rows):,} selected"
+        if len(rows) > MOST_SHOWN:
+            heading += f", of which the first {MOST_SHOWN}"
         return self._export(rows) + markup.tiles(shown, heading, "small")
 
     def _export(self, rows: Sequence[int]) -> str:

@@ -13,6 +13,7 @@ NOTHING_CLOSE = "Nothing in the collection is close. These are only the nearest.
 
 
 def scale_of(studio: Studio, space: str) -> Scale:
+    """Return how alike unrelated pictures are in that space."""
     return studio.scorer("raw").scale("style") if space == "raw" else studio.scorer().scale(space)
 
 
@@ -20,19 +21,20 @@ def neighbours(
     found: Sequence[Neighbour],
     scale: Scale | None,
     heading: str = "Nearest pictures",
-    does: Callable[[Neighbour], str] = lambda near: "",
+    does: Callable[[Neighbour], markup.Attributes] = lambda near: {},
     kind: str = "",
 ) -> str:
-    """Words have no `scale`, since they never come as close to a picture as another picture does."""
+    """Draw the nearest pictures, each with its closeness on `scale`.
+
+    Words have no scale, since they never come as close to a picture as another picture does.
+    """
 
     def tile(near: Neighbour) -> str:
         figure = f"{max(0, scale.closeness(near.similarity)):.0%} · " if scale else ""
         return markup.tile(file_url(near.thumbnail), near.caption, figure + near.caption, does(near))
 
-    far = bool(scale and found and found[0].similarity < scale.close)
-    return (
-        markup.section(heading)
-        + markup.box("far", markup.hint(NOTHING_CLOSE)) * far
-        + markup.tiles(map(tile, found), kind=f"neighbours {kind}")
-        + markup.hint(EXPLAINED) * bool(scale and heading)
-    )
+    drawn = markup.section(heading)
+    if scale and found and found[0].similarity < scale.close:
+        drawn += markup.box("far", markup.hint(NOTHING_CLOSE))
+    drawn += markup.tiles(map(tile, found), kind=f"neighbours {kind}")
+    return drawn + markup.hint(EXPLAINED) if scale and heading else drawn

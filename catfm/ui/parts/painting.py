@@ -10,7 +10,7 @@ from catfm.decoders.unclip import cpu_minutes, download_gb, unclip_on_disk
 from catfm.errors import CatfmError
 from catfm.progress import relay
 from catfm.studio.results import Outcome
-from catfm.ui.jobs import Result, Work
+from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.controls import Controls
@@ -22,7 +22,7 @@ from catfm.ui.workbench import Workbench
 from unclip_decode.settings import MAX_SIZE
 
 Paint = Callable[[Values, Options], Work]
-"""Returns how many pictures it made."""
+"""Paints what a tab's values ask for, and returns how many pictures it made."""
 
 MOST_PAINTED_ON_A_SPACE = 7
 
@@ -39,7 +39,7 @@ def drawn(action: Iterator[Outcome], draw: Callable[[Outcome], str], zip_of: She
     for outcome in action:
         if outcome.panels:
             html, any_finished = draw(outcome), any(panel.pictures for panel in outcome.panels)
-            yield Result(
+            yield View(
                 html, when_stopped=partial(with_download, zip_of, html) if zip_of and any_finished else None
             )
         yield outcome
@@ -60,18 +60,19 @@ def pin(
 def bind_painting(
     stage: Stage, controls: Controls, paint: Paint, inputs: Sequence[Any], *triggers: Any, many: bool = False
 ) -> None:
-    """A result keeps what it was made of, so its buttons paint that result, whatever has been chosen since."""
+    """Make each trigger start `paint`, and offer to paint its result again with a slower decoder.
+
+    A result keeps what it was made of, so its buttons paint that result, whatever has been chosen since.
+    """
     bench = stage.page.bench
 
     def painting(values: Values, options: Options, model: str) -> Work:
         if model != bench.studio.model.fingerprint:
             raise CatfmError("That result was made with another model. Make it again.")
-        if bench.uses_unclip(options):
-            yield from bench.fetching_unclip()
-        results = [Result("")]
+        results = [View("")]
 
         def noted(step: object) -> object:
-            results[0] = step if isinstance(step, Result) else results[0]
+            results[0] = step if isinstance(step, View) else results[0]
             return step
 
         pictures = yield from relay(paint(values, options), noted)
@@ -81,7 +82,7 @@ def bind_painting(
         }
         labels = {
             "painter": _painter_offer(bench, options, pictures),
-            "unclip": "" if bench.uses_unclip(options) else _offer(bench, better["unclip"], pictures),
+            "unclip": "" if bench.uses_unclip(options) else _unclip_offer(bench, better["unclip"], pictures),
         }
 
         def again(decoder: str) -> Work:
@@ -90,7 +91,7 @@ def bind_painting(
             return painting(values, better[decoder], model)
 
         if buttons := [markup.button(t, markup.sends("submit", decoder=d)) for d, t in labels.items() if t]:
-            yield Result(markup.box("offer buttons", *buttons) + results[0].html, again)
+            yield View(markup.box("offer buttons", *buttons) + results[0].html, again)
 
     def start(values: Values) -> Work:
         yield from painting(values, controls.read(values, many), bench.studio.model.fingerprint)
@@ -99,6 +100,7 @@ def bind_painting(
 
 
 def _painter_offer(bench: Workbench, options: Options, pictures: int) -> str:
+    """Return the label of the painter's button, if the result is a preview that it may paint."""
     if options.decoder != "preview" or bench.studio.painter.features.problem:
         return ""
     if bench.hosted and pictures > MOST_PAINTED_ON_A_SPACE:
@@ -110,9 +112,9 @@ def _painter_offer(bench: Workbench, options: Options, pictures: int) -> str:
     )
 
 
-def _offer(bench: Workbench, options: Options, pictures: int) -> str:
-    """The button's label, if unCLIP can be had. On a Space's CPU, one visitor's picture would hold up everyone."""
-    if not bench.studio.unclip or bench.unclip_problem or (bench.hosted and not bench.unclip_paints):
+def _unclip_offer(bench: Workbench, options: Options, pictures: int) -> str:
+    """Return the label of unCLIP's button, if it can be had. On a Space's CPU, it would hold up everyone."""
+    if not bench.studio.unclip or bench.unclip.problem or (bench.hosted and not bench.unclip.paints):
         return ""
     costs = [] if unclip_on_disk() else [f"a download of {download_gb(bench.device)} GB"]
     if bench.device.type == "cpu":

@@ -18,28 +18,18 @@ from catfm.studio.records import read_record
 from catfm.ui import hosting
 from catfm.ui._styles import offered_style
 from catfm.ui.jobs import Job, Work
+from catfm.ui.parts import markup
 from catfm.ui.parts.catalogue import offered
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.widgets import scripted
 from catfm.ui.picture import Choice, Picture, inputs_of
 
-TEMPLATE = """<div class="picker {kind}" role="group" aria-label="{label}">
-<div class="picker-head"><b>{label}</b>
-<button class="small-button" data-do="upload">Upload</button>{folder}
-<button class="small-button" data-do="clear">Clear</button></div>
-<div class="well" tabindex="-1"></div><input type="file" hidden>
-<div class="remark" role="status"></div>
-<div class="tiles catalogue" role="toolbar" aria-label="The collection"></div><p class="hint more"></p>
-<input class="filter" type="search" placeholder="Filter the collection" aria-label="Filter the collection">
-{words}</div>"""
-FOLDER = '<button class="small-button" data-do="folder">Folder</button>'
-WORDS = '<input class="words" maxlength="{most}" placeholder="Or in words: {example}" aria-label="{label} in words">'
 # Past this many jobs, reading ahead would only keep others waiting.
 BUSY = 3
 
 
 class Picker:
-    """It holds `most` pictures at most. `words` is an example of words, if it takes any.
+    """A box that holds up to `most` pictures. `words` is an example of words, if it takes any.
 
     `leads_with` is "content" or "style": the label of which the first tiles show one of each.
     """
@@ -48,12 +38,6 @@ class Picker:
         self, page: Page, name: str, label: str, leads_with: str, words: str = "", most: int = 1
     ) -> None:
         self.bench, self.label, self.most, self.takes_words = page.bench, label, most, bool(words)
-        template = TEMPLATE.format(
-            kind="single" if most == 1 else "several",
-            label=label,
-            folder=FOLDER * (most > 100),
-            words=WORDS.format(most=MAX_WORDS, example=words, label=label) * bool(words),
-        )
 
         def tiles(asked: dict[str, Any]) -> dict[str, Any]:
             return offered(self.bench.collection, leads_with, str(asked["wanted"])[:MAX_WORDS])
@@ -64,12 +48,12 @@ class Picker:
         def read_ahead(asked: dict[str, Any]) -> None:
             # On ZeroGPU it would only spend quota, and before the encoder is here it would start a download.
             ready = not hosting.ZERO_GPU and self.bench.studio.model.encoder.on_disk
-            if ready and len(self.bench.line) < BUSY:
-                self.bench.line.add(Job(self._reading_ahead(asked)))
+            if ready and len(self.bench.queue) < BUSY:
+                self.bench.queue.add(Job(self._reading_ahead(asked)))
 
         self.view = scripted(
             "picker",
-            template,
+            markup.picker(label, most, words, MAX_WORDS),
             {"pictures": [], "words": ""},
             server_functions=[tiles, sort_out, receive, read_ahead],
             most=most,
@@ -81,7 +65,7 @@ class Picker:
         page.pickers[name] = self
 
     def chosen(self, values: Values) -> list[Choice]:
-        """Words take the place of the pictures. It may be empty."""
+        """Return the picker's words or, without any, its pictures. There may be none."""
         held = json.loads(values[self.view])
         if words := str(held["words"]).strip():
             return [
@@ -104,6 +88,7 @@ class Picker:
         return pictures
 
     def read(self, values: Values) -> list[Choice]:
+        """Return what is chosen, which must be something."""
         if chosen := self.chosen(values):
             return chosen
         raise CatfmError(f"“{self.label}” is empty. Upload a picture, or pick one from the collection.")
@@ -118,7 +103,7 @@ class Picker:
         return {self.view: json.dumps({"pictures": pictures, "words": words, **flags})}
 
     def _received(self, upload: dict[str, Any]) -> dict[str, Any]:
-        """Says at once if the file is no picture."""
+        """Describe an upload for the browser, or say why it is no picture."""
         try:
             picture = Picture.from_client(upload, self.bench.collection)
             answer = {"picture": picture.to_client(), "restorable": False}
@@ -136,7 +121,7 @@ class Picker:
 
 
 def sort_out(asked: dict[str, Any]) -> dict[str, Any]:
-    """Which of several files are worth uploading, by their names, and what to say of the others."""
+    """Return which of several files are worth uploading, by their names, and what to say of the others."""
     paths = [Path(str(name)) for name in asked["names"]]
     wanted = [path.suffix.lower() in SUFFIXES and not path.name.startswith(".") for path in paths]
     others = (path for path, kept in zip(paths, wanted, strict=True) if not kept and path.name[:1] != ".")

@@ -13,7 +13,7 @@ MOST_PINS = 48
 
 @dataclass(frozen=True, eq=False)
 class Pin:
-    """`kind` is "input", "result", or "frame" for a step of the latest interpolation."""
+    """A mark on the map. `kind` is "input", "result", or "frame" for a step of the latest interpolation."""
 
     choice: Choice
     kind: str
@@ -23,7 +23,7 @@ class Pin:
 
 @dataclass(frozen=True)
 class Focus:
-    """One of these: a pin, which may be words to search for; a painter; a picture's key; or a lasso's keys."""
+    """What the map's panel tells about: a pin, which may be words; a painter; a picture's key; or a lasso's keys."""
 
     pin: Pin | None = None
     painter: int | None = None
@@ -32,7 +32,7 @@ class Focus:
 
 
 def with_pins(old: Sequence[Pin], new: Sequence[Pin]) -> list[Pin]:
-    """A picture is pinned once, and new frames replace the old ones."""
+    """Add new pins to the old. A picture is pinned once, and new frames replace the old ones."""
     pins = [pin for pin in old if pin.kind != "frame" or all(other.kind != "frame" for other in new)]
     for pin in new:
         if pin.kind != "frame":

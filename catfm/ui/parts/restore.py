@@ -19,20 +19,16 @@ from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.widgets import scripted, sent
 from catfm.ui.picture import Choice, Picture
 
-TEMPLATE = (
-    '<button class="small-button open" title="Every PNG made here remembers its settings. Drop one on the page.">'
-    'Restore settings from a PNG</button><input type="file" accept=".png" hidden>'
-    '<div class="message" hidden><div role="status"></div><button class="small-button close">Close</button></div>'
-)
-
 
 class Restore:
     def __init__(self, page: Page) -> None:
         self.page = page
-        self.view = scripted("restore", TEMPLATE, {"message": ""}, elem_id="restore", scale=0, min_width=200)
+        self.view = scripted(
+            "restore", markup.restore(), {"message": ""}, elem_id="restore", scale=0, min_width=200
+        )
 
     def bind(self) -> None:
-        """Once all tabs exist."""
+        """Connect the listener, once all tabs exist."""
         outputs = [widget for restorer in self.page.restorers.values() for widget in restorer.components]
         pickers = {picker.view for picker in self.page.pickers.values()}
         self.view.upload(self._restore, pickers, [*outputs, *self.page.bars, self.view], **AT_ONCE)

@@ -1,6 +1,7 @@
-"""Drawing a painted result: its pictures, words and neighbours, its files, and the ways to take it on."""
+"""Draws a painted result: its pictures, words and neighbours, its files, and the ways to take it on."""
 
 from collections.abc import Callable, Sequence
+from html import escape
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -36,7 +37,7 @@ NOTES = {
 
 
 class Sheet:
-    """One run's files. Each is written once, however often the run is drawn."""
+    """Draws the parts of one run, and writes their files, each once however often the run is drawn."""
 
     def __init__(self, studio: Studio) -> None:
         self.studio, self.folder = studio, new_folder()
@@ -69,7 +70,7 @@ class Sheet:
         """Draw a panel's finished pictures, and below them the draft of the one that is being painted."""
         draft = self.so_far(title, panel.draft, record, stem) if panel and panel.draft else ""
         if not panel or not panel.pictures:
-            return draft or framed(title, "")
+            return draft or markup.framed(title)
         return self._variations(title, panel, record, stem) + draft
 
     def _variations(self, title: str, panel: Panel, record: Record, stem: str) -> str:
@@ -88,16 +89,18 @@ class Sheet:
         )
 
     def so_far(self, title: str, draft: Image.Image, record: Record, stem: str) -> str:
-        """It can be kept and taken on like a finished picture, since the run may be stopped here."""
+        """Draw a draft with the buttons of a finished picture, since the run may be stopped here."""
         path = self.folder / f"draft-{len(self._written)}" / f"{stem}-unfinished.png"
         saved = self._once(draft, lambda: save_draft(draft, record, path))
         return large(f"{title} (draft)", Picture.of_file(saved))
 
     def finished(self, title: str, rendered: Rendered, record: Record, stem: str) -> str:
-        title += " (preview)" * (rendered.decoder == "preview")
+        if rendered.decoder == "preview":
+            title += " (preview)"
         return large(title, self.saved(rendered, record, stem)) + fidelity(rendered)
 
     def facts(self, panel: Panel, space: str = "raw", few: bool = False) -> str:
+        """Draw a panel's words and nearest pictures."""
         words = (
             markup.chips(f"{factor.title()} in words", (word for word, _ in found[: 2 if few else None]))
             for factor, found in panel.words.items()
@@ -106,7 +109,7 @@ class Sheet:
         return markup.box("facts", *words, near)
 
     def takeaway(self, outcome: Outcome, record: Record, stem: str) -> str:
-        """The command that makes a finished result again, and its vectors."""
+        """Draw the command that makes a finished result again, and its vectors."""
         if not outcome.done:
             return ""
         path = save_vectors(
@@ -124,15 +127,10 @@ class Sheet:
         return markup.download("Download all (.zip)", path)
 
 
-def framed(title: str, picture: str) -> str:
-    return f"<figure><figcaption>{markup.escape(title)}</figcaption>{markup.box('frame', picture)}</figure>"
-
-
 def large(title: str, picture: Picture) -> str:
-    """A result's file, which opens at full size, with its buttons."""
-    url = file_url(picture.path)
-    link = f'<a href="{markup.escape(url)}" target="_blank">{markup.image(url, title)}</a>'
-    return framed(title, link) + next_steps(picture, markup.download("Download", picture.path))
+    """Draw a result's file, which opens at full size, with its buttons."""
+    shown = markup.framed(title, file_url(picture.path), opens=True)
+    return shown + next_steps(picture, markup.download("Download", picture.path))
 
 
 def fidelity(rendered: Rendered) -> str:
@@ -140,11 +138,11 @@ def fidelity(rendered: Rendered) -> str:
     if rendered.borrowed:
         detail += f" Painted with {', '.join(f'{name} ({share:.0%})' for name, share in rendered.borrowed)}."
     detail += NOTES.get(rendered.decoder, "")
-    summary = f"<summary><b>{rendered.label}</b>, seed {rendered.seed}</summary>"
-    return f'<details class="fidelity">{summary}{markup.hint(detail)}</details>'
+    return markup.fidelity(rendered, detail)
 
 
 def next_steps(picture: Picture, *more: str) -> str:
+    """Draw the buttons that take a picture on to a picker."""
     buttons = (
         markup.button(label, markup.sends("select", picker=picker, picture=picture.reference()))
         for picker, (label, _) in NEXT_STEPS.items()
@@ -153,7 +151,7 @@ def next_steps(picture: Picture, *more: str) -> str:
 
 
 def bind_next_steps(page: Page) -> None:
-    """One listener serves every stage. A button names a picker and a picture, or only a tab."""
+    """Make the stages' buttons work. Each names a picker and a picture, or else opens the map."""
 
     def follow(event: gr.EventData) -> Values:
         asked = sent(event)
@@ -166,7 +164,7 @@ def bind_next_steps(page: Page) -> None:
                 tab
             )
         except CatfmError as error:
-            raise gr.Error(markup.escape(str(error)), print_exception=False) from error
+            raise gr.Error(escape(str(error)), print_exception=False) from error
 
     outputs: Sequence[Any] = [*(page.pickers[name].view for name in NEXT_STEPS), *page.bars]
     gr.on([stage.view.select for stage in page.stages], follow, None, outputs, **AT_ONCE)

@@ -10,16 +10,11 @@ import gradio as gr
 
 from catfm.errors import CatfmError
 from catfm.ui.failures import in_page_words
-from catfm.ui.jobs import Job, Line, Result, Work
+from catfm.ui.jobs import Job, View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, QUIET, Page, Run, Values, Visit
 from catfm.ui.parts.widgets import scripted, sent
 
-TEMPLATE = (
-    '<div class="stage-bar"><div class="stage-status" role="status"></div>'
-    '<button class="small-button cancel" data-event="stop" hidden>Cancel</button></div>'
-    '<div class="stage-body" tabindex="-1"></div>'
-)
 # The key of what a trigger sent, among a work's values.
 SENT = "sent"
 MOST_WATCHING = 160
@@ -30,9 +25,10 @@ WATCHING: dict[str, Any] = {"concurrency_id": "stages", "concurrency_limit": MOS
 
 
 class Stage:
-    """It shows `empty` until it has a result. A `fleeting` one's result goes with the model or the collection.
+    """The area in which a tab shows its result, or `empty` until it has one.
 
-    A `lasting` one has a single run for all browser tabs, which goes on when they are closed or reloaded.
+    A `fleeting` result goes when the model or the collection changes. Work that is not `queued` starts at once. A
+    `lasting` one has a single run for all browser tabs, which goes on when they are closed or reloaded.
     """
 
     def __init__(
@@ -41,14 +37,16 @@ class Stage:
         name: str,
         empty: str = "",
         fleeting: bool = False,
-        line: Line | None = None,
+        queued: bool = True,
         lasting: bool = False,
     ) -> None:
         self.page, self.name, self.empty = page, name, empty
         self._shared_runs: dict[str, Run] | None = {} if lasting else None
-        self.line = page.bench.line if line is None else line
+        self.queued = queued
         first = {"began": 0, "status": "", "body": empty}
-        self.view = scripted("plotly stage", TEMPLATE, first, elem_id=f"{name}-stage", elem_classes="stage")
+        self.view = scripted(
+            "plotly stage", markup.stage(), first, elem_id=f"{name}-stage", elem_classes="stage"
+        )
         page.stages.append(self)
         if fleeting:
             page.renew(self.view, self._renewed)
@@ -56,13 +54,13 @@ class Stage:
             self.view.load(self._rejoin, None, self.view, **WATCHING)
 
     def showing(self, body: str, status: str = "") -> str:
-        """A value for `view`, for a stage that runs nothing."""
+        """Return a value for `view` that shows `body` without running anything."""
         return json.dumps({"began": time.time(), "status": status, "body": body})
 
     def bind(
         self, work: Callable[[Values], Work], inputs: Sequence[Any], *triggers: Any, repaints: bool = False
     ) -> list[Any]:
-        """Each trigger starts `work` in place of whatever this stage is running. It is given the visit too."""
+        """Make each trigger start `work`, given the values of `inputs` and the visit, in place of the run before."""
 
         async def start(values: Values, event: gr.EventData) -> AsyncIterator[Any]:
             visit: Visit = values[self.page.visit]
@@ -73,16 +71,19 @@ class Stage:
 
             runs = self._runs(visit)
             before = runs.get(self.name)
-            if before and runs is self._shared_runs and not before.job.ended.is_set():
+            if before and runs is self._shared_runs and before.job.running:
                 gr.Warning("The run before is still going. Wait for it, or cancel it first.")
                 run = before
             else:
                 self.cancel(visit)
-                earlier = before.result if before else None
+                earlier = before.view if before else None
                 run = runs[self.name] = Run(
                     Job(in_turn()), time.time(), earlier, repaints=repaints, form=values
                 )
-                self.line.add(run.job)
+                if self.queued:
+                    self.page.bench.queue.add(run.job)
+                else:
+                    run.job.start()
             try:
                 async for view in self._watching(runs, run):
                     yield view
@@ -103,7 +104,7 @@ class Stage:
         return self.view.load(as_started, None, list(form), **AT_ONCE)
 
     def bind_again(self) -> None:
-        """For results that have buttons of their own."""
+        """Make the buttons of a result work, which paint it again with another decoder."""
 
         def again(values: Values) -> Work:
             earlier = values[self.page.visit].runs[self.name].earlier
@@ -132,7 +133,7 @@ class Stage:
     async def _watching(self, runs: dict[str, Run], run: Run) -> AsyncIterator[Any]:
         shown, since = "", time.monotonic()
         while runs.get(self.name) is run:
-            running = not run.job.ended.is_set()
+            running = run.job.running
             if not running and (run.job.cancelled or run.job.problem) and not run.left:
                 run.left = await asyncio.to_thread(_left_by, run)
             if (view := self._view(run, running)) != shown or time.monotonic() - since > LONGEST_SILENCE:
@@ -143,7 +144,7 @@ class Stage:
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
 
     def _view(self, run: Run, running: bool) -> str:
-        own, result = run.job.result, run.result
+        own, result = run.job.view, run.view
         return json.dumps(
             {
                 "began": run.began,
@@ -159,39 +160,40 @@ class Stage:
         if running and job.step:
             return markup.progress(job.step.message, job.step.fraction)
         if running:
-            ahead = self.line.ahead_of(job)
-            return markup.progress(
-                f"Waiting for {ahead} other job{'s' * (ahead > 1)}" if ahead else "Starting"
-            )
+            ahead = self.page.bench.queue.ahead_of(job)
+            if not ahead:
+                return markup.progress("Starting")
+            return markup.progress(f"Waiting for {ahead} other {'job' if ahead == 1 else 'jobs'}")
         if job.cancelled:
             return markup.notices(
-                ["Cancelled." + " What is shown is unfinished." * bool(job.result), *job.notes]
+                ["Cancelled. What is shown is unfinished." if job.view else "Cancelled.", *job.notes]
             )
         return (markup.problem(in_page_words(job.problem)) if job.problem else "") + markup.notices(job.notes)
 
     def _renewed(self, visit: Visit) -> Any:
+        """Clear a result that was made with the model or the collection before."""
         run = visit.runs.get(self.name)
         if not run:
             return gr.skip()
         run.earlier = None
         if run.revision in (None, self.page.bench.revision):
-            return gr.skip() if run.job.result or not run.job.ended.is_set() else self._view(run, False)
+            return gr.skip() if run.job.view or run.job.running else self._view(run, False)
         visit.runs.pop(self.name).job.cancel()
         return self.showing(self.empty)
 
 
-def _left_by(run: Run) -> Result | None:
+def _left_by(run: Run) -> View | None:
     """Return what stays in view after a run was stopped: all that it finished, and the result that it repainted."""
-    if not (own := run.job.result):
+    if not (own := run.job.view):
         return None
     html = own.when_stopped() if own.when_stopped else own.html
     if run.repaints and run.earlier:
-        return Result(html + markup.section("The result before") + run.earlier.html, run.earlier.again)
-    return Result(html)
+        return View(html + markup.section("The result before") + run.earlier.html, run.earlier.again)
+    return View(html)
 
 
 def bind_cancelling(page: Page) -> None:
-    """One listener serves every stage."""
+    """Make every stage's Cancel button work."""
     stages = {stage.view.elem_id: stage for stage in page.stages}
 
     def cancel(visit: Visit, event: gr.EventData) -> None:

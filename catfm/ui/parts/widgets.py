@@ -15,10 +15,10 @@ PLOTLY_JS = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.m
 
 
 def scripted(scripts: str, template: str, value: object, **settings: Any) -> gr.HTML:
-    """A part that the `scripts` of this folder draw. Its value is JSON text, which Gradio never edits or merges."""
+    """Return a component that `scripts` draw in `template`. Its value is JSON text, which Gradio never edits."""
     return gr.HTML(
         json.dumps(value),
-        html_template=template,
+        html_template=str(template),
         js_on_load="".join(map(_script, scripts.split())),
         apply_default_css=False,
         **settings,
@@ -32,7 +32,7 @@ def _script(name: str) -> str:
 
 
 def html(value: str = "", **settings: Any) -> gr.HTML:
-    return gr.HTML(value, js_on_load=None, apply_default_css=False, **settings)
+    return gr.HTML(str(value), js_on_load=None, apply_default_css=False, **settings)
 
 
 def start_button(label: str, name: str, primary: bool = True) -> gr.Button:
@@ -41,11 +41,11 @@ def start_button(label: str, name: str, primary: bool = True) -> gr.Button:
 
 
 def sent(event: gr.EventData) -> dict[str, Any]:
-    """What a script passed to `trigger`."""
+    """Return what a script passed to `trigger`."""
     return event._data if isinstance(event._data, dict) else {}
 
 
 def typed_path(text: str | None) -> str:
-    """Without the quotation marks that "Copy as path" adds."""
+    """Return a typed path without the quotation marks that "Copy as path" adds."""
     text = (text or "").strip()
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text

@@ -12,8 +12,9 @@ from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from catfm.storage._names import check_name
 from catfm.studio import Studio
+from catfm.ui import hosting
 from catfm.ui._styles import offered_styles
-from catfm.ui.jobs import Result, Work
+from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.picker import Picker
@@ -56,23 +57,18 @@ class SavedStyles:
         if not self.bench.hosted:
             said = f"Saved as {style_name(style.write(place_for(name)))}. It now comes first in the style pickers."
         file = style.write(new_folder() / f"{name}{SUFFIX}")
-        yield Result(markup.notice(said) + markup.download("The file, to send on", file))
+        yield View(markup.notice(said) + markup.download("The file, to send on", file))
 
     def _delete(self, values: Values) -> Work:
-        self.bench.check_local()
+        hosting.check_local()
         (path := _exactly_named(str(values[SENT].get("name")))).unlink()
         yield Progress(1, f"Deleted the style {path.stem}.", lasting=True)
-        yield Result(_table())
+        yield View(_table())
 
 
 def _table() -> str:
-    def row(name: str) -> list[str | markup.Cell]:
+    def row(name: str) -> list[str]:
         question = f"Delete the style {name}? The pictures that it was made from are not touched."
-        return [
-            name,
-            markup.Cell(
-                markup.button("Delete", markup.sends("click", name=name) + markup.confirms(question))
-            ),
-        ]
+        return [name, markup.button("Delete", markup.sends("click", question, name=name))]
 
     return markup.table(["Saved style", ""], map(row, styles)) if (styles := offered_styles()) else ""

@@ -13,8 +13,8 @@ from catfm.collection.relations import Relations
 from catfm.errors import CatfmError
 from catfm.progress import Progress
 from catfm.storage.locations import INDEX, expand
-from catfm.ui import recent
-from catfm.ui.jobs import Result, Work
+from catfm.ui import hosting, recent
+from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.stage import SENT, Stage
@@ -23,6 +23,7 @@ from catfm.ui.picture import starter
 from catfm.ui.tabs.curating import Curating
 
 PAINTERS = "the 40 painters"
+DELETE = "Delete the collection {}, with its thumbnails and labels? The original pictures are not touched."
 
 
 class CollectionTab:
@@ -65,39 +66,32 @@ class CollectionTab:
         self.page.renew(known.view, lambda _: known.showing(self._known()))
 
     def _known(self) -> str:
-        def row(collection: Collection) -> list[str | markup.Cell]:
-            folder, in_use = str(collection.folder), collection.folder == self.bench.collection.folder
-            buttons = [
-                "<b>In use</b>" if in_use else markup.button("Open", markup.sends("click", folder=folder))
-            ]
+        def row(collection: Collection) -> list[str]:
+            folder = str(collection.folder)
+
+            def button(label: str, do: str, confirm: str | None = None) -> str:
+                return markup.button(label, markup.sends("click", confirm, folder=folder, do=do))
+
+            in_use = collection.folder == self.bench.collection.folder
+            buttons = [markup.strong("In use") if in_use else button("Open", "open")]
+            if collection is starter():
+                return [collection.name, markup.box("buttons", *buttons), f"{len(collection):,}", "", ""]
             if collection.sources:
-                buttons.append(markup.button("Index again", markup.sends("click", folder=folder, do="index")))
+                buttons.append(button("Index again", "index"))
             if collection.aside:
-                label = f"Bring back {len(collection.aside):,} set aside"
-                buttons.append(markup.button(label, markup.sends("click", folder=folder, do="restore")))
-            removes = markup.sends("click", folder=folder, do="remove")
+                buttons.append(button(f"Bring back {len(collection.aside):,} set aside", "restore"))
             if recent.is_made_by_page(collection):
-                question = (
-                    f"Delete the collection {collection.name}, with its thumbnails and labels? "
-                    "The original pictures are not touched."
-                )
-                buttons.append(markup.button("Delete", removes + markup.confirms(question)))
-            elif collection is not starter():
-                buttons.append(markup.button("Take off this list", removes))
+                buttons.append(button("Delete", "remove", DELETE.format(collection.name)))
+            else:
+                buttons.append(button("Take off this list", "remove"))
             sources = ", ".join(origin.location for origin in collection.sources)
-            where = (sources, folder) if collection is not starter() else ("", "")
-            return [
-                collection.name,
-                markup.Cell(markup.box("buttons", *buttons)),
-                f"{len(collection):,}",
-                *where,
-            ]
+            return [collection.name, markup.box("buttons", *buttons), f"{len(collection):,}", sources, folder]
 
         header = ["Collection", "", "Pictures", "Made from", "Kept in"]
         return markup.table(header, map(row, [*recent.known_collections(), starter()]))
 
     def _open_typed(self, values: Values) -> Work:
-        self.bench.check_local()
+        hosting.check_local()
         if not (source := typed_path(values[self.source])):
             raise CatfmError("There is no folder yet. Type or paste its path.")
         if (expand(source) / INDEX).is_file():
@@ -106,7 +100,7 @@ class CollectionTab:
             yield from self._index(source, cached_collection(source))
 
     def _open_known(self, values: Values) -> Work:
-        self.bench.check_local()
+        hosting.check_local()
         collection = Collection(str(values[SENT].get("folder")))
         match values[SENT].get("do"):
             case "index" | "restore" as asked:
@@ -133,7 +127,8 @@ class CollectionTab:
         yield from self.bench.awaiting_encoder()
         done = yield from index_source(source, folder, self.bench.studio.model, maps=False, restore=restore)
         yield from self._adopt(done.collection)
-        self.bench.arrange_maps()
+        maps = self.bench.maps
+        maps.arrange_ahead(still_wanted=lambda: self.bench.maps is maps)
         yield from (Progress(1, note, lasting=True) for note in (f"{done.summary}.", *done.skipped))
 
     def _adopt(self, collection: Collection) -> Work:
@@ -144,14 +139,14 @@ class CollectionTab:
         )
 
     def _labels(self) -> dict[str, Any]:
-        names = self.bench.collection.label_names + [PAINTERS] * (
-            Painters.exist_for(self.bench.studio.model.encoder)
-        )
+        names = list(self.bench.collection.label_names)
+        if Painters.exist_for(self.bench.studio.model.encoder):
+            names.append(PAINTERS)
         return {"choices": names, "value": "style" if "style" in names else next(iter(names), None)}
 
     def _credits(self) -> str:
         credits = self.bench.collection.credits
-        return markup.section("Credits") + "".join(map(markup.hint, credits)) if credits else ""
+        return markup.section("Credits") + markup.join(map(markup.hint, credits)) if credits else ""
 
     def _relate(self, values: Values) -> Work:
         label, studio = values[self.label], self.bench.studio
@@ -166,8 +161,8 @@ class CollectionTab:
             [name, *(f"{other} ({cosine:.2f})" for other, cosine in near)]
             for name, near in related.nearest().items()
         )
-        yield Result(
-            markup.hint("Alike ones stand side by side; red is near and blue is far.")
+        yield View(
+            markup.hint("Similar labels stand side by side. Red means similar, and blue means different.")
             + markup.figure(related.figure(), 220 + 24 * min(len(related.names), 40))
             + markup.table(["", "Nearest", "Second", "Third"], rows)
         )

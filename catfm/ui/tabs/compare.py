@@ -110,13 +110,17 @@ class CompareTab:
             record = Record.of("merge", name, outcome.inputs, options)
             picture = sheet.picture(TITLES.get(name, name), panel, record, stem_of(*chosen, Words(name)))
             facts = sheet.facts(panel, few=True) if panel else ""
-            return markup.box("rival", picture, facts, markup.command(record.command()) * outcome.done)
+            return markup.box(
+                "rival", picture, facts, markup.command(record.command()) if outcome.done else ""
+            )
 
         def draw(outcome: Outcome) -> str:
             columns = (column(outcome, name, panel) for name, panel in zip_longest(names, outcome.panels))
-            table = _table(sheet.studio, names, outcome.panels) if outcome.done else ""
-            explained = markup.hint(EXPLAINED.format(judge=TITLES.get(names[0], names[0]))) * outcome.done
-            return heading + table + markup.box("columns rivals", *columns) + explained
+            rivals = markup.box("columns rivals", *columns)
+            if not outcome.done:
+                return heading + rivals
+            explained = markup.hint(EXPLAINED.format(judge=TITLES.get(names[0], names[0])))
+            return heading + _table(sheet.studio, names, outcome.panels) + rivals + explained
 
         yield from drawn(bench.run(compare_named, others, *inputs, options, pictures=len(names)), draw)
         return len(names)
@@ -134,7 +138,7 @@ def _table(studio: Studio, names: Sequence[str], panels: Sequence[Panel]) -> str
     for title, figures in columns.items():
         shares = [round(100 * figure) for figure in figures]
         best = min(shares) if title == "Subject leaked" else max(shares)
-        cells.append([markup.Cell(f"<mark>{n}%</mark>" if n == best else f"{n}%") for n in shares])
+        cells.append([markup.marked(f"{n}%") if n == best else f"{n}%" for n in shares])
     return markup.table(
         ["Model", *columns], zip([TITLES.get(name, name) for name in names], *cells, strict=True)
     )

@@ -16,7 +16,8 @@ from catfm.search.groups import Group, group
 from catfm.storage.locations import STARTER
 from catfm.studio import Studio
 from catfm.studio.findings import _groups_as_column, of_audit, of_groups, save_labels
-from catfm.ui.jobs import Result, Work
+from catfm.ui import hosting
+from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import GROUPS, Page, Values
 from catfm.ui.parts.stage import SENT, Stage
@@ -76,7 +77,7 @@ class Curating:
         buttons = findings.downloads(found, "groups") + markup.download("As labels (labels.csv)", labels)
         if not self.bench.hosted and collection.folder != STARTER:
             buttons = markup.button("Add these groups as labels", markup.sends("click", by=by)) + buttons
-        yield Result(
+        yield View(
             markup.box("buttons", buttons)
             + markup.hint(f"To see the groups on the map, colour it by “{GROUPS}”.")
             + findings.sections(found)
@@ -84,7 +85,7 @@ class Curating:
 
     def _add_groups(self, values: Values) -> Work:
         """Store the groups that were last found in the collection itself, as a column of labels."""
-        self.bench.check_local()
+        hosting.check_local()
         collection, found, by = self.bench.collection, values[self.page.visit].groups, values[SENT].get("by")
         if not found or found[0] != self.bench.revision or collection.folder == STARTER or by not in HALVES:
             raise CatfmError("Those groups are not of the open collection. Find them again.")
@@ -98,4 +99,4 @@ class Curating:
         collection, label = self.bench.collection, values[self.label]
         audited = yield from result_of(self.bench.run(auditing, None if label == ONLY_DUPLICATES else label))
         found = of_audit(collection, audited)
-        yield Result(markup.box("buttons", findings.downloads(found, "audit")) + findings.sections(found))
+        yield View(markup.box("buttons", findings.downloads(found, "audit")) + findings.sections(found))

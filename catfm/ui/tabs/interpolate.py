@@ -17,7 +17,7 @@ from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.painting import bind_painting, drawn, pin
 from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.restore import refilled
-from catfm.ui.parts.result import Sheet, framed
+from catfm.ui.parts.result import Sheet
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
 from catfm.ui.picture import Choice, Picture, inputs_of, name_of, stem_of
@@ -101,14 +101,14 @@ def _finished(sheet: Sheet, outcome: Outcome, record: Record, stem: str) -> str:
     name = f"{stem}-{pictures[0].decoder}"
     strip = save_strip(pictures, record, sheet.folder / f"{name}-strip.png")
     animation = save_animation(pictures, sheet.folder / f"{name}.gif")
-    slider = f'<input type="range" min="0" max="{len(pictures) - 1}" value="{middle}" aria-label="Frame">'
+    slider = markup.slider(len(pictures), middle)
     frames = (
         sheet.finished(panel.title, panel.pictures[0], record, stem) + sheet.facts(panel, few=True)
         for panel in outcome.panels
     )
     moving = markup.box(
         "animation",
-        framed("Animation", markup.image(file_url(animation), "Animation")),
+        markup.framed("Animation", file_url(animation)),
         markup.box(
             "buttons",
             markup.download("Download the animation", animation),

@@ -33,18 +33,10 @@ EXAMPLES = [
 ]
 SPACE_CHOICES = [("Style", "style"), ("Content", "content"), ("Raw", "raw")]
 TITLES = {"style": "By style", "content": "By content", "raw": "By the raw encoder"}
-FRAME = (
-    '<div class="map-frame"{}><h4></h4><div class="plot"></div><div class="names"></div>'
-    '<div class="tip" hidden><img alt=""><span></span></div>'
-    + markup.box(
-        "waiting", markup.progress("Arranging the map. For a new collection, this takes a minute or so.")
-    )
-    + "</div>"
-)
 
 
 def embed_each(studio: Studio, inputs: Sequence[Input]) -> Iterator[Any]:
-    """Ends with a vector for each, or None for a file that cannot be read, which does not hold up the others."""
+    """Embed the inputs, and yield a list of their vectors last. A file that cannot be read gets None."""
     vectors = []
     for given in inputs:
         try:
@@ -70,9 +62,8 @@ class MapTab:
                     self.colour = gr.Dropdown(
                         **self._colours(), label="Colour by", allow_custom_value=True, elem_id="colour-by"
                     )
-                    self.beside = gr.Checkbox(label="Raw map beside it", info="To see what separating does")
-                frames = markup.box("maps", FRAME.format(""), FRAME.format(" hidden"))
-                self.plot = scripted("plotly map", frames, {"maps": []}, elem_id="map")
+                    self.with_raw = gr.Checkbox(label="Raw map beside it", info="To see what separating does")
+                self.plot = scripted("plotly map", markup.maps(), {"maps": []}, elem_id="map")
             with gr.Column(scale=1, min_width=300):
                 with gr.Row(elem_classes="buttons"):
                     files = gr.UploadButton(
@@ -108,11 +99,9 @@ class MapTab:
         )
         page.renew(self.colour, lambda _: gr.Dropdown(**self._colours()))
         cleared = clear.click(_clear, page.visit, None, **AT_ONCE)
-        settings = self.space, self.colour, self.beside
-        shown, in_order = (
-            [self.plot, self.panel.view],
-            QUIET | {"concurrency_id": "map", "concurrency_limit": 1},
-        )
+        settings = self.space, self.colour, self.with_raw
+        shown = [self.plot, self.panel.view]
+        in_order = QUIET | {"concurrency_id": "map", "concurrency_limit": 1}
         triggers: list[Any] = [
             self.plot.select,
             self.panel.view.click,
@@ -129,20 +118,20 @@ class MapTab:
     def _draw(self, values: Values, event: gr.EventData) -> Iterator[Values]:
         visit, studio, revision = values[self.page.visit], self.bench.studio, self.bench.revision
         visit.focus = _focus(sent(event), visit) or visit.focus
-        spaces = list(dict.fromkeys([values[self.space], *["raw"] * bool(values[self.beside])]))
+        spaces = [values[self.space]]
+        if values[self.with_raw] and "raw" not in spaces:
+            spaces.append("raw")
         if not all(is_fitted(studio.gallery, space) for space in spaces):
             yield {self.plot: json.dumps({"maps": []}), self.panel.view: self.panel.showing("")}
         pins = [pin for pin in visit.pins if pin.encoder == studio.model.encoder.identity]
         colour = values[self.colour] if values[self.colour] in self.bench.collection.label_names else ""
         try:
             groups = self._groups(visit, spaces[0]) if values[self.colour] == GROUPS else ()
-            clicked = sent(event).get("space")
-            panel = MapPanel(studio, self.bench.atlas(clicked if clicked in spaces else spaces[0]))
+            clicked = str(sent(event).get("space"))
+            panel = MapPanel(studio, self.bench.maps[clicked if clicked in spaces else spaces[0]])
             about, ringed = panel.about(visit.focus)
             maps = [
-                MapFigure(self.bench.atlas(space), revision).value(
-                    TITLES[space], colour, pins, ringed, groups
-                )
+                MapFigure(self.bench.maps[space], revision).value(TITLES[space], colour, pins, ringed, groups)
                 for space in spaces
             ]
         except Exception as error:
@@ -153,7 +142,7 @@ class MapTab:
         yield {self.plot: json.dumps(value), self.panel.view: self.panel.showing(about)}
 
     def _groups(self, visit: Visit, space: str) -> Sequence[Group]:
-        """Those last found in the Collection tab, or else the map's own."""
+        """Return the groups that were last found in the Collection tab, or else the map's own."""
         if visit.groups and visit.groups[0] == self.bench.revision:
             return visit.groups[1]
         by = "content" if space == "content" else "style"
@@ -184,7 +173,7 @@ def _clear(visit: Visit) -> None:
 
 
 def _focus(asked: dict[str, Any], visit: Visit) -> Focus | None:
-    """From what `map.js` or one of the panel's tiles reports."""
+    """Read the focus from what `map.js` or one of the panel's tiles reports."""
     match asked:
         case {"kind": "lasso", "ids": list(keys)}:
             return Focus(lasso=tuple(map(str, keys)))

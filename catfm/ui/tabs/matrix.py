@@ -12,7 +12,7 @@ from catfm.studio import Studio
 from catfm.studio.records import Record, read_record
 from catfm.studio.restyling import png_names, restyle
 from catfm.studio.results import Outcome
-from catfm.ui.jobs import Result, Work
+from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Restorer, Values
 from catfm.ui.parts.controls import Controls
@@ -71,26 +71,23 @@ class MatrixTab:
             return markup.tile(choice.url, choice.name, choice.name)
 
         def draw(outcome: Outcome) -> str:
-            """Styles along the top, and contents down the side."""
-            cells, panes = ["<div></div>", *map(head, styles)], list[str]()
+            """Draw the styles along the top, and contents down the side."""
+            cells, panes = ["", *map(head, styles)], list[str]()
             for number, panel in enumerate(outcome.panels):
                 row, column = divmod(number, len(styles))
                 pair = contents[row], styles[column]
                 title = " in the style of ".join(map(name_of, pair))
-                cells += [head(pair[0])] * (column == 0)
+                if column == 0:
+                    cells.append(head(pair[0]))
                 if not panel.pictures:
-                    cells.append(
-                        markup.tile(sheet.draft(panel.draft), title, "Draft")
-                        if panel.draft
-                        else "<div></div>"
-                    )
+                    cells.append(markup.tile(sheet.draft(panel.draft), title, "Draft") if panel.draft else "")
                     continue
                 sources, made = [outcome.inputs[row], outcome.inputs[rows + column]], panel.pictures[0]
                 record = Record.of("merge", sheet.studio.model.name, sources, options)
                 url = sheet.saved(made, record, stem_of(*pair)).url
                 cells.append(markup.tile(url, title, made.label, markup.chooses(len(panes))))
                 panes.append(sheet.finished(title, made, record, "") + markup.command(record.command()))
-            return _beside(
+            return _with_overview(
                 markup.grid(cells, len(styles) + 1), panes, sheet.zipped("matrix") if outcome.done else ""
             )
 
@@ -116,7 +113,7 @@ class MatrixTab:
                 tiles.append(markup.tile(picture.url, name, name, markup.chooses(len(tiles))))
                 command = markup.command(read_record(path).command())
                 panes.append(large(f"{name} in the style of {mixed}", picture) + command)
-            return _beside(markup.tiles(tiles), panes, download)
+            return _with_overview(markup.tiles(tiles), panes, download)
 
         def with_download() -> str:
             written = sum(target.exists() for target in targets)
@@ -125,19 +122,17 @@ class MatrixTab:
                 said += f" The first {MOST_SHOWN} are shown."
             return draw(sheet.zipped("merged") + markup.hint(said)) if written else ""
 
-        jobs, decoder = (
-            list(zip(paths, targets, strict=True)),
-            _DECODER_NAMES[bench.studio.decoder(options).name],
-        )
+        jobs = list(zip(paths, targets, strict=True))
+        decoder = _DECODER_NAMES[bench.studio.decoder(options).name]
         for step in bench.run(restyle, jobs, looks, options, pictures=len(jobs)):
-            yield Result(draw(), when_stopped=with_download)
+            yield View(draw(), when_stopped=with_download)
             yield step
-        yield Result(with_download())
+        yield View(with_download())
         return len(jobs)
 
 
-def _beside(overview: str, panes: Sequence[str], download: str) -> str:
-    """All the pictures, and the one that is chosen among them."""
+def _with_overview(overview: str, panes: Sequence[str], download: str) -> str:
+    """Draw all the pictures, and beside them the one that is chosen among them."""
     return markup.box(
         "beside", markup.panes(panes, markup.box("overview", overview, markup.box("buttons", download)))
     )

@@ -107,9 +107,10 @@ class MergeTab:
     def _restore(self, record: Record, choices: list[Choice | None]) -> Values:
         weights = (*(record.weights or ()), 1, 1, 1)[:3]
         shrink = max(1, max(weights) / MOST_WEIGHT)
+        folds = [self.more] if len(choices) > 2 else []
         return {
             **refilled(self.pickers, record, choices),
-            **self.controls.restoring(record.options, *[self.more] * (len(choices) > 2)),
+            **self.controls.restoring(record.options, *folds),
             **{slider: weight / shrink for slider, weight in zip(self.weights, weights, strict=True)},
             self.strength: record.strength,
         }

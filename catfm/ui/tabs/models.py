@@ -1,4 +1,4 @@
-"""Choosing a model, on the user's own computer."""
+"""The control that chooses a model, on the user's own computer."""
 
 from typing import Any
 

@@ -1,8 +1,6 @@
 """The Score tab."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
-from json import dumps
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +13,8 @@ from catfm.search import rating
 from catfm.search.scoring import EXPLAINED, Score
 from catfm.storage.atomic import replacing
 from catfm.studio import Studio
-from catfm.studio.findings import of_scores
-from catfm.ui.jobs import Result, Work
+from catfm.studio.findings import _figures, of_scores
+from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.examples import Example, Examples
@@ -88,18 +86,18 @@ class ScoreTab:
         work = self.page.bench.run(rate, *sides, values[self.method], pictures=len(paths))
         names = {path: picture.name for path, picture in pictures.items()}
         scores = sorted((yield from with_names(work, names)), key=lambda score: -score.similarity)
-        shown = [replace(s, path=names[s.path], matched=names.get(s.matched, s.matched)) for s in scores]
+        found = of_scores(scores, names)
         with replacing(path := new_folder() / "scores.json") as draft:
-            draft.write_text(dumps(list(map(asdict, shown)), indent=2), encoding="utf-8")
-        files = findings.downloads(of_scores(scores, names), "scores"), markup.download("Data (.json)", path)
-        rows = (_row(pictures[score.path], each) for score, each in zip(scores, shown, strict=True))
-        yield Result(
+            draft.write_text(found.to_json(), encoding="utf-8")
+        files = findings.downloads(found, "scores"), markup.download("Data (.json)", path)
+        rows = (
+            _row(pictures[score.path], score, names.get(score.matched, score.matched)) for score in scores
+        )
+        yield View(
             markup.box("buttons", *files) + markup.table(HEADER, rows, ranked_by=1) + markup.hint(EXPLAINED)
         )
 
 
-def _row(picture: Picture, score: Score) -> list[str | markup.Cell]:
-    name = markup.box("named", markup.image(picture.url, ""), markup.escape(picture.name))
-    figures = f"{score.similarity:.3f}", f"{score.percentile:.1f}", f"{score.leakage:.3f}"
-    matched = f"A copy of {score.matched}" if score.copy else score.matched
-    return [markup.Cell(name, picture.name), *figures, f"{score.leakage_percentile:.1f}", matched]
+def _row(picture: Picture, score: Score, matched: str) -> list[str]:
+    name = markup.box("named", markup.image(picture.url, ""), picture.name)
+    return [name, *_figures(score), f"A copy of {matched}" if score.copy else matched]

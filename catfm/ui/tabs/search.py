@@ -16,7 +16,7 @@ from catfm.search.scoring import Scale
 from catfm.search.search import parse_filters
 from catfm.studio import Studio
 from catfm.studio.findings import of_search
-from catfm.ui.jobs import Result, Work
+from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.examples import Example, Examples
@@ -128,10 +128,8 @@ class SearchTab:
         if not (chosen := self.picker.chosen(values)):
             raise CatfmError("There is nothing to search for yet. Choose a picture, or type a few words.")
         typed, collection = Description(*(values[box] or "" for box in self.typed)), bench.collection
-        count, queries = (
-            whole_number("Results", values[self.count], 1, MOST_RESULTS),
-            (yield from inputs_of(chosen)),
-        )
+        count = whole_number("Results", values[self.count], 1, MOST_RESULTS)
+        queries = yield from inputs_of(chosen)
         typed_filter = (values[self.where] or "").strip()
         where = parse_filters([typed_filter] if typed_filter else [])
         narrowing = {"fold": values[self.fold], "others": values[self.others], "where": where}
@@ -144,7 +142,7 @@ class SearchTab:
         asked = {name_of(each): None if isinstance(each, Words) else each.small for each in chosen}
         export = findings.downloads(of_search(collection, asked, by, hits), "search")
         hits = [
-            replace(hit, caption=hit.caption + f" (×{len(hit.copies) + 1})" * bool(hit.copies))
+            replace(hit, caption=f"{hit.caption} (×{len(hit.copies) + 1})") if hit.copies else hit
             for hit in hits
         ]
         pictures = (Picture.of_row(collection, hit.row) for hit in hits)
@@ -156,4 +154,4 @@ class SearchTab:
             "wide",
         )
         steps = (markup.section(picture.name) + next_steps(picture, export) for picture in pictures)
-        yield Result(markup.box("found", markup.panes(steps, after=found)))
+        yield View(markup.box("found", markup.panes(steps, after=found)))

@@ -1,4 +1,4 @@
-"""Training a model, on the user's own computer."""
+"""The tab that trains a model, on the user's own computer."""
 
 import csv
 import time
@@ -18,7 +18,8 @@ from catfm.storage._user_data import user_data
 from catfm.storage.atomic import ASIDE, replacing
 from catfm.storage.locations import expand
 from catfm.subprocesses import run_trainer
-from catfm.ui.jobs import Result, Work
+from catfm.ui import hosting
+from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.stage import SENT, Stage
@@ -82,7 +83,7 @@ class TrainTab:
                     page,
                     "train",
                     markup.placeholder("The loss appears here."),
-                    line=self.bench.training,
+                    queued=False,
                     lasting=True,
                 )
         inputs = [self.kind, *self.lists, self.folder, self.name, self.steps]
@@ -100,7 +101,7 @@ class TrainTab:
         models.stage.bind(lambda values: models.open(str(values[SENT].get("model"))), [], stage.view.click)
 
     def _train(self, values: Values) -> Work:
-        self.bench.check_local()
+        hosting.check_local()
         name, steps = (
             tidy(values[self.name] or ""),
             whole_number("Training steps", values[self.steps], 1, MOST_STEPS),
@@ -120,10 +121,10 @@ class TrainTab:
                 if time.monotonic() - drawn > 1:
                     drawn, learning = time.monotonic(), learning or Entry(curves, {}).stamp != before
                     shown = self._curves(curves) if learning else markup.placeholder("Preparing the data.")
-                    yield Result(markup.section(name) + shown)
+                    yield View(markup.section(name) + shown)
                 yield step
         use = markup.button(f"Use {name}", markup.sends("click", model=name))
-        yield Result(markup.section(f"{name} is ready") + markup.box("buttons", use) + self._curves(curves))
+        yield View(markup.section(f"{name} is ready") + markup.box("buttons", use) + self._curves(curves))
 
     def _children(self, values: Values, output: Path, steps: int) -> Generator[Progress, None, None]:
         encoder, device = self.bench.studio.model.config.encoder, self.bench.device

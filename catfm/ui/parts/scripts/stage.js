@@ -1,4 +1,4 @@
-// Draws a stage's value, and works the buttons, panes and tables of markup.py.
+// Draws a stage's value, and works the buttons, panes and tables of markup.html.
 const status = element.querySelector('.stage-status');
 const body = element.querySelector('.stage-body');
 const cancel = element.querySelector('.cancel');
@@ -46,7 +46,7 @@ function choose(control, number) {
 
 function sort(head) {
   const rows = head.closest('table').tBodies[0], falling = head.ariaSort !== 'descending';
-  const order = row => row.cells[head.cellIndex].dataset.order ?? row.cells[head.cellIndex].textContent;
+  const order = row => row.cells[head.cellIndex].textContent;
   const compare = (a, b) => isNaN(a - b) ? a.localeCompare(b, undefined, {numeric: true}) : a - b;
   rows.append(...[...rows.rows].sort((a, b) => (falling ? -1 : 1) * compare(order(a), order(b))));
   for (const other of head.parentElement.cells) other.ariaSort = null;

@@ -1,0 +1,172 @@
+"""Groups of flags that several commands take, each with what the commands do with it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from catfm.cli.flags import (
+    CaptionsFlag,
+    DeviceFlag,
+    InputsFlag,
+    JsonFlag,
+    ModelFlag,
+    OverwriteFlag,
+    VectorsFlag,
+)
+from catfm.errors import CatfmError
+from catfm.limits import WORDS_PREFIX
+from catfm.storage.locations import expand
+
+if TYPE_CHECKING:
+    from catfm.model import Model
+    from catfm.model.inputs import Words
+    from catfm.search.descriptors import Descriptor
+    from catfm.studio import Studio
+    from catfm.studio.results import Outcome
+    from catfm.studio.sheets import Findings
+
+
+def as_input(text: str) -> "Path | Words":
+    """Read an argument as words, if it starts with their prefix, and otherwise as a path."""
+    from catfm.model.inputs import Words
+
+    return Words(text.removeprefix(WORDS_PREFIX)) if text.startswith(WORDS_PREFIX) else expand(text)
+
+
+def check_by(by: str) -> None:
+    if by not in ("style", "content"):
+        raise CatfmError(f"--by must be style or content, not {by!r}.")
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    """Which model to load, and where to run it."""
+
+    model: ModelFlag = "auto"
+    device: DeviceFlag = None
+
+    def load(self) -> "Model":
+        import catfm
+
+        return catfm.load(self.model, self.device)
+
+    def studio(self, collection: Path | None) -> "Studio":
+        import catfm
+
+        return catfm.Studio(self.load(), catfm.Collection(collection) if collection else None)
+
+
+@dataclass(frozen=True)
+class PictureFiles:
+    """The files that a command writes beside its pictures, and whether it may replace someone else's."""
+
+    vectors: VectorsFlag = None
+    overwrite: OverwriteFlag = False
+
+    def check(
+        self, studio: "Studio", inputs: Iterable[object], typed: Path | None, pictures: Sequence[Path]
+    ) -> None:
+        """Refuse, before the work starts, to write over an input, or over a file whose name was not `typed`."""
+        from catfm.model.inputs import files_of
+        from catfm.storage.outputs import check_outputs, check_target
+
+        if self.vectors:
+            check_target(self.vectors, [".npy"])
+        derived = [path for path in pictures if path != typed]
+        reads = [path for given in inputs for path in files_of(given)]
+        check_outputs(
+            [typed, self.vectors], derived, [*reads, *studio.gallery.collection.files], self.overwrite
+        )
+
+    def finish(self, outcome: "Outcome") -> None:
+        """Save the vectors, if they were asked for, and then fail if a subject could not be drawn."""
+        import torch
+
+        from catfm.studio.exports import save_vectors
+
+        if self.vectors:
+            save_vectors(torch.stack([panel.vector for panel in outcome.panels]), self.vectors)
+        if not all(panel.pictures for panel in outcome.panels):
+            raise CatfmError("The subject could not be drawn. --vectors saves its vector.")
+
+
+@dataclass(frozen=True)
+class FigureFlags:
+    """What a figure shows beside its results."""
+
+    inputs: InputsFlag = True
+    captions: CaptionsFlag = True
+
+
+@dataclass(frozen=True)
+class FindingsFlags:
+    """The forms in which a command gives its findings."""
+
+    as_json: JsonFlag = False
+    table: Annotated[Path | None, Option("--csv", help="Also write the table to this file.")] = None
+    sheet: Annotated[
+        Path | None, Option("--html", help="Also write one page with thumbnails, to send on.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        from catfm.storage.outputs import check_target
+
+        if self.table:
+            check_target(self.table, [".csv"])
+        if self.sheet:
+            check_target(self.sheet, [".html", ".htm"])
+
+    def check(self, reads: Iterable[object], labels: Path | None = None) -> None:
+        """Refuse, before the work starts, to write over one of the files that the command reads."""
+        from catfm.storage.outputs import check_outputs
+
+        check_outputs([self.table, self.sheet, labels], reads=reads)
+
+    def give(self, findings: "Findings", to_send: "Findings | None" = None) -> None:
+        """Write the files, and print the findings. The HTML sheet shows `to_send`, if that is given."""
+        if self.table:
+            findings.save_csv(self.table)
+        if self.sheet:
+            (to_send or findings).save_html(self.sheet)
+        print(findings.to_json() if self.as_json else findings.text)
+
+
+@dataclass(frozen=True)
+class DecouplerFlags:
+    """Where StyleDecoupler gets its descriptions and its alignment."""
+
+    style_descriptions: Annotated[
+        str, Option(help="StyleDecoupler: a column of labels.csv that describes styles.")
+    ] = ""
+    content_descriptions: Annotated[str, Option(help="StyleDecoupler: a column that describes contents.")] = (
+        ""
+    )
+    endpoint: Annotated[
+        str, Option(help="StyleDecoupler: send each picture to this OpenAI-compatible address.")
+    ] = ""
+    endpoint_model: Annotated[
+        str, Option(help="The vision model at --endpoint. Its key is read from CATFM_API_KEY.")
+    ] = ""
+    alignment: Annotated[
+        Path | None, Option(help="StyleDecoupler: an alignment in place of the bundled one.")
+    ] = None
+
+    def descriptor(self, model: "Model", method: str) -> "Descriptor":
+        from catfm.decoupler.descriptions import Columns, Describer, Endpoint
+        from catfm.search.descriptors import Descriptor
+
+        columns, endpoint = (
+            (self.style_descriptions, self.content_descriptions),
+            (self.endpoint, self.endpoint_model),
+        )
+        describer: Describer | None = None
+        if any(columns) and any(endpoint):
+            raise CatfmError("Take descriptions from columns or from an endpoint, not both.")
+        if any(columns):
+            describer = Columns(*columns)
+        elif any(endpoint):
+            describer = Endpoint(*endpoint)
+        return Descriptor(model, method, describer, self.alignment)
