@@ -1,1 +1,1 @@
-"""From pictures and words to labelled vectors, and to batches of them."""
+"""Turns pictures and words into labelled vectors, and draws training batches from them."""

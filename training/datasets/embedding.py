@@ -1,4 +1,4 @@
-"""A SOURCE as a set of vectors. Under `torchrun`, each process embeds its share."""
+"""Embeds a source of pictures as a set of vectors. Under `torchrun`, each process embeds its share."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -12,25 +12,29 @@ from catfm.pictures.folders import Entry, survey
 from catfm.progress import Progress
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache, expand
+from training.datasets._labels import to_columns
 from training.datasets.sets import VectorSet
 from training.processes import Processes
 
 
 def journal_of(source: Path) -> Path:
-    """Where the finished batches of a source are kept, so that no picture is embedded twice.
+    """Return the cache folder for a source's finished batches, which saves embedding a picture twice.
 
-    It is found by the source's path or, after a renaming, by the number that the file system knows it by.
+    It is found by the source's path or, if the source was renamed, by its inode number.
     """
-    folder, name = cache() / "embedded", digest(str(source.resolve()))
-    number = source.stat().st_ino if source.exists() else 0
-    earlier = [*sorted(folder.glob(f"{name}*")), *sorted(folder.glob(f"*-{number}") if number else ())]
-    return earlier[0] if earlier else folder / f"{name}-{number}"
+    folder = cache() / "embedded"
+    name = digest(str(source.resolve()))
+    inode = source.stat().st_ino if source.exists() else 0
+    earlier = sorted(folder.glob(f"{name}*"))
+    if inode:
+        earlier += sorted(folder.glob(f"*-{inode}"))
+    return earlier[0] if earlier else folder / f"{name}-{inode}"
 
 
 def embed_source(
     source: Path, encoder: Encoder, processes: Processes | None = None
 ) -> Generator[Progress, None, tuple[VectorSet, list[str]]]:
-    """The set, and a sentence for each file that could not be read."""
+    """Embed a source's pictures. Return the set, and a message for each file that could not be read."""
     listing = survey(source)
     entries = listing.entries
     yield from (Progress(0, note, lasting=True) for note in listing.notes)
@@ -50,12 +54,14 @@ def embed_source(
 
 
 def columns(entries: Sequence[Entry], source: Path) -> dict[str, list[str]]:
-    """Paths are relative to the source where they can be, so that a set gives away no local folder."""
+    """Return the entries' labels by column, with their paths as the column "path".
+
+    Paths are relative to the source where possible, so that a shared set reveals no local folder.
+    """
     root = expand(source).absolute()
     root = root if root.is_dir() else root.parent
     paths = [
         entry.path.relative_to(root) if entry.path.is_relative_to(root) else entry.path for entry in entries
     ]
-    names = dict.fromkeys(name for entry in entries for name in entry.labels)
-    labels = {name: [entry.labels.get(name, "") for entry in entries] for name in names}
+    labels = to_columns([entry.labels for entry in entries])
     return {**labels, "path": [path.as_posix() for path in paths]}

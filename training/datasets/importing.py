@@ -1,4 +1,4 @@
-"""Vectors that were computed elsewhere, as a set."""
+"""Imports vectors that were computed elsewhere as a set."""
 
 from pathlib import Path
 
@@ -9,16 +9,17 @@ from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError, first_line
 from catfm.pictures.labels import read_rows
+from training.datasets._labels import to_columns
 from training.datasets.sets import ROWS_AT_ONCE, VectorSet
 
-# A set is stored in float16. This is the most of a vector's length that rounding may take.
+# A set is stored in float16. The rounding error may be at most this share of a vector's length.
 MOST_LOST = 0.01
 
 
 def import_vectors(file: Path, table: Path, encoder: str) -> VectorSet:
-    """`file` is a .npy of (n, d) numbers, and `table` has a row of labels for each, in the same order."""
+    """Return a set made from a .npy `file` of vectors (n, d) and a `table` with a row of labels for each."""
     encoder = encoder.lower() if encoder.lower() in ENCODERS else encoder
-    Encoder(encoder, torch.device("cpu"), stored=True)
+    Encoder(encoder, torch.device("cpu"), stored=True)  # This only checks the name.
     rows, stored = read_rows(table), _array(file)
     while len(rows) > len(stored) and not any(rows[-1]):  # Spreadsheets leave empty rows at the end.
         rows.pop()
@@ -44,25 +45,23 @@ def import_vectors(file: Path, table: Path, encoder: str) -> VectorSet:
             raise CatfmError(
                 f"The numbers of {file} are too large or too small for float16. Scale them to about 1."
             )
-    names = dict.fromkeys(name for _, labels in rows for name in labels)
-    columns = {name: [labels.get(name, "") for _, labels in rows] for name in names}
+    columns = to_columns([labels for _, labels in rows])
     paths = [path for path, _ in rows]
-    return VectorSet(encoder, vectors, columns | ({"path": paths} if any(paths) else {}))
+    if any(paths):
+        columns["path"] = paths
+    return VectorSet(encoder, vectors, columns)
 
 
 def _array(file: Path) -> np.ndarray:
+    """Memory-map a .npy file of shape (n, d) or (n, 1, d), and return it as (n, d)."""
     try:
         stored = np.lib.format.open_memmap(file, "r")
     except (OSError, ValueError, EOFError) as error:
         raise CatfmError(
             f"Could not read {file} ({first_line(error)}). Save (n, d) numbers with numpy.save."
         ) from error
-    if (
-        stored.ndim < 2
-        or stored.shape[1:-1] not in ((), (1,))
-        or not stored.size
-        or stored.dtype.kind not in "fiu"
-    ):
+    is_rows = stored.ndim >= 2 and stored.shape[1:-1] in ((), (1,))
+    if not is_rows or not stored.size or stored.dtype.kind not in "fiu":
         raise CatfmError(
             f"{file} holds {stored.dtype} of the shape {stored.shape}. Save (n, d) real numbers."
         )

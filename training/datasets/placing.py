@@ -1,4 +1,4 @@
-"""Making vectors of words stand in for pictures'."""
+"""Moves text vectors into the region of picture vectors, so that prompts can stand in for pictures."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,10 @@ SHRINKAGE = 0.5
 def place_words(
     sets: Sequence[VectorSet], encoder: Encoder, shaping: float
 ) -> tuple[list[VectorSet], Anchors | None]:
-    """The sets, with those of words moved onto the pictures' cloud, and the anchors that did so."""
+    """Move the sets of text vectors among the pictures' vectors. Return all sets, and the anchors used.
+
+    The anchors are None if there is no such set. With no set of pictures, the starter collection is used.
+    """
     if not (texts := [each.vectors for each in sets if each.from_words]):
         return list(sets), None
     samples = [each.vectors[:: 1 + len(each) // 50_000] for each in sets if not each.from_words]
@@ -34,9 +37,11 @@ def place_words(
 
 
 def shaped(vectors: Tensor, pictures: Tensor, power: float) -> Tensor:
-    """`vectors` about the pictures' mean, times their covariance to that `power`, at the spread that they had.
+    """Reshape `vectors` (n, d) to vary in the directions in which `pictures` (m, d) do.
 
-    CLIP's prompts vary in many directions in which its pictures hardly do, and what is learned there is wasted.
+    With the pictures' mean m and shrunk covariance C, the result is m + k (vectors - m) C^power, where k
+    keeps the total spread. CLIP's prompts vary in many directions in which its pictures hardly do, and what a
+    model learns there is wasted.
     """
     mean = pictures.mean(dim=0)
     variances, axes = torch.linalg.eigh(pictures.T.cov(correction=0))

@@ -16,7 +16,7 @@ from catfm.errors import CatfmError, printable
 from catfm.storage import check_stamp, reading, stamp
 from catfm.storage.atomic import replacing
 
-# The authors' names for the two factors' labels, in the order in which they are trusted.
+# The authors' names for the two factors' labels. The first one that a file has is used.
 STORED_AS = {"style": ("style_name", "style_idx"), "content": ("content_idx", "content_description")}
 CONTENT_WORDS = "content description"
 ROWS_AT_ONCE = 16384
@@ -24,10 +24,11 @@ ROWS_AT_ONCE = 16384
 
 @dataclass(frozen=True)
 class VectorSet:
-    """`vectors` is (n, d). Each column of `labels` has a text a row; an empty one is unknown.
+    """A set of vectors (n, d) with their labels.
 
-    Beside "style" and "content" there may be others, such as "path" or "movement". Vectors `from_words` are
-    raw text vectors, which training moves onto the pictures' cloud.
+    Each column of `labels` has one string for each row, and an empty string means unknown. The usual columns
+    are "style" and "content", but there may be others, such as "path" or "movement". `from_words` marks raw
+    text vectors, which training first moves among the pictures' vectors.
     """
 
     encoder: str
@@ -39,22 +40,21 @@ class VectorSet:
         return len(self.vectors)
 
     def column(self, name: str) -> Sequence[str]:
+        """Return a column's labels. If the set has no such column, they are all empty."""
         return self.labels.get(name) or [""] * len(self)
 
     def ids(self, name: str) -> Tensor:
-        """(n,) a column's labels as numbers from 0, in order of appearance. Unknown ones are -1."""
+        """Return a column's labels as numbers (n,), from 0 in order of appearance. Unknown labels are -1."""
         seen: dict[str, int] = {}
-        return torch.tensor(
-            [seen.setdefault(label, len(seen)) if label else -1 for label in self.column(name)],
-            dtype=torch.long,
-        )
+        numbers = [seen.setdefault(label, len(seen)) if label else -1 for label in self.column(name)]
+        return torch.tensor(numbers, dtype=torch.long)
 
     def names(self, name: str) -> list[str]:
-        """The label that each of `ids` stands for."""
+        """Return a column's distinct labels, in the order in which `ids` numbers them."""
         return [label for label in dict.fromkeys(self.column(name)) if label]
 
     def subset(self, rows: Tensor) -> "VectorSet":
-        """By a mask or by row numbers."""
+        """Return the set of the given `rows`, which are a mask or row numbers."""
         chosen = torch.arange(len(self))[rows].tolist()
         labels = {name: [column[row] for row in chosen] for name, column in self.labels.items()}
         return replace(self, vectors=self.vectors[rows], labels=labels)
@@ -64,12 +64,7 @@ def write_set(path: Path, data: VectorSet) -> None:
     with replacing(path) as draft, h5py.File(draft, "w") as file:
         others = [name for name in data.labels if name not in STORED_AS]
         file.attrs.update(
-            {
-                **stamp("set"),
-                "encoder": data.encoder,
-                "from_words": data.from_words,
-                "columns": json.dumps(others),
-            }
+            stamp("set"), encoder=data.encoder, from_words=data.from_words, columns=json.dumps(others)
         )
         file["images"] = data.vectors.half().numpy()
         places = {"style": "metadata/style_name", "content": "metadata/content_description"}
@@ -79,17 +74,22 @@ def write_set(path: Path, data: VectorSet) -> None:
 
 
 def set_encoder(path: Path) -> str:
+    """Return the name of the encoder that made a stored set."""
     with reading(path), h5py.File(path, "r") as file:
         return _header(file, path)["encoder"]
 
 
 def set_width(path: Path) -> int:
+    """Return the number of dimensions of a stored set's vectors."""
     with reading(path), h5py.File(path, "r") as file:
         return int(file["images"].shape[-1])
 
 
 def _header(file: Any, path: Path) -> dict[str, Any]:
-    """Only a set that CAtFM wrote has a format. One that names no encoder is the authors', and so CLIP's."""
+    """Return a set's checked attributes.
+
+    Only a set that CAtFM wrote has a "format". One that names no encoder is the authors', so it is CLIP's.
+    """
     header = {
         name: value.decode() if isinstance(value, bytes) else value for name, value in file.attrs.items()
     }
@@ -106,7 +106,7 @@ def _header(file: Any, path: Path) -> dict[str, Any]:
 
 
 def read_set(path: Path, encoder: str | None = None) -> VectorSet:
-    """One of ours, or one in the authors' layout. Given an `encoder`, it must be that one's."""
+    """Read a set in our layout or the authors'. If `encoder` is given, refuse a set made by another one."""
     with reading(path), h5py.File(path, "r") as file:
         ours = "format" in file.attrs
         header = _header(file, path)
@@ -125,7 +125,7 @@ def read_set(path: Path, encoder: str | None = None) -> VectorSet:
             )
         vectors = _vectors(file["images"], path)
         spec = ENCODERS.get(header["encoder"])
-        # The authors' layout holds the vectors of any size of CLIP, and a flow on those alone is of use.
+        # The authors' layout may hold vectors from any size of CLIP, and a flow can still be trained on them.
         if spec and vectors.shape[1] != spec.dim and header["encoder"] != "clip":
             raise CatfmError(
                 f"{path} has vectors of {vectors.shape[1]} numbers, but {header['encoder']}'s have {spec.dim}. "
@@ -137,19 +137,17 @@ def read_set(path: Path, encoder: str | None = None) -> VectorSet:
             for name, stored in STORED_AS.items()
             if (found := next((key for key in stored if key in metadata), None))
         }
-        labels |= {
-            name: _texts(file[f"columns/{n}"])
-            for n, name in enumerate(json.loads(header.get("columns", "[]")))
-        }
+        for number, name in enumerate(json.loads(header.get("columns", "[]"))):
+            labels[name] = _texts(file[f"columns/{number}"])
         if not ours and "content_description" in metadata:
             labels[CONTENT_WORDS] = _texts(metadata["content_description"])
         if any(len(column) != len(vectors) for column in labels.values()):
-            raise ValueError("it has not as many labels as vectors")
+            raise ValueError("its numbers of labels and of vectors differ")
         return VectorSet(header["encoder"], vectors, labels, bool(header.get("from_words")))
 
 
 def _vectors(stored: Any, path: Path) -> Tensor:
-    """(n, d) in float16, read in pieces so that a large float32 file never lies in memory whole."""
+    """Read vectors as float16 (n, d), in chunks, so that a large float32 file is never in memory whole."""
     if len(stored.shape) < 2 or stored.shape[1:-1] not in ((), (1,)) or not stored.size:
         raise ValueError(f"its vectors have the shape {stored.shape}")
     vectors = torch.empty(len(stored), stored.shape[-1], dtype=torch.float16)
@@ -164,7 +162,7 @@ def _vectors(stored: Any, path: Path) -> Tensor:
 
 
 def _texts(stored: Any) -> list[str]:
-    """Bytes or numbers as text. Equal labels share one string, which matters at 357,000 rows."""
+    """Read labels stored as bytes or numbers. Equal labels share one string, to save memory in large sets."""
     texts: dict[Any, str] = {}
     return [
         texts.setdefault(value, value.decode(errors="replace") if isinstance(value, bytes) else str(value))

@@ -1,4 +1,4 @@
-"""From the sources that a recipe names to sets of vectors."""
+"""Reads the sources that a recipe names as sets of vectors."""
 
 import os
 from collections.abc import Callable, Generator
@@ -48,13 +48,18 @@ def is_set(path: Path) -> bool:
 
 
 def holds_only_vectors(source: str) -> bool:
+    """Return whether a source has no pictures, so that no other encoder can embed it."""
     return source.partition(":")[0] in ("bundled", "prompts", "scflow") or is_set(Path(source))
 
 
 def read_source(
     source: str, encoder: Encoder, rounds: int = Recipe.prompt_rounds, processes: Processes | None = None
 ) -> Generator[Progress, None, VectorSet]:
-    """ "prompts[:NAME]", "starter", "bundled:NAME", "scflow:FILE", a set, a collection or a SOURCE."""
+    """Return a source's labelled vectors, embedding it first if needed.
+
+    `source` is "prompts", "prompts:NAME", "starter", "bundled:NAME", "scflow:FILE", an .h5 set, a collection,
+    or a source of pictures such as a folder. `rounds` is the number of styles for each subject in "prompts".
+    """
     kind, _, name = source.partition(":")
     path = expand(source)
     if source == "prompts":
@@ -76,22 +81,20 @@ def read_source(
     if is_set(path):
         data = read_set(path, encoder.name)
         if encoder.name in ENCODERS and (width := data.vectors.shape[1]) != encoder.spec.dim:
-            said = (
+            warning = (
                 f"{path} has vectors of {width} numbers, and {encoder.spec.title}'s have {encoder.spec.dim}. "
                 "A model trained on them will work on such vectors alone, and not on pictures."
             )
-            yield Progress(0, said, lasting=True)
+            yield Progress(0, warning, lasting=True)
         return data
     origin = parse_source(source)
-    if collection := Collection.starter() if source == "starter" else collection_at(origin):
+    collection = Collection.starter() if source == "starter" else collection_at(origin)
+    if collection:
         labels = {
             name: [item.labels.get(name, "") for item in collection.items] for name in collection.label_names
         }
-        return VectorSet(
-            encoder.name,
-            (yield from collection.embedding(encoder)),
-            {**labels, "path": [item.path for item in collection.items]},
-        )
+        labels["path"] = [item.path for item in collection.items]
+        return VectorSet(encoder.name, (yield from collection.embedding(encoder)), labels)
     if origin.location.startswith(hub_data.PREFIX):
         path = (yield from pictures_of(origin)).root
     vectors, skipped = yield from embed_source(path, encoder, processes)
@@ -101,7 +104,7 @@ def read_source(
 
 
 def files_of(source: str) -> list[Path]:
-    """The local files that `read_source` reads."""
+    """Return the local files that `read_source` reads for a source."""
     path = expand(source)
     if (path / INDEX).is_file():
         return Collection(path).files
@@ -109,17 +112,21 @@ def files_of(source: str) -> list[Path]:
 
 
 def encoder_of(recipe: Recipe) -> str:
-    """The one that it names, or else that of its first set."""
-    stored = (
-        Path(data.source)
-        for data in recipe.data
-        if is_set(Path(data.source)) and not data.source.startswith("scflow:")
-    )
-    return recipe.encoder or next((set_encoder(path) for path in stored), "siglip")
+    """Return the name of the recipe's encoder: the one it names, that of its first stored set, or "siglip"."""
+    if recipe.encoder:
+        return recipe.encoder
+    for data in recipe.data:
+        if is_set(Path(data.source)) and not data.source.startswith("scflow:"):
+            return set_encoder(Path(data.source))
+    return "siglip"
 
 
 def encoder_for(recipe: Recipe, device: torch.device) -> Encoder:
-    """Only a set can vouch for the name of imported vectors. Any other unknown name is a slip."""
+    """Return the recipe's encoder.
+
+    An unknown name is accepted only if the recipe's first stored set has it, as imported vectors may. Any
+    other unknown name is taken for a typing mistake.
+    """
     name = encoder_of(recipe)
     return Encoder(name, device, stored=name == encoder_of(replace(recipe, encoder="")))
 
@@ -127,13 +134,15 @@ def encoder_for(recipe: Recipe, device: torch.device) -> Encoder:
 def read_data(
     recipe: Recipe, encoder: Encoder, processes: Processes | None = None
 ) -> Generator[Progress, None, tuple[list[tuple[Data, VectorSet]], Anchors | None]]:
-    """The sets that could be had, with words moved onto the pictures' cloud, and the anchors that did so."""
+    """Read a recipe's training sets. Return them, with prompts moved by `place_words`, and its anchors.
+
+    An optional source that cannot be read is reported and left out.
+    """
     sets = []
     for data in recipe.data:
         try:
-            sets.append(
-                (data, (yield from read_source(data.source, encoder, recipe.prompt_rounds, processes)))
-            )
+            vectors = yield from read_source(data.source, encoder, recipe.prompt_rounds, processes)
+            sets.append((data, vectors))
         except CatfmError as error:
             if not data.optional:
                 raise
@@ -146,7 +155,7 @@ def read_data(
 
 
 def download_notice(recipe: Recipe, encoder: Encoder) -> str:
-    """What the recipe has yet to download, to be said before it starts."""
+    """Return a sentence that says what the recipe still has to download, or "" if there is nothing."""
     sources = [*(data.source for data in recipe.data), recipe.test]
     files = [source.removeprefix("scflow:") for source in sources if source.startswith("scflow:")]
     needed = {

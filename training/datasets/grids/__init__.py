@@ -1,1 +1,1 @@
-"""Three ways to make a content x style grid to train on."""
+"""Makes grids of contents x styles to train on, from words or from photos."""

@@ -1,4 +1,4 @@
-"""Which cells of a grid to fill, and where their pictures go."""
+"""Chooses which cells of a grid to fill, and names and saves their pictures."""
 
 import random
 import re
@@ -19,7 +19,10 @@ PLAIN = "photograph"
 def deal(
     contents: Sequence[str], styles: Sequence[str], rounds: int, chance: random.Random
 ) -> Iterator[tuple[str, str]]:
-    """(content, style): each content in `rounds` different styles, with all styles used about equally often."""
+    """Yield (content, style) pairs that give each content `rounds` different styles.
+
+    Styles are dealt from shuffled decks, so all are used about equally often.
+    """
     deck: list[str] = []
     dealt: set[tuple[str, str]] = set()
     for _ in range(min(rounds, len(styles))):
@@ -32,7 +35,7 @@ def deal(
 
 
 def distinct_phrases(lines: Iterable[str]) -> list[str]:
-    """Without blank lines, comments and repeats."""
+    """Return the lines without blank ones, comments and repeats."""
     phrases: dict[str, str] = {}
     for line in map(tidy, lines):
         if line and not line.startswith("#"):
@@ -41,7 +44,7 @@ def distinct_phrases(lines: Iterable[str]) -> list[str]:
 
 
 def read_phrases(path: Path) -> list[str]:
-    """A text file with a phrase on each line."""
+    """Read a text file that has one phrase on each line, and at least two."""
     try:
         phrases = distinct_phrases(path.read_text(encoding="utf-8-sig").splitlines())
     except UnicodeDecodeError as error:
@@ -54,7 +57,7 @@ def read_phrases(path: Path) -> list[str]:
 
 
 def file_names(labels: Iterable[str]) -> list[str]:
-    """A name for each label that any file system takes, and no two alike."""
+    """Return a distinct name for each label, which any file system accepts."""
     seen: Counter[str] = Counter()
     names = []
     for label in labels:
@@ -72,7 +75,7 @@ def cell_path(folder: Path, style: str, content: str) -> Path:
 
 
 def is_filled(path: Path) -> bool:
-    """A cell that is cut short is set aside, to be painted again."""
+    """Return whether a cell's picture exists. A truncated file is set aside, so that it is painted again."""
     if path.exists() and is_cut_short(path):
         try:
             read_picture(path)  # It may be whole, with something after its end.

@@ -1,4 +1,4 @@
-"""The paper's way to make a grid (section 7.3): Stable Diffusion, held to each photo's outlines by ControlNet.
+"""Makes a grid as the paper does (section 7.3): with Stable Diffusion, guided by each photo's outlines.
 
 The paper names neither its checkpoints nor how it drew the scribbles. Ours are thickened Canny edges of the
 photo's main shapes, which need no further model.
@@ -31,6 +31,8 @@ CAPTION_COLUMNS = ("caption", "content", "title")
 
 @dataclass(frozen=True)
 class Painter:
+    """The Stable Diffusion and ControlNet checkpoints that paint a grid, and their settings."""
+
     pipeline: str = "stable-diffusion-v1-5/stable-diffusion-v1-5"
     controlnet: str = "lllyasviel/control_v11p_sd15_scribble"
     steps: int = 30
@@ -60,7 +62,7 @@ class Painter:
 
 
 def scribble(photo: Image.Image, size: int) -> Image.Image:
-    """White strokes on black, as the scribble ControlNet reads them."""
+    """Return a photo's outlines as white strokes on black, which is what the scribble ControlNet reads."""
     pixels = np.asarray(ImageOps.autocontrast(ImageOps.fit(photo, (size, size))))
     lines = cv2.Canny(cv2.GaussianBlur(pixels, (0, 0), size / 170), 25, 60)
     thickness = max(1, size // 170)
@@ -68,6 +70,7 @@ def scribble(photo: Image.Image, size: int) -> Image.Image:
 
 
 def caption(entry: Entry) -> str:
+    """Return what a photo shows, from its labels or else from its file name."""
     named = (entry.labels[column] for column in CAPTION_COLUMNS if column in entry.labels)
     return next(named, entry.path.stem).replace("_", " ")
 
@@ -81,10 +84,15 @@ def controlnet_grid(
     device: torch.device,
     seed: int = 0,
 ) -> Generator[Progress, None, list[str]]:
-    """Cells that exist are kept, so a stopped run resumes. It returns a sentence for each cell left empty."""
+    """Paint each photo in `per_photo` of the `styles`, and return messages about the cells left empty.
+
+    Cells that exist are kept, so a stopped run resumes.
+    """
     contents = register(folder, "content", [entry.path.stem for entry in photos], photos)
     if copies := len(photos) - len(contents):
-        yield Progress(0, f"Passed over {copies:,}: copies of other pictures.", lasting=True)
+        yield Progress(
+            0, f"Passed over {copies:,} of the pictures, because they are copies of others.", lasting=True
+        )
     yield Progress(0, "Loading Stable Diffusion")
     pipeline = painter.load(device)
     prompts = dict(zip(file_names(styles), styles, strict=True))

@@ -1,4 +1,4 @@
-"""A grid from a folder of photos: each in several of our stylisers, or repainted by the preview."""
+"""Makes a grid from photos, with our stylisers or with the preview decoder."""
 
 import os
 import random
@@ -25,15 +25,18 @@ SIDE = 512
 def photo_grid(
     photos: Sequence[Entry], folder: Path, per_photo: int, references: Sequence[Entry] = (), seed: int = 0
 ) -> Generator[Progress, None, list[str]]:
-    """Each photo plain, in `per_photo` stylisers and, given `references`, repainted with as many of those.
+    """Save each photo plain and in `per_photo` stylisers, and return a message for each unreadable file.
 
-    Cells that exist are kept, so a stopped run resumes. It returns a sentence for each unreadable file.
+    With `references`, each photo is also repainted in the styles of `per_photo` of them. Cells that exist are
+    kept, so a stopped run resumes.
     """
     contents = register(folder, "content", [entry.path.stem for entry in photos], photos)
     looks = [f"like {entry.path.parent.name} {entry.path.stem}" for entry in references]
     brushes = register(folder, "style", looks, references)
     if copies := len(photos) + len(references) - len(contents) - len(brushes):
-        yield Progress(0, f"Passed over {copies:,}: copies of other pictures.", lasting=True)
+        yield Progress(
+            0, f"Passed over {copies:,} of the pictures, because they are copies of others.", lasting=True
+        )
     chance = random.Random(seed)
     cells = [(content, PLAIN) for content in contents]
     for styles in (STYLES, brushes):

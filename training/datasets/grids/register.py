@@ -1,4 +1,4 @@
-"""Which picture each name in a grid's folder stands for, so that a later run resumes it or takes another name."""
+"""Records which picture each name in a grid's folder stands for, so that a later run can resume."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,9 +15,10 @@ REGISTER = ".grid.json"
 
 
 def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence[Entry]) -> dict[str, Entry]:
-    """`entries` by their "content" or "style" names. A picture keeps its name, however it has been renamed.
+    """Give each entry a name in the grid, and return the entries by name.
 
-    Copies of one file are one picture.
+    `factor` is "content" or "style". Pictures are recognised by their checksums, so a renamed file keeps its
+    name in the grid, and copies of a file count once.
     """
     check_writable(folder)
     for place in (folder, *folder.glob("*/")):
@@ -45,7 +46,10 @@ def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence
 
 
 def _shows_another(folder: Path, name: str, photo: Entry) -> bool:
-    """For cells that are not in the register: a grid that was made without one, or the user's own files."""
+    """Return whether the plain cell called `name` shows a different photo.
+
+    This protects files that are not in the register, such as an older grid or the user's own pictures.
+    """
     with suppress(CatfmError):
         return not look_alike(cell_path(folder, PLAIN, name), photo.path)
     return False

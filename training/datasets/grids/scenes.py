@@ -15,19 +15,22 @@ TEST_CONTENTS = 30
 
 
 def scene_words(test: bool) -> tuple[list[str], list[str]]:
-    """Contents and styles. The test's contents share no subject with training's, and it has the unseen styles too."""
+    """Return the contents and the styles of the training grid or of the test grid.
+
+    The test grid shares no subject with the training grid. It has the training styles and unseen ones.
+    """
     chance = random.Random(0)
     media = [style for style in bundled_words("style") if not style.startswith("art by ")]
     styles = chance.sample(media, SEEN_STYLES + UNSEEN_STYLES)
     subjects = chance.sample(bundled_words("content"), len(bundled_words("content")))
-    held, taught = subjects[: 2 * TEST_CONTENTS], subjects[2 * TEST_CONTENTS :]
+    held_out, trained = subjects[: 2 * TEST_CONTENTS], subjects[2 * TEST_CONTENTS :]
     if test:
-        return _scenes(held, TEST_CONTENTS, chance), styles
-    return _scenes(taught, CONTENTS, chance), styles[:SEEN_STYLES]
+        return _scenes(held_out, TEST_CONTENTS, chance), styles
+    return _scenes(trained, CONTENTS, chance), styles[:SEEN_STYLES]
 
 
 def _scenes(subjects: Sequence[str], count: int, chance: random.Random) -> list[str]:
-    """Different pairs, with every subject used about equally often."""
+    """Return `count` different pairs of subjects, with every subject used about equally often."""
     scenes: dict[frozenset[str], str] = {}
     while len(scenes) < count:
         order = chance.sample(subjects, len(subjects))
@@ -37,6 +40,6 @@ def _scenes(subjects: Sequence[str], count: int, chance: random.Random) -> list[
 
 
 def scene_grid(encoder: Encoder, test: bool) -> Generator[Progress, None, VectorSet]:
-    """The test grid is full."""
+    """Embed the training grid, or the test grid, in which every content has every style."""
     contents, styles = scene_words(test)
     return (yield from prompt_grid(encoder, contents, styles, len(styles) if test else STYLES_EACH))

@@ -1,4 +1,4 @@
-"""A grid made of words alone. It is cheap, and what it teaches carries over to pictures."""
+"""Makes a grid from prompts alone. It is cheap, and a model trained on it also works on pictures."""
 
 import random
 from collections.abc import Generator, Sequence
@@ -22,9 +22,9 @@ CHUNK = 512
 def prompt_grid(
     encoder: Encoder, subjects: Sequence[str], styles: Sequence[str], rounds: int
 ) -> Generator[Progress, None, VectorSet]:
-    """Each subject in `rounds` different styles.
+    """Embed prompts for each subject in `rounds` different styles.
 
-    The grid is fixed by its words, so that every seed and every longer grid reuses the cached vectors.
+    The prompts depend only on the words, so runs with other seeds or more rounds reuse the cached vectors.
     """
     chance = random.Random(0)
     cells = {
@@ -37,7 +37,7 @@ def prompt_grid(
 
 
 def embed_cached(encoder: Encoder, texts: Sequence[str]) -> Generator[Progress, None, Tensor]:
-    """Raw text vectors in float16, cached a chunk at a time so that an interruption loses little."""
+    """Return raw text vectors in float16. They are cached in chunks, so an interruption loses little."""
     chunks = []
     for start in range(0, len(texts), CHUNK):
         yield Progress(start / len(texts), f"Embedded {start:,} of {len(texts):,} prompts")

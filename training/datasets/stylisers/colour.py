@@ -7,33 +7,33 @@ from training.datasets.stylisers.fields import Array, blur, shrink
 
 
 def palette(codes: str) -> Array:
-    """Space-separated hex codes as rows of RGB."""
+    """Parse space-separated hex codes into rows of RGB in [0, 1]."""
     return np.array([list(bytes.fromhex(code)) for code in codes.split()], np.float32) / 255
 
 
 def spread(field: Array) -> Array:
-    """One channel repeated as three, which multiplies several times faster than broadcasting."""
+    """Repeat one channel as three. Multiplying by the result is several times faster than broadcasting."""
     return cv2.cvtColor(field.astype(np.float32, copy=False), cv2.COLOR_GRAY2RGB)
 
 
 def fill(like: Array, code: str) -> Array:
-    """A sheet of one colour."""
+    """Return a picture of one colour, of the size of `like`."""
     return np.tile(palette(code), (like.shape[1], 1))[None].repeat(like.shape[0], axis=0)
 
 
 def cover(under: Array, over: Array | str, amount: float | Array) -> Array:
-    """Opaque paint: `over` (a picture or a hex code) hides `under`."""
+    """Lay opaque paint `over` (a picture or a hex code) on `under`, with the opacity `amount`."""
     top = fill(under, over) if isinstance(over, str) else over
     return under + (top - under) * (spread(amount) if isinstance(amount, np.ndarray) else amount)
 
 
 def glaze(under: Array, code: str, amount: Array) -> Array:
-    """Transparent ink: `under` shows through, tinted."""
+    """Tint `under` with a transparent ink of the colour `code`."""
     return under * (1 - spread(amount) * (1 - fill(under, code)))
 
 
 def to_bytes(field: Array) -> Array:
-    """[0, 1] floats as 0 to 255."""
+    """Convert floats in [0, 1] to integers from 0 to 255."""
     return (np.clip(field, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
@@ -45,14 +45,14 @@ def ramp(field: Array, codes: str) -> Array:
 
 
 def grey(rgb: Array) -> Array:
-    """Luminance."""
+    """Return the luminance."""
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
 
 
 def tone(rgb: Array, local: float = 0.5) -> Array:
-    """Luminance exposed to use the whole range, so that fixed thresholds suit dark and pale photos alike.
+    """Return the luminance stretched to [0, 1], so that fixed thresholds suit dark and pale photos alike.
 
-    `local` lifts detail against its surroundings, which keeps features in media with few tones.
+    `local` adds local contrast, which keeps features visible in media with few tones.
     """
     light = grey(rgb)
     low, middle, high = (float(v) for v in np.percentile(light[::6, ::6], (1, 50, 99)))
@@ -66,7 +66,7 @@ def tone(rgb: Array, local: float = 0.5) -> Array:
 
 
 def vivid(rgb: Array, saturation: float, local: float = 0.3) -> Array:
-    """The picture re-exposed as by `tone`, with its colourfulness multiplied by up to `saturation`."""
+    """Re-expose the picture as `tone` does, and multiply its chroma by up to `saturation`."""
     chroma = rgb - spread(grey(rgb))
     # Strong colours gain less: clipping them would flatten petals and fabric into one patch.
     gain = saturation / (1 + max(saturation - 1, 0) * 2.5 * np.sqrt(grey(chroma * chroma)) * 2)
@@ -80,7 +80,7 @@ def grade(rgb: Array, codes: str, keep: float = 1.0) -> Array:
 
 
 def nearest(rgb: Array, colours: Array) -> Array:
-    """For each pixel, the index of the perceptually closest of `colours`."""
+    """Return, for each pixel, the index of the perceptually closest of `colours`."""
     lab = cv2.cvtColor(np.clip(rgb, 0, 1).astype(np.float32), cv2.COLOR_RGB2Lab)
     choices = cv2.cvtColor(colours[None], cv2.COLOR_RGB2Lab)[0]
     # Lightness carries the subject, so it counts for more than hue.
@@ -90,7 +90,7 @@ def nearest(rgb: Array, colours: Array) -> Array:
 
 
 def main_colours(rgb: Array, count: int) -> Array:
-    """`count` colours that sum the picture up (k-means from a fixed start, so repeatable)."""
+    """Return the picture's `count` main colours, by k-means from a fixed start."""
     pixels = shrink(rgb, max(1.0, (rgb.size / 3) ** 0.5 / 64)).reshape(-1, 3)
     ordered = pixels[np.argsort(pixels.sum(axis=1), kind="stable")]
     centres = ordered[np.linspace(0, len(ordered) - 1, count).astype(int)]

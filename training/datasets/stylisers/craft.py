@@ -42,7 +42,7 @@ from training.datasets.stylisers.structure import (
 
 
 def cross_stitch(rgb: Array, rng: Rng) -> Array:
-    """Crosses in fourteen threads, with the palest areas left as bare linen."""
+    """Render crosses in fourteen threads, with the palest areas left as bare linen."""
     cells = shrink(grade(vivid(rgb, 2.2, 0.7), "0c1238 4c3860 b89090 f0dcc0 fffaf0", 1.25), 10)
     cells = np.clip(cells + 0.6 * (cells - blur(cells, 0.8)), 0, 1)
     threads = main_colours(cells, 14)
@@ -67,7 +67,7 @@ def cross_stitch(rgb: Array, rng: Rng) -> Array:
 
 
 def paper_cut_out(rgb: Array, rng: Rng) -> Array:
-    """Six sheets from deep teal to cream, each cut to a level of light and shading the one beneath."""
+    """Render six sheets from deep teal to cream, each cut to a level of light and shading the one beneath."""
     light = blur(flatten(tone(rgb, 0.55), 5), 1.6)
     frame = 1 - step(margin(rgb), 16, 1)
     stack = fill(rgb, "13293d")
@@ -87,7 +87,7 @@ def paper_cut_out(rgb: Array, rng: Rng) -> Array:
 
 
 def gold_leaf(rgb: Array, rng: Rng) -> Array:
-    """Embossed gold on black lacquer, with rings tooled into the quiet areas."""
+    """Render embossed gold on black lacquer, with rings tooled into the quiet areas."""
     light = flatten(tone(rgb, 0.8), 2)
     quiet = 1 - step(detail(light, 6), 0.3, 0.1)
     centres = scatter(rgb, rng, 58)
@@ -109,7 +109,7 @@ def gold_leaf(rgb: Array, rng: Rng) -> Array:
 
 
 def neon(rgb: Array, rng: Rng) -> Array:
-    """Glowing tubes bent along the contours, on a dark brick wall."""
+    """Render glowing tubes bent along the contours, on a dark brick wall."""
     light = tone(rgb)
     tubes = trace(rgb, main_contours(light, 2.3, 18, 0.042), 2)
     warmth = blur(rgb[..., 0] - rgb[..., 2], 10)

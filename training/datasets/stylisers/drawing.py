@@ -30,7 +30,7 @@ from training.datasets.stylisers.structure import (
 
 
 def pencil(rgb: Array, rng: Rng) -> Array:
-    """Graphite hatching that crosses in the shadows and trails off towards the edge of the page."""
+    """Draw graphite hatching that crosses in the shadows and trails off towards the edge of the page."""
     light = tone(rgb, 0.7)
     dark = 1 - blur(light, 1.2)
     reach = step(margin(rgb) + 14 * streaks(rgb, rng, -50, 60, 5), 30, 28)
@@ -46,7 +46,7 @@ def pencil(rgb: Array, rng: Rng) -> Array:
 
 
 def ink_wash(rgb: Array, rng: Rng) -> Array:
-    """A few bleeding washes and dry-brush accents on rice paper, with a red seal."""
+    """Draw a few bleeding washes and dry-brush accents on rice paper, with a red seal."""
     light = flatten(tone(rgb, 0.8), 4)
     wet = step(noise(rgb, rng, 130), 0.3, 0.8)
     dark = 1 - wobble(light, rng, 9, 0.9)
@@ -64,7 +64,7 @@ def ink_wash(rgb: Array, rng: Rng) -> Array:
 
 
 def _seal(like: Array, rng: Rng) -> Array:
-    """A small stamp in the corner, cut with an abstract pattern rather than anyone's name."""
+    """Return the mask of a small stamp in the corner, cut with an abstract pattern rather than anyone's name."""
     mask = np.zeros(like.shape[:2], np.float32)
     stamp = mask[-62:-22, -62:-22]
     stamp[:] = 0.92
@@ -77,7 +77,7 @@ def _seal(like: Array, rng: Rng) -> Array:
 
 
 def chalk_pastel(rgb: Array, rng: Rng) -> Array:
-    """Powdery bright sticks dragged over dark toothed paper."""
+    """Draw powdery bright sticks dragged over dark toothed paper."""
     colour = flatten(vivid(rgb, 2.1, 0.5), 1)
     light = grey(colour)
     sticks = grade(colour, "39456b 6f86b0 c7b0bd f5d8c8 fffaf0", 0.95)
@@ -96,7 +96,7 @@ def chalk_pastel(rgb: Array, rng: Rng) -> Array:
 
 
 def blueprint(rgb: Array, rng: Rng) -> Array:
-    """White drafting lines and section hatching on gridded Prussian blue."""
+    """Draw white drafting lines and section hatching on gridded Prussian blue."""
     light = tone(rgb)
     shapes = flatten(light)
     x, y = coordinates(rgb)

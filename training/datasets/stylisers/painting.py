@@ -31,7 +31,7 @@ from training.datasets.stylisers.structure import comb, detail, flatten, flow, o
 
 
 def watercolour(rgb: Array, rng: Rng) -> Array:
-    """Transparent glazes that pool at their edges and leave the highlights as bare paper."""
+    """Paint transparent glazes that pool at their edges and leave the highlights as bare paper."""
     colour = flatten(vivid(rgb, 1.9, 0.5), 4)
     wanted = 1 - grade(colour, "25385a 5f819f bdb3ac f3e6d4 ffffff")
     tooth = noise(rgb, rng, 3)
@@ -54,7 +54,7 @@ def watercolour(rgb: Array, rng: Rng) -> Array:
 
 
 def oil_strokes(rgb: Array, rng: Rng) -> Array:
-    """Broad bristle strokes in a warm, earthy palette, finer where the subject needs them."""
+    """Paint broad bristle strokes in a warm, earthy palette, finer where the subject needs them."""
     colour = grade(vivid(rgb, 1.45), "1c130f 4b4030 9a8560 dcc391 fff5d8", 0.95)
     light = grey(colour)
     busy = detail(light, 4)
@@ -72,7 +72,7 @@ def oil_strokes(rgb: Array, rng: Rng) -> Array:
 
 
 def swirling_impasto(rgb: Array, rng: Rng) -> Array:
-    """Thick ropes of ultramarine and chrome yellow that curl into eddies where the picture is calm."""
+    """Paint thick ropes of ultramarine and chrome yellow that curl into eddies where the picture is calm."""
     colour = vivid(rgb, 1.4, 0.5)
     light = grey(colour)
     colour = grade(colour, "0b1440 173f97 3f86bd a9c59a f4cf45 fff6c0", 0.7)
@@ -89,7 +89,7 @@ def swirling_impasto(rgb: Array, rng: Rng) -> Array:
 
 
 def pointillism(rgb: Array, rng: Rng) -> Array:
-    """Dots of clean colour on a pale ground, left to mix in the eye."""
+    """Paint dots of clean colour on a pale ground, left to mix in the eye."""
     colour = grade(vivid(rgb, 1.9, 0.8), "1c2468 42589f 9ea2a4 edd4a4 fffbe6")
     tubes = palette("2a46b8 7a4cb8 e8506e f58a30 fad83c 58b85c 35b0c8")
     hues = tubes - grey(tubes[None])[0][:, None]

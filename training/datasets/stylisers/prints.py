@@ -24,7 +24,7 @@ from training.datasets.stylisers.structure import comb, flatten, flow, outlines
 
 
 def _gouges(light: Array, rng: Rng) -> Array:
-    """Evenly spaced ridges, -1 to 1, that follow the forms like the lines of a fingerprint."""
+    """Return evenly spaced ridges, from -1 to 1, that follow the forms like the lines of a fingerprint."""
     angle = flow(light, 12, 0.12 * noise(light, rng, 120))[::2, ::2]
     ridges = noise(angle, rng, 2)
     # Combing lines noise up; the band-pass keeps a single spacing. Repeating both sharpens the pattern.
@@ -35,7 +35,7 @@ def _gouges(light: Array, rng: Rng) -> Array:
 
 
 def woodcut(rgb: Array, rng: Rng) -> Array:
-    """A gouged black key block over a vermilion one, on cream paper."""
+    """Print a gouged black key block over a vermilion one, on cream paper."""
     light = flatten(tone(rgb, 0.9), 2)
     cuts = _gouges(light, rng)
     inset = margin(rgb) + 0.5 * noise(rgb, rng, 18)
@@ -52,7 +52,7 @@ def woodcut(rgb: Array, rng: Rng) -> Array:
 
 
 def engraving(rgb: Array, rng: Rng) -> Array:
-    """Banknote lines in deep green that swell in the shadows and bend over the forms."""
+    """Print banknote lines in deep green that swell in the shadows and bend over the forms."""
     light = tone(rgb, 0.8)
     dark = 1 - blur(light, 1.1)
     swell = 20 * blur(light, 9) + 2.5 * blur(light, 3) + 3 * noise(rgb, rng, 220)
@@ -66,13 +66,13 @@ def engraving(rgb: Array, rng: Rng) -> Array:
 
 
 def _screen(amount: Array, degrees: float, period: float) -> Array:
-    """Halftone dots that cover about `amount` of the paper."""
+    """Return halftone dots that cover about `amount` of the paper."""
     u, v = (along(amount, degrees + turn) * (2 * np.pi / period) for turn in (0, 90))
     return step(amount * 1.2 - 0.1, 0.5 + 0.25 * (np.cos(u) + np.cos(v)), 0.08)
 
 
 def halftone_pop_art(rgb: Array, rng: Rng) -> Array:
-    """Loud process inks, as solids and big dots, inside heavy black outlines."""
+    """Print loud process inks, as solids and big dots, inside heavy black outlines."""
     colour = flatten(vivid(rgb, 2.4, 0.5), 4)
     light = grey(colour)
     red, green, blue = colour[..., 0], colour[..., 1], colour[..., 2]
@@ -94,7 +94,7 @@ def halftone_pop_art(rgb: Array, rng: Rng) -> Array:
 
 
 def risograph(rgb: Array, rng: Rng) -> Array:
-    """Grainy fluorescent pink, yellow and blue drums, slightly out of register."""
+    """Print grainy fluorescent pink, yellow and blue inks, slightly out of register."""
     colour = flatten(vivid(rgb, 1.4, 0.7), 2)
     dark = 1 - grey(colour)
     warmth = colour[..., 0] - colour[..., 2]

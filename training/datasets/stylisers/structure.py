@@ -1,4 +1,4 @@
-"""What a style reads from the photograph: its shapes, lines, directions and regions."""
+"""Finds the shapes, lines, directions and regions of a photograph, for the stylisers to follow."""
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ def flatten(field: Array, passes: int = 3) -> Array:
 
 
 def flow(light: Array, sigma: float, rest: float | Array = -0.6) -> Array:
-    """The angle along which forms run. Where there are none it falls back to `rest` (radians)."""
+    """Return the direction in which forms run at each pixel, in radians. Flat areas get the angle `rest`."""
     dx, dy = gradients(blur(light, 1.5))
     # Doubled angles, so that opposite gradients add up instead of cancelling.
     cos = blur(dy * dy - dx * dx, sigma) + 2e-5 * np.cos(2 * rest)
@@ -25,7 +25,7 @@ def flow(light: Array, sigma: float, rest: float | Array = -0.6) -> Array:
 
 
 def comb(field: Array, angle: Array, reach: int, stride: float = 1.5) -> Array:
-    """Average `field` along the flow, `reach` samples each way."""
+    """Average `field` along the directions `angle`, over `reach` samples each way."""
     x, y = coordinates(field)
     dx, dy = stride * np.cos(angle), stride * np.sin(angle)
     total = field.copy()
@@ -36,13 +36,13 @@ def comb(field: Array, angle: Array, reach: int, stride: float = 1.5) -> Array:
 
 
 def outlines(light: Array, width: float, threshold: float = 0.02) -> Array:
-    """Ink lines on the dark side of edges, swelling with contrast as a nib's do."""
+    """Return ink lines on the dark side of edges. They widen with contrast, as a nib's lines do."""
     valleys = blur(light, width * 1.7) - blur(light, width)
     return step(comb(valleys, flow(light, 3), 3), threshold, threshold * 0.5)
 
 
 def contours(light: Array, sigma: float, shortest: int, contrast: float = 1.0) -> list[Array]:
-    """The edges at least `shortest` pixels long, as smooth closed paths of (x, y)."""
+    """Return the edges that are at least `shortest` pixels long, as smooth closed paths of (x, y)."""
     dx, dy = (np.rint(g * 4000 * sigma).astype(np.int16) for g in gradients(blur(light, sigma)))
     edges = cv2.Canny(dx, dy, 70 * contrast, 190 * contrast, L2gradient=True)
     paths = []
@@ -55,7 +55,7 @@ def contours(light: Array, sigma: float, shortest: int, contrast: float = 1.0) -
 
 
 def main_contours(light: Array, sigma: float, shortest: int, share: float) -> list[Array]:
-    """The boldest contours, up to about `share` of the pixels, so that fur does not become a tangle."""
+    """Return the boldest contours, up to about `share` of the pixels, so that fur does not become a tangle."""
     paths = contours(light, sigma, shortest, 0.55)
     strength = cv2.magnitude(*gradients(blur(light, sigma * 1.6)))
 
@@ -69,7 +69,7 @@ def main_contours(light: Array, sigma: float, shortest: int, share: float) -> li
 
 
 def detail(light: Array, sigma: float) -> Array:
-    """How much goes on around each pixel, 0 to 1: where small marks are needed."""
+    """Return the amount of detail around each pixel, from 0 to 1. It shows where small marks are needed."""
     busy = blur(cv2.magnitude(*gradients(blur(light, 1.5))), sigma)
     return np.clip(busy / max(float(np.percentile(busy[::6, ::6], 95)), 0.005), 0, 1)
 
@@ -82,14 +82,14 @@ def voronoi(like: Array, points: Array) -> Array:
 
 
 def region_colours(rgb: Array, labels: Array) -> Array:
-    """The mean colour of each label, as a picture one pixel high."""
+    """Return the mean colour of each label, as a picture one pixel high."""
     flat = labels.ravel().astype(np.intp)
     sums = np.stack([np.bincount(flat, rgb[..., c].ravel()) for c in range(3)], axis=1)
     return (sums / np.maximum(np.bincount(flat), 1)[:, None]).astype(np.float32)[None]
 
 
 def joint_distance(labels: Array) -> Array:
-    """Each pixel's distance from the nearest boundary between labels."""
+    """Return each pixel's distance from the nearest boundary between labels."""
     inside = np.ones(labels.shape, np.uint8)
     inside[1:][labels[1:] != labels[:-1]] = 0
     inside[:, 1:][labels[:, 1:] != labels[:, :-1]] = 0

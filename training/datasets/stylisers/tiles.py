@@ -19,7 +19,7 @@ from training.datasets.stylisers.fields import (
     step,
     streaks,
 )
-from training.datasets.stylisers.marks import scatter, trace
+from training.datasets.stylisers.marks import scatter, spaced_apart, trace
 from training.datasets.stylisers.structure import (
     contours,
     detail,
@@ -37,25 +37,20 @@ def _courses(light: Array, size: int) -> Array:
     guides = (trace(light, contours(light, 3, 45, 1.2), 1) > 0.4) | (margin(light) < 1)
     depth = cv2.distanceTransform((~guides).astype(np.uint8), cv2.DIST_L2, 5)
     row = (depth // size).astype(np.int32)
-    taken = np.zeros(light.shape, np.uint8)
-    centres = []
+    candidates = []
     for level in range(int(row.max()) + 1):
         middle = (depth > (level + 0.5) * size).astype(np.uint8)
-        for path in cv2.findContours(middle, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
-            for x, y in path[:, 0].tolist():
-                if not taken[y, x]:
-                    centres.append((x, y))
-                    cv2.circle(taken, (x, y), size - 2, (1,), -1)
-    # Gaps too narrow for a row still need stones.
-    for y, x in (3 * np.argwhere(taken[::3, ::3] == 0)).tolist():
-        if not taken[y, x]:
-            centres.append((x, y))
-            cv2.circle(taken, (x, y), size - 2, (1,), -1)
+        candidates += [
+            path[:, 0] for path in cv2.findContours(middle, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+        ]
+    # Gaps too narrow for a row still need stones, so every third pixel is a candidate after the rows.
+    y, x = np.mgrid[: light.shape[0] : 3, : light.shape[1] : 3].reshape(2, -1)
+    centres = spaced_apart(np.vstack([*candidates, np.stack([x, y], axis=1)]), np.full(light.shape, size - 2))
     return voronoi(light, np.array(centres))
 
 
 def mosaic(rgb: Array, rng: Rng) -> Array:
-    """Small stones in lapis, terracotta and marble, set in rows with sandy grout."""
+    """Assemble small stones in lapis, terracotta and marble, set in rows with sandy grout."""
     colour = grade(vivid(rgb, 2.1, 0.9), "101a40 265a88 a89c88 ecd9ac fffcf2", 1.1)
     labels = _courses(grey(colour), 14)
     stones = region_colours(colour, labels)[0]
@@ -98,7 +93,7 @@ def _join_panes(labels: Array, colour: Array, busy: Array) -> Array:
 
 
 def stained_glass(rgb: Array, rng: Rng) -> Array:
-    """Jewel-coloured panes cut to the shapes and held in lead, with the features painted on."""
+    """Assemble jewel-coloured panes cut to the shapes and held in lead, with the features painted on."""
     colour = vivid(rgb, 2.0)
     light = grey(colour)
     labels = _panes(colour, rng, 60)
@@ -123,20 +118,16 @@ def stained_glass(rgb: Array, rng: Rng) -> Array:
 
 
 def low_poly(rgb: Array, rng: Rng) -> Array:
-    """Flat-shaded triangles, small on the subject and large behind it, in cool teal and ivory."""
+    """Assemble flat-shaded triangles, small on the subject and large behind it, in cool teal and ivory."""
     colour = vivid(rgb, 1.6, 0.7)
     light = grey(colour)
     height, width = light.shape
     on_edges = [path[::3] for path in main_contours(light, 2, 12, 0.035)]
     busy = detail(light, 4)
     candidates = np.vstack([*on_edges, scatter(rgb, rng, 16, busy**2), scatter(rgb, rng, 66)])
-    taken = np.zeros(light.shape, np.uint8)
     points = [(x, y) for x in np.linspace(-1, width, 9) for y in (-1, height)]
     points += [(x, y) for y in np.linspace(-1, height, 9)[1:-1] for x in (-1, width)]
-    for x, y in candidates.astype(int).tolist():
-        if not taken[y, x]:
-            points.append((x, y))
-            cv2.circle(taken, (x, y), int(26 - 19 * busy[y, x]), (1,), -1)
+    points += spaced_apart(candidates, 26 - 19 * busy)
     corners = np.rint(points).astype(np.int32)
     labels = np.zeros(light.shape, np.int32)
     for index, triangle in enumerate(corners[Delaunay(corners).simplices]):
@@ -147,7 +138,7 @@ def low_poly(rgb: Array, rng: Rng) -> Array:
 
 
 def pixel_art(rgb: Array, rng: Rng) -> Array:
-    """A coarse grid, a fixed console palette, dark outlines and ordered dithering."""
+    """Draw a coarse grid with a fixed console palette, dark outlines and ordered dithering."""
     colours = palette(
         "16122b 2e2552 27407f 3572c4 5fb8ee b5ecf2 14524f 2f9150 9ad24f 5a2a44 a02c3c e44a33 f58f35 fcd95a "
         "7c4a36 bd7d52 f2b98c 4a5a9c 8aa0cc fff6e4"

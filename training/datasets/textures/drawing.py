@@ -1,4 +1,4 @@
-"""Textures as if photographed: colour, scale, angle, light and focus vary, so that only the pattern is shared."""
+"""Draws textures as if photographed. Colour, scale, angle, light and focus vary, but the pattern stays."""
 
 import zlib
 from collections.abc import Generator, Sequence
@@ -19,6 +19,7 @@ SIDE = 256
 
 
 def draw(family: Family, seed: int) -> Image.Image:
+    """Draw one texture of a family. The same seed gives the same picture."""
     rng = np.random.default_rng([zlib.crc32(family.__name__.encode()), seed])
     u, v = _plane(rng)
     tones = family(u, v, rng).astype(np.float32).clip(0, 1)
@@ -30,7 +31,7 @@ def draw(family: Family, seed: int) -> Image.Image:
 
 
 def _plane(rng: Rng) -> tuple[Array, Array]:
-    """Turned, tilted away and a little warped."""
+    """Return the pattern's coordinates (u, v) at each pixel, on a rotated, tilted and slightly warped plane."""
     x, y = (axis / SIDE - rng.uniform(0.4, 0.6) for axis in coordinates(np.empty((SIDE, SIDE))))
     angle = rng.uniform(0, np.pi) if rng.random() < 0.5 else rng.normal(0, 0.05)
     scale = np.exp(rng.uniform(np.log(4), np.log(12))) / (1 + rng.uniform(0, 0.6) * y)
@@ -40,7 +41,7 @@ def _plane(rng: Rng) -> tuple[Array, Array]:
 
 
 def _palette(rng: Rng) -> Array:
-    """(3, 3): a dark, a middle and a light colour."""
+    """Return a dark, a middle and a light colour, as (3, 3) RGB."""
     hue = (rng.uniform(0, 360) + rng.uniform(0, 70) * rng.standard_normal(3)) % 360
     lightness = rng.uniform((0.04, 0.35, 0.65), (0.3, 0.6, 0.95))
     shades = np.stack([hue, lightness, rng.uniform(0, 0.9) * rng.uniform(0.5, 1, 3)], axis=1)
@@ -48,7 +49,7 @@ def _palette(rng: Rng) -> Array:
 
 
 def texture_grid(families: Sequence[Family], count: int, folder: Path) -> Generator[Progress, None, None]:
-    """`count` pictures of each family, with a table that gives them a style and no content."""
+    """Save `count` pictures of each family, with a table that gives each a style and no content."""
     rows = []
     for number, family in enumerate(families):
         yield Progress(number / len(families), f"Drawing {family.__name__} textures")

@@ -1,4 +1,8 @@
-"""Kinds of texture. Each takes the plane's coordinates, in repeats of the pattern, and gives tones in [0, 1]."""
+"""The texture families.
+
+Each takes the plane's coordinates, measured in repeats of the pattern, and returns tones in [0, 1]. A
+function's name seeds its pictures and is their style label, so renaming one changes the data.
+"""
 
 from collections.abc import Callable
 
@@ -11,17 +15,17 @@ Family = Callable[[Array, Array, Rng], Array]
 
 
 def _wave(x: Array) -> Array:
-    """0 at whole numbers, rising straight to 1 between them."""
+    """Return a triangle wave that is 0 at whole numbers and 1 halfway between them."""
     return 1 - np.abs(2 * (x % 1) - 1)
 
 
 def _shades(cell: Array, rng: Rng) -> Array:
-    """A random tone for each whole number."""
+    """Return a random tone for each cell number."""
     return rng.random(997)[cell.astype(int) % 997]
 
 
 def _nearest(u: Array, v: Array, rng: Rng, disorder: float, squeeze: float = 1) -> tuple[Array, Array, Array]:
-    """Among the points of a shaken triangular lattice: the two least distances, and the nearest point's number."""
+    """Return the distances to the two nearest points of a jittered lattice, and the nearest point's index."""
     column, row = np.mgrid[-24:25, -24:25].reshape(2, -1)
     points = np.stack([column + row % 2 / 2, row * 0.866], axis=1) + rng.normal(0, disorder, (len(row), 2))
     distances, numbers = cKDTree(points).query(np.stack([u, v * squeeze], axis=-1), k=2)
@@ -235,7 +239,8 @@ def furry(u: Array, v: Array, rng: Rng) -> Array:
 
 def crumpled(u: Array, v: Array, rng: Rng) -> Array:
     creases = sum(_nearest(u * s, v * s, rng, 0.4)[0] / s for s in (0.3, 0.6, 1.3))
-    return 0.55 + 0.16 * (slope := np.gradient(creases, axis=0)) / slope.std()
+    slope = np.gradient(creases, axis=0)
+    return 0.55 + 0.16 * slope / slope.std()
 
 
 def speckled(u: Array, v: Array, rng: Rng) -> Array:

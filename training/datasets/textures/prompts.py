@@ -49,14 +49,12 @@ def surfaces() -> list[str]:
 
 
 def texture_prompts(encoder: Encoder) -> Generator[Progress, None, VectorSet]:
+    """Embed several prompts for each surface, in different colours, with the surface as their style."""
     chance = random.Random(0)
-    styles, texts = zip(
-        *(
-            (surface, TEMPLATES[number % len(TEMPLATES)].format(colour=colour, surface=surface))
-            for surface in surfaces()
-            for number, colour in enumerate(chance.sample(COLOURS, EACH))
-        ),
-        strict=True,
-    )
+    styles, texts = [], []
+    for surface in surfaces():
+        for number, colour in enumerate(chance.sample(COLOURS, EACH)):
+            styles.append(surface)
+            texts.append(TEMPLATES[number % len(TEMPLATES)].format(colour=colour, surface=surface))
     vectors = yield from embed_cached(encoder, texts)
     return VectorSet(encoder.name, vectors, {"style": styles}, from_words=True)
