@@ -1,4 +1,4 @@
-"""Rebuilding the bundled assets other than models and the alignment: python -m training.assets"""
+"""Rebuilds the bundled assets, except the models and the alignment. Run `python -m training.assets`."""
 
 import os
 import shutil
@@ -30,6 +30,7 @@ from catfm.storage.locations import ASSETS
 from catfm.studio import Studio
 from catfm.studio.results import finish
 from catfm.ui.tabs.merge import EXAMPLES
+from training.datasets._seeding import permutation
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 from training.datasets.starter import build_starter
@@ -42,7 +43,7 @@ app = new_app("Rebuild one of the bundled assets.")
 
 @app.command()
 def starter() -> None:
-    """The starter collection."""
+    """Rebuild the starter collection."""
     watch(build_starter(ASSETS / "starter", Encoder("siglip", pick_device())))
 
 
@@ -51,10 +52,11 @@ def painters(
     source: Annotated[Path, Argument(help="The paintings, with style and movement labels.")],
     encoder: str = "siglip",
 ) -> None:
-    """The map's landmarks."""
+    """Rebuild the painters' vectors, which the map shows as landmarks."""
     data = read_set(bundled_set("paintings", encoder))
     movements = {entry.labels["style"]: entry.labels["movement"] for entry in list_pictures(source)}
-    names, tensors = data.names("style"), {"vectors": data.vectors, "painter": data.ids("style")}
+    names = data.names("style")
+    tensors = {"vectors": data.vectors, "painter": data.ids("style")}
     about = {"names": names, "movements": [movements[name] for name in names]}
     write_tensors(Painters.file(encoder), "vectors", encoder, packed(tensors), **about)
 
@@ -63,9 +65,10 @@ def painters(
 def brushwork(
     source: Annotated[Path, Argument(help="The paintings, with style labels.")], encoder: str = "siglip"
 ) -> None:
-    """The projection of an encoder's middle layers."""
+    """Fit the projection that turns an encoder's middle layers into brushwork features."""
     brush, entries = Brush(Encoder(encoder, pick_device())), list_pictures(source)
-    found, painters = [], sorted({entry.labels["style"] for entry in entries})
+    found = []
+    painters = sorted({entry.labels["style"] for entry in entries})
     for start in range(0, len(entries), PICTURE_BATCH):
         pixels = torch.stack([brush.pixels(entry.path) for entry in entries[start : start + PICTURE_BATCH]])
         with torch.no_grad(), quick_precision(brush.device):
@@ -78,12 +81,12 @@ def brushwork(
 def unrelated(
     sources: Annotated[list[Path], Argument(help="A labelled folder for each kind of picture.")],
 ) -> None:
-    """The sample against which scores become percentiles."""
+    """Rebuild the sample of unrelated pictures that turns scores into percentiles."""
     paths, labels, kinds = [], [], []
     numbers: dict[object, int] = {}
     for kind, source in enumerate(sources):
         entries = list_pictures(source)
-        for row in torch.randperm(len(entries), generator=torch.Generator().manual_seed(0))[:EACH_SOURCE]:
+        for row in permutation(len(entries), 0)[:EACH_SOURCE]:
             entry = entries[int(row)]
             paths.append(entry.path)
             kinds.append(kind)
@@ -92,17 +95,19 @@ def unrelated(
     tensors = {"labels": torch.tensor(labels), "kinds": torch.tensor(kinds)}
     for name in ("siglip", "clip", "dinov2"):
         encoder = Encoder(name, pick_device())
-        own, beside = parted(encoder, with_brushwork(encoder).embed(paths, quick=True))
-        tensors |= {name: own, **beside}
+        own, brushwork_vectors = parted(encoder, with_brushwork(encoder).embed(paths, quick=True))
+        tensors |= {name: own, **brushwork_vectors}
     write_tensors(UNRELATED, "vectors", "siglip", packed(tensors))
 
 
 @app.command()
 def views() -> None:
-    """The bundled models' maps, the word lists' vectors, and the starter's DINOv2 vectors and brushwork."""
-    derived, needed = ASSETS / "derived", set()
+    """Rebuild the bundled maps, word vectors, and the starter collection's DINOv2 and brushwork vectors."""
+    derived = ASSETS / "derived"
+    needed = set()
     derived.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["CATFM_HOME"] = home
         for config in sorted(ASSETS.glob("models/*/config.json")):
             model = load(config.parent)
             watch(prepare_views(model))
@@ -119,7 +124,7 @@ def views() -> None:
 
 @app.command()
 def scores(data: Annotated[Path, Argument(help="The scorecard's test sets.")]) -> None:
-    """The bundled models' scorecards, to which a test holds the docs."""
+    """Score the bundled models again. A test checks the docs against these scorecards."""
     for file in sorted(ASSETS.glob("models/*/config.json")):
         model = load(file.parent, "cpu")
         sets = watch(read_sets(data, model.encoder))
@@ -131,8 +136,9 @@ def scores(data: Annotated[Path, Argument(help="The scorecard's test sets.")]) -
 
 @app.command()
 def readme() -> None:
-    """The README's row of results: the Merge tab's examples, each over its two inputs."""
-    studio, side = Studio(load("siglip")), 400
+    """Redraw the README's picture: each example of the Merge tab above its two inputs."""
+    studio = Studio(load("siglip"))
+    side = 400
     sheet = Image.new("RGB", (len(EXAMPLES) * (side + 8) - 8, side * 3 // 2 + 4), "white")
     for number, example in enumerate(EXAMPLES):
         outcome = finish(studio.merge(*(pictures[0].path for pictures in example.pictures())))  # type: ignore[arg-type]

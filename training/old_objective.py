@@ -1,4 +1,4 @@
-"""`training.objective`, as it was released: one class for every method."""
+"""Keeps the released module `training.objective` working. New code uses `training.methods`."""
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,8 @@ from training.recipe import Recipe
 
 
 class Objective(ContrastiveFlowMatching, Discriminative):
+    """One class that computes the objective of whichever method the recipe names."""
+
     def __init__(self, recipe: Recipe, network: nn.Module, sampler: Sampler, dim: int) -> None:
         self.contrastive = recipe.method != "scflow"
         super().__init__(recipe, network, sampler, dim)

@@ -1,4 +1,4 @@
-"""The one process, or the several that `torchrun` or `accelerate launch` started."""
+"""Lets the same training code run in one process, or in several under `torchrun` or `accelerate launch`."""
 
 import os
 from typing import Any
@@ -12,10 +12,12 @@ from catfm.devices import pick_device
 
 
 class Processes:
+    """The group of processes that train together. This one is number `rank` of `count`."""
+
     def __init__(self, device: str | torch.device | None = None) -> None:
         self.device = pick_device(device)
         self.count, self.rank = 1, 0
-        # accelerate fixes one device for the whole program, which a lone process has no need of.
+        # accelerate fixes one device for the whole program, so a single process does without it.
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             self._accelerator = Accelerator(cpu=self.device.type == "cpu", mixed_precision="no")
             self.count, self.rank = self._accelerator.num_processes, self._accelerator.process_index
@@ -23,18 +25,19 @@ class Processes:
 
     @property
     def leads(self) -> bool:
-        """Whether this one writes files and reports."""
+        """Whether this is the main process, which writes the files and reports progress."""
         return self.rank == 0
 
     def shared(self, module: nn.Module) -> nn.Module:
-        """`module`, with its gradients averaged over the processes."""
+        """Return `module`, wrapped so that its gradients are averaged over the processes."""
         return module if self.count == 1 else self._accelerator.prepare_model(module, device_placement=False)
 
     def gather(self, rows: Tensor) -> Tensor:
-        """Every process's rows, which must be as many, in order of rank."""
+        """Concatenate the rows of all processes in order of rank. Each must pass the same number of rows."""
         return rows if self.count == 1 else self._accelerator.gather(rows.contiguous())
 
     def collect(self, value: Any) -> list[Any]:
+        """Return the `value` that each process passed, in order of rank."""
         return [value] if self.count == 1 else gather_object([value])
 
     def close(self) -> None:

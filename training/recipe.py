@@ -1,4 +1,4 @@
-"""A recipe: all that decides a training run. docs/training.md explains each option."""
+"""Reads and checks recipes, which hold every option of a training run. docs/training.md explains each."""
 
 import difflib
 import inspect
@@ -36,7 +36,7 @@ LOOP = {
     "log_every",
     "checkpoint_every",
 }
-# The options that mean nothing to each method.
+# For each method, the options that have no effect on it.
 IDLE = {
     "catfm": set(),
     "scflow": CONTRASTIVE | {"endpoints", "contrastive_weight"},
@@ -47,7 +47,11 @@ IDLE = {
 
 @dataclass(frozen=True)
 class Data:
-    """`share` is its part of each batch, and `content`, `style` and `noise` its weights in the linear map."""
+    """One source of training data, which a recipe gives as a `[[data]]` table.
+
+    `share` is its relative share of each batch. `content`, `style` and `noise` weight its three covariances
+    in the linear map. Training goes on without an `optional` source that cannot be read.
+    """
 
     source: str
     share: Weight = 1.0
@@ -63,7 +67,10 @@ class Data:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Checkpoints are found by the options that differ from these defaults, so a default must never change."""
+    """The options of a training run.
+
+    Never change a default: a checkpoint's key is made from the options that differ from the defaults.
+    """
 
     data: tuple[Data, ...] = ()
     test: str = ""
@@ -109,31 +116,34 @@ class Recipe:
 
     @property
     def code(self) -> list[str]:
-        """The classes of the user's own that it names."""
+        """The `module:Class` names of the user's own losses and network."""
         return [name for name in (self.content_loss, self.style_loss, self.network["kind"]) if is_code(name)]
 
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
+        """Return a copy of the recipe with `changes` applied and checked."""
         options = {option.name: getattr(self, option.name) for option in fields(self)}
-        return Recipe(**_layered(options, dict(changes)))
+        return Recipe(**_with_changes(options, dict(changes)))
 
     def settings(self) -> dict[str, Any]:
-        """The options that its method uses."""
+        """Return the options that affect the recipe's method."""
         return {name: value for name, value in asdict(self).items() if name not in IDLE[self.method]}
 
     def changes(self) -> dict[str, Any]:
-        """What a checkpoint must agree on."""
-        changed = {
-            name: value for name, value in self.settings().items() if value != getattr(Recipe, name, None)
-        }
+        """Return the options that differ from the defaults and that a resumed run must share."""
         return {
-            name: value for name, value in changed.items() if name not in ("data", "test", "checkpoint_every")
+            name: value
+            for name, value in self.settings().items()
+            if name not in ("data", "test", "checkpoint_every") and value != getattr(Recipe, name, None)
         }
 
 
 def _check(table: Data | Recipe) -> None:
-    """Each option against its type. To pydantic true is the number 1, so it is given as text."""
-    for option in (option for option in fields(table) if option.name not in ("data", "network")):
+    """Check each option against its annotation, and convert it to that type in place."""
+    for option in fields(table):
+        if option.name in ("data", "network"):
+            continue
         value, kind = getattr(table, option.name), cast(Any, option.type)
+        # pydantic would accept true as the number 1, but it refuses the text "True".
         given = str(value) if isinstance(value, bool) and kind is not StrictBool else value
         try:
             object.__setattr__(table, option.name, TypeAdapter(kind).validate_python(given))
@@ -151,8 +161,9 @@ def _check_network(network: object) -> None:
         raise CatfmError('[network] needs kind = "compact", "transformer" or "module:Class".')
     known = list(inspect.signature(KINDS[network["kind"]]).parameters)[1:]
     _check_names(network, ["kind", *known], f"a {network['kind']} network")
+    smallest = 1 if network["kind"] == "transformer" else 0
     for name in set(network) - {"kind"}:
-        network[name] = whole_number(name, network[name], int(network["kind"] == "transformer"), 65536)
+        network[name] = whole_number(name, network[name], smallest, 65536)
 
 
 def _check_names(given: Mapping[str, Any], known: Sequence[str], where: str) -> None:
@@ -163,11 +174,16 @@ def _check_names(given: Mapping[str, Any], known: Sequence[str], where: str) -> 
 
 
 def built_in() -> list[str]:
+    """Return the names of the built-in recipes."""
     return sorted(path.stem for path in RECIPES.glob("*.toml"))
 
 
 def read_recipe(name: str, changes: Mapping[str, Any] | None = None) -> Recipe:
-    """A built-in recipe, a TOML file, or the `default` recipe on one set or SOURCE; then `changes`."""
+    """Read a recipe and apply `changes` to it.
+
+    `name` is a built-in recipe or a TOML file. It may also be a set or a source of pictures, which is then
+    trained on with the `default` recipe.
+    """
     path = expand(name)
     if name in built_in() or path.suffix.lower() == ".toml":
         options = _read(name, Path(), ())
@@ -178,12 +194,12 @@ def read_recipe(name: str, changes: Mapping[str, Any] | None = None) -> Recipe:
         raise CatfmError(
             f"There is no recipe or set {name!r}. Use {', '.join(built_in())}, a .toml or an .h5 file."
         )
-    options = _layered(options, _located(dict(changes or {}), Path()))
+    options = _with_changes(options, _with_absolute_paths(dict(changes or {}), Path()))
     return Recipe(**{**options, "data": tuple(Data(**table) for table in options.get("data", ()))})
 
 
 def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
-    """`option=value` or `network.option=value`, where text needs no quotes."""
+    """Parse `option=value` and `network.option=value` assignments. Text values need no quotes."""
     changes: dict[str, Any] = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
@@ -214,22 +230,24 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    """Return a recipe file's options on top of those of its `base`. `chain` holds the files that led to it."""
     path = (RECIPES / f"{name}.toml" if name in built_in() else folder / expand(name)).absolute()
     if path.resolve() in chain:
-        raise CatfmError(f"{path} is its own base. Remove one base line.")
+        raise CatfmError(f"{path} is its own base, directly or through other recipes. Remove one base line.")
     options = read_toml(path)
     if (version := options.pop("format_version", 1)) not in range(1, VERSIONS["recipe"] + 1):
         raise CatfmError(f"{path} has format version {version}, which this CAtFM cannot read. Upgrade CAtFM.")
     base = _read(str(options.pop("base")), path.parent, (*chain, path.resolve())) if "base" in options else {}
-    return _layered(base, _located(options, path.parent))
+    return _with_changes(base, _with_absolute_paths(options, path.parent))
 
 
-def _located(options: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """With each source that is a path made absolute: in a file, paths are relative to that file."""
+def _with_absolute_paths(options: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return `options` with every source that is a path made absolute, starting from `folder`."""
 
     def locate(source: object) -> object:
-        named = not isinstance(source, str) or not source or is_named(source)
-        return source if named else str((folder / expand(str(source).replace("\\", "/"))).absolute())
+        if not isinstance(source, str) or not source or is_named(source):
+            return source
+        return str((folder / expand(source.replace("\\", "/"))).absolute())
 
     tables = options.get("data", [])
     if not isinstance(tables, list) or not all(
@@ -242,7 +260,8 @@ def _located(options: dict[str, Any], folder: Path) -> dict[str, Any]:
     return options | {"test": locate(options["test"])} if "test" in options else options
 
 
-def _layered(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _with_changes(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Return `base` with `changes` applied, and refuse a change that is unknown or would have no effect."""
     _check_names(changes, [option.name for option in fields(Recipe)], "a recipe")
     options = base | changes
     old, new = base.get("network", {"kind": "compact"}), changes.get("network")

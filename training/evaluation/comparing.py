@@ -1,4 +1,4 @@
-"""Scoring several methods, by name, on one source."""
+"""Scores several methods, given by name, on one labelled source."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -20,6 +20,7 @@ from catfm.plugins import is_code
 from catfm.progress import Progress, part_of
 from catfm.search.descriptors import Descriptor, joined
 from catfm.storage.locations import expand
+from training.datasets._labels import FACTORS, to_rows
 from training.datasets.sets import VectorSet, set_encoder, set_width
 from training.datasets.sources import holds_only_vectors, is_set, read_source
 from training.evaluation.methods import Described, by_class, describing, from_file, scoring, table_2
@@ -37,7 +38,11 @@ OF_PICTURES = (*DECOUPLED, "brushwork")
 
 @dataclass
 class Comparison:
-    """`columns` name the descriptions for StyleDecoupler. `text` scores zero-shot figures, which loads an encoder."""
+    """A comparison of methods on one labelled source.
+
+    `columns` names the columns that hold StyleDecoupler's descriptions. `text` adds zero-shot figures, which
+    loads the encoder. If it is None, they are added when the encoder is already downloaded.
+    """
 
     source: str
     protocol: Protocol
@@ -58,16 +63,14 @@ class Comparison:
             )
 
     def run(self, names: Sequence[str]) -> Generator[Progress, None, Report]:
-        """The raw encoder of each method is scored too, and comes first."""
-        named = [name for name in dict.fromkeys(names) if not _is_outside(name)]
+        """Score the named methods and return the report. Their raw encoders are scored too, and come first."""
+        named = [name for name in dict.fromkeys(names) if not _is_external(name)]
         models = {name: self._model(name) for name in named if name not in OF_PICTURES}
-        self.alignment = self.alignment or bundled_alignment(
-            next((m.config.encoder for m in models.values()), "")
-        )
+        first_encoder = next((model.config.encoder for model in models.values()), "")
+        self.alignment = self.alignment or bundled_alignment(first_encoder)
         models = {name: models.get(name) or self._model(name) for name in named}
-        encoders = list(dict.fromkeys(model.config.encoder for model in models.values())) or [
-            self._own_encoder()
-        ]
+        encoders = list(dict.fromkeys(model.config.encoder for model in models.values()))
+        encoders = encoders or [self._own_encoder()]
         decoupled = any(name in DECOUPLED for name in names)
         if decoupled and holds_only_vectors(self.source):
             raise CatfmError(
@@ -77,7 +80,7 @@ class Comparison:
             raise CatfmError(
                 "Brushwork is not in a set's vectors. Give --data the pictures, or their collection."
             )
-        for name in dict.fromkeys(encoders + ["dinov2"] * decoupled):
+        for name in dict.fromkeys([*encoders, "dinov2"] if decoupled else encoders):
             yield from self._read(name)
         first = self.benches[encoders[0]]
         report = Report(
@@ -86,12 +89,14 @@ class Comparison:
         planned = [f"raw:{name}" for name in encoders] + [n for n in dict.fromkeys(names) if not _is_raw(n)]
         samples: dict[str, Samples] = {}
         for number, name in enumerate(planned):
-            model = None if _is_outside(name) else models.get(name) or self._model(name)
+            model = None if _is_external(name) else models.get(name) or self._model(name)
             bench = self.benches[model.config.encoder] if model else first
             work = self._score(name, model, bench, report)
             samples |= yield from part_of(work, number, len(planned), f"Scoring {name}")
-        # Last, since compiling UMAP takes memory and keeps its callers' frames, with all their vectors, alive.
-        for title, factors in samples.items() if self.maps else ():
+        if not self.maps:
+            return report
+        # Maps come last: compiling UMAP takes memory, and keeps its callers' frames and vectors alive.
+        for title, factors in samples.items():
             yield Progress(1, f"Arranging the maps of {title}")
             report.maps[title] = {
                 factor: Points(fit(units).tolist(), labels) for factor, (units, labels) in factors.items()
@@ -112,12 +117,12 @@ class Comparison:
                 return raw_model(encoder, self.device, set_width(Path(self.source)))
             return raw_model(encoder, self.device)
         if name in OF_PICTURES:
-            return (load if name in ("combined", "brushwork") else raw_model)(
-                self._aligned().encoder, self.device
-            )
+            open_model = load if name in ("combined", "brushwork") else raw_model
+            return open_model(self._aligned().encoder, self.device)
         return load(name, self.device)
 
     def _read(self, name: str) -> Generator[Progress, None, None]:
+        """Read the source with the encoder `name`, and keep its bench."""
         encoder = Encoder(name, self.device, stored=True)
         data = yield from read_source(self.source, encoder)
         text = (encoder.on_disk if self.text is None else self.text) and encoder.spec.reads_text
@@ -126,6 +131,7 @@ class Comparison:
     def _score(
         self, name: str, model: Model | None, bench: Bench, report: Report
     ) -> Generator[Progress, None, dict[str, Samples]]:
+        """Add a method's results to `report`, and return the samples for its maps."""
         found: Iterable[Described]
         samples = {}
         if model is None:
@@ -148,21 +154,20 @@ class Comparison:
         self.columns.check(data.labels)
         decoupler = StyleDecoupler(model.encoder, self._aligned())
         vectors, dino = data.vectors.float(), self.benches["dinov2"].data.vectors.float()
-        rows = ({column: labels[row] for column, labels in data.labels.items()} for row in range(len(data)))
-        descriptions = [self.columns(None, labels) for labels in rows]
+        descriptions = [self.columns(None, labels) for labels in to_rows(data.labels, len(data))]
         if name == "decoupler-ablation":
-            texts = {f: decoupler.text_features(f, vectors, descriptions) for f in ("content", "style")}
+            texts = {f: decoupler.text_features(f, vectors, descriptions) for f in FACTORS}
             yield from table_2(decoupler, vectors, dino, texts)
         halves = decoupler.separate(vectors, dino, descriptions)
         if name == "combined":
-            both = zip(("content", "style"), model.separate(vectors, self.steps), halves, strict=True)
+            both = zip(FACTORS, model.separate(vectors, self.steps), halves, strict=True)
             yield Described("combined", {factor: joined(a, b) for factor, a, b in both}, own_space=False)
         else:
-            yield Described("StyleDecoupler", dict(zip(("content", "style"), halves, strict=True)))
+            yield Described("StyleDecoupler", dict(zip(FACTORS, halves, strict=True)))
 
 
 def brushwork_of(model: Model, source: str, data: VectorSet) -> Generator[Progress, None, Tensor]:
-    """What a search by brushwork compares, for the `source` of which `data` is the set."""
+    """Return the descriptors that a search by brushwork compares. `data` is the set read from `source`."""
     descriptor = Descriptor(model, "brushwork")
     assert descriptor.brush
     brushwork = yield from read_source(source, descriptor.brush)
@@ -174,22 +179,21 @@ def _is_raw(name: str) -> bool:
 
 
 def is_class(name: str) -> bool:
+    """Return whether a method's name has the form `module:Class`."""
     return is_code(name) and not _is_raw(name)
 
 
-def _is_outside(name: str) -> bool:
+def _is_external(name: str) -> bool:
+    """Return whether a method is the user's own class or file of vectors."""
     return is_class(name) or PurePath(name).suffix.lower() in (".npy", ".npz")
 
 
 def _samples(bench: Bench, described: Described) -> Samples:
+    """Return the vectors and labels to draw on each factor's map."""
     samples = {}
-    for factor in (factor for factor in described.vectors if factor in bench.ids):
-        rows, labels = (
-            bench.sample(bench.ids[factor] >= 0, ON_THE_MAP),
-            bench.data.column(bench.columns[factor]),
-        )
-        samples[factor] = (
-            normalize(described.vectors[factor][rows].float()),
-            [labels[row] for row in rows.tolist()],
-        )
+    for factor, vectors in described.vectors.items():
+        if factor in bench.ids:
+            rows = bench.sample(bench.ids[factor] >= 0, ON_THE_MAP)
+            labels = bench.data.column(bench.columns[factor])
+            samples[factor] = normalize(vectors[rows].float()), [labels[row] for row in rows.tolist()]
     return samples

@@ -1,7 +1,7 @@
 """The things that can be scored: models, raw encoders, StyleDecoupler and vectors computed elsewhere."""
 
 import zipfile
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -14,6 +14,7 @@ from catfm.errors import CatfmError, first_line
 from catfm.model import Model
 from catfm.plugins import built
 from catfm.progress import Progress, complete, part_of
+from training.datasets._labels import FACTORS
 from training.datasets.sets import VectorSet
 from training.evaluation.protocols import MERGES, Bench, Merge, Result
 from training.evaluation.retrieval import ROWS_AT_ONCE
@@ -24,29 +25,33 @@ MOST_IN_FLOAT32 = 200_000
 
 @dataclass(frozen=True)
 class Described:
-    """One method's vectors (n, d) for a set, by factor. With `own_space`, they can be compared with text."""
+    """One method's content and style vectors (n, d) for a set.
+
+    `own_space` says that they lie in the encoder's space, so they can be compared with text. `merge` is the
+    method's merge function. `merged` holds ready-made merges (m, d) and the rows (m, 2) of their inputs.
+    """
 
     name: str
     vectors: dict[str, Tensor]
     own_space: bool = True
     merge: Merge | None = None
-    merged: tuple[Tensor, Tensor] | None = (
-        None  # Ready-made merges (m, d), and the rows (m, 2) of their inputs.
-    )
+    merged: tuple[Tensor, Tensor] | None = None
 
 
 def score(bench: Bench, described: Described) -> Result:
+    """Return all of a method's figures and curves on `bench`."""
     return complete(scoring(bench, described))
 
 
 def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Result]:
+    """Do the work of `score`, and yield its progress."""
     result = Result()
     for number, (factor, vectors) in enumerate(described.vectors.items()):
         stages = bench.scoring(factor, vectors, described.own_space)
         part = yield from part_of(stages, number, len(described.vectors))
         result.figures |= part.figures
         result.curves |= part.curves
-    content, style = (described.vectors.get(factor) for factor in ("content", "style"))
+    content, style = (described.vectors.get(factor) for factor in FACTORS)
     if content is not None and style is not None and content.shape == style.shape:
         rows = bench.order[:MERGES]
         result.figures |= bench.separation(content[rows], style[rows])
@@ -57,39 +62,38 @@ def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Res
         rows = bench.targets(pairs)
         if (known := rows >= 0).sum() < 2:
             raise CatfmError(
-                f"The data has no true picture for the merges of {described.name}. Check its pairs."
+                f"The data has no true picture for the merges of {described.name}. "
+                "Check that its pairs name contents and styles that occur together in the data."
             )
         if not known.all():
-            said = (
+            notice = (
                 f"{int((~known).sum()):,} merges of {described.name} have no true picture, and are left out."
             )
-            yield Progress(1, said, lasting=True)
+            yield Progress(1, notice, lasting=True)
         result.figures |= bench.merged(merged[known], rows[known])
     return result
 
 
 def by_model(model: Model, data: VectorSet, steps: int = 1, name: str = "") -> Described:
+    """Separate every vector of `data` with a model."""
     return complete(describing(model, data, steps, name))
 
 
 def describing(
     model: Model, data: VectorSet, steps: int = 1, name: str = ""
 ) -> Generator[Progress, None, Described]:
+    """Do the work of `by_model`, and yield its progress."""
     halves: dict[str, Tensor] = {}
     dtype = torch.float16 if len(data) > MOST_IN_FLOAT32 else torch.float32
     for start in range(0, len(data), ROWS_AT_ONCE):
         yield Progress(start / len(data), f"separated {start:,} of {len(data):,}")
         rows = slice(start, start + ROWS_AT_ONCE)
-        for factor, part in zip(("content", "style"), model.separate(data.vectors[rows], steps), strict=True):
+        for factor, part in zip(FACTORS, model.separate(data.vectors[rows], steps), strict=True):
             if factor not in halves:
                 halves[factor] = torch.empty(len(data), part.shape[1], dtype=dtype)
             halves[factor][rows] = part
-    return Described(
-        name or model.name,
-        halves,
-        model.config.network["kind"] != "two-encoders",
-        lambda a, b: model.merge(a, b, steps),
-    )
+    own_space = model.config.network["kind"] != "two-encoders"
+    return Described(name or model.name, halves, own_space, lambda a, b: model.merge(a, b, steps))
 
 
 def score_model(bench: Bench, model: Model) -> Result:
@@ -97,22 +101,22 @@ def score_model(bench: Bench, model: Model) -> Result:
 
 
 def by_class(name: str, data: VectorSet) -> Described:
-    """A `module:Class` of the user's, with `separate(z)`, `merge(content, style)` or both, on tensors (n, d)."""
+    """Run the user's `module:Class` on `data`.
+
+    The class has `separate(z)`, `merge(content, style)` or both, which take tensors (n, d).
+    """
     method = built(name)
     if not hasattr(method, "separate") and not hasattr(method, "merge"):
-        raise CatfmError(f"{name} has neither separate nor merge.")
+        raise CatfmError(f"{name} has neither separate nor merge. Give it one of these methods, or both.")
 
     def tensor(answer: object) -> Tensor:
         return torch.as_tensor(answer).detach().float().cpu()
 
     halves = {}
     if hasattr(method, "separate"):
-        parts = zip(
-            *(method.separate(rows.float()) for rows in data.vectors.split(ROWS_AT_ONCE)), strict=True
-        )
-        halves = {
-            f: torch.cat(list(map(tensor, part))) for f, part in zip(("content", "style"), parts, strict=True)
-        }
+        batches = [method.separate(rows.float()) for rows in data.vectors.split(ROWS_AT_ONCE)]
+        for factor, parts in zip(FACTORS, zip(*batches, strict=True), strict=True):
+            halves[factor] = torch.cat([tensor(part) for part in parts])
     merge = (lambda a, b: tensor(method.merge(a, b))) if hasattr(method, "merge") else None
     return Described(name, halves, own_space=False, merge=merge)
 
@@ -120,28 +124,25 @@ def by_class(name: str, data: VectorSet) -> Described:
 def table_2(
     decoupler: StyleDecoupler, vectors: Tensor, dino: Tensor, texts: dict[str, Tensor]
 ) -> Iterator[Described]:
-    """The rows of StyleDecoupler's Table 2 between the raw encoder and the whole method.
+    """Yield the partial methods that StyleDecoupler's Table 2 compares with the whole one.
 
-    The untrained DINOv2 has no way into the encoder's space, so it gets a seeded random projection.
+    DINOv2 without an alignment has no map into the encoder's space, so it gets a seeded random projection.
     """
     aligned = decoupler.alignment(dino)
     projection = torch.randn(dino.shape[1], vectors.shape[1], generator=torch.Generator().manual_seed(0))
     style = combine(texts["style"], vectors)
-    rows: dict[str, Callable[[], Tensor]] = {
-        "picture + text": lambda: purify(style, texts["content"]),
-        "picture + aligned DINOv2": lambda: purify(combine(vectors, vectors), aligned),
-        "picture + text + unaligned DINOv2": lambda: purify(
-            style, combine(texts["content"], dino @ projection)
-        ),
-    }
-    for name, compute in rows.items():
-        yield Described(name, {"style": compute()})
+    yield Described("picture + text", {"style": purify(style, texts["content"])})
+    yield Described("picture + aligned DINOv2", {"style": purify(combine(vectors, vectors), aligned)})
+    content = combine(texts["content"], dino @ projection)
+    yield Described("picture + text + unaligned DINOv2", {"style": purify(style, content)})
 
 
 def from_file(path: Path, data: VectorSet) -> Described:
-    """A .npy of style vectors, or a .npz with `style`, `content` or both, and optionally each row's `paths`.
+    """Read a method's vectors for `data` from a NumPy file.
 
-    It may have `merged` (m, d) in the data's own space, with `pairs` (m, 2): the rows of each content and style.
+    A .npy holds style vectors. A .npz holds `style`, `content` or both, and may name each row's picture in
+    `paths`. It may also hold merges in the data's own space as `merged` (m, d), with `pairs` (m, 2) for the
+    rows that gave each merge its content and its style.
     """
     try:
         loaded = np.load(path)
@@ -171,7 +172,8 @@ def from_file(path: Path, data: VectorSet) -> Described:
             raise CatfmError(f"{path} holds NaN or infinity. Compute its vectors again.")
     merged = None
     if "merged" in vectors:
-        pairs, ours = arrays.get("pairs", np.empty(0)), torch.full((expected,), -1)
+        pairs = arrays.get("pairs", np.empty(0))
+        ours = torch.full((expected,), -1)
         ours[slice(None) if rows is None else rows] = torch.arange(len(data))
         if pairs.shape != (len(vectors["merged"]), 2) or not np.isin(pairs, np.flatnonzero(ours >= 0)).all():
             raise CatfmError(
@@ -183,7 +185,7 @@ def from_file(path: Path, data: VectorSet) -> Described:
 
 
 def _rows_by_path(file: Path, paths: list[str], data: VectorSet) -> list[int]:
-    """The file's row for each picture. Its paths may start with more folders than the set's do."""
+    """Return the file's row for each picture. The file's paths may have more leading folders than the set's."""
     endings: dict[tuple[str, ...], list[int]] = {}
     for row, text in enumerate(paths):
         parts = _parts(text)

@@ -22,34 +22,31 @@ class Clustering:
 
 
 def clustering(vectors: Tensor, labels: Tensor) -> Clustering:
-    """K-means with a cluster for each label, averaged over seeds."""
+    """Run K-means with one cluster for each label, and return its scores averaged over several seeds."""
     points, truth = normalize(vectors).numpy(), labels.numpy()
     scores = []
+    starts = 4 if len(points) < 2000 else 1
     for seed in range(CLUSTERINGS):
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # It warns when a collapsed model has too few distinct points.
-            found = KMeans(
-                len(labels.unique()), n_init=4 if len(points) < 2000 else 1, random_state=seed
-            ).fit_predict(points)
-        scores.append(
-            [
-                metrics.normalized_mutual_info_score(truth, found),
-                matched_accuracy(labels, torch.from_numpy(found)),
-                metrics.adjusted_rand_score(truth, found),
-            ]
-        )
+        # K-means warns when a collapsed model gives too few distinct points.
+        with warnings.catch_warnings(action="ignore"):
+            found = KMeans(len(labels.unique()), n_init=starts, random_state=seed).fit_predict(points)
+        nmi = metrics.normalized_mutual_info_score(truth, found)
+        accuracy = matched_accuracy(labels, torch.from_numpy(found))
+        scores.append([nmi, accuracy, metrics.adjusted_rand_score(truth, found)])
     return Clustering(*np.mean(scores, axis=0).tolist())
 
 
 def matched_accuracy(labels: Tensor, clusters: Tensor) -> float:
-    """After the best one-to-one matching of clusters to labels."""
+    """Return the accuracy under the best one-to-one matching of clusters to labels."""
     table = metrics.cluster.contingency_matrix(labels.numpy(), clusters.numpy())
     return float(table[linear_sum_assignment(table, maximize=True)].sum() / len(labels))
 
 
 def silhouette(vectors: Tensor, labels: Tensor) -> float:
-    """A mean of cosines is a dot product with a sum, so this takes n x labels and not n x n."""
+    """Return the mean silhouette of vectors (n, d) with labels (n,), by cosine distance.
+
+    A mean of cosines is a dot product with a sum of unit vectors, so the cost is n x labels and not n x n.
+    """
     units, labels = normalize(vectors).double(), labels.unique(return_inverse=True)[1]
     counts = labels.bincount().double()
     sums = torch.zeros(len(counts), units.shape[1], dtype=units.dtype).index_add_(0, labels, units)
@@ -63,7 +60,7 @@ def silhouette(vectors: Tensor, labels: Tensor) -> float:
 
 @dataclass(frozen=True)
 class OpenSet:
-    """The OSCR curve, and the area under it."""
+    """The open-set classification rate (OSCR) curve, and the area under it."""
 
     false_positive_rate: list[float]
     correct_rate: list[float]
@@ -71,7 +68,10 @@ class OpenSet:
 
 
 def open_set(known: Tensor, correct: Tensor, unknown: Tensor) -> OpenSet:
-    """From the confidences of known and unknown samples, and whether each known one was classified rightly."""
+    """Return the OSCR curve from a classifier's confidences on `known` and `unknown` samples.
+
+    `correct` says which of the known samples were classified correctly.
+    """
     right, unknown = known[correct].sort().values, unknown.sort().values
     below, up_to = (torch.searchsorted(unknown, right, right=side) for side in (False, True))
     area = float((below + up_to).double().sum() / 2 / (len(known) * len(unknown)))
@@ -85,15 +85,14 @@ def open_set(known: Tensor, correct: Tensor, unknown: Tensor) -> OpenSet:
 
 
 def frechet_distance(first: Tensor, second: Tensor) -> float:
-    """Between Gaussians fitted to two sets of vectors, as they are. With few rows it is biased upward."""
+    """Return the squared Fréchet distance between Gaussians fitted to two sets of vectors (n, d).
+
+    It is |m1 - m2|² + tr(C1 + C2 - 2 sqrt(C1 C2)). The vectors are not normalised. Few rows bias it upward.
+    """
     first, second = first.double(), second.double()
     one, two = (torch.atleast_2d(vectors.T.cov()) for vectors in (first, second))
     values, axes = torch.linalg.eigh(one)
     root = axes * values.clamp_min(0).sqrt() @ axes.T
     shared = torch.linalg.eigvalsh(root @ two @ root).clamp_min(0).sqrt().sum()
-    return max(
-        0.0,
-        float(
-            (first.mean(dim=0) - second.mean(dim=0)).square().sum() + one.trace() + two.trace() - 2 * shared
-        ),
-    )
+    between_means = (first.mean(dim=0) - second.mean(dim=0)).square().sum()
+    return max(0.0, float(between_means + one.trace() + two.trace() - 2 * shared))

@@ -1,4 +1,4 @@
-"""One method's figures on one labelled set. What the labels cannot support is left out."""
+"""Computes one method's figures on one labelled set. Figures that the labels cannot support are left out."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 
 from catfm.errors import CatfmError
 from catfm.progress import Progress, complete
+from training.datasets._seeding import permutation
 from training.datasets.sets import CONTENT_WORDS, VectorSet
 from training.datasets.triplets import Pool
 from training.evaluation import metrics
@@ -29,9 +30,11 @@ MOST_CLUSTERS, MOST_CLUSTERED = 200, 10_000
 
 @dataclass(frozen=True)
 class Protocol:
-    """`style` and `content` name the columns to score. `seen` lists the styles that the models trained on.
+    """The settings of an evaluation.
 
-    Past `queries` rows, a seeded sample of that many is used as queries; the gallery is always whole.
+    `style` and `content` name the columns to score. `seen` lists the styles that the models were trained on.
+    A set with more than `queries` rows uses a seeded sample of that many as queries, but all rows are
+    searched.
     """
 
     style: str = "style"
@@ -44,14 +47,16 @@ class Protocol:
 
 @dataclass
 class Result:
+    """One method's figures and curves, by name."""
+
     figures: Figures = field(default_factory=dict)
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
 
 class Bench:
-    """A set, with the queries, splits and triplets on which every method is scored alike.
+    """A labelled set, with the queries, splits and triplets on which every method is scored.
 
-    `embed_text` gives raw text vectors in the set's space, or is None where there is no text side.
+    `embed_text` returns raw text vectors in the set's space. It is None if the encoder cannot embed text.
     """
 
     def __init__(
@@ -73,32 +78,30 @@ class Bench:
                 "The data has no labels to score. "
                 "Use a folder STYLE/CONTENT.jpg, or a labels.csv with a style column."
             )
-        self.order = torch.randperm(len(data), generator=torch.Generator().manual_seed(protocol.seed))
+        self.order = permutation(len(data), protocol.seed)
         self.seen = self._seen_rows() if "style" in self.ids else None
 
     def sample(self, mask: Tensor, most: int | None = None) -> Tensor:
+        """Return a seeded sample of the rows in `mask`: up to `most`, or else up to the protocol's `queries`."""
         return self.order[mask[self.order]][: most or self.protocol.queries]
 
     def _seen_rows(self) -> Tensor:
-        """(n,). Unless told, a seeded half of the styles plays the seen ones."""
-        names = [_plain(name) for name in self.data.names(self.protocol.style)]
+        """Return a mask (n,) of the rows whose style is seen. By default a seeded half of the styles are."""
+        names = [_normalised(name) for name in self.data.names(self.protocol.style)]
         if self.protocol.seen:
-            seen = torch.tensor([name in set(map(_plain, self.protocol.seen)) for name in names])
+            seen = torch.tensor([name in set(map(_normalised, self.protocol.seen)) for name in names])
             if seen.all() or not seen.any():
                 raise CatfmError(
                     f"{'All' if seen.all() else 'None'} of the data's styles are listed as seen. "
-                    "The open set needs some of each."
+                    "The open-set figures need both seen and unseen styles, so change the list."
                 )
         else:
-            seen = (
-                torch.randperm(len(names), generator=torch.Generator().manual_seed(self.protocol.seed))
-                < (len(names) + 1) // 2
-            )
+            seen = permutation(len(names), self.protocol.seed) < (len(names) + 1) // 2
         return seen[self.ids["style"]] & (self.ids["style"] >= 0)
 
     @cached_property
     def texts(self) -> dict[str, Tensor]:
-        """For each factor whose labels are words: (labels, d) unit vectors of them."""
+        """The unit text vectors (labels, d) of each factor whose labels are words and not just numbers."""
         found = {}
         for factor, column in self.columns.items():
             described = CONTENT_WORDS if column == "content" and CONTENT_WORDS in self.data.labels else column
@@ -113,16 +116,17 @@ class Bench:
         return found
 
     def factor(self, factor: str, vectors: Tensor, own_space: bool = True) -> Result:
-        """All that one factor's vectors (n, d) show. With `own_space`, they can be compared with text."""
+        """Return the figures of one factor's vectors (n, d). `own_space` allows comparing them with text."""
         return complete(self.scoring(factor, vectors, own_space))
 
     def scoring(
         self, factor: str, vectors: Tensor, own_space: bool = True
     ) -> Generator[Progress, None, Result]:
-        """`factor`, with its progress. `vectors` may be float16."""
+        """Do the work of `factor`, and yield its progress. `vectors` may be float16."""
         if factor not in self.ids:
             return Result()
-        result, ids = Result(), self.ids[factor]
+        result = Result()
+        ids = self.ids[factor]
         stages: dict[str, Callable[[], Figures]] = {
             "retrieval": lambda: self._retrieval(vectors, ids, result, factor),
             "clusters": lambda: self.clusters(vectors, ids),
@@ -141,9 +145,8 @@ class Bench:
         return result
 
     def _ranking(self, vectors: Tensor, ids: Tensor, queries: Tensor, depth: int) -> Ranking:
-        return Ranking(
-            ids[nearest(vectors[queries], vectors, depth, queries, ids >= 0)] == ids[queries, None]
-        )
+        found = nearest(vectors[queries], vectors, depth, queries, ids >= 0)
+        return Ranking(ids[found] == ids[queries, None])
 
     def _retrieval(self, vectors: Tensor, ids: Tensor, result: Result, factor: str) -> Figures:
         repeated = (ids >= 0) & (ids[ids >= 0].bincount()[ids] > 1)
@@ -162,11 +165,10 @@ class Bench:
         }
 
     def clusters(self, vectors: Tensor, ids: Tensor) -> Figures:
-        chosen = torch.randperm(
-            int(ids.max()) + 1, generator=torch.Generator().manual_seed(self.protocol.seed)
-        )
+        """Return the K-means scores and the silhouette, on a sample of the labels and rows."""
+        chosen = permutation(int(ids.max()) + 1, self.protocol.seed)
         rows = self.sample(torch.isin(ids, chosen[:MOST_CLUSTERS]), MOST_CLUSTERED).sort().values
-        # K-means turns on the last digit, so a small set is rounded as a large one is held.
+        # K-means is sensitive to rounding. Large sets are held in float16, so small ones are rounded to match.
         found = metrics.clustering(vectors[rows].half().float(), ids[rows])
         silhouette = metrics.silhouette(vectors[rows].float(), ids[rows])
         return {
@@ -177,41 +179,42 @@ class Bench:
         }
 
     def _splits(self, ids: Tensor) -> list[Tensor]:
-        """Masks of queries: the "split" column's if there is one, else seeded ones."""
+        """Return masks of the query rows: one from the "split" column if it has queries, or seeded ones."""
         given = torch.tensor([label.casefold() == "query" for label in self.data.column("split")])
+        if given.any():
+            return [given]
         count = SPLITS if len(ids) <= self.protocol.queries else 1
-        return (
-            [given]
-            if given.any()
-            else [split_queries(ids, QUERY_SHARE, self.protocol.seed + n) for n in range(count)]
-        )
+        return [split_queries(ids, QUERY_SHARE, self.protocol.seed + n) for n in range(count)]
 
     def _database(self, vectors: Tensor, ids: Tensor) -> Figures:
-        """StyleDecoupler's protocol. A query whose label is not in the database is dropped."""
+        """Return StyleDecoupler's retrieval figures. Queries whose label is not in the database are dropped."""
         hits = []
         for is_query in self._splits(ids):
             database = ~is_query & (ids >= 0)
             queries = self.sample(is_query & torch.isin(ids, ids[database]))
             if not len(queries):
                 raise CatfmError('No row whose split is "query" has a style that the other rows have too.')
-            hits.append(
-                ids[nearest(vectors[queries], vectors, max(CSD_DEPTHS), among=database)] == ids[queries, None]
-            )
+            found = nearest(vectors[queries], vectors, max(CSD_DEPTHS), among=database)
+            hits.append(ids[found] == ids[queries, None])
         ranking = Ranking(torch.cat(hits))
         depths = [k for k in CSD_DEPTHS if k <= ranking.hits.shape[1]]
         figures = {f"database mAP@{k}": 100 * ranking.csd_map(k) for k in depths}
         return figures | {f"database R@{k}": 100 * ranking.recall(k) for k in depths[1:]}
 
     def _open_set(self, vectors: Tensor, ids: Tensor, result: Result) -> Figures:
-        """Seen styles are classified by the cosine to their centroids, which half of their pictures give."""
+        """Return the figures of unseen styles, and add the OSCR curve to `result`.
+
+        Half of each seen style's pictures give its centroid. The rest are classified by the nearest centroid.
+        """
         assert self.seen is not None
         unseen = self.sample(~self.seen & (ids >= 0))
         tested = split_queries(ids, 0.5, self.protocol.seed)
-        taught, known = self.seen & ~tested, self.sample(self.seen & tested)
+        enrolled = self.seen & ~tested
+        known = self.sample(self.seen & tested)
         if not len(known) or not len(unseen):
             return {}
-        classes, taught_ids = ids[taught].unique(return_inverse=True)
-        means = centroids(vectors, torch.full_like(ids, -1).masked_scatter(taught, taught_ids))
+        classes, enrolled_ids = ids[enrolled].unique(return_inverse=True)
+        means = centroids(vectors, torch.full_like(ids, -1).masked_scatter(enrolled, enrolled_ids))
         of_known, of_unseen = (
             (normalize(vectors[rows].float()) @ means.T).max(dim=1) for rows in (known, unseen)
         )
@@ -228,7 +231,11 @@ class Bench:
         }
 
     def _ratings(self, vectors: Tensor, ids: Tensor) -> Figures:
-        """Rated rows are imitations. Each is scored by its cosine to the unrated pictures of its style."""
+        """Return the Spearman correlation between style scores and the ratings column.
+
+        Rated rows are imitations. Each is scored by its cosine to the centroid of its style's unrated
+        pictures.
+        """
         if not self.protocol.ratings:
             return {}
         try:
@@ -263,12 +270,13 @@ class Bench:
         return float(torch.cosine_similarity(vectors.float(), self.texts[factor][ids])[ids >= 0].mean())
 
     def separation(self, content: Tensor, style: Tensor) -> Figures:
-        """For sampled rows: how far content vectors, as one group, lie from style vectors."""
+        """Return the silhouette of the content vectors, as one cluster, against the style vectors."""
         groups = torch.arange(2).repeat_interleave(len(content))
         return {"content-style silhouette": metrics.silhouette(torch.cat([content, style]).float(), groups)}
 
     @cached_property
     def _triplets(self) -> tuple[Tensor, Tensor, Tensor] | None:
+        """The rows of the content references, style references and targets on which merges are scored."""
         if len(self.ids) < 2:
             return None
         labels: dict[str, Any] = {factor: self.data.column(column) for factor, column in self.columns.items()}
@@ -276,21 +284,23 @@ class Bench:
         whole = self.sample((pool.same_content.count > 0) & (pool.same_style.count > 0), MERGES)
         if len(whole) < 2:
             return None
-        rows, generator = (
-            whole[torch.arange(MERGES) % len(whole)],
-            torch.Generator().manual_seed(self.protocol.seed),
-        )
+        rows = whole[torch.arange(MERGES) % len(whole)]
+        generator = torch.Generator().manual_seed(self.protocol.seed)
         return pool.same_content.draw(rows, generator), pool.same_style.draw(rows, generator), rows
 
     def merges(self, merge: Merge) -> Figures:
-        """Top-1 asks that the nearest picture of the set, the two inputs included, has both right labels."""
+        """Return the figures of a merge function, or none if the set has no triplets.
+
+        A merge counts for top-1 if its nearest picture has both labels right. Its two inputs are candidates
+        too.
+        """
         if not self._triplets:
             return {}
         a, b, rows = self._triplets
         return self.merged(merge(self.data.vectors[a].float(), self.data.vectors[b].float()), rows)
 
     def targets(self, pairs: Tensor) -> Tensor:
-        """For (m, 2) rows that gave a content and a style: a row with both of those labels, or -1."""
+        """Return, for each pair of rows (m, 2), a row with the first's content and the second's style, or -1."""
         if len(self.ids) < 2:
             raise CatfmError("Merges are scored on data that has both content and style labels.")
         content, style = (self.ids[factor].tolist() for factor in ("content", "style"))
@@ -298,7 +308,7 @@ class Bench:
         return torch.tensor([cells.get((content[a], style[b]), -1) for a, b in pairs.tolist()])
 
     def merged(self, merged: Tensor, rows: Tensor) -> Figures:
-        """The figures of merges (m, d) whose true pictures are `rows`."""
+        """Return the figures of merges (m, d) whose true pictures are `rows`."""
         vectors, wanted = self.data.vectors, self.data.vectors[rows].float()
         if merged.shape != wanted.shape:
             raise CatfmError(
@@ -318,5 +328,5 @@ class Bench:
         }
 
 
-def _plain(label: str) -> str:
+def _normalised(label: str) -> str:
     return " ".join(label.replace("_", " ").split()).casefold()

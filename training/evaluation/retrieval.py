@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from training.datasets._seeding import permutation
+
 PAIRS_AT_ONCE = 2**25
 ROWS_AT_ONCE = 16384
 
@@ -13,12 +15,14 @@ ROWS_AT_ONCE = 16384
 def nearest(
     queries: Tensor, gallery: Tensor, k: int, own: Tensor | None = None, among: Tensor | None = None
 ) -> Tensor:
-    """(queries, k): rows of `gallery`, the nearest first. `own` is each query's row there, which is left out.
+    """Return the `k` rows of `gallery` that are nearest to each query, nearest first, as (queries, k).
 
-    Only rows in the mask `among` count. The gallery is taken in pieces, so it is never copied whole.
+    `own` gives each query's own row in the gallery, which is left out. Only rows in the mask `among` are
+    candidates. The gallery is read in chunks, so it is never copied whole.
     """
     rows = torch.arange(len(gallery)) if among is None else among.nonzero()[:, 0]
-    k, queries = min(k, len(rows) - (own is not None)), normalize(queries.float())
+    k = min(k, len(rows) if own is None else len(rows) - 1)
+    queries = normalize(queries.float())
     best, found = torch.full((len(queries), k), -torch.inf), torch.zeros(len(queries), k, dtype=torch.long)
     for piece in rows.split(ROWS_AT_ONCE):
         units = normalize(gallery[piece].float())
@@ -34,7 +38,7 @@ def nearest(
 
 @dataclass(frozen=True)
 class Ranking:
-    """`hits` is (queries, depth): whether each result has its query's label."""
+    """The outcome of a retrieval. `hits` (queries, depth) says whether each result has its query's label."""
 
     hits: Tensor
 
@@ -42,7 +46,7 @@ class Ranking:
         return float(self.hits[:, :k].float().mean())
 
     def recall(self, k: int) -> float:
-        """The share of queries with at least one hit, as in both papers."""
+        """Return the share of queries with at least one hit in the first `k`, as both papers define recall."""
         return float(self.hits[:, :k].any(dim=1).float().mean())
 
     def f1(self, k: int) -> float:
@@ -50,18 +54,18 @@ class Ranking:
         return 2 * precision * recall / (precision + recall) if recall else 0.0
 
     def csd_map(self, k: int) -> float:
-        """CSD's mAP@k: the mean of P@1 ... P@k, hit or miss. It is not standard average precision."""
+        """Return CSD's mAP@k, the mean of P@1 ... P@k. Unlike standard average precision, it counts misses."""
         hits = self.hits[:, :k].float()
         return float((hits.cumsum(dim=1) / torch.arange(1, hits.shape[1] + 1)).mean())
 
 
 def snapping_rate(vectors: Tensor, seen: Tensor, queries: Tensor, among: Tensor | None = None) -> float:
-    """The share of `queries`, rows of unseen styles, whose nearest other row is `seen` (n,)."""
+    """Return the share of `queries`, rows of unseen styles, whose nearest other row is in the mask `seen`."""
     return float(seen[nearest(vectors[queries], vectors, 1, queries, among)].float().mean())
 
 
 def centroids(vectors: Tensor, labels: Tensor) -> Tensor:
-    """(labels, d): each label's mean direction. Rows whose label is -1 are left out."""
+    """Return each label's mean direction, as (labels, d). Rows labelled -1 are left out."""
     sums = torch.zeros(int(labels.max()) + 1, vectors.shape[1])
     for rows, ids in zip(vectors.split(8192), labels.split(8192), strict=True):
         sums.index_add_(0, ids[ids >= 0], normalize(rows[ids >= 0].float()))
@@ -69,8 +73,8 @@ def centroids(vectors: Tensor, labels: Tensor) -> Tensor:
 
 
 def split_queries(labels: Tensor, share: float, seed: int) -> Tensor:
-    """(n,) true for about `share` of each label's rows, and for none of a label with only one."""
-    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
+    """Return a mask (n,) of about `share` of each label's rows. A label with only one row gets no query."""
+    order = permutation(len(labels), seed)
     order = order[labels[order].argsort(stable=True)]
     _, counts = labels[order].unique_consecutive(return_counts=True)
     place = torch.arange(len(labels)) - (counts.cumsum(dim=0) - counts).repeat_interleave(counts)

@@ -22,7 +22,10 @@ SETS = {"styledrop": ("style", "content"), "pacs": ("style", "content"), "wikiar
 
 
 def read_sets(folder: Path, encoder: Encoder) -> Generator[Progress, None, dict[str, VectorSet]]:
-    """A set's `ENCODER.npy`, in the order of its labels, spares embedding its pictures."""
+    """Read the scorecard's three test sets from `folder`.
+
+    If a set has an `ENCODER.npy` in the order of its labels, that is used and its pictures are not embedded.
+    """
     sets = {}
     for name, columns in SETS.items():
         table, stored = folder / name / TABLE, folder / name / f"{encoder.identity}.npy"
@@ -36,13 +39,17 @@ def read_sets(folder: Path, encoder: Encoder) -> Generator[Progress, None, dict[
             ids = sets[name].ids(column)
             if ids.min() < 0 or ids.max() < 1 or ids.bincount().min() < 2:
                 raise CatfmError(
-                    f"Every row of {table} needs a {column}, and each of two or more must repeat."
+                    f"Every row of {table} needs a {column}. "
+                    f"Use at least two {column} labels, each on two or more rows."
                 )
     return sets
 
 
 def precision(vectors: Tensor, ids: Tensor, k: int | None = None, apart: Tensor | None = None) -> float:
-    """P@k in percent, by default at the smallest class's size less one. Rows that share `apart` are passed over."""
+    """Return P@k in percent. By default `k` is one less than the size of the smallest class.
+
+    Rows that have the same label in `apart` as the query are not candidates.
+    """
     k = k or int(ids.bincount().min()) - 1
     if apart is None:
         hits = ids[nearest(vectors, vectors, k, torch.arange(len(ids)))] == ids[:, None]
@@ -56,9 +63,10 @@ def precision(vectors: Tensor, ids: Tensor, k: int | None = None, apart: Tensor 
 
 
 def scorecard(model: Model, sets: dict[str, VectorSet], steps: int = 1) -> Figures:
-    """In percent. What `evaluate` reports too is computed by the same code, on the same rows."""
+    """Return a model's headline figures in percent. Those that `evaluate` also reports are computed alike."""
     grid, pacs, wikiart = sets.values()
-    bench, card = Bench(grid, Protocol()), {}
+    bench = Bench(grid, Protocol())
+    card = {}
     for factor, vectors in zip(("content", "style"), model.separate(grid.vectors, steps), strict=True):
         card[f"grid {factor} precision"] = precision(vectors, grid.ids(factor))
         card[f"grid {factor} NMI"] = bench.clusters(vectors, grid.ids(factor))["NMI"]
@@ -67,7 +75,8 @@ def scorecard(model: Model, sets: dict[str, VectorSet], steps: int = 1) -> Figur
     content, style = model.separate(pacs.vectors, steps)
     card["PACS class precision"] = precision(content, pacs.ids("content"))
     card["PACS domain precision"] = precision(style, pacs.ids("style"))
-    style, artists = model.separate(wikiart.vectors, steps)[1], wikiart.ids("style")
+    _, style = model.separate(wikiart.vectors, steps)
+    artists = wikiart.ids("style")
     card["WikiArt artist P@1"] = precision(style, artists, 1)
     card["WikiArt movement P@10"] = precision(style, wikiart.ids("movement"), 10, artists)
     card["mean"] = statistics.mean(card.values())

@@ -1,4 +1,4 @@
-"""Stored results as a paper takes them: tables in CSV or LaTeX, and curves."""
+"""Turns stored results into CSV or LaTeX tables, and into curves to plot."""
 
 import csv
 import statistics
@@ -17,22 +17,15 @@ from training.evaluation.report import shown
 TABLE_TYPES = (".csv", ".tex")
 RAW = "raw encoder"
 SHOWN = ("content F1@1", "content NMI", "style F1@1", "style NMI", "merge top-1", "merge cosine")
-# An ablation has these where it knows which of a set's styles were trained on.
+# An ablation reports these when it knows which of a set's styles were trained on.
 OPEN_SET = {"unseen style F1@1": "style unseen F1@1", "snapping rate": "style snapping rate"}
-# The rows are ours, with only the objectives of the systems that they are filed under.
+# These rows use our networks with only the papers' objectives, so they do not carry the papers' names.
 TITLES = {"SCFlow": "flow loss alone", "CAtFM": "flow and contrastive losses"}
 LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "[": "{[}",
-        "*": "{*}",
-        "±": r"$\pm$",
-        "–": "--",
-        "\n": " ",
-    }
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}
+    | {"±": r"$\pm$", "–": "--", "\n": " "}
 )
 
 
@@ -42,7 +35,7 @@ class Table:
     rows: list[list[str]]
 
     def latex(self) -> str:
-        """For booktabs."""
+        """Return the table as a LaTeX `tabular` that uses the booktabs package."""
         head, *body = (
             " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in (self.header, *self.rows)
         )
@@ -51,6 +44,8 @@ class Table:
 
 
 def ablation_tables(runs: Mapping[str, Mapping[str, Sequence[Mapping[str, float]]]]) -> list[Table]:
+    """Return a table for each test source, with each figure's mean and standard deviation over the seeds."""
+
     def cell(figure: str, seeds: Sequence[Mapping[str, float]]) -> str:
         values = [figures[figure] for figures in seeds if figure in figures]
         spread = f" ± {shown(figure, statistics.stdev(values))}" if len(values) > 1 else ""
@@ -68,7 +63,7 @@ def ablation_tables(runs: Mapping[str, Mapping[str, Sequence[Mapping[str, float]
 
 
 def read_tables(path: Path) -> list[Table]:
-    """One for each source of a report or of an ablation."""
+    """Read a report's or an ablation's JSON, and return a table for each test source."""
     stored = read_json(path, "report")
     with reading(path):
         if "runs" in stored:
@@ -86,23 +81,28 @@ def read_tables(path: Path) -> list[Table]:
 
 
 def save_tables(tables: Sequence[Table], path: Path) -> Path:
-    """One under another. In CSV a figure is a number, and a missing one is empty."""
+    """Write the tables one under another, as LaTeX or CSV. In CSV a missing figure is an empty cell."""
     if path.suffix.lower() == ".tex":
         with replacing(path) as draft:
             draft.write_text("\n".join(table.latex() for table in tables), encoding="utf-8")
         return path
 
     def plain(cell: str) -> object:
-        return "" if cell == "–" else cell if "±" in cell else float(cell)
+        if cell == "–":
+            return ""
+        return cell if "±" in cell else float(cell)
 
-    lines: list[Any] = [
-        line for t in tables for line in ([], t.header, *([row[0], *map(plain, row[1:])] for row in t.rows))
-    ]
-    return save_table(list(map(str, lines[1])), lines[2:], path)
+    lines: list[Any] = []
+    for table in tables:
+        if lines:
+            lines.append([])
+        lines.append(table.header)
+        lines += [[name, *map(plain, cells)] for name, *cells in table.rows]
+    return save_table(list(map(str, lines[0])), lines[1:], path)
 
 
 def read_curves(path: Path) -> list[Lines]:
-    """Of a training run's CSV file, or of a report."""
+    """Read the curves in a training run's CSV file or in a report's JSON."""
     with reading(path):
         if path.suffix.lower() == ".csv":
             rows = list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))

@@ -9,8 +9,13 @@ from training.methods.objective import MethodObjective, Run
 
 
 class Discriminative(MethodObjective):
+    """Trains a content encoder and a style encoder, each with its own contrastive loss."""
+
     def terms(self, batch: Triplets, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
-        """Each encoder sees the targets and their references, which makes 2B rows as in the flow's loss."""
+        """Return the content loss, the style loss and their sum.
+
+        Each encoder sees the B targets and their B references, which makes 2B rows, as in the flow's loss.
+        """
         assert isinstance(self.network, TwoEncoders)
         content = run(self.network.encoders[0], torch.cat([batch.target, batch.content_reference]))
         style = run(self.network.encoders[1], torch.cat([batch.target, batch.style_reference]))

@@ -1,5 +1,6 @@
 """SCFlow's objective, and CAtFM's, which adds contrastive losses (Algorithm 1 of that paper)."""
 
+import math
 from functools import partial
 
 import torch
@@ -15,7 +16,7 @@ SOLVER_STEPS = (2, 3, 4, 4, 4, 8, 16)
 
 
 class FlowMatching(MethodObjective):
-    """SCFlow, with the options that go beyond the papers."""
+    """SCFlow's flow-matching objective, with optional hard-negative and straightening losses."""
 
     contrastive = False
 
@@ -35,11 +36,18 @@ class FlowMatching(MethodObjective):
         return {"loss": torch.stack([weights[name] * term for name, term in terms.items()]).sum(), **terms}
 
     def endpoint_terms(self, batch: Triplets, source: Tensor, target: Tensor) -> dict[str, Tensor]:
-        """Losses on the predicted ends (n, 2d) of the path."""
+        """Return the losses on the path's predicted endpoints, each (n, 2d). Plain flow matching has none."""
         return {}
 
     def flow_terms(self, batch: Triplets, t: Tensor, run: Run) -> dict[str, Tensor]:
-        """A row that lacks a reference can only be separated: it sits at t = 1, and its missing half is ignored."""
+        """Return the flow-matching loss at the times `t` (n,), and the losses on the predicted endpoints.
+
+        The path is x_t = (1 - t) x_0 + t x_1, from x_0 = [content reference, style reference] to x_1 =
+        [target, target], both (n, 2d). The loss is the mean of (v(x_t, t) - (x_1 - x_0))².
+
+        A row that lacks a reference can only be separated. It is put at t = 1, and its missing half is
+        ignored.
+        """
         x_0 = torch.cat([batch.content_reference, batch.style_reference], dim=1)
         x_1 = batch.target.repeat(1, 2)
         t = t.where(batch.whole, 1)[:, None]
@@ -61,34 +69,37 @@ class FlowMatching(MethodObjective):
         return terms
 
     def straightening(self, batch: Triplets, generator: torch.Generator, run: Run) -> Tensor:
-        """How far a merge in several steps ends from the model's own one-step answer.
+        """Return the squared distance between merges solved in several Euler steps and in one.
 
-        It also teaches that a picture's separated halves, or the picture twice, merge back into it.
+        A second, smaller term asks that a picture's separated halves merge back into that picture, and that a
+        picture merged with itself stays the same. Both use a twelfth of the batch.
         """
-        count = -(-len(batch.target) // 12)
+        count = math.ceil(len(batch.target) / 12)
         rows = torch.randperm(len(batch.target), generator=generator)[:count].to(self.device)
         z = batch.target[rows].repeat(1, 2)
         pairs = torch.cat([batch.content_reference[rows], batch.style_reference[rows]], dim=1)
-        # The reader is spared: merging back into the picture would teach it to keep what it should drop.
+        # Only the mixer is trained here. This loss would teach the reader to keep what it should drop.
         mixes = isinstance(self.network, CompactFlow) and self.network.mixer
         field = partial(self.network, mixer_only=True) if mixes else self.network
         with torch.no_grad():
             halves = z - run(field, z, z.new_ones(count))
         x = torch.cat([pairs, z, halves])
         first = run(field, x, x.new_zeros(len(x)))
-        back = (x + first)[count:] - z.repeat(2, 1)
+        round_trip_error = (x + first)[count:] - z.repeat(2, 1)
 
         # Only the later steps are corrected, and no gradient flows through the field's input.
         steps = SOLVER_STEPS[int(torch.randint(len(SOLVER_STEPS), (), generator=generator))]
-        x, first = x[: count + count // 4], first[: count + count // 4].detach()
-        answer, x = x + first, x + first / steps
+        solved = count + count // 4
+        first = first[:solved].detach()
+        answer = x[:solved] + first
+        x = x[:solved] + first / steps
         for step in range(1, steps):
             x = x + run(field, x.detach(), x.new_full((len(x),), step / steps)) / steps
-        return back.square().mean() / 10 + (x - answer).square().mean()
+        return round_trip_error.square().mean() / 10 + (x - answer).square().mean()
 
 
 class ContrastiveFlowMatching(FlowMatching):
-    """CAtFM."""
+    """CAtFM's objective: flow matching, plus contrastive losses on the predicted endpoints."""
 
     contrastive = True
 
@@ -102,6 +113,9 @@ class ContrastiveFlowMatching(FlowMatching):
 
 
 def times(count: int, ends: float, generator: torch.Generator) -> Tensor:
-    """Uniform, except that the share `ends` is exactly 0 or 1: one-step inference reads only those."""
+    """Draw `count` times uniformly from [0, 1], and round a share `ends` of them to 0 or 1.
+
+    One-step inference evaluates the field only at those two times.
+    """
     t, choice = torch.rand(2, count, generator=generator)
     return t.round().where(choice < ends, t)

@@ -15,7 +15,7 @@ SWEEPS = 8
 
 @dataclass(frozen=True)
 class Scatter:
-    """Three (d, d) covariances."""
+    """The covariances of content, style and noise, each (d, d)."""
 
     content: Tensor
     style: Tensor
@@ -23,9 +23,10 @@ class Scatter:
 
 
 def effects(vectors: Tensor, content: Tensor, style: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Least squares for vectors = mean + of_content[content] + of_style[style], on a grid that may have holes.
+    """Fit vectors = mean + of_content[content] + of_style[style] by alternating least squares.
 
-    Each table ends in a row of zeros, which the unknown label -1 picks.
+    `vectors` is (n, d) and the labels are (n,). The grid of contents and styles may have holes. Returns the
+    mean (d,) and the two tables (labels + 1, d). Each table ends in a row of zeros, for the unknown label -1.
     """
     sums = [_sums(vectors, ids) for ids in (content, style)]
     mean = sums[0].sum(dim=0) / len(vectors)
@@ -39,15 +40,15 @@ def effects(vectors: Tensor, content: Tensor, style: Tensor) -> tuple[Tensor, Te
     ]
     tables = [torch.zeros_like(total) for total in sums]
     for _ in range(SWEEPS):
-        for mine, crossing in enumerate((cells, cells.t())):
-            tables[mine] = (sums[mine] - counts[mine] * mean - crossing @ tables[1 - mine]) / counts[
-                mine
-            ].clamp_min(1)
-            tables[mine][-1] = 0
+        for factor, crossing in enumerate((cells, cells.t())):
+            residual = sums[factor] - counts[factor] * mean - crossing @ tables[1 - factor]
+            tables[factor] = residual / counts[factor].clamp_min(1)
+            tables[factor][-1] = 0
     return mean, tables[0], tables[1]
 
 
 def _sums(vectors: Tensor, ids: Tensor) -> Tensor:
+    """Return the sum of each label's vectors. The last row is the sum for the unknown label -1."""
     total = torch.zeros(int(ids.max()) + 2, vectors.shape[1])
     for rows, labels in zip(vectors.split(ROWS_AT_ONCE), ids.split(ROWS_AT_ONCE), strict=True):
         total.index_add_(0, labels % len(total), rows.float())
@@ -55,6 +56,7 @@ def _sums(vectors: Tensor, ids: Tensor) -> Tensor:
 
 
 def scatter(vectors: Tensor, content: Tensor, style: Tensor) -> Scatter:
+    """Return the covariances of the content effects, the style effects and the residuals of `effects`."""
     mean, of_content, of_style = effects(vectors, content, style)
     noise = torch.zeros(len(mean), len(mean))
     for rows, c, s in zip(*(tensor.split(ROWS_AT_ONCE) for tensor in (vectors, content, style)), strict=True):
@@ -65,11 +67,8 @@ def scatter(vectors: Tensor, content: Tensor, style: Tensor) -> Scatter:
 
 
 def linear_map(total: Scatter, ridge: float) -> Tensor:
-    """(2d, d): from a centred vector to its content, then its style."""
+    """Return the (2d, d) matrix that maps a centred vector to its content, followed by its style."""
     whole = (total.content + total.style + total.noise).double()
     whole += (ridge * whole.diagonal().mean() + 1e-9) * torch.eye(len(whole))
-    return (
-        torch.linalg.solve(whole, torch.cat([total.content, total.style], dim=1).double())
-        .T.float()
-        .contiguous()
-    )
+    factors = torch.cat([total.content, total.style], dim=1).double()
+    return torch.linalg.solve(whole, factors).T.float().contiguous()

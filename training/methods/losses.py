@@ -13,9 +13,10 @@ TEMPERATURE = 0.1
 
 
 class InfoNce(nn.Module):
-    """Every positive pair against all of its anchor's negatives.
+    """The InfoNCE loss, which contrasts every positive pair with all the negatives of its anchor.
 
-    It equals the library's `NTXentLoss`, whose memory grows with positive pairs x negative pairs.
+    With s = cosine / temperature, a pair (a, p) costs -log(exp s_ap / (exp s_ap + sum_n exp s_an)). This
+    equals pytorch-metric-learning's `NTXentLoss`, whose memory grows with positive pairs x negative pairs.
     """
 
     def forward(self, vectors: Tensor, labels: Tensor, pairs: None = None) -> Tensor:
@@ -27,10 +28,10 @@ class InfoNce(nn.Module):
 
 
 class FactorLoss(nn.Module):
-    """One of `recipe.LOSSES`, or a `module:Class`, on vectors (n, d) with labels (n,). Rows labelled -1 are
-    left out.
+    """The contrastive loss for one factor, on vectors (n, d) with labels (n,).
 
-    With `mined`, InfoNCE and Multi-Similarity choose their pairs as the authors' code does.
+    `name` is one of `recipe.LOSSES`, or a `module:Class`. Rows labelled -1 are left out. With `mined`,
+    InfoNCE and Multi-Similarity choose their pairs as the authors' code does.
     """
 
     def __init__(self, name: str, mined: bool, classes: int, dim: int) -> None:
@@ -48,7 +49,8 @@ class FactorLoss(nn.Module):
             self.loss = losses.MultiSimilarityLoss(alpha=2, beta=50, base=0.5)
             self.miner = miners.MultiSimilarityMiner(epsilon=0.1) if mined else None
         elif name == "margin":  # Its sampling is part of the method.
-            self.loss, self.miner = losses.MarginLoss(margin=0.2, beta=1.2), miners.DistanceWeightedMiner()
+            self.loss = losses.MarginLoss(margin=0.2, beta=1.2)
+            self.miner = miners.DistanceWeightedMiner()
         elif name == "proxy-anchor":
             self.loss = losses.ProxyAnchorLoss(classes, dim, margin=0.1, alpha=32)
         else:
@@ -58,16 +60,20 @@ class FactorLoss(nn.Module):
         known = labels >= 0
         vectors, labels = vectors[known], labels[known]
         # Distributed training needs a gradient for every parameter, even from a batch with no pair.
-        nothing = 0 * sum((parameter.sum() for parameter in self.parameters()), vectors.sum())
+        zero = 0 * sum((parameter.sum() for parameter in self.parameters()), vectors.sum())
         if len(labels.unique()) < 2:
-            return nothing
-        return nothing + self.loss(vectors, labels, *([self.miner(vectors, labels)] if self.miner else []))
+            return zero
+        if self.miner:
+            return zero + self.loss(vectors, labels, self.miner(vectors, labels))
+        return zero + self.loss(vectors, labels)
 
 
 def hard_negative_loss(merged: Tensor, target: Tensor, references: Tensor, temperature: float) -> Tensor:
-    """The smoothed share of merges (n, d) that are nearer to their own `references` (n, 2, d) than to their target.
+    """Return the smoothed share of merges that are nearer to one of their references than to their target.
 
-    It is bounded, or hopeless triplets would push every merge far past its target.
+    `merged` and `target` are (n, d), and `references` is (n, 2, d). Each merge costs the probability of its
+    two references, in a softmax over its three cosines divided by `temperature`. The loss is bounded, because
+    hopeless triplets would otherwise push every merge far past its target.
     """
     rivals = torch.cat([target[:, None], references], dim=1)
     logits = torch.cosine_similarity(merged[:, None], rivals, dim=2) / temperature

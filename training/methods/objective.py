@@ -13,14 +13,18 @@ from training.recipe import Recipe
 Run = Callable[..., Tensor]
 """`run(function, *rows)` is `function(*rows)`, in mixed precision and shared among the processes."""
 
-# Proxies, and the mixer's few weights, start from nothing, while the rest starts at or near its answer.
+# Proxies and the mixer start from scratch, while the rest starts near its answer, so they learn faster.
+# This multiplies the learning rate of proxies.
 HEAD_START = 100
-# Past this learning rate, the mixer diverges.
+# The mixer's peak learning rate. With a higher one it diverges.
 FASTEST_MIXER = 3e-3
 
 
 class MethodObjective(nn.Module):
-    """Its losses are a function of its weights and the generator's seed alone."""
+    """The base class of objectives, which draws a batch and returns its losses.
+
+    The losses depend only on the weights and on the generator's seed.
+    """
 
     contrastive = True
 
@@ -33,6 +37,7 @@ class MethodObjective(nn.Module):
         self.held_out = sampler.validation()
 
     def rate_factor(self, parameter: str) -> float:
+        """Return the factor by which the named parameter's learning rate is multiplied."""
         if ".mixer." in parameter:
             return FASTEST_MIXER / self.recipe.learning_rate
         return HEAD_START if parameter.endswith("proxies") else 1
@@ -42,7 +47,7 @@ class MethodObjective(nn.Module):
         return next(self.parameters()).device
 
     def forward(self, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
-        """The terms by name, and their weighted sum as "loss"."""
+        """Draw a batch, and return its loss terms by name, with their weighted sum as "loss"."""
         batch = self.sampler.batch(self.recipe.batch, self.recipe.grouped, generator).to(self.device)
         return self.terms(batch, generator, run)
 
@@ -56,8 +61,12 @@ class MethodObjective(nn.Module):
 
 @torch.no_grad()
 def validation_scores(network: nn.Module, held_out: Triplets) -> dict[str, float]:
-    """On targets never trained on: a merge's cosine to its target, and how often each separated half is
-    nearer to that of the reference that shares it than to the other reference's."""
+    """Return the merge cosine and the content and style accuracies on held-out triplets.
+
+    The merge cosine is between a merge of the two references and its target. Content accuracy is how often
+    the target's content vector is nearer to the content reference's than to the style reference's. Style
+    accuracy is the reverse, with style vectors.
+    """
     if not len(held_out.target):
         return {}
     a, b, z = held_out.content_reference, held_out.style_reference, held_out.target
@@ -67,10 +76,8 @@ def validation_scores(network: nn.Module, held_out: Triplets) -> dict[str, float
         for half in (0, 1)
     ]
     right = {"content": (lead[0] > 0)[held_out.content >= 0], "style": (lead[1] < 0)[held_out.style >= 0]}
-    return {
-        "validation merge cosine": float(torch.cosine_similarity(flow.merge(network, a, b), z).mean()),
-    } | {
-        f"validation {factor} accuracy": float(hits.float().mean())
-        for factor, hits in right.items()
-        if len(hits)
-    }
+    scores = {"validation merge cosine": float(torch.cosine_similarity(flow.merge(network, a, b), z).mean())}
+    for factor, hits in right.items():
+        if len(hits):
+            scores[f"validation {factor} accuracy"] = float(hits.float().mean())
+    return scores

@@ -1,4 +1,4 @@
-"""The projection of brushwork: what varies among one painter's works counts less."""
+"""Fits the projection of brushwork features, which plays down what varies among one painter's works."""
 
 import torch
 from torch import Tensor
@@ -10,9 +10,10 @@ RIDGE = 2.0
 
 
 def fit_projection(found: Tensor, painter: Tensor, numbers: int = NUMBERS) -> Projection:
-    """Standardise the statistics (n, m), whiten them by their spread within painters, and keep the main axes.
+    """Fit a projection from layer statistics `found` (n, m) to `numbers` dimensions.
 
-    The ridge is `RIDGE` times that spread's mean eigenvalue.
+    The statistics are standardised, whitened by their covariance within each `painter` (n,), and reduced to
+    their principal axes. The whitening's ridge is `RIDGE` times that covariance's mean eigenvalue.
     """
     mean, spread = found.mean(dim=0), found.std(dim=0).clamp_min(1e-6)
     points, members = (found - mean) / spread, one_hot(painter).float()

@@ -42,19 +42,19 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
     },
 }
 WITHOUT = "without"
-# The data is read once for all rows.
+# No row may change these options, because the data is read once for all rows.
 FIXED = {"data", "encoder", "prompt_rounds", "prompt_shaping", "seed", "test"}
-# Raised whenever a figure's definition changes, so that finished runs are scored again.
+# Increase this whenever a figure's definition changes, so that finished runs are scored again.
 DEFINITIONS = 3
 
 Rows = dict[str, dict[str, Any]]
 
-# By test source, then variant: the figures of each seed.
+# runs[test source][variant] holds the figures of each seed.
 Runs = dict[str, dict[str, list[Figures]]]
 
 
 def ingredients(recipe: Recipe) -> Rows:
-    """The recipe, and the recipe without each thing that it has beyond SCFlow's loss on its first set."""
+    """Return a row for the whole recipe, and one without each extra loss, option or data set it has."""
     removals: Rows = {
         "linear start": {"start": "zero"},
         "hard negatives": {"hard_negatives": 0},
@@ -67,13 +67,14 @@ def ingredients(recipe: Recipe) -> Rows:
         for name, changes in removals.items()
         if replace(recipe, **changes) != recipe
     }
-    for data in recipe.data if len(recipe.data) > 1 else ():
-        rows[f"without {PurePath(data.source).name}"] = {WITHOUT: data.source}
+    if len(recipe.data) > 1:
+        for data in recipe.data:
+            rows[f"without {PurePath(data.source).name}"] = {WITHOUT: data.source}
     return {"the whole recipe": {}, **rows}
 
 
 def read_rows(path: Path) -> Rows:
-    """A TOML file with a table for each row, named as the row is, that holds its changes to the recipe."""
+    """Read the user's rows from a TOML file. Each table is a row, and holds its changes to the recipe."""
     rows = read_toml(path)
     if not rows or not all(isinstance(changes, dict) for changes in rows.values()):
         raise CatfmError(
@@ -83,6 +84,7 @@ def read_rows(path: Path) -> Rows:
 
 
 def varied(recipe: Recipe, name: str, changes: Mapping[str, Any]) -> Recipe:
+    """Return `recipe` with the changes of the row `name`. The key `without` names a data set to leave out."""
     if fixed := FIXED & set(changes):
         raise CatfmError(
             f"The row {name!r} changes {min(fixed)}, which all rows share. Change it with --set."
@@ -99,6 +101,7 @@ def varied(recipe: Recipe, name: str, changes: Mapping[str, Any]) -> Recipe:
 
 
 def planned(recipe: Recipe, groups: Sequence[str], own: Rows) -> dict[str, Recipe]:
+    """Return the recipe of each row in the built-in `groups` and in the user's `own` rows."""
     known = GROUPS | {"ingredients": ingredients(recipe)}
     if unknown := set(groups) - set(known):
         raise CatfmError(f"There is no ablation {unknown.pop()!r}. Use {', '.join(known)}.")
@@ -118,18 +121,20 @@ def ablate(
     rows: Rows | None = None,
     keep_models: bool = False,
 ) -> Generator[Progress, None, Runs]:
-    """Each finished run is kept in `folder`, so a stopped ablation resumes and an equal run is made once.
+    """Train and score each variant of `recipe` with `seeds` seeds, and write the tables to `folder`.
 
-    A run's figures, curves and model are named by its key, which `ablations.json` gives for each row.
+    Finished runs are kept there, so a stopped ablation resumes and identical runs are trained once. A run's
+    figures, curves and model are named by its key, which `ablations.json` gives for each row.
     """
-    plan, encoder = planned(recipe, groups, rows or {}), encoder_for(recipe, processes.device)
+    plan = planned(recipe, groups, rows or {})
+    encoder = encoder_for(recipe, processes.device)
     read = {}
     for source in tests:
         read[source] = yield from read_source(source, encoder, processes=processes)
     benches = {source: Bench(data, Protocol()) for source, data in read.items()}
     sets, anchors = yield from read_data(recipe, encoder, processes)
     benches |= {
-        source: _of_words(data, sets, anchors or bundled_anchors(encoder))
+        source: _prompt_bench(data, sets, anchors or bundled_anchors(encoder))
         for source, data in read.items()
         if data.from_words
     }
@@ -143,8 +148,10 @@ def ablate(
     for number, (seed, name) in enumerate(itertools.product(range(seeds), plan)):
         own = replace(plan[name], seed=seed)
         used = [(data, vectors) for data, vectors in sets if data in own.data]
-        keys.setdefault(name, []).append(key := run_key(own, used))
-        path, figures = folder / "runs" / f"{digest(key, tested_on, DEFINITIONS)}.json", None
+        key = run_key(own, used)
+        keys.setdefault(name, []).append(key)
+        path = folder / "runs" / f"{digest(key, tested_on, DEFINITIONS)}.json"
+        figures = None
         with suppress(CatfmError):
             figures = read_json(path, "report").get("figures")
         lacks_model = keep_models and not (folder / "models" / key).exists()
@@ -170,8 +177,11 @@ def ablate(
     return runs
 
 
-def _of_words(data: VectorSet, sets: Sequence[tuple[Data, VectorSet]], anchors: Anchors) -> Bench:
-    """Prompts are placed as the training prompts were, and their phrases tell which styles are unseen."""
+def _prompt_bench(data: VectorSet, sets: Sequence[tuple[Data, VectorSet]], anchors: Anchors) -> Bench:
+    """Return the bench for a test set of prompts.
+
+    The prompts are moved as the training prompts were. A style counts as seen if a training set names it.
+    """
     styles = set(data.names("style"))
     seen = styles & {name for entry, vectors in sets if entry.share for name in vectors.names("style")}
     placed = replace(data, vectors=anchors.place(data.vectors).half(), from_words=False)
@@ -185,5 +195,5 @@ def _figures(bench: Bench, model: Model) -> Figures:
 
 
 def tables(runs: Runs) -> str:
-    """Markdown: the mean and the sample standard deviation over seeds."""
+    """Return Markdown tables of each figure's mean and sample standard deviation over the seeds."""
     return "\n\n".join(markdown(table.header, table.rows) for table in ablation_tables(runs)) + "\n"

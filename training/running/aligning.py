@@ -1,4 +1,4 @@
-"""Training an `Alignment` from picture-text pairs, with both terms of StyleDecoupler's equation 3.
+"""Trains an `Alignment` on picture-text pairs, with both terms of StyleDecoupler's equation 3.
 
 The paper does not define its distributions P. Here each is a softmax of cosines within the batch: the frozen
 DINOv2 is the teacher of which pictures are alike, and the encoder's text side says which caption fits.
@@ -17,6 +17,8 @@ from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.progress import Progress
 from catfm.storage.derived import digest
+from training.datasets._labels import to_rows
+from training.datasets._seeding import permutation
 from training.datasets.grids.words import embed_cached
 from training.datasets.sources import read_source
 from training.methods.objective import Run
@@ -29,25 +31,35 @@ HELD_OUT = 0.05
 
 
 def caption(labels: Mapping[str, str]) -> str:
-    """What a picture shows, and never its style: the aligned vector is to be a reference for content."""
+    """Return a caption of what a picture shows, or "" if its labels do not say.
+
+    The style is left out, because the aligned vector serves as a reference for content.
+    """
     subject = labels.get("title") or labels.get("content", "").replace("_", " ").replace("-", " ")
     return labels.get("caption") or (f"a picture of {subject}" if any(map(str.isalpha, subject)) else "")
 
 
 def alignment_losses(student: Tensor, teacher: Tensor, texts: Tensor, captions: Tensor) -> dict[str, Tensor]:
-    """Unit vectors of one batch, and its rows of `texts`; -1 is a picture with no caption."""
+    """Return the distillation loss, the text loss and their sum for one batch.
+
+    `student` (n, d) and `teacher` (n, m) are the aligned and the DINOv2 unit vectors. Distillation is the
+    cross-entropy between their softmaxes over the other pictures. The text loss is that of picking each
+    picture's caption among the batch's. `captions` (n,) indexes `texts`, with -1 for no caption.
+    """
     others = ~torch.eye(len(student), dtype=torch.bool, device=student.device)
-    mine, theirs = (
+    student_logits, teacher_logits = (
         (units @ units.T)[others].view(len(units), -1) / PICTURE_TEMPERATURE for units in (student, teacher)
     )
     present, labels = captions[captions >= 0].unique(return_inverse=True)
     logits = student[captions >= 0] @ texts[present].T / TEXT_TEMPERATURE
     text = cross_entropy(logits, labels, reduction="sum") / max(1, len(labels))
-    distillation = cross_entropy(mine, theirs.softmax(dim=1))
+    distillation = cross_entropy(student_logits, teacher_logits.softmax(dim=1))
     return {"loss": distillation + text, "distillation": distillation, "text": text}
 
 
 class AlignmentTask(nn.Module):
+    """The objective with which `Trainer` fits an alignment."""
+
     def __init__(
         self, network: Alignment, dino: Tensor, texts: Tensor, captions: Tensor, batch: int, seed: int
     ) -> None:
@@ -55,7 +67,7 @@ class AlignmentTask(nn.Module):
         self.network, self.dino, self.captions, self.batch = network, dino, captions, batch
         self.texts: Tensor
         self.register_buffer("texts", normalize(texts.float()), persistent=False)
-        order = torch.randperm(len(dino), generator=torch.Generator().manual_seed(seed))
+        order = permutation(len(dino), seed)
         held = min(2000, int(HELD_OUT * len(dino)))
         self.held_out, self.rows = order[:held], order[held:]
 
@@ -66,9 +78,8 @@ class AlignmentTask(nn.Module):
         return self.dino[rows].to(self.texts), self.captions[rows].to(self.texts.device)
 
     def forward(self, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
-        dino, captions = self._take(
-            self.rows[torch.randperm(len(self.rows), generator=generator)[: self.batch]]
-        )
+        chosen = torch.randperm(len(self.rows), generator=generator)[: self.batch]
+        dino, captions = self._take(self.rows[chosen])
         return alignment_losses(run(self.network, dino), normalize(dino), self.texts, captions)
 
     @torch.no_grad()
@@ -81,15 +92,13 @@ class AlignmentTask(nn.Module):
 def align(
     sources: Sequence[str], output: Path, encoder: str, schedule: Schedule, batch: int, processes: Processes
 ) -> Generator[Progress, None, dict[str, float]]:
-    """Writes the alignment, and returns the last row of its curves."""
+    """Train an alignment, save it at `output`, and return the last row of its curves."""
     dino, texts = Encoder("dinov2", processes.device), Encoder(encoder, processes.device)
     vectors, captions = [], []
     for source in sources:
         data = yield from read_source(source, dino, processes=processes)
         vectors.append(data.vectors)
-        captions += [
-            caption({name: column[row] for name, column in data.labels.items()}) for row in range(len(data))
-        ]
+        captions += map(caption, to_rows(data.labels, len(data)))
     numbers = {text: number for number, text in enumerate(dict.fromkeys(filter(None, captions)))}
     if len(numbers) < 2:
         raise CatfmError(
@@ -99,9 +108,8 @@ def align(
     torch.manual_seed(schedule.seed)
     rows = torch.tensor([numbers.get(text, -1) for text in captions])
     task = AlignmentTask(Alignment(encoder), torch.cat(vectors), embedded, rows, batch, schedule.seed)
-    folder = RunFolder.beside(
-        output, digest(asdict(schedule), batch, captions, float(task.dino[:, 0].double().sum())), encoder
-    )
+    key = digest(asdict(schedule), batch, captions, float(task.dino[:, 0].double().sum()))
+    folder = RunFolder.beside(output, key, encoder)
     curves = yield from Trainer(task, schedule, processes).train(folder)
     if processes.leads:
         task.network.save(

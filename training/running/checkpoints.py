@@ -1,4 +1,4 @@
-"""The folder beside a model in training, with its curves and its checkpoint."""
+"""Manages a run's checkpoint and training curves, which are kept in a folder next to the model."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,12 +21,13 @@ Curves = list[dict[str, float]]
 
 
 def curves_of(output: Path) -> Path:
+    """Return the path of the training curves of the model at `output`."""
     return output.absolute().with_name(f"{output.resolve().name}.training") / CURVES
 
 
 @contextmanager
 def only_run(output: Path) -> Iterator[None]:
-    """Within it, no other program trains into `output`."""
+    """Lock `output`, so that no other program can train into it at the same time."""
     lock = FileLock(
         Path(tempfile.gettempdir(), f"catfm-{digest(str(output.resolve()))}.lock"), thread_local=False
     )
@@ -44,7 +45,10 @@ def only_run(output: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class RunFolder:
-    """`key` names the recipe and the data, so that a run never takes up, or overwrites, another's checkpoint."""
+    """The folder that holds a run's checkpoint and curves.
+
+    `key` is a digest of the recipe and the data, so a run never resumes or overwrites another's checkpoint.
+    """
 
     path: Path
     key: str
@@ -53,6 +57,7 @@ class RunFolder:
 
     @classmethod
     def beside(cls, output: Path, key: str, encoder: str) -> "RunFolder":
+        """Return the run folder of the model at `output`."""
         return cls(curves_of(output).parent, key, encoder)
 
     @property
@@ -62,14 +67,12 @@ class RunFolder:
     def save(self, task: nn.Module, optimiser: Optimizer, step: int, curves: Curves) -> None:
         tensors = {f"task.{name}": tensor.cpu() for name, tensor in task.state_dict().items()}
         for name, parameter in task.named_parameters():
-            tensors |= {
-                f"adam.{part}.{name}": value.cpu()
-                for part, value in optimiser.state.get(parameter, {}).items()
-            }
+            for part, value in optimiser.state.get(parameter, {}).items():
+                tensors[f"adam.{part}.{name}"] = value.cpu()
         write_tensors(self.checkpoint, "checkpoint", self.encoder, tensors, step=step, curves=curves)
 
     def mend(self) -> str:
-        """Clear away leftovers, and set a damaged checkpoint aside. Returns what the user should be told."""
+        """Remove leftover files and set a damaged checkpoint aside. Return a notice for the user, or ""."""
         tidy_up(self.path)
         try:
             if self.checkpoint.exists():
@@ -79,7 +82,7 @@ class RunFolder:
         return ""
 
     def restore(self, task: nn.Module, optimiser: Optimizer) -> tuple[int, Curves]:
-        """The steps done so far, and their curves."""
+        """Load the checkpoint, if there is one, and return the number of steps done and their curves."""
         if not self.checkpoint.exists():
             return 0, []
         tensors, header = read_tensors(self.checkpoint, "checkpoint", self.encoder)
@@ -102,5 +105,5 @@ class RunFolder:
         )
 
     def finish(self) -> None:
-        """The model is saved, so only the curves are worth keeping."""
+        """Delete the checkpoint once the model is saved. The curves are kept."""
         self.checkpoint.unlink(missing_ok=True)

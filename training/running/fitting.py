@@ -1,4 +1,4 @@
-"""From a recipe to a saved model."""
+"""Trains a model from a recipe, scores it and saves it."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
@@ -21,6 +21,7 @@ from training.datasets.sources import download_notice, encoder_for, read_data, r
 from training.datasets.triplets import Pool, Sampler
 from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Protocol
+from training.evaluation.tables import SHOWN
 from training.methods import OBJECTIVES
 from training.methods.networks import network_settings, new_network
 from training.methods.objective import validation_scores
@@ -30,13 +31,16 @@ from training.running.checkpoints import RunFolder, only_run
 from training.running.trainer import Schedule, Trainer
 
 FEWEST_CONTENTS = 20
-HEADLINE = ("content F1@1", "content NMI", "style F1@1", "style NMI", "merge top-1", "merge cosine")
+HEADLINE = SHOWN
 
 
 def fit(
     recipe: Recipe, output: Path, processes: Processes, views: bool = False
 ) -> Generator[Progress, None, Model]:
-    """The model appears at `output` only once it is whole. With `views`, so is all that the page needs of it."""
+    """Train the recipe's model, save it at `output` and return it.
+
+    Nothing appears at `output` until the model is complete. With `views`, the page's maps are prepared first.
+    """
     check_model_target(output)
     with only_run(output) if processes.leads else nullcontext():
         return (yield from _fit(recipe, output, processes, views))
@@ -47,7 +51,7 @@ def _fit(recipe: Recipe, output: Path, processes: Processes, views: bool) -> Gen
     if notice := download_notice(recipe, encoder):
         yield Progress(0, notice, lasting=True)
     sets, anchors = yield from read_data(recipe, encoder, processes)
-    # A run that was begun with rows held out ends that way.
+    # A checkpoint that was made with rows held out is resumed that way, whatever the recipe now says.
     by_rows = replace(recipe, hold_out="rows")
     if RunFolder.beside(output, run_key(by_rows, sets), encoder.name).checkpoint.exists():
         recipe = by_rows
@@ -74,6 +78,7 @@ def train(
     processes: Processes,
     folder: RunFolder,
 ) -> Generator[Progress, None, Model]:
+    """Train a model on sets that are already read, and return it unsaved."""
     yield Progress(0, "Preparing the network")
     allow_code(*recipe.code)
     pools = _pools(recipe, sets)
@@ -83,33 +88,31 @@ def train(
     network = new_network(recipe, pools, dim)
     if recipe.method != "linear":
         schedule = Schedule(**{field.name: getattr(recipe, field.name) for field in fields(Schedule)})
-        yield from Trainer(
-            OBJECTIVES[recipe.method](recipe, network, sampler, dim), schedule, processes
-        ).train(folder)
+        objective = OBJECTIVES[recipe.method](recipe, network, sampler, dim)
+        yield from Trainer(objective, schedule, processes).train(folder)
     settings = network_settings(recipe, dim)
-    # As it will be stored, so that its scores and maps are the stored model's.
+    # Round the weights as saving will, so that the scores and maps match the saved model.
     network.to(stored_dtype(settings)).float().eval()
     scores = validation_scores(network.to(processes.device), sampler.validation().to(processes.device))
-    stored = recipe.settings() | {"test": _unplaced(recipe.test)}
+    stored = recipe.settings() | {"test": _without_folder(recipe.test)}
     stored["data"] = [
-        {**vars(data), "source": _unplaced(data.source), "rows": len(vectors)} for data, vectors in sets
+        {**vars(data), "source": _without_folder(data.source), "rows": len(vectors)} for data, vectors in sets
     ]
-    config = ModelConfig(
-        folder.encoder,
-        settings,
-        stored,
-        recipe.seed,
-        {name: round(value, 4) for name, value in scores.items()},
-    )
+    config = ModelConfig(folder.encoder, settings, stored, recipe.seed, _rounded(scores))
     return Model(config, network, anchors, folder.path.stem, processes.device)
 
 
+def _rounded(scores: dict[str, float]) -> dict[str, float]:
+    return {name: round(value, 4) for name, value in scores.items()}
+
+
 def stored_dtype(network: dict[str, Any]) -> torch.dtype:
+    """Return the precision in which a network with these settings is saved."""
     return torch.float16 if network["kind"] in ("compact", "two-encoders") else torch.float32
 
 
 def _pools(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> list[Pool]:
-    """A set too sparse to spare whole labels spares rows."""
+    """Return a pool for each set. If holding out whole labels would leave no triplet, hold out rows."""
 
     def pool(data: Data, vectors: VectorSet) -> Pool:
         if recipe.hold_out == "labels":
@@ -122,6 +125,7 @@ def _pools(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> list[Pool]
 
 
 def _notes(pools: Sequence[Pool], sets: Sequence[VectorSet]) -> Iterator[str]:
+    """Yield a warning if there are too few contents, and a notice of the labels that are held out."""
     contents = sum(len(vectors.names("content")) for vectors in sets)
     if contents < FEWEST_CONTENTS:
         yield (
@@ -135,16 +139,17 @@ def _notes(pools: Sequence[Pool], sets: Sequence[VectorSet]) -> Iterator[str]:
             for name in vectors.subset(unseen).names(factor)
         ]
         if held:
-            more = f" and {len(held) - 4:,} more" * (len(held) > 4)
-            yield f"Held out for validation: {', '.join(held[:4])}{more}. With validation = 0, all is trained on."
+            more = f" and {len(held) - 4:,} more" if len(held) > 4 else ""
+            yield f"Held out for validation: {', '.join(held[:4])}{more}. Set validation = 0 to train on them."
 
 
-def _unplaced(source: str) -> str:
-    """A model may be shared, so it names no local folder."""
+def _without_folder(source: str) -> str:
+    """Return a source's name without its local folder, which a shared model should not reveal."""
     return PurePath(source).name if PurePath(source).is_absolute() else source
 
 
 def run_key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
+    """Return a digest of the recipe and its data, which names the run's checkpoint."""
     data = [
         (
             [entry.share, entry.jitter, entry.content, entry.style, entry.noise],
@@ -157,25 +162,26 @@ def run_key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
 
 
 def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, Any]]:
-    """A test set that cannot be had does not cost the model."""
+    """Score the model and its raw encoder on the recipe's test set.
+
+    If that set cannot be read, this reports it and returns no scores, so that the model is still saved.
+    """
     try:
         bench = Bench((yield from read_source(recipe.test, model.encoder)), Protocol())
     except CatfmError as error:
-        yield Progress(1, f"The model was not scored on {_unplaced(recipe.test)}. {error}", lasting=True)
-        return {}
-    scores = {}
-    for name, scored in (
-        ("test", model),
-        ("test, raw encoder", raw_model(model.config.encoder, "cpu", model.dim)),
-    ):
-        yield Progress(1, f"Scoring on {_unplaced(recipe.test)}")
-        scores[name] = {
-            figure: round(value, 4) for figure, value in score_model(bench, scored).figures.items()
-        }
-    for figure in (figure for figure in HEADLINE if figure in scores["test"]):
         yield Progress(
-            1,
-            f"{figure}: {scores['test'][figure]:.2f} (raw encoder: {scores['test, raw encoder'][figure]:.2f})",
-            lasting=True,
+            1, f"The model was not scored on {_without_folder(recipe.test)}. {error}", lasting=True
         )
+        return {}
+    raw = raw_model(model.config.encoder, "cpu", model.dim)
+    scores = {}
+    for name, scored in (("test", model), ("test, raw encoder", raw)):
+        yield Progress(1, f"Scoring on {_without_folder(recipe.test)}")
+        scores[name] = _rounded(score_model(bench, scored).figures)
+    trained, baseline = scores.values()
+    for name in HEADLINE:
+        if name in trained:
+            yield Progress(
+                1, f"{name}: {trained[name]:.2f} (raw encoder: {baseline[name]:.2f})", lasting=True
+            )
     return scores

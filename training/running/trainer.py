@@ -20,6 +20,8 @@ WARM_UP = 0.05
 
 @dataclass(frozen=True)
 class Schedule:
+    """The length of a run, its learning rate, and how often it logs and saves."""
+
     steps: int
     learning_rate: float
     weight_decay: float = 0.0
@@ -29,7 +31,7 @@ class Schedule:
     checkpoint_every: int = 250
 
     def rate(self, step: int) -> float:
-        """For a step counted from 0. "cosine" rises linearly at first."""
+        """Return the learning rate at `step`, counted from 0. "cosine" starts with a linear warm-up."""
         if self.schedule == "constant":
             return self.learning_rate
         rising = min(1.0, (step + 1) / (WARM_UP * self.steps))
@@ -44,11 +46,14 @@ class Logged(Progress):
 
 
 class Trainer:
-    """`task(generator, run)` gives named losses, of which "loss" is minimised; see `training.methods.objective`.
+    """Minimises a task's loss with AdamW, on one device or several.
+
+    `task(generator, run)` returns named losses, of which "loss" is minimised. See
+    `training.methods.objective`.
 
     Every process draws the same whole batch, runs the network on its share and gathers the rest. So negatives
-    come from all ranks, and the gradient is that of one process. All chance follows from the seed and the
-    step, so a resumed run needs no generator's state.
+    come from all ranks, and the gradient equals that of a single process. All randomness follows from the
+    seed and the step, so a checkpoint needs no generator state.
     """
 
     def __init__(self, task: Any, schedule: Schedule, processes: Processes) -> None:
@@ -69,12 +74,14 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(enabled=self.half == torch.float16)
 
     def run(self, function: Callable[..., Tensor], *rows: Tensor) -> Tensor:
-        """`function(*rows)`, with each process computing its share of the rows."""
+        """Return `function(*rows)`, with each process computing its share of the rows."""
         count, rank, total = self.processes.count, self.processes.rank, len(rows[0])
-        share = -(-total // count)
-        mine = torch.arange(rank * share, (rank + 1) * share).clamp_max(total - 1)
+        share = math.ceil(total / count)
+        if count > 1:
+            mine = torch.arange(rank * share, (rank + 1) * share).clamp_max(total - 1)
+            rows = tuple(tensor[mine] for tensor in rows)
         with torch.autocast(self.device.type, self.half, enabled=self.mixed):
-            own = function(*(rows if count == 1 else (tensor[mine] for tensor in rows))).float()
+            own = function(*rows).float()
         if count == 1:
             return own
         if own.requires_grad:  # The processes' gradients are averaged, but their shares must add up.
@@ -83,6 +90,7 @@ class Trainer:
         return torch.cat([everyone[: rank * share], own, everyone[(rank + 1) * share :]])[:total]
 
     def backward(self, step: int) -> dict[str, float]:
+        """Compute the gradients for the batch of `step`, and return its loss terms."""
         seed = (self.schedule.seed * 1_000_003 + step) % 2**32
         self.optimiser.zero_grad()
         with torch.random.fork_rng([self.device] if self.mixed else []):
@@ -92,6 +100,7 @@ class Trainer:
         return dict(zip(terms, torch.stack(list(terms.values())).tolist(), strict=True))
 
     def step(self, step: int) -> dict[str, float]:
+        """Take one optimiser step, and return its loss terms."""
         terms = self.backward(step)
         for group in self.optimiser.param_groups:
             group["lr"] = group["factor"] * self.schedule.rate(step)
@@ -100,7 +109,7 @@ class Trainer:
         return terms
 
     def train(self, folder: RunFolder) -> Generator[Progress, None, list[dict[str, float]]]:
-        """Carries on from the folder's checkpoint, if it has one. Returns the curves."""
+        """Train to the end of the schedule, resuming from any checkpoint in `folder`. Return the curves."""
         schedule, leads = self.schedule, self.processes.leads
         if sentence := self.processes.collect(folder.mend() if leads else "")[0]:
             yield Progress(0, sentence, lasting=True)
@@ -113,18 +122,17 @@ class Trainer:
             yield Logged(
                 done / schedule.steps, f"Resuming from step {done:,}", curves=tuple(curves), lasting=True
             )
-        saved, began, first = done, time.monotonic(), done
+        saved = done
+        began = time.monotonic()
         for step in range(done + 1, schedule.steps + 1):
             terms = self.step(step - 1)
             saving = step % schedule.checkpoint_every == 0 or step == schedule.steps
             if not math.isfinite(terms["loss"]) or (
                 saving and not all(p.isfinite().all() for p in self.task.parameters())
             ):
-                kept = (
-                    f"The checkpoint of step {saved:,} is kept in {folder.path}."
-                    if saved
-                    else "No checkpoint was saved yet."
-                )
+                kept = "No checkpoint was saved yet."
+                if saved:
+                    kept = f"The checkpoint of step {saved:,} is kept in {folder.path}."
                 raise CatfmError(
                     f"The loss turned NaN or infinite at step {step:,}. {kept} Lower learning_rate."
                 )
@@ -136,7 +144,7 @@ class Trainer:
                 saved = step
                 if leads:
                     folder.save(self.task, self.optimiser, step, curves)
-            left = (time.monotonic() - began) / (step - first) * (schedule.steps - step)
+            left = (time.monotonic() - began) / (step - done) * (schedule.steps - step)
             message = (
                 f"Step {step:,} of {schedule.steps:,}, loss {terms['loss']:.3f}, {left / 60:.1f} minutes left"
             )
