@@ -1,7 +1,6 @@
-"""`catfm-train embed` and `catfm-train import`."""
+"""The commands `catfm-train embed` and `catfm-train import`."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,21 +8,11 @@ from typer import Argument, Option
 
 from catfm.cli.flags import DeviceFlag
 from catfm.errors import CatfmError
-from training.cli.flags import EncoderFlag
+from training.cli.flags import EncoderFlag, SetOutput, check_set_output
 from training.cli.launch import launch
 
 if TYPE_CHECKING:
     from training.datasets.sets import VectorSet
-
-SetOutput = Annotated[Path, Option("--output", "-o", help="The .h5 file to write.")]
-
-
-def check_set_target(output: Path, reads: Iterable[Path | None]) -> None:
-    from catfm.collection.sources import SET_SUFFIXES
-    from catfm.storage.outputs import check_outputs, check_target
-
-    check_target(output, SET_SUFFIXES)
-    check_outputs([output], reads=reads)
 
 
 def embed(
@@ -40,25 +29,27 @@ def embed(
 
     if is_set(Path(source)):
         raise CatfmError(f"{source} is already embedded. Give it to fit or evaluate.")
-    check_set_target(output, files_of(source))
-    named = os.path.abspath(source) if os.path.exists(source) else source
-    data = launch(device, lambda p: read_source(named, Encoder(encoder, p.device), processes=p))
+    check_set_output(output, files_of(source))
+    absolute = os.path.abspath(source) if os.path.exists(source) else source
+    data = launch(device, lambda p: read_source(absolute, Encoder(encoder, p.device), processes=p))
     if data:
         _save(output, data)
 
 
 def import_(
-    vectors: Annotated[Path, Argument(help="A .npy file of (n, d) numbers, of any d.")],
+    vectors: Annotated[Path, Argument(help="A .npy file of n vectors, shaped (n, d). Any d will do.")],
     labels: Annotated[
         Path, Option(help="A CSV table with a row for each vector: style, content and any others.")
     ],
-    encoder: Annotated[str, Option(help="What made them: one of ours, a Hub id, or any name of your own.")],
+    encoder: Annotated[
+        str, Option(help="The encoder that made them: a built-in one, a Hub id or a name of your own.")
+    ],
     output: SetOutput,
 ) -> None:
     """Turn vectors that were computed elsewhere into a labelled set."""
     from training.datasets.importing import import_vectors
 
-    check_set_target(output, [vectors, labels])
+    check_set_output(output, [vectors, labels])
     _save(output, import_vectors(vectors, labels, encoder))
 
 

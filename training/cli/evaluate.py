@@ -1,4 +1,4 @@
-"""`catfm-train evaluate`, `ablate`, `scorecard` and `export`."""
+"""The commands `catfm-train evaluate`, `ablate`, `scorecard` and `export`."""
 
 import json
 from pathlib import Path
@@ -7,10 +7,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 from catfm.cli.flags import DeviceFlag, OverwriteFlag
-from catfm.limits import MAX_FLOW_STEPS
 from catfm.plugins import allow_code
 from catfm.progress import watch
-from training.cli.flags import SeedFlag, SetFlag, StepsFlag
+from training.cli.flags import (
+    DataFlag,
+    FlowStepsFlag,
+    SeedFlag,
+    SetFlag,
+    StepsFlag,
+    check_output,
+    input_files,
+    output_option,
+    recipe_from_flags,
+)
 from training.cli.launch import launch
 
 METHODS = (
@@ -21,15 +30,13 @@ METHODS = (
 
 def evaluate(
     methods: Annotated[list[str], Argument(help=METHODS, metavar="MODEL...")],
-    data: Annotated[
-        list[str], Option(help="A labelled folder, a collection or an .h5 set. Repeat it for several.")
-    ],
-    output: Annotated[Path, Option("--output", "-o", help="Writes this name as .json and as .html.")],
-    style_column: Annotated[str, Option(help="The labels that count as style.")] = "style",
-    content_column: Annotated[str, Option(help="The labels that count as content.")] = "content",
+    data: DataFlag,
+    output: Annotated[Path, output_option("The report's name. It is written as .json and as .html.")],
+    style_column: Annotated[str, Option(help="The column that holds the style labels.")] = "style",
+    content_column: Annotated[str, Option(help="The column that holds the content labels.")] = "content",
     ratings: Annotated[str, Option(help="A column of ratings to correlate style scores with.")] = "",
     seen: Annotated[
-        Path | None, Option(help="A text file of the styles seen in training. By default, a seeded half.")
+        Path | None, Option(help="A text file of the styles seen in training. By default, a random half.")
     ] = None,
     style_descriptions: Annotated[
         str, Option(help="StyleDecoupler: a column that describes each style.")
@@ -40,12 +47,15 @@ def evaluate(
     alignment: Annotated[
         Path | None, Option(help="StyleDecoupler: an alignment in place of the bundled one.")
     ] = None,
-    flow_steps: Annotated[int, Option(min=1, max=MAX_FLOW_STEPS, help="Euler steps of the flow.")] = 1,
-    queries: Annotated[int, Option(min=10, help="The most queries; the gallery is always whole.")] = 10_000,
+    flow_steps: FlowStepsFlag = 1,
+    queries: Annotated[
+        int, Option(min=10, help="Use at most this many queries. Each searches all the data.")
+    ] = 10_000,
     text: Annotated[
-        bool | None, Option(help="Zero-shot figures. By default, if the encoder is downloaded.")
+        bool | None,
+        Option(help="Add zero-shot scores. By default, only if the encoder is already downloaded."),
     ] = None,
-    maps: Annotated[bool, Option(help="UMAP maps in the report.")] = True,
+    maps: Annotated[bool, Option(help="Draw UMAP maps in the report.")] = True,
     seed: SeedFlag = 0,
     device: DeviceFlag = None,
     overwrite: OverwriteFlag = False,
@@ -56,7 +66,6 @@ def evaluate(
     from catfm.model import loading
     from catfm.storage.outputs import check_outputs, check_target
     from training.datasets.grids.cells import read_phrases
-    from training.datasets.sources import files_of
     from training.evaluation.comparing import Comparison, is_class
     from training.evaluation.protocols import Protocol
     from training.evaluation.report import report_paths, save_reports
@@ -65,7 +74,7 @@ def evaluate(
     paths = report_paths(output)
     check_target(paths[0], (".json",))
     reads = [seen, alignment, *(path for name in methods for path in loading.files_of(name))]
-    reads += [path for source in data for path in files_of(source)]
+    reads += input_files(data)
     check_outputs(set(paths) & {output}, [path for path in paths if path != output], reads, overwrite)
     protocol = Protocol(
         style_column, content_column, tuple(read_phrases(seen)) if seen else (), ratings, queries, seed
@@ -77,16 +86,16 @@ def evaluate(
             source, protocol, pick_device(device), flow_steps, columns, alignment, text, maps
         )
         reports.append(watch(comparison.run(methods)))
-        print(*[source] * (len(data) > 1), reports[-1].text(), "", sep="\n")
-        save_reports(reports, output)  # At once, since the next source may be refused.
+        if len(data) > 1:
+            print(source)
+        print(reports[-1].text(), end="\n\n")
+        save_reports(reports, output)  # Saved after each source, because the next one may fail.
     print(*paths, sep="\n")
 
 
 def ablate(
-    data: Annotated[list[str], Option(help="A labelled source to score on. Repeat it for several.")],
-    output: Annotated[
-        Path, Option("--output", "-o", help="The folder for the tables and the finished runs.")
-    ],
+    data: DataFlag,
+    output: Annotated[Path, output_option("The folder for the tables and the finished runs.")],
     recipe: Annotated[str, Argument(help="The recipe to vary.")] = "ablation",
     only: Annotated[
         list[str] | None,
@@ -94,25 +103,22 @@ def ablate(
             help="flows, endpoints, baselines or ingredients. By default the first three, or only --rows."
         ),
     ] = None,
-    seeds: Annotated[int, Option(min=1, max=100, help="Runs of each variant.")] = 3,
+    seeds: Annotated[int, Option(min=1, max=100, help="Train each variant with this many seeds.")] = 3,
     steps: StepsFlag = None,
     changes: SetFlag = None,
     device: DeviceFlag = None,
     overwrite: OverwriteFlag = False,
     rows: Annotated[
-        Path | None, Option(help="A TOML file of your own rows: a table of changes for each.")
+        Path | None, Option(help="A TOML file of your own variants, with a table of recipe changes for each.")
     ] = None,
     keep_models: Annotated[bool, Option("--keep-models", help="Also keep each run's model.")] = False,
 ) -> None:
     """Run the CAtFM paper's ablations. Run it again to resume."""
     from catfm.storage.outputs import check_outputs
-    from training.datasets.sources import files_of
-    from training.recipe import parse_changes, read_recipe
     from training.running import ablations
 
-    parsed = read_recipe(recipe, parse_changes(changes or []) | ({"steps": steps} if steps else {}))
-    reads = (path for source in data for path in files_of(source))
-    check_outputs([], [output / "ablations.json", output / "ablations.md"], reads, overwrite)
+    parsed = recipe_from_flags(recipe, changes, steps=steps)
+    check_outputs([], [output / "ablations.json", output / "ablations.md"], input_files(data), overwrite)
     own = ablations.read_rows(rows) if rows else {}
     groups = list(dict.fromkeys(only or (() if own else ablations.GROUPS)))
     if runs := launch(
@@ -127,22 +133,18 @@ def scorecard(
     ],
     data: Annotated[Path, Option(help="A folder with the labelled sets styledrop, pacs and wikiart.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Also write the table, as .csv or .tex.")
-    ] = None,
-    flow_steps: Annotated[int, Option(min=1, max=MAX_FLOW_STEPS, help="Euler steps of the flow.")] = 1,
+    output: Annotated[Path | None, output_option("Also write the table, as .csv or .tex.")] = None,
+    flow_steps: FlowStepsFlag = 1,
     device: DeviceFlag = None,
 ) -> None:
-    """The headline figures: nine scores of separating and merging real pictures, and their mean."""
+    """Print the headline figures: nine scores of separating and merging real pictures, and their mean."""
     from catfm.model.loading import load, raw_model
-    from catfm.storage.outputs import check_outputs, check_target
     from training.evaluation import scorecard as scoring
     from training.evaluation.report import markdown
     from training.evaluation.tables import TABLE_TYPES, Table, save_tables
 
     if output:
-        check_target(output, TABLE_TYPES)
-        check_outputs([output], reads=data.glob("*/*.csv"))
+        check_output(output, TABLE_TYPES, data.glob("*/*.csv"))
     cards, sets = {}, {}
     for name in dict.fromkeys(models):
         model = (
@@ -164,20 +166,18 @@ def export(
     ],
     output: Annotated[
         Path,
-        Option("--output", "-o", help="Its tables as .csv or .tex, or its curves as .png, .pdf or .svg."),
+        output_option("A .csv or .tex file for tables, or a .png, .pdf or .svg file for curves."),
     ],
     size: Annotated[
         int, Option(min=200, max=6000, help="The curves' width in pixels, at 96 to the inch.")
     ] = 1200,
-    captions: Annotated[bool, Option(help="A title over each plot.")] = True,
+    captions: Annotated[bool, Option(help="Put a title over each plot.")] = True,
 ) -> None:
-    """Write stored results as a paper takes them."""
-    from catfm.storage.outputs import check_outputs, check_target
+    """Write stored results as tables or plots for a paper."""
     from catfm.studio.plots import FIGURE_TYPES, save_lines
     from training.evaluation.tables import TABLE_TYPES, read_curves, read_tables, save_tables
 
-    check_target(output, (*TABLE_TYPES, *FIGURE_TYPES))
-    check_outputs([output], reads=[results])
+    check_output(output, (*TABLE_TYPES, *FIGURE_TYPES), [results])
     if output.suffix.lower() in TABLE_TYPES:
         print(save_tables(read_tables(results), output))
     else:

@@ -1,4 +1,4 @@
-"""`catfm-train fit` and `catfm-train align`."""
+"""The commands `catfm-train fit` and `catfm-train align`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,15 @@ from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.cli.typer_app import tell
 from catfm.errors import CatfmError
 from catfm.storage._user_data import user_data
-from training.cli.flags import AttachedFlag, SeedFlag, SetFlag, StepsFlag
+from training.cli.flags import (
+    AttachedFlag,
+    SeedFlag,
+    SetFlag,
+    StepsFlag,
+    input_files,
+    output_option,
+    recipe_from_flags,
+)
 from training.cli.launch import launch
 
 
@@ -17,11 +25,9 @@ def fit(
     recipe: Annotated[
         str, Argument(help="siglip, clip, paper, another built-in recipe, a .toml file, a set or a folder.")
     ],
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="The model's folder. A built-in recipe needs none.")
-    ] = None,
+    output: Annotated[Path | None, output_option("The model's folder. A built-in recipe needs none.")] = None,
     steps: StepsFlag = None,
-    seed: Annotated[int | None, Option(min=0, help="In place of the recipe's.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="The random seed, in place of the recipe's.")] = None,
     changes: SetFlag = None,
     device: DeviceFlag = None,
     views: Annotated[bool, Option("--views", help="Also prepare the page's maps for the model.")] = False,
@@ -31,20 +37,19 @@ def fit(
     """Train a model. Run it again to resume."""
     from catfm.model.loading import FIRST_BUNDLED
     from catfm.storage.outputs import check_outputs
-    from training.datasets.sources import files_of
-    from training.recipe import built_in, parse_changes, read_recipe
+    from training.recipe import built_in
     from training.running import fitting
     from training.running.checkpoints import curves_of
 
-    given = {name: value for name, value in (("steps", steps), ("seed", seed)) if value is not None}
-    parsed = read_recipe(recipe, parse_changes(changes or []) | given)
-    if attached and parsed.code:  # The page starts it so, with whatever a visitor typed.
+    parsed = recipe_from_flags(recipe, changes, steps=steps, seed=seed)
+    # The page passes --attached with a recipe that a visitor typed, which must not be able to run code.
+    if attached and parsed.code:
         raise CatfmError(f"The recipe would import {parsed.code[0]}. Train it with: catfm-train fit")
     if not output and recipe not in built_in():
         raise CatfmError("Name the model's folder with -o.")
     folder = output or user_data("models") / recipe
-    sources = [*(data.source for data in parsed.data), *filter(None, [parsed.test])]
-    check_outputs([], [curves_of(folder)], (path for each in sources for path in files_of(each)), overwrite)
+    sources = [*(data.source for data in parsed.data), parsed.test]
+    check_outputs([], [curves_of(folder)], input_files(sources), overwrite)
     if not output and recipe in FIRST_BUNDLED:
         tell([f"The name {recipe} stays the bundled model's. Open this one with: --model {folder}"])
     if launch(device, lambda p: fitting.fit(parsed, folder, p, views or not output), attached):
@@ -55,26 +60,23 @@ def align(
     sources: Annotated[
         list[str], Argument(help="Pictures with a caption, title or content label; or DINOv2 sets of them.")
     ],
-    output: Annotated[Path, Option("--output", "-o", help="The .safetensors file to write.")],
+    output: Annotated[Path, output_option("The .safetensors file to write.")],
     encoder: Annotated[str, Option(help="The space to align to: siglip or clip.")] = "siglip",
     steps: Annotated[int, Option(min=1, help="Training steps.")] = 1500,
-    batch: Annotated[int, Option(min=4, help="Pictures a step, over all processes.")] = 512,
-    learning_rate: Annotated[float, Option(min=1e-9, help="At its peak.")] = 1e-3,
+    batch: Annotated[int, Option(min=4, help="Pictures in each step, over all processes.")] = 512,
+    learning_rate: Annotated[float, Option(min=1e-9, help="The peak learning rate.")] = 1e-3,
     seed: SeedFlag = 0,
     device: DeviceFlag = None,
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Align DINOv2 to an encoder's space, for StyleDecoupler. Run it again to resume."""
     from catfm.storage.outputs import check_outputs, check_target
-    from training.datasets.sources import files_of
     from training.running import aligning
     from training.running.checkpoints import curves_of
     from training.running.trainer import Schedule
 
     check_target(output, (".safetensors",))
-    check_outputs(
-        [output], [curves_of(output)], (path for each in sources for path in files_of(each)), overwrite
-    )
+    check_outputs([output], [curves_of(output)], input_files(sources), overwrite)
     schedule = Schedule(steps=steps, learning_rate=learning_rate, weight_decay=0.05, seed=seed)
     if scores := launch(device, lambda p: aligning.align(sources, output, encoder, schedule, batch, p)):
         print(f"{output}: {', '.join(f'{name} {value:.4g}' for name, value in scores.items())}")

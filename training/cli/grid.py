@@ -1,4 +1,4 @@
-"""`catfm-train grid`: four ways to make training data."""
+"""The `catfm-train grid` commands, which make training data in four ways."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,8 +8,7 @@ from typer import Argument, Option
 from catfm.cli.flags import DeviceFlag
 from catfm.cli.typer_app import new_app, tell
 from catfm.progress import watch
-from training.cli.embed import SetOutput, check_set_target
-from training.cli.flags import AttachedFlag, EncoderFlag, SeedFlag
+from training.cli.flags import AttachedFlag, EncoderFlag, SeedFlag, SetOutput, check_set_output, output_option
 from training.cli.launch import launch
 
 if TYPE_CHECKING:
@@ -18,14 +17,15 @@ if TYPE_CHECKING:
 app = new_app("Make a grid of contents and styles to train on.")
 
 Photos = Annotated[Path, Argument(help="A folder of photos.")]
-FolderOutput = Annotated[Path, Option("--output", "-o", help="The folder to fill, as STYLE/CONTENT.jpg.")]
+FolderOutput = Annotated[Path, output_option("The folder to fill, as STYLE/CONTENT.jpg.")]
 StylesFlag = Annotated[
     Path | None, Option(help="A text file with one style a line. By default, the bundled list.")
 ]
-PerPhoto = Annotated[int, Option(min=1, help="Styles for each photo.")]
+PerPhoto = Annotated[int, Option(min=1, help="How many styles each photo gets.")]
 
 
 def _phrases(path: Path | None, factor: str) -> list[str]:
+    """Return the phrases in a text file or, with no file, the bundled word list for `factor`."""
     from catfm.model.wordlists import bundled_words
     from training.datasets.grids.cells import read_phrases
 
@@ -33,6 +33,7 @@ def _phrases(path: Path | None, factor: str) -> list[str]:
 
 
 def _pictures(source: Path, output: Path) -> "list[Entry]":
+    """List the pictures in `source`, except those inside the output folder."""
     from catfm.collection.sources import parse_source, pictures_of
 
     listing = watch(pictures_of(parse_source(source.as_posix()))).outside(output)
@@ -52,17 +53,17 @@ def words(
         Path | None, Option(help="A text file with one subject a line. By default, the bundled list.")
     ] = None,
     styles: StylesFlag = None,
-    rounds: Annotated[int, Option(min=2, help="Styles for each subject.")] = 20,
+    rounds: Annotated[int, Option(min=2, help="How many styles each subject gets.")] = 20,
     encoder: EncoderFlag = "siglip",
     device: DeviceFlag = None,
     attached: AttachedFlag = False,
 ) -> None:
-    """From word lists, with no pictures at all."""
+    """Make a set of embedded prompts from word lists. It needs no pictures."""
     from catfm.encoders import Encoder
     from training.datasets.grids.words import prompt_grid
     from training.datasets.sets import write_set
 
-    check_set_target(output, [contents, styles])
+    check_set_output(output, [contents, styles])
     lists = _phrases(contents, "content"), _phrases(styles, "style")
     if data := launch(device, lambda p: prompt_grid(Encoder(encoder, p.device), *lists, rounds), attached):
         write_set(output, data)
@@ -75,26 +76,28 @@ def photos(
     output: FolderOutput,
     per_photo: PerPhoto = 8,
     references: Annotated[
-        Path | None, Option(help="Also repaint the photos in the manner of these pictures.")
+        Path | None, Option(help="Also repaint the photos in the styles of these pictures.")
     ] = None,
     seed: SeedFlag = 0,
 ) -> None:
-    """From photos, with CAtFM's own stylisers. Run it again to resume."""
+    """Restyle photos with CAtFM's own stylisers. Run it again to resume."""
     from training.datasets.grids.photos import photo_grid
 
-    manners = _pictures(references, output) if references else []
-    _report(watch(photo_grid(_pictures(source, output), output, per_photo, manners, seed)), output)
+    style_pictures = _pictures(references, output) if references else []
+    _report(watch(photo_grid(_pictures(source, output), output, per_photo, style_pictures, seed)), output)
 
 
 @app.command()
 def textures(
     output: FolderOutput,
-    count: Annotated[int, Option(min=2, max=1000, help="Pictures of each family.")] = 8,
+    count: Annotated[
+        int, Option(min=2, max=1000, help="How many pictures to draw of each texture family.")
+    ] = 8,
     held_out: Annotated[
         bool, Option("--held-out", help="Draw the families that no bundled model has seen, to test on.")
     ] = False,
 ) -> None:
-    """Patterns and materials, drawn by CAtFM. They have styles and no contents."""
+    """Draw patterns and materials. They have style labels and no content labels."""
     from catfm.errors import CatfmError
     from catfm.pictures.folders import TABLE
     from training.datasets.textures import families
@@ -121,12 +124,11 @@ def controlnet(
     seed: SeedFlag = 0,
     device: DeviceFlag = None,
 ) -> None:
-    """The paper's way: each photo's scribble, repainted by ControlNet. It needs a GPU to be practical."""
+    """Repaint each photo's outlines with ControlNet, as the paper does. It is very slow without a GPU."""
     from catfm.devices import pick_device
     from training.datasets.grids.controlnet import Painter, controlnet_grid
 
     painter = Painter(pipeline or Painter.pipeline, controlnet or Painter.controlnet, steps, size)
     entries, names = _pictures(source, output), _phrases(styles, "style")
-    _report(
-        watch(controlnet_grid(entries, names, output, per_photo, painter, pick_device(device), seed)), output
-    )
+    work = controlnet_grid(entries, names, output, per_photo, painter, pick_device(device), seed)
+    _report(watch(work), output)

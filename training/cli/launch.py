@@ -1,4 +1,4 @@
-"""Running a command's work in one process or in several, and showing its progress."""
+"""Runs a command's work in one process or in several, and shows its progress."""
 
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, TypeVar
@@ -15,7 +15,10 @@ T = TypeVar("T")
 def launch(
     device: str | None, work: "Callable[[Processes], Generator[Progress, None, T]]", attached: bool = False
 ) -> T | None:
-    """Run `work` in this process, or in each that torchrun started. Only the first shows it and gets its result."""
+    """Run `work` in this process, which may be one of several that torchrun started.
+
+    Only the first process shows progress and returns the result. The others return None.
+    """
     from training.processes import Processes
 
     processes = Processes(device)
@@ -23,6 +26,6 @@ def launch(
         end_with_parent()
         result = complete(work(processes), report)
     else:
-        result = (watch if processes.leads else complete)(work(processes))
+        result = watch(work(processes)) if processes.leads else complete(work(processes))
     processes.close()
     return result if processes.leads else None
