@@ -1,4 +1,4 @@
-"""CLIP ViT-L/14 vectors to pictures, with the parts of diffusers' Stable unCLIP pipeline."""
+"""Decodes CLIP ViT-L/14 vectors into pictures, with the parts of diffusers' Stable unCLIP pipeline."""
 
 from typing import TYPE_CHECKING, Any
 

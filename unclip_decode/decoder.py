@@ -41,11 +41,11 @@ class Cancelled(Exception):
 
 
 class NotFinite(DecodeError):
-    """A picture's values overflowed."""
+    """Raised when a picture's values overflow."""
 
 
 def make_scheduler(sampler: str) -> Any:
-    """A scheduler holds state, so each batch gets its own."""
+    """Return a new scheduler for "ddim" or "dpm++". Schedulers hold state, so each batch needs its own."""
     from diffusers import DDIMScheduler, DPMSolverMultistepScheduler
 
     if sampler == "dpm++":
@@ -69,9 +69,10 @@ class UnclipDecoder:
         self.retried = False
 
     def speed_up(self, channels_last: bool = True, graphs: bool = True) -> None:
-        """On CUDA: fused attention projections, channels-last weights, and the UNet replayed as a graph.
+        """Speed up CUDA with fused attention projections, channels-last weights and a CUDA graph of the UNet.
 
-        `python -m benchmarks decoding` shows what each gains on a given GPU.
+        It does nothing on other devices. `python -m benchmarks decoding` shows what each gains on a given
+        GPU.
         """
         if self.device.type != "cuda":
             return
@@ -88,7 +89,10 @@ class UnclipDecoder:
         device: str | torch.device | None = None,
         dtype: torch.dtype | None = None,
     ) -> "UnclipDecoder":
-        """By default it runs on the best device there is, in half precision on a GPU."""
+        """Load a decoder from the Hub or a folder.
+
+        By default it runs on the best available device, in half precision if that is a GPU.
+        """
         device = best() if device is None else torch.device(device)
         pipeline = load_pipeline(repo_or_folder, dtype or usual_dtype(device))
         try:
@@ -115,11 +119,11 @@ class UnclipDecoder:
         cancelled: Callable[[], bool] | None = None,
         **settings: Any,
     ) -> list[Image.Image]:
-        """One picture for each row of `vectors` (n, 768).
+        """Return one picture for each row of `vectors` (n, 768).
 
-        Rows share one `seed`, and so their noise, unless it is a list with a seed a row. `layouts` has a
-        picture a row to start from. After each step, `progress(done, total)` is called and `cancelled()`
-        is asked. Other keywords are fields of `Settings`.
+        All rows share one `seed`, and so their noise, unless it is a list with a seed for each row. `layouts`
+        gives each row a picture to start from. After each step, `progress(done, total)` is called, and
+        decoding stops if `cancelled()` returns true. Other keywords are fields of `Settings`.
         """
         seeds = list(seed) if isinstance(seed, Sequence) else None
         first = 0 if isinstance(seed, Sequence) else seed
@@ -142,7 +146,10 @@ class UnclipDecoder:
         seeds: Sequence[int] | None = None,
         layouts: Sequence[Image.Image] | None = None,
     ) -> Run:
-        """`decode` as a generator: yields (done, total) in picture-steps, and returns the pictures."""
+        """Decode as `decode` does, but yield (done, total) after each step, and return the pictures.
+
+        Both counts are denoising steps summed over the pictures.
+        """
         rows = _checked(vectors)
         seeds = (
             [settings.seed] * len(rows) if seeds is None else [whole("seed", s, 0, MAX_SEED) for s in seeds]
@@ -152,22 +159,25 @@ class UnclipDecoder:
                 raise DecodeError(
                     f"There are {len(given)} {name} for {len(rows)} vectors. Give one for each."
                 )
-        loaded_as, self.retried = self.dtype, False
+        loaded_as = self.dtype
+        self.retried = False
+
+        def run(dtype: torch.dtype) -> Run:
+            return self._locking_each_step(self._batches(rows, settings, seeds, layouts, dtype))
+
         try:
             if loaded_as == torch.float16 and not settings.full_precision:
                 with suppress(NotFinite):
-                    return (
-                        yield from self._in_turn(self._batches(rows, settings, seeds, layouts, loaded_as))
-                    )
+                    return (yield from run(loaded_as))
                 self.retried = True
             dtype = torch.float32 if settings.full_precision or self.retried else loaded_as
-            return (yield from self._in_turn(self._batches(rows, settings, seeds, layouts, dtype)))
+            return (yield from run(dtype))
         finally:
             with exclusive(self.device):
                 self._cast(loaded_as)
 
-    def _in_turn(self, run: Run) -> Run:
-        """`run`, holding the device for a step at a time: another thread may take the next one."""
+    def _locking_each_step(self, run: Run) -> Run:
+        """Advance `run` with the device locked for one step at a time, so that other threads get their turn."""
         with closing(run):
             while True:
                 try:
@@ -178,7 +188,7 @@ class UnclipDecoder:
                 yield step
 
     def _cast(self, dtype: torch.dtype) -> None:
-        """Half-precision weights come back from float32 unchanged."""
+        """Convert the pipeline to `dtype`. Half-precision weights survive a round trip through float32."""
         if dtype != self.dtype:
             self.dtype = dtype
             self._text.cache_clear()
@@ -193,7 +203,7 @@ class UnclipDecoder:
         layouts: Sequence[Image.Image] | None,
         dtype: torch.dtype,
     ) -> Run:
-        """A batch that does not fit in memory is halved."""
+        """Decode the rows in batches, and halve the batch size whenever memory runs out."""
         steps = settings.steps if layouts is None else max(1, round(settings.steps * settings.strength))
         pictures: list[Image.Image] = []
         batch_size = self.batch_size
@@ -232,9 +242,9 @@ class UnclipDecoder:
         settings: Settings,
         steps: int,
     ) -> Generator[Tensor, None, None]:
-        """The latents after each of the schedule's last `steps` steps."""
+        """Run the last `steps` steps of the schedule, and yield the latents after each."""
         pipeline, count = self.pipeline, len(vectors)
-        # A generator a row keeps each picture independent of its batch; on the CPU, of its device too.
+        # Each row has its own CPU generator, so its picture depends on neither its batch nor the device.
         generators = [torch.Generator().manual_seed(seed) for seed in seeds]
         image = pipeline.noise_image_embeddings(
             vectors.to(self.device), settings.noise_level, generator=generators
@@ -249,11 +259,8 @@ class UnclipDecoder:
         scheduler.set_timesteps(settings.steps)
         timesteps = scheduler.timesteps[-steps:]
         width, height = settings.width_height
-        shape = (
-            1,
-            pipeline.unet.config.in_channels,
-            *(s // pipeline.vae_scale_factor for s in (height, width)),
-        )
+        scale = pipeline.vae_scale_factor
+        shape = (1, pipeline.unet.config.in_channels, height // scale, width // scale)
         latents = torch.cat([torch.randn(shape, generator=g, dtype=self.dtype) for g in generators])
         latents = latents.to(self.device)  # Both samplers start from noise of unit variance.
         if layouts:
@@ -263,9 +270,8 @@ class UnclipDecoder:
             latents = scheduler.add_noise(start, latents, timesteps[:1].repeat(count))
 
         for t, t_on_device in zip(timesteps, timesteps.to(self.device), strict=True):
-            velocity = (self._replayed or self._predict)(
-                torch.cat([latents] * 2) if guided else latents, t_on_device, text, image
-            )
+            predict = self._replayed or self._predict
+            velocity = predict(torch.cat([latents] * 2) if guided else latents, t_on_device, text, image)
             if guided:
                 free, conditioned = velocity.chunk(2)
                 velocity = free + settings.guidance * (conditioned - free)
@@ -302,7 +308,7 @@ class UnclipDecoder:
 
 
 def _checked(vectors: Tensor | ArrayLike) -> Tensor:
-    """(n, 768), from one vector, rows of them, or SCFlow's (n, 1, 768)."""
+    """Return checked vectors as (n, 768). They may be one vector, rows of vectors, or SCFlow's (n, 1, 768)."""
     try:
         rows = torch.as_tensor(vectors).detach().cpu()
     except (TypeError, ValueError, RuntimeError) as error:
@@ -319,5 +325,5 @@ def _checked(vectors: Tensor | ArrayLike) -> Tensor:
             f"Vector {int(broken[0])} is not finite (NaN or infinity). Embed its picture again."
         )
     if (rows.norm(dim=1) < SHORTEST_RAW_VECTOR).any():
-        warnings.warn("A vector looks normalised. unCLIP needs raw ones, about 18 long.", stacklevel=4)
+        warnings.warn("A vector looks normalised. unCLIP needs raw vectors, of length near 18.", stacklevel=4)
     return rows

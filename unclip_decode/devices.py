@@ -1,4 +1,4 @@
-"""Which devices work, and sharing one between threads."""
+"""Finds the devices that work, and lets threads share one safely."""
 
 import os
 import warnings
@@ -13,7 +13,7 @@ _GPU = fork_safe_lock()
 
 
 def present() -> dict[str, int]:
-    """How many devices of each kind torch reports, the best kind first."""
+    """Return how many devices of each kind torch reports, with the best kind first."""
     counts = {
         "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
         "mps": int(torch.backends.mps.is_available()),
@@ -24,7 +24,10 @@ def present() -> dict[str, int]:
 
 @cache
 def fault(device: torch.device) -> str:
-    """Why a device cannot compute, if it cannot. torch also reports a GPU that it has no kernels for."""
+    """Return why a device cannot compute, or "" if it can.
+
+    It tries a small product, because torch also reports GPUs for which it has no kernels.
+    """
     if device.type == "cpu" or os.environ.get("SPACES_ZERO_GPU"):  # ZeroGPU lends its GPU only to a call.
         return ""
     try:
@@ -37,6 +40,7 @@ def fault(device: torch.device) -> str:
 
 
 def best() -> torch.device:
+    """Return the first of CUDA, MPS and the CPU that works."""
     return next(device for device in map(torch.device, present()) if not fault(device))
 
 

@@ -1,4 +1,4 @@
-"""Replaying a network's GPU work as one CUDA graph. Launching its kernels one by one keeps a fast GPU waiting."""
+"""Replays a network's GPU work as one CUDA graph, because launching kernels one by one idles a fast GPU."""
 
 import threading
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class Replayed:
-    """`function`, recorded for the shapes of its latest call. Other shapes are recorded in their turn."""
+    """Wraps `function` in a CUDA graph, which is recorded again when the inputs' shapes or types change."""
 
     def __init__(self, function: Callable[..., Tensor]) -> None:
         self.function = function
@@ -22,9 +22,8 @@ class Replayed:
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         with self._lock, torch.cuda.device(inputs[0].device):
-            if [(t.shape, t.dtype) for t in inputs] != [
-                (t.shape, t.dtype) for t in self._inputs
-            ] or not self._recording:
+            same_shapes = [(t.shape, t.dtype) for t in inputs] == [(t.shape, t.dtype) for t in self._inputs]
+            if not same_shapes or not self._recording:
                 self._record(inputs)
             assert self._recording
             graph, output = self._recording

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -53,6 +53,7 @@ def download_pipeline(source: str | None, dtype: torch.dtype) -> None:
 
 
 def usual_dtype(device: str | torch.device) -> torch.dtype:
+    """Return float32 for the CPU and float16 for a GPU."""
     return torch.float32 if torch.device(device).type == "cpu" else torch.float16
 
 
@@ -71,9 +72,11 @@ def _cached_copies(source: str | Path | None) -> list[Path]:
 
 
 def _first_found(fetch: Callable[..., Any], source: str | Path | None, dtype: torch.dtype) -> Any:
-    sources = (
-        REPOSITORIES if source is None else (os.path.expanduser(source) if _is_path(source) else source,)
-    )
+    """Return what `fetch` gives for the first source and weight variant that works."""
+    if source is None:
+        sources: Sequence[str | Path] = REPOSITORIES
+    else:
+        sources = [os.path.expanduser(source) if _is_path(source) else source]
     failure: Exception | None = None
     for name in map(str, sources):
         if _is_path(name) and not Path(name).is_dir():
@@ -109,5 +112,5 @@ def _hub_problem(error: BaseException | None) -> str:
 
 
 def _is_path(source: str | Path) -> bool:
-    """A Hub id is `owner/name`; anything else can only be a folder."""
+    """Return whether `source` is a folder's path and not a Hub id, which has the form `owner/name`."""
     return isinstance(source, Path) or source.startswith(("/", ".", "~")) or source.count("/") != 1

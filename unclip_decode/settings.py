@@ -18,7 +18,7 @@ class DecodeError(ValueError):
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are the paper's.
+    """The settings of one decoding run. The defaults are the paper's.
 
     `size` is a side or (width, height), in multiples of 8. `strength` applies when decoding starts from a
     layout picture: near 0 that picture comes back, and at 1 almost nothing of it is left. With
@@ -41,7 +41,7 @@ class Settings:
             object.__setattr__(self, name, whole(name, getattr(self, name), low, high))
         for name, least, most in (("guidance", 1, 30), ("strength", 0.01, 1)):
             value = getattr(self, name)
-            if not (_within(value, least, most)):
+            if not _within(value, least, most):
                 raise DecodeError(
                     f"{name} must be a number from {least} to {most}, not {reprlib.repr(value)}."
                 )
@@ -63,7 +63,10 @@ class Settings:
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
-    """Sliders send whole numbers as floats, which diffusers cannot index with."""
+    """Return `value` as an int, or raise `DecodeError` unless it is a whole number from `low` to `high`.
+
+    Floats are accepted because sliders send whole numbers as floats, which diffusers cannot index with.
+    """
     if _within(value, low, high) and float(value).is_integer():
         return int(float(value))
     raise DecodeError(f"{name} must be a whole number from {low:,} to {high:,}, not {_shown(value)}.")
@@ -74,5 +77,5 @@ def _shown(value: Any) -> str:
 
 
 def _within(value: Any, low: float, high: float) -> bool:
-    """Compared as it is: a huge int has no float."""
+    """Return whether `value` is a number in the range. It is not converted, since a huge int has no float."""
     return isinstance(value, Real) and bool(not value < low and value <= high)
