@@ -1,1 +1,1 @@
-"""Speed, memory and quality, measured. `python -m benchmarks` runs them."""
+"""Benchmarks of speed, memory and quality. Run them with `python -m benchmarks`."""

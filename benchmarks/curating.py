@@ -1,13 +1,12 @@
-"""Groups, audits, folded searches and scores on 100,000 pictures. With CATFM_PAINTINGS, also how right they are.
+"""Times groups, audits, folded searches and scores on 100,000 pictures.
 
-That variable names a folder or a collection whose styles are painters.
+To measure their accuracy too, set CATFM_PAINTINGS to a folder or a collection whose styles are painters.
 """
 
 import multiprocessing
 import os
 import random
 import statistics
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,8 +16,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 import catfm
-from benchmarks.page import peak_gb
-from benchmarks.timing import Figure, Figures, seconds
+from benchmarks.timing import Figure, Figures, peak_gb, scratch_home, seconds
 from catfm.collection import Collection, Item
 from catfm.collection.atlas import Painters
 from catfm.encoders.brushwork import NUMBERS
@@ -33,10 +31,10 @@ from training.evaluation.comparing import brushwork_of
 COUNT, COPIES, DRAWS = 100_000, 1000, 10
 
 
-def large(folder: Path) -> catfm.Studio:
-    """Blends of the bundled paintings' vectors, with random brushwork and the starter's thumbnails.
+def large_studio(folder: Path) -> catfm.Studio:
+    """Return a studio over a large synthetic collection, in which one picture in a hundred is a copy.
 
-    One in a hundred is a copy.
+    Its vectors are blends of the bundled paintings', with random brushwork and the starter's thumbnails.
     """
     model, starter, painters = catfm.load("siglip", "cpu"), Collection.starter(), Painters.bundled()
     torch.manual_seed(0)
@@ -60,9 +58,9 @@ def large(folder: Path) -> catfm.Studio:
 
 
 def timed(name: str) -> tuple[float, float]:
-    """Seconds, from a collection that is embedded and no more, and peak memory."""
-    with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
-        studio = large(folder := Path(os.environ["CATFM_HOME"]))
+    """Return the seconds and the peak GB that the named task takes on a newly embedded collection."""
+    with scratch_home() as folder:
+        studio = large_studio(folder)
         finder, pictures = studio.finder("brushwork"), studio.gallery.collection
         query = EmbeddedInput("", pictures.stored_vectors[0].float(), pictures.picture(0))
 
@@ -83,8 +81,10 @@ def timed(name: str) -> tuple[float, float]:
         return seconds(work[name]), peak_gb(os.getpid())
 
 
-def grouped(units: Tensor, ids: Tensor, painters: int) -> Figure:
-    every, found = int(ids.max()) + 1, []
+def grouping_accuracy(units: Tensor, ids: Tensor, painters: int) -> Figure:
+    """Measure how well groups match `painters` random painters, with the number of groups chosen or given."""
+    every = int(ids.max()) + 1
+    found = []
     for seed in range(DRAWS if painters < every else 1):
         rows = torch.isin(ids, torch.tensor(random.Random(seed).sample(range(every), painters)))
         told, chosen = (cluster(units[rows], count)[0] for count in (painters, None))
@@ -99,7 +99,8 @@ def grouped(units: Tensor, ids: Tensor, painters: int) -> Figure:
     )
 
 
-def audited(units: Tensor, labels: Sequence[str]) -> Figure:
+def audit_accuracy(units: Tensor, labels: Sequence[str]) -> Figure:
+    """Measure how well an audit finds labels that were swapped at random."""
     listed = caught = swapped = first = 0
     for seed in range(DRAWS):
         chance = random.Random(seed)
@@ -109,7 +110,9 @@ def audited(units: Tensor, labels: Sequence[str]) -> Figure:
             for row, own in enumerate(labels)
         ]
         hits = [each.row in wrong for each in doubts(units, given)]
-        listed, caught, swapped = listed + len(hits), caught + sum(hits), swapped + len(wrong)
+        listed += len(hits)
+        caught += sum(hits)
+        swapped += len(wrong)
         first += sum(hits[: len(wrong)])
     said = f"precision {100 * caught / listed:.1f}, recall {100 * caught / swapped:.1f}"
     return Figure(
@@ -117,12 +120,12 @@ def audited(units: Tensor, labels: Sequence[str]) -> Figure:
     )
 
 
-def rightness(source: str) -> Figures:
+def accuracy(source: str) -> Figures:
     model = catfm.load("siglip", "cpu")
     data = complete(read_source(source, model.encoder))
     units, ids = complete(brushwork_of(model, source, data)), data.ids("style")
-    yield from (grouped(units, ids, painters) for painters in (4, 10, int(ids.max()) + 1))
-    yield audited(units, data.column("style"))
+    yield from (grouping_accuracy(units, ids, painters) for painters in (4, 10, int(ids.max()) + 1))
+    yield audit_accuracy(units, data.column("style"))
 
 
 def measure() -> Figures:
@@ -131,4 +134,4 @@ def measure() -> Figures:
         for name, (took, gb) in zip(names, pool.imap(timed, names), strict=True):
             yield Figure(f"{name}, {COUNT:,} pictures", f"{took:.0f} s, {gb:.2f} GB")
     if source := os.environ.get("CATFM_PAINTINGS"):
-        yield from rightness(source)
+        yield from accuracy(source)

@@ -1,4 +1,4 @@
-"""unCLIP at full size with random weights, beside diffusers' stock pipeline. It needs CUDA."""
+"""Times full-size unCLIP with random weights against diffusers' stock pipeline. It needs CUDA."""
 
 from functools import partial
 
@@ -38,22 +38,20 @@ def measure() -> Figures:
     with torch.device("cuda"):
         pipeline = unclip_pipeline(FULL_UNET, FULL_VAE, FULL_TEXT).to("cuda")
     vector = raw_vectors(1)
-    # The same noise in either precision: the pipeline's first draw is for the vector, and its second for this.
+    # Both precisions must get the same noise. The pipeline draws the vector's noise first, then the latents.
     generator = torch.Generator().manual_seed(2025)
-    _, noise = (
-        torch.randn(shape, generator=generator, dtype=torch.float16) for shape in ((1, 768), (1, 4, 96, 96))
-    )
+    torch.randn((1, 768), generator=generator, dtype=torch.float16)
+    noise = torch.randn((1, 4, 96, 96), generator=generator, dtype=torch.float16)
     exact = stock_pictures(pipeline, vector, latents=noise.float())
     pipeline.to(dtype=torch.float16)
-    stock, expected = seconds(partial(stock_pictures, pipeline, vector), 3), stock_pictures(pipeline, vector)
+    stock = seconds(partial(stock_pictures, pipeline, vector), 3)
+    expected = stock_pictures(pipeline, vector)
     baseline = f"{stock:.2f} s; {levels_apart(expected, exact):.2f} levels from its own float32 picture"
     for name, settings in SPEED_UPS.items():
         decoder = UnclipDecoder(pipeline)
         if settings:
             decoder.speed_up(**settings)
-        ours, apart = (
-            seconds(partial(decoder.decode, vector), 3),
-            levels_apart(decoder.decode(vector), expected),
-        )
+        ours = seconds(partial(decoder.decode, vector), 3)
+        apart = levels_apart(decoder.decode(vector), expected)
         measured = f"{ours:.2f} s, {stock / ours:.2f} times faster; {apart:.2f} levels from the stock picture"
         yield Figure(f"unCLIP on {torch.cuda.get_device_name()}, {name}", measured, baseline)

@@ -1,4 +1,4 @@
-"""Embedding a folder of 12-megapixel JPEGs, against a plain transformers loop."""
+"""Times embedding a folder of 12-megapixel JPEGs against a plain transformers loop."""
 
 import tempfile
 from pathlib import Path
@@ -20,7 +20,7 @@ PHOTOS = 32
 
 
 def camera_picture(row: int, path: Path, size: tuple[int, int] = (4000, 3000)) -> Path:
-    """A starter picture, enlarged, with a sensor's grain."""
+    """Save a starter picture at `path`, enlarged and with sensor noise, and return the path."""
     pixels = np.asarray(Collection.starter().picture(row).resize(size, Image.Resampling.BICUBIC))
     grain = np.random.default_rng(row).integers(-6, 7, (*pixels.shape[:2], 1), dtype=np.int16)
     Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8)).save(path, quality=92)
@@ -29,10 +29,8 @@ def camera_picture(row: int, path: Path, size: tuple[int, int] = (4000, 3000)) -
 
 def measure() -> Figures:
     encoder = Encoder("siglip", torch.device("cpu"))
-    network, processor = (
-        SiglipModel.from_pretrained(encoder.source).eval(),
-        AutoImageProcessor.from_pretrained(encoder.source),
-    )
+    network = SiglipModel.from_pretrained(encoder.source).eval()
+    processor = AutoImageProcessor.from_pretrained(encoder.source)
     vectors = {}
 
     @torch.no_grad()

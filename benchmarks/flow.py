@@ -1,4 +1,4 @@
-"""The compact flow against the paper's transformer, with random weights. It needs 12 GB."""
+"""Times the compact flow against the paper's transformer, which has random weights. It needs 12 GB."""
 
 from dataclasses import replace
 from functools import partial
@@ -25,23 +25,17 @@ def samples_a_second(recipe: Recipe, network: torch.nn.Module, repeats: int) -> 
         "content": [str(row // 50) for row in range(10_000)],
         "style": [str(row % 50) for row in range(10_000)],
     }
-    sampler = Sampler(
-        [Pool(recipe.data[0], VectorSet("clip", torch.randn(10_000, 768).half(), labels), 0, 0)]
-    )
-    trainer = Trainer(
-        OBJECTIVES[recipe.method](recipe, network.requires_grad_(), sampler, 768),
-        Schedule(100, 1e-5),
-        Processes("cpu"),
-    )
+    data = VectorSet("clip", torch.randn(10_000, 768).half(), labels)
+    sampler = Sampler([Pool(recipe.data[0], data, 0, 0)])
+    objective = OBJECTIVES[recipe.method](recipe, network.requires_grad_(), sampler, 768)
+    trainer = Trainer(objective, Schedule(100, 1e-5), Processes("cpu"))
     return recipe.batch / seconds(lambda: trainer.step(0), repeats)
 
 
 def measure() -> Figures:
     paper = read_recipe("paper")
-    compact, transformer = (
-        catfm.load("siglip", "cpu").network,
-        build_network(network_settings(paper, 768)).eval(),
-    )
+    compact = catfm.load("siglip", "cpu").network
+    transformer = build_network(network_settings(paper, 768)).eval()
     for batch in (1, 64):
         x, t = torch.randn(batch, 1536), torch.zeros(batch)
         with torch.inference_mode():

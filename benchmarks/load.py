@@ -1,4 +1,4 @@
-"""Twenty clients making 200 mixed requests of the real app."""
+"""Sends the real app 200 mixed requests from twenty clients, and checks its answers, memory and files."""
 
 import os
 import statistics
@@ -28,20 +28,16 @@ def measure() -> Figures:
     with serving(CATFM_MODEL="siglip", CATFM_TEMP_MB=TEMP_MB) as server:
 
         def visit(number: int) -> list[bool]:
-            client, right = Client(server.url, verbose=False, download_files=False), []
+            client = Client(server.url, verbose=False, download_files=False)
+            right = []
             for request in range(number, REQUESTS, CLIENTS):
-                route, a, b = (
-                    ROUTES[(request // CLIENTS + number) % len(ROUTES)],
-                    request % len(starter),
-                    7 * request % 40,
-                )
-                pictures = [
-                    handle_file(starter.thumbnail(row)) for row in ((a,) if route == "separate" else (a, b))
-                ]
+                route = ROUTES[(request // CLIENTS + number) % len(ROUTES)]
+                a, b = request % len(starter), 7 * request % 40
+                rows = [a] if route == "separate" else [a, b]
+                pictures = [handle_file(starter.thumbnail(row)) for row in rows]
                 more = {"frames": 2} if route == "interpolate" else {}
-                answer = client.predict(*pictures, size=128, **more, api_name=f"/{route}")[-1]["results"][-1][
-                    "vector"
-                ]
+                *_, details = client.predict(*pictures, size=128, **more, api_name=f"/{route}")
+                answer = details["results"][-1]["vector"]
                 expected = {
                     "merge": model.merge(vectors[a], vectors[b]),
                     "separate": model.separate(vectors[a])[1],

@@ -1,9 +1,7 @@
-"""A map of 20,000 pictures in Chromium. Its places are random, so UMAP's own time is not counted."""
+"""Times a map of 20,000 pictures in Chromium. The points are random, so UMAP's time is not counted."""
 
-import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 import torch
@@ -11,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 import catfm
 from benchmarks.harness.serving import serving
-from benchmarks.timing import Figure, Figures, seconds
+from benchmarks.timing import Figure, Figures, scratch_home, seconds
 from catfm.collection import Collection, Item
 from catfm.collection.atlas import Painters, map_name
 from catfm.collection.gallery import Gallery
@@ -38,8 +36,9 @@ def write_collection(folder: Path) -> None:
 
 
 def measure() -> Figures:
-    with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"], sync_playwright() as playwright:
-        write_collection(folder := Path(os.environ["CATFM_HOME"], "many"))
+    with scratch_home() as home, sync_playwright() as playwright:
+        folder = home / "many"
+        write_collection(folder)
         with serving(sys.executable, "app.py", "--model", "siglip", "--collection", folder) as server:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(viewport={"width": 1280, "height": 800})
@@ -59,7 +58,8 @@ def measure() -> Figures:
             page.mouse.down()
             for corner in ((360, 450), (360, 510), (300, 510)):
                 page.mouse.move(*corner)
-            took, (fetches, dots, marks) = seconds(select), page.evaluate(SIZES)
+            took = seconds(select)
+            fetches, dots, marks = page.evaluate(SIZES)
             yield Figure(
                 f"A lasso with {page.locator('#map-about-stage h4').inner_text().partition(', of')[0]}",
                 f"{took:.1f} s; {marks / 1000:.0f} kB of marks",

@@ -1,4 +1,4 @@
-"""Peak memory: training and evaluating at the paper's sizes, and painting and indexing pictures at the limit."""
+"""Measures peak memory in training and evaluating at the paper's sizes, and with the largest pictures."""
 
 import os
 import subprocess
@@ -24,6 +24,7 @@ SIZE = (16_000, 10_000)
 
 
 def write_grid(path: Path, contents: int) -> int:
+    """Write a synthetic set in the authors' layout, and return its number of rows."""
     random = np.random.default_rng(0)
     of_content, count = random.normal(0, 0.4, (contents, 768)).astype(np.float32), contents * STYLES
     with h5py.File(path, "w") as file:
@@ -49,6 +50,7 @@ def write_print(path: Path) -> None:
 
 
 def cost(program: str, *arguments: object) -> str:
+    """Run one of our commands on the CPU, and return its peak memory and its time as text."""
     began = time.perf_counter()
     command = [sys.executable, "-m", program, *map(str, arguments), "--device", "cpu"]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)

@@ -1,4 +1,4 @@
-"""The real app in Chromium: starting, a merge of two new 12-megapixel uploads, and memory."""
+"""Measures the real app in Chromium: its start, a merge of two new 12-megapixel uploads, and its memory."""
 
 import shutil
 import statistics
@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.embedding import camera_picture
 from benchmarks.harness.serving import serving
-from benchmarks.timing import Figure, Figures, seconds
+from benchmarks.timing import Figure, Figures, peak_gb, seconds
 
 MERGES = 5
 # Milliseconds from the click until new words, a new draft and a new finished picture are on the page.
@@ -32,13 +32,7 @@ WATCH = """async () => {
 }"""
 
 
-def peak_gb(pid: int) -> float:
-    """The most resident memory that a process has had, on Linux."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
-
-
-def idle(process: psutil.Process) -> None:
+def wait_until_idle(process: psutil.Process) -> None:
     while process.cpu_percent(0.5) > 10:
         pass
 
@@ -58,7 +52,7 @@ def _upload(page: Any, box: str, path: Path) -> None:
 
 
 def _loading(browser: Any, url: str) -> Figure:
-    """With an empty cache, until both pickers show their pictures."""
+    """Time loading the page with an empty browser cache, until both pickers show their pictures."""
     requests: list[object] = []
 
     def load() -> None:
@@ -76,11 +70,8 @@ def _loading(browser: Any, url: str) -> Figure:
 
 
 def _waits(case: str, runs: list[dict[str, float]]) -> Figures:
-    for key, what in (
-        ("words", "neighbours and words"),
-        ("draft", "first preview"),
-        ("done", "finished preview"),
-    ):
+    stages = {"words": "neighbours and words", "draft": "first preview", "done": "finished preview"}
+    for key, what in stages.items():
         times = [run[key] / 1000 for run in runs]
         yield Figure(f"{case}: {what}", f"{statistics.median(times):.2f} s (slowest {max(times):.2f})")
 
@@ -100,22 +91,20 @@ def measure() -> Figures:
         ]
         with serving(CATFM_MODEL="siglip", CUDA_VISIBLE_DEVICES="") as server:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            idle(psutil.Process(server.process.pid))
+            wait_until_idle(psutil.Process(server.process.pid))
             yield _loading(browser, server.url)
-            page, runs = browser.new_page(), []
+            page = browser.new_page()
             page.goto(server.url)
-            for content, style in zip(photos[: 2 * MERGES : 2], photos[1 : 2 * MERGES : 2], strict=True):
-                _upload(page, "content", content)
-                _upload(page, "style", style)
-                idle(psutil.Process(server.process.pid))
-                runs.append(page.evaluate(WATCH))
-            yield from _waits("Merge of two new uploads, clicked after a pause", runs)
-            hurried = []
-            for content, style in zip(photos[2 * MERGES :: 2], photos[2 * MERGES + 1 :: 2], strict=True):
-                _upload(page, "content", content)
-                _upload(page, "style", style)
-                hurried.append(page.evaluate(WATCH))
-            yield from _waits("Merge of two new uploads, clicked as the second arrives", hurried)
+            unused = iter(photos)
+            for when, pause in (("after a pause", True), ("as the second arrives", False)):
+                runs = []
+                for _ in range(MERGES):
+                    _upload(page, "content", next(unused))
+                    _upload(page, "style", next(unused))
+                    if pause:
+                        wait_until_idle(psutil.Process(server.process.pid))
+                    runs.append(page.evaluate(WATCH))
+                yield from _waits(f"Merge of two new uploads, clicked {when}", runs)
             page.locator("#strength input[type=number]").fill("0.6")
             yield Figure(
                 "The same after moving a slider: words", f"{page.evaluate(WATCH)['words'] / 1000:.2f} s"

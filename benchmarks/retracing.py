@@ -1,4 +1,4 @@
-"""What `CompactFlow.retrace` does for the scorecard, on the test sets that CATFM_CHECK names."""
+"""Measures what `CompactFlow.retrace` adds to the scorecard, on the test sets that CATFM_CHECK names."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Ten times as many pictures, and a search of WeART's size."""
+"""Measures how indexing and search scale to ten times as many pictures, up to the size of WeART."""
 
 import multiprocessing
 import os
@@ -8,8 +8,7 @@ from pathlib import Path
 import torch
 
 import catfm
-from benchmarks.page import peak_gb
-from benchmarks.timing import Figure, Figures, seconds
+from benchmarks.timing import Figure, Figures, peak_gb, scratch_home, seconds
 from catfm.collection import Collection, Item
 from catfm.collection.indexing import index
 from catfm.limits import DEFAULT_METHOD
@@ -21,7 +20,7 @@ FEW, WEART = 64, 280_000
 
 
 def index_pictures(count: int) -> tuple[float, float]:
-    """Seconds and peak memory."""
+    """Return the seconds and the peak GB that indexing `count` pictures takes."""
     starter, encoder = Collection.starter(), catfm.load("siglip", "cpu").encoder
     encoder.embed([starter.thumbnail(0)], quick=True)
     with tempfile.TemporaryDirectory() as folder:
@@ -34,16 +33,13 @@ def index_pictures(count: int) -> tuple[float, float]:
 
 
 def query_seconds(count: int) -> float:
-    """From an embedded picture to its ten nearest."""
+    """Return the seconds it takes to find an embedded picture's ten nearest among `count` vectors."""
     model, starter = catfm.load("siglip", "cpu"), Collection.starter()
-    vectors = starter.stored_vectors[torch.randint(len(starter), (count,))] + 0.2 * torch.randn(
-        count, 768, dtype=torch.float16
-    )
-    with tempfile.TemporaryDirectory() as os.environ["CATFM_HOME"]:
+    rows = torch.randint(len(starter), (count,))
+    vectors = starter.stored_vectors[rows] + 0.2 * torch.randn(count, 768, dtype=torch.float16)
+    with scratch_home() as home:
         items = [Item(str(row), str(row)) for row in range(count)]
-        studio = catfm.Studio(
-            model, Collection.write(Path(os.environ["CATFM_HOME"]), "", model.encoder, items, vectors)
-        )
+        studio = catfm.Studio(model, Collection.write(home, "", model.encoder, items, vectors))
         query = EmbeddedInput("", starter.stored_vectors[0].float(), starter.picture(0))
         return seconds(lambda: studio.finder(DEFAULT_METHOD).find([query]), 20)
 
