@@ -94,7 +94,8 @@ def align(
 ) -> Generator[Progress, None, dict[str, float]]:
     """Train an alignment, save it at `output`, and return the last row of its curves."""
     dino, texts = Encoder("dinov2", processes.device), Encoder(encoder, processes.device)
-    vectors, captions = [], []
+    vectors = []
+    captions: list[str] = []
     for source in sources:
         data = yield from read_source(source, dino, processes=processes)
         vectors.append(data.vectors)
