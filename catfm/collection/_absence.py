@@ -23,11 +23,11 @@ class Absence:
     def __init__(
         self, items: Sequence[Item], unchanged: Sequence[Item], arrivals: Sequence[Item], home: Path
     ) -> None:
-        self.items, self.arrivals, self.replaced = items, arrivals, {item.path for item in arrivals}
-        self.known_drives = {item.mount for item in (*items, *unchanged)} | {
-            mount_point(home),
-            mount_point(Path.home()),
-        }
+        self.items = items
+        self.arrivals = arrivals
+        self.replaced = {item.path for item in arrivals}
+        self.known_drives = {item.mount for item in (*items, *unchanged)}
+        self.known_drives |= {mount_point(home), mount_point(Path.home())}
         self.is_mounted = cache(os.path.ismount)
         self.has_vanished = cache(self._has_vanished)
         self.has_reappeared = cache(self._has_reappeared)

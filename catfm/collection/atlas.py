@@ -102,8 +102,8 @@ def among(units: Tensor, known: Tensor, points: Tensor) -> Tensor:
     around = points[best.indices]
     spread = torch.cdist(around, around) / points.std(dim=0, correction=0).norm().clamp_min(1e-6)
     closeness = torch.exp(-((spread / 0.15) ** 2))
-    heart = (closeness * weights[:, None]).sum(dim=2).argmax(dim=1)
-    weights = normalize(weights * closeness[torch.arange(len(heart)), heart], p=1)
+    densest = (closeness * weights[:, None]).sum(dim=2).argmax(dim=1)
+    weights = normalize(weights * closeness[torch.arange(len(densest)), densest], p=1)
     return (weights[..., None] * around).sum(dim=1)
 
 
@@ -111,7 +111,7 @@ def map_name(gallery: Gallery, space: str) -> str:
     model = gallery.model
     seen_by = model.encoder.identity if space == "raw" else model.fingerprint
     # CLIP's maps may have been cached without the painters, so those with them have other names.
-    painters = ["painters"] * (model.encoder.identity == "clip")
+    painters = ["painters"] if model.encoder.identity == "clip" else []
     return f"map-{space}-{digest(seen_by, gallery.collection.vector_file, *painters)}"
 
 

@@ -72,7 +72,9 @@ class Origin:
 
 def _with_own_keys(items: Sequence[Item]) -> list[Item]:
     """Number the files that have the same contents, so that no two items share a key."""
-    taken, seen, numbered = {item.key for item in items}, set(), []
+    taken = {item.key for item in items}
+    seen = set()
+    numbered = []
     for item in items:
         if item.key in seen:
             while item.key in taken:
@@ -84,8 +86,9 @@ def _with_own_keys(items: Sequence[Item]) -> list[Item]:
 
 
 def _write_index(folder: Path, index: Mapping[str, object]) -> None:
-    for file in (INDEX, SPARE_INDEX) if index.get("sources") else (INDEX,):
-        write_json(folder / file, "collection", index)
+    write_json(folder / INDEX, "collection", index)
+    if index.get("sources"):
+        write_json(folder / SPARE_INDEX, "collection", index)
 
 
 def _as_stored(items: Sequence[Item]) -> list[dict[str, object]]:
@@ -249,11 +252,13 @@ class Collection:
 
     def stored_brushwork(self, brush: Brush) -> Tensor:
         """(n, k) float16. A picture that was indexed without it has zeros."""
-        path, none = self.folder / self.vector_file, torch.zeros(len(self), brush.spec.dim, dtype=torch.half)
+        zeros = torch.zeros(len(self), brush.spec.dim, dtype=torch.half)
         if brush.base.identity != self.encoder_identity:
-            return none
-        found = read_tensors(path, "vectors", self.encoder)[0].get(brush.name, none)
-        return found if found.shape == none.shape and found.isfinite().all() else none
+            return zeros
+        found = read_tensors(self.folder / self.vector_file, "vectors", self.encoder)[0].get(
+            brush.name, zeros
+        )
+        return found if found.shape == zeros.shape and found.isfinite().all() else zeros
 
     def vectors(self, encoder: Encoder) -> Tensor:
         """(n, d) raw vectors in float16. For another encoder than its own, the thumbnails are embedded once."""

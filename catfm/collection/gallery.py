@@ -31,7 +31,10 @@ class Neighbour:
 
 def in_space(model: Model, vectors: Tensor, space: str) -> Tensor:
     """Raw vectors (n, d) as "style", "content" or "raw" ones."""
-    return vectors.float() if space == "raw" else model.separate(vectors)[space == "style"]
+    if space == "raw":
+        return vectors.float()
+    content, style = model.separate(vectors)
+    return style if space == "style" else content
 
 
 def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]]:
@@ -69,15 +72,14 @@ class Gallery:
         return self._units[space]
 
     def _compute(self, space: str) -> dict[str, Tensor]:
-        units = {
-            name: torch.empty_like(self.raw) for name in (["raw"] if space == "raw" else ["content", "style"])
-        }
+        """Return the unit vectors of a space. Separating gives both content and style, so both are returned."""
+        names = ["raw"] if space == "raw" else ["content", "style"]
+        units = {name: torch.empty_like(self.raw) for name in names}
         for start in range(0, len(self.raw), ROWS_AT_ONCE):
             rows = self.raw[start : start + ROWS_AT_ONCE].float()
-            for whole, part in zip(
-                units.values(), [rows] if space == "raw" else self.model.separate(rows), strict=True
-            ):
-                whole[start : start + len(rows)] = normalize(part)
+            parts = [rows] if space == "raw" else self.model.separate(rows)
+            for name, part in zip(names, parts, strict=True):
+                units[name][start : start + len(rows)] = normalize(part)
         return units
 
     def neighbour(self, row: int, similarity: float) -> Neighbour:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import torch
 from filelock import FileLock, Timeout
 
 from catfm.collection.collection import SPARE_INDEX, Collection, Item, Origin
@@ -77,9 +78,8 @@ def index_source(
         )
     named = parse_source(source, split, limit) if source else None
     if named and named.location == os.path.realpath(folder):
-        named, origins = None, _remembered(folder)
-    else:
-        origins = [named] if named else _remembered(folder)
+        named = None
+    origins = [named] if named else _remembered(folder)
     if not origins and (prune or not source):
         raise CatfmError(f"{folder} remembers no source. Name the folder of pictures to index.")
     listings: dict[Origin, Listing] = {}
@@ -133,8 +133,11 @@ def cached_collection(source: str) -> Path:
 
 
 def _remembered(folder: Path) -> list[Origin]:
-    damaged = is_damaged(folder / INDEX, "collection") and (folder / SPARE_INDEX).exists()
-    sources = Collection(folder, SPARE_INDEX if damaged else INDEX).sources
+    """Return the sources that a collection was made from. A damaged or lost index gives way to its spare."""
+    unusable = not (folder / INDEX).exists() or is_damaged(folder / INDEX, "collection")
+    sources = Collection(
+        folder, SPARE_INDEX if unusable and (folder / SPARE_INDEX).exists() else INDEX
+    ).sources
     return [origin for origin in sources if origin.location != os.path.realpath(folder)]
 
 
@@ -151,8 +154,11 @@ def _check_target(folder: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Keep other programs from changing a collection. Its journal is deleted only if the block succeeds."""
+def _locked(folder: Path, indexing: bool = False) -> Iterator[None]:
+    """Keep other programs from changing a collection.
+
+    The batches that a stopped run has embedded stay in the journal until a block that is `indexing` succeeds.
+    """
     with writing(folder):
         (folder / JOURNAL).mkdir(parents=True, exist_ok=True)
     try:
@@ -161,7 +167,8 @@ def _locked(folder: Path) -> Iterator[None]:
         raise CatfmError(f"{folder} is being indexed by another program. Wait for it to finish.") from error
     with lock:
         yield
-    shutil.rmtree(folder / JOURNAL, ignore_errors=True)
+    if indexing or not any((folder / JOURNAL).glob("*.safetensors")):
+        shutil.rmtree(folder / JOURNAL, ignore_errors=True)
 
 
 def _add_column(collection: Collection, name: str, labels: Sequence[str]) -> Collection:
@@ -188,15 +195,16 @@ def _update(
     prune: bool,
     restore: bool = False,
 ) -> Generator[Progress, None, Indexed]:
-    with _locked(folder):
+    """Bring the collection in `folder` up to date with the listings of its sources."""
+    with _locked(folder, indexing=True):
         old, known = yield from mended(folder, encoder)
         earlier = [*map(Row, old.items), *(Row(item, "aside") for item in old.aside)] if old else []
-        listings = {
-            o: _with_moved_pictures(each, [row.item for row in earlier]) for o, each in listings.items()
-        }
+        held = [row.item for row in earlier]
+        listings = {origin: _with_moved_pictures(listing, held) for origin, listing in listings.items()}
         for listing in listings.values():
             yield from (Progress(0, note, lasting=True) for note in passed_over(listing.left_out))
-        rows, counts = (yield from _reconciled(earlier, listings, folder)), Counter[str]()
+        rows = yield from _reconciled(earlier, listings, folder)
+        counts: Counter[str] = Counter()
         if prune:
             unfound = ("", "unreachable", *_ASIDE)
             counts["removed"] = sum(row.fate in unfound for row in rows[: len(earlier)])
@@ -207,7 +215,9 @@ def _update(
                 for row in rows[: len(earlier)]
             ]
         rows.sort(key=lambda row: row.fate in _ASIDE)
-        rows, vectors, new, skipped = yield from filled(rows, folder, encoder, known)
+        embedded, vectors, new, skipped = yield from filled(rows, folder, encoder, known)
+        rows = embedded + _left_without_vectors(rows, embedded)
+        vectors = torch.cat([vectors, vectors.new_zeros(len(rows) - len(embedded), vectors.shape[1])])
         counts.update(row.fate for row in rows if row.fate in COUNTED)
         own_labels = old.own_labels if old else []
         items = [_with_own_labels(row, own_labels) for row in rows if row.fate not in _ASIDE]
@@ -223,7 +233,7 @@ def _update(
         collection = Collection.write(
             folder, name or folder.name, encoder, items, vectors[stored], credits, sources, aside, own_labels
         )
-        for stale in {row.item.thumbnail for row in earlier} - {item.thumbnail for item in items + aside}:
+        for stale in {item.thumbnail for item in held} - {item.thumbnail for item in items + aside}:
             (folder / THUMBNAILS / stale).unlink(missing_ok=True)
     unreadable = [sentence for listing in listings.values() for sentence in listing.unreadable]
     others = sum(len(paths) for listing in listings.values() for paths in listing.left_out.values())
@@ -244,6 +254,17 @@ def _reconciled(
                 for row in rows
             ]
     return rows
+
+
+def _left_without_vectors(wanted: Sequence[Row], embedded: Sequence[Row]) -> list[Row]:
+    """Set aside the collection's pictures that could not be embedded again, so that their labels are not lost."""
+    survivors = {id(row.before or row.item) for row in embedded}
+    lost = {}
+    for row in wanted:
+        item = row.before or row.item
+        if row.fate != "added" and id(item) not in survivors:
+            lost[id(item)] = Row(item, "aside" if row.fate == "aside" else "set aside")
+    return list(lost.values())
 
 
 def _with_own_labels(row: Row, columns: Sequence[str]) -> Item:

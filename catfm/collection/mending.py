@@ -22,23 +22,29 @@ from catfm.storage.locations import INDEX, THUMBNAILS
 JOURNAL = ".indexing"
 
 
+def _quarantine(path: Path, consequence: str) -> Progress:
+    """Rename a damaged file, and return the note that tells the user."""
+    note = f"{path} was damaged, and is kept as {set_aside(path).name}. {consequence}"
+    return Progress(0, note, lasting=True)
+
+
 def mended(
     folder: Path, encoder: Encoder
 ) -> Generator[Progress, None, tuple[Collection | None, dict[str, Tensor]]]:
-    """The collection that is there and, by thumbnail, its vectors that are of use, with their brushwork."""
+    """Open the collection in `folder` for repair. Return it, and its usable vectors by thumbnail.
 
-    def put_aside(path: Path, then: str) -> Progress:
-        return Progress(0, f"{path} was damaged, and is kept as {set_aside(path).name}. {then}", lasting=True)
-
+    Each vector is followed by its brushwork. Damaged files are renamed, and never deleted.
+    """
     tidy_up(folder)
     tidy_up(folder / THUMBNAILS)
     old = None
-    for file, then in ((INDEX, "It is being made again."), (SPARE_INDEX, "It was the spare copy.")):
+    for file, consequence in ((INDEX, "It is being made again."), (SPARE_INDEX, "It was the spare copy.")):
         try:
-            old = old or (Collection(folder, file) if (folder / file).exists() else None)
+            if old is None and (folder / file).exists():
+                old = Collection(folder, file)
         except Damaged:
-            yield put_aside(folder / file, then)
-    if not old:
+            yield _quarantine(folder / file, consequence)
+    if old is None:
         if orphans := list(folder.glob("vectors-*.safetensors")):
             for path in orphans:
                 set_aside(path)
@@ -53,10 +59,12 @@ def mended(
     try:
         vectors, aside = old.stored_vectors, old._aside_vectors()
     except Damaged:
-        yield put_aside(path, "The pictures are being embedded again.")
+        yield _quarantine(path, "The pictures are being embedded again.")
         return old, {}
     if brush := Brush.of(encoder):
         vectors = torch.cat([vectors, old.stored_brushwork(brush)], dim=1)
+    # Zeros stand for the vector of a picture that could not be embedded again.
+    aside = {thumbnail: row for thumbnail, row in aside.items() if row.any()}
     return old, aside | dict(zip((item.thumbnail for item in old.items), vectors, strict=True))
 
 
@@ -69,11 +77,17 @@ def filled(
     thumbnail. One that was changed into something unreadable stays as it was.
     """
     thumbnails = folder / THUMBNAILS
+    versions = {(row.item.path, row.item.stamp) for row in rows}
 
     def entry_of(item: Item) -> Entry:
         original = Entry(Path(item.path), {})
-        reachable = original.stamp == item.stamp or not (thumbnails / item.thumbnail).is_file()
-        return original if reachable else Entry(thumbnails / item.thumbnail, {})
+        thumbnail = Entry(thumbnails / item.thumbnail, {})
+        if original.stamp == item.stamp:
+            return original
+        # A changed original is the last resort, and is of no use if it is now another row's picture.
+        if item.thumbnail in known or thumbnail.path.is_file() or (item.path, original.stamp) in versions:
+            return thumbnail
+        return original
 
     def embedding(rows: Sequence[Row]) -> Generator[Progress, None, tuple[dict[str, Tensor], int, list[str]]]:
         entries = [entry_of(row.item) for row in rows]
@@ -99,28 +113,33 @@ def filled(
     rows = [row for row in rows if row.item.thumbnail in made]
     if not rows:
         raise CatfmError(f"None of the {len(skipped):,} pictures could be read. {''.join(skipped[:1])}")
-    mended = 0
-    for row in rows:
-        path = thumbnails / row.item.thumbnail
+    skipped += yield from _repair_thumbnails([row.item for row in rows], thumbnails)
+    return rows, torch.stack([made[row.item.thumbnail] for row in rows]), new, skipped
+
+
+def _repair_thumbnails(items: Sequence[Item], thumbnails: Path) -> Generator[Progress, None, list[str]]:
+    """Make each missing or truncated thumbnail again. Return a sentence for each that could not be made."""
+    failures = []
+    repaired = 0
+    for item in items:
+        path = thumbnails / item.thumbnail
         if path.exists() and not (path.suffix == ".webp" and is_cut_short(path)):
             continue
         try:
-            if Entry(Path(row.item.path), {}).stamp != row.item.stamp:
+            if Entry(Path(item.path), {}).stamp != item.stamp:
                 raise CatfmError("Its original is out of reach, or has changed.")
-            picture = read_picture(row.item.path, DECODE_SIDE)
+            picture = read_picture(item.path, DECODE_SIDE)
         except CatfmError as error:
-            skipped.append(
-                f"The thumbnail of {row.item.path} is damaged, and could not be made again. {error}"
-            )
+            failures.append(f"The thumbnail of {item.path} is damaged, and could not be made again. {error}")
             continue
         if path.exists():
             set_aside(path)
-            mended += 1
+            repaired += 1
         _save_thumbnail(picture, path)
-    if mended:
-        said = f"Made {mended:,} damaged thumbnails again. The damaged ones are kept in {thumbnails}."
-        yield Progress(1, said, lasting=True)
-    return rows, torch.stack([made[row.item.thumbnail] for row in rows]), new, skipped
+    if repaired:
+        note = f"Made {repaired:,} damaged thumbnails again. The damaged ones are kept in {thumbnails}."
+        yield Progress(1, note, lasting=True)
+    return failures
 
 
 def _save_thumbnail(picture: Image.Image, path: Path) -> None:

@@ -18,11 +18,14 @@ def prepare_views(
     """The collection's vectors, the word lists' and the maps. What is already cached costs nothing."""
     gallery = Gallery(model, collection or Collection.starter())
     yield from gallery.collection.embedding(model.encoder)
-    for factor in ("content", "style") if model.encoder.spec.reads_text else ():
-        yield Progress(0, "Embedding the word lists")
-        word_vectors(model.encoder, factor)
+    if model.encoder.spec.reads_text:
+        for factor in ("content", "style"):
+            yield Progress(0, "Embedding the word lists")
+            word_vectors(model.encoder, factor)
     gallery.units("style")
-    for number, space in enumerate(SPACES if maps else ()):
+    if not maps:
+        return
+    for number, space in enumerate(SPACES):
         if not is_fitted(gallery, space):
             yield Progress(number / len(SPACES), f"Arranging the {space} map")
             Atlas(gallery, space)

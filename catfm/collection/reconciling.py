@@ -1,6 +1,7 @@
 """Matching a source as it is now against what a collection holds. A collection may be the only copy."""
 
 import os
+from collections import defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -37,107 +38,151 @@ def reconcile(
 
     Items keep their order, and none is dropped: one that seems deleted, or that another replaced, is set aside.
     """
-    rows, settled = list(rows), set[int]()
-    at: dict[str, list[int]] = {}
-    for number, row in enumerate(rows):
-        at.setdefault(row.item.path, []).append(number)
-    found = yield from _as_items(entries, source, {p: [rows[n].item for n in at[p]] for p in at})
+    matching = _Matching(rows, source, thumbnails)
+    files = yield from _as_items(entries, source, [row.item for row in rows])
+    arrivals = matching.match_unchanged(files)
+    absence = matching.absence(arrivals)
+    arrivals = matching.match_moved(arrivals, absence)
+    matching.add_or_replace(arrivals)
+    matching.judge_missing({str(entry.path) for entry in entries}, root, absence)
+    return matching.rows
 
-    def take(number: int, new: Item, fate: str) -> None:
-        old = rows[number].item
-        if fate == "changed":
-            rows.append(Row(old, "aside"))
-        else:
-            new = replace(new, thumbnail=old.thumbnail, checksum=new.checksum or old.checksum, copy=old.copy)
-            if (
-                old.source not in ("", source) and not new.labels
-            ):  # Another source's labels are better than none.
-                new = replace(new, labels=old.labels, source=old.source if fate == "same" else source)
-        earlier = rows[number]
-        if earlier.fate == "aside":
-            fate = "restored"
-        elif fate == "same" and earlier.fate not in ("", "unreachable", "set aside"):
-            fate = earlier.fate  # Another source of this run has already said what became of it.
-        rows[number] = Row(new, fate, earlier.before or old)
-        settled.add(number)
 
-    for path, new in list(found.items()):
-        if (same := next((n for n in at.get(path, ()) if _unchanged(rows[n].item, new)), None)) is not None:
-            take(same, found.pop(path), "same")
+class _Matching:
+    """The steps of `reconcile`. `matched` holds the numbers of the rows whose file has been found."""
 
-    in_use = [row.before or row.item for row in rows if row.fate not in _ASIDE]
-    absence = Absence(in_use, [rows[n].item for n in settled], list(found.values()), thumbnails)
-    vacated: dict[str, list[int]] = {}
-    for number, row in enumerate(rows) if found else ():
-        if number not in settled and (
-            row.fate in _ASIDE or row.item.path in found or not os.path.exists(row.item.path)
-        ):
-            vacated.setdefault(row.item.checksum or size_key(row.item), []).append(number)
+    def __init__(self, rows: Sequence[Row], source: str, thumbnails: Path) -> None:
+        self.rows = list(rows)
+        self.source = source
+        self.thumbnails = thumbnails
+        self.matched: set[int] = set()
+        self.by_path: dict[str, list[int]] = defaultdict(list)
+        for number, row in enumerate(rows):
+            self.by_path[row.item.path].append(number)
 
-    def earlier_place(new: Item) -> int | None:
-        for number in (*vacated.get(new.checksum, ()), *vacated.get(size_key(new), ())):
-            old = rows[number].item
-            if number in settled or not (old.checksum or _shows(thumbnails / old.thumbnail, new)):
+    def match_unchanged(self, files: list[Item]) -> list[Item]:
+        """Match the files that are where and what they were. Return the other files."""
+        others = []
+        for new in files:
+            same = [n for n in self.by_path[new.path] if _unchanged(self.rows[n].item, new)]
+            if same:
+                self._match(same[0], new, "same")
+            else:
+                others.append(new)
+        return others
+
+    def absence(self, arrivals: list[Item]) -> Absence:
+        in_use = [row.before or row.item for row in self.rows if row.fate not in _ASIDE]
+        return Absence(in_use, [self.rows[n].item for n in self.matched], arrivals, self.thumbnails)
+
+    def match_moved(self, arrivals: list[Item], absence: Absence) -> list[Item]:
+        """Match the files that hold a picture which has left its old path. Return the other files."""
+        if not arrivals:
+            return []
+        overwritten = {new.path for new in arrivals}
+        displaced = defaultdict(list)
+        for number, row in self._unmatched():
+            if row.fate in _ASIDE or row.item.path in overwritten or not os.path.exists(row.item.path):
+                displaced[row.item.checksum or size_key(row.item)].append(number)
+        others = []
+        for new in arrivals:
+            for number in displaced[new.checksum] + displaced[size_key(new)]:
+                if number not in self.matched and self._has_moved(self.rows[number], new, absence):
+                    self._match(number, new, "moved")
+                    break
+            else:
+                others.append(new)
+        return others
+
+    def add_or_replace(self, arrivals: list[Item]) -> None:
+        """Give each file a row. It takes the row of the picture that was at its path, which is set aside."""
+        for new in arrivals:
+            for number in self.by_path[new.path]:
+                row = self.rows[number]
+                if number not in self.matched and row.fate not in _ASIDE and not row.item.kept:
+                    self.rows.append(Row(row.item, "aside"))
+                    self.rows[number] = Row(new, "changed", row.before or row.item)
+                    self.matched.add(number)
+                    break
+            else:
+                self.matched.add(len(self.rows))
+                self.rows.append(Row(new, "added"))
+
+    def judge_missing(self, listed: set[str], root: Path, absence: Absence) -> None:
+        """Mark each of the source's pictures that has no file as set aside or as unreachable."""
+        occupied = {self.rows[number].item.path for number in self.matched}
+        for number, row in self._unmatched():
+            item = row.item
+            ours = item.source == self.source or item.path in listed or Path(item.path).is_relative_to(root)
+            if not ours or row.fate in _ASIDE:
                 continue
-            if rows[number].fate in _ASIDE or absence.may_have_moved(old, new):
-                return number
-        return None
-
-    for path, new in list(found.items()):
-        if new.checksum and (number_before := earlier_place(new)) is not None:
-            take(number_before, found.pop(path), "moved")
-
-    for path, new in found.items():
-        replaceable = (n for n in at.get(path, ()) if n not in settled and rows[n].fate not in _ASIDE)
-        if (changed := next((n for n in replaceable if not rows[n].item.kept), None)) is not None:
-            take(changed, new, "changed")
-        else:
-            settled.add(len(rows))
-            rows.append(Row(new, "added"))
-
-    listed, occupied = {str(entry.path) for entry in entries}, {rows[number].item.path for number in settled}
-    for number, row in enumerate(rows):
-        item = row.item
-        ours = item.source == source or item.path in listed or Path(item.path).is_relative_to(root)
-        if ours and number not in settled and row.fate not in _ASIDE:
             if item.path in occupied:  # Another of the pictures was moved over it.
-                rows[number] = replace(row, fate="unreachable" if item.kept else "set aside")
-            elif not os.path.exists(item.path):
+                deleted = not item.kept
+            elif os.path.exists(item.path):
+                continue
+            else:
                 deleted = not item.kept and absence.seems_deleted(item, root, item.path in listed)
-                rows[number] = replace(row, fate="set aside" if deleted else "unreachable")
-    return rows
+            self.rows[number] = replace(row, fate="set aside" if deleted else "unreachable")
+
+    def _unmatched(self) -> list[tuple[int, Row]]:
+        return [(number, row) for number, row in enumerate(self.rows) if number not in self.matched]
+
+    def _has_moved(self, row: Row, new: Item, absence: Absence) -> bool:
+        if not new.checksum or not (row.item.checksum or _shows(self.thumbnails / row.item.thumbnail, new)):
+            return False
+        return row.fate in _ASIDE or absence.may_have_moved(row.item, new)
+
+    def _match(self, number: int, new: Item, fate: str) -> None:
+        """Record that the file `new` holds the picture of row `number`."""
+        row = self.rows[number]
+        old = row.item
+        new = replace(new, thumbnail=old.thumbnail, checksum=new.checksum or old.checksum, copy=old.copy)
+        # Another source's labels are better than none.
+        if old.source not in ("", self.source) and not new.labels:
+            new = replace(new, labels=old.labels, source=old.source if fate == "same" else self.source)
+        if row.fate == "aside":
+            fate = "restored"
+        elif fate == "same" and row.fate not in ("", "unreachable", "set aside"):
+            fate = row.fate  # Another source of this run has already said what became of it.
+        self.rows[number] = Row(new, fate, row.before or old)
+        self.matched.add(number)
 
 
 def _as_items(
-    entries: Sequence[Entry], source: str, known: dict[str, list[Item]]
-) -> Generator[Progress, None, dict[str, Item]]:
-    """Describe the files as they now are, by path. Only a new or a touched file is read for its checksum."""
-    items, mount_of = {}, cache(mount_point)
+    entries: Sequence[Entry], source: str, known: Sequence[Item]
+) -> Generator[Progress, None, list[Item]]:
+    """Describe the files as they now are. Only a new or a touched file is read for its checksum."""
+    checksums = {(item.path, item.stamp): item.checksum for item in known}
+    known_paths = {item.path for item in known}
+    mount_of = cache(mount_point)
+    items = {}
     for number, entry in enumerate(entries):
         path, stamp = str(entry.path), entry.stamp
-        checksum = next((old.checksum for old in known.get(path, ()) if old.stamp == stamp), "")
+        checksum = checksums.get((path, stamp), "")
         if stamp and not checksum:
             checksum = entry.checksum()
             if number % 32 == 0:
                 yield Progress(number / len(entries), f"Checked {number:,} of {len(entries):,} files")
-        if stamp or path not in known:
-            items[path] = Item(
-                path, f"{checksum}.webp", entry.labels, stamp, checksum, source, mount_of(entry.path.parent)
-            )
-    return items
+        if stamp or path not in known_paths:
+            mount = mount_of(entry.path.parent)
+            items[path] = Item(path, f"{checksum}.webp", entry.labels, stamp, checksum, source, mount)
+    return list(items.values())
 
 
 def _with_moved_pictures(listing: Listing, items: Sequence[Item]) -> Listing:
     """Follow the pictures that a folder's table lists to the places in the folder that they have moved to."""
     if not listing.table or not (unlisted := listing.left_out.get(reason := _not_listed(listing.table))):
         return listing
-    known = {item.path: item for item in items}
-    missing = {
-        known[str(e.path)].checksum: e for e in listing.entries if str(e.path) in known and not e.stamp
-    }
+    # A path may also have earlier versions of its picture, which are set aside and so come later.
+    checksums = {item.path: item.checksum for item in reversed(items)}
+    missing = defaultdict(list)
+    for entry in listing.entries:
+        if (checksum := checksums.get(str(entry.path))) and not entry.stamp:
+            missing[checksum].append(entry)
     followed: dict[Path, Entry] = {}
     for path in unlisted:
-        if missing and (listed := missing.pop(Entry(path, {}).checksum(), None)):
+        if missing and (candidates := missing.get(Entry(path, {}).checksum())):
+            listed = candidates.pop(0)
             followed[listed.path] = Entry(path, listed.labels)
     found = {entry.path for entry in followed.values()}
     return replace(
@@ -148,7 +193,7 @@ def _with_moved_pictures(listing: Listing, items: Sequence[Item]) -> Listing:
 
 
 def _unchanged(old: Item, new: Item) -> bool:
-    return old.stamp == new.stamp or bool(new.checksum) and old.checksum == new.checksum
+    return old.stamp == new.stamp or (new.checksum != "" and old.checksum == new.checksum)
 
 
 def _shows(thumbnail: Path, item: Item) -> bool:

@@ -30,10 +30,8 @@ class Relations:
 
         What all the centroids share is taken away first, or every pair would look alike.
         """
-        from scipy.cluster.hierarchy import (
-            leaves_list,
-            linkage,
-        )  # Slow to import, and the page starts without.
+        # SciPy is slow to import, and the page starts without it.
+        from scipy.cluster.hierarchy import leaves_list, linkage
         from scipy.spatial.distance import squareform
 
         names = sorted(name for name, _ in Counter(filter(None, labels)).most_common(MAX_RELATED))
@@ -76,13 +74,11 @@ class Relations:
     def figure(self) -> dict[str, Any]:
         """A heat map, as plotly takes it."""
         names = [escape(name, quote=False) for name in self.names]
-        cells = {
+        heat_map = {
             "type": "heatmap",
             "z": self.similarity.double().round(decimals=3).tolist(),
             "x": names,
             "y": names,
-        }
-        look = {
             "colorscale": [[0, "#2166ac"], [0.5, "#f7f7f7"], [1, "#b2182b"]],
             "zmin": -1,
             "zmax": 1,
@@ -95,4 +91,4 @@ class Relations:
             "height": min(1100, 300 + 15 * len(names)),
             "margin": {"t": 10, "r": 10},
         }
-        return {"data": [cells | look], "layout": layout}
+        return {"data": [heat_map], "layout": layout}

@@ -41,19 +41,17 @@ def read_style(path: Path) -> tuple[Header, Tensor, Tensor, tuple[Image.Image, .
             tensors, stored = read_tensors(path, "style", None)
             header = _header(stored)
             vector, vectors = tensors["vector"].float(), tensors["vectors"].float()
-            key = header.encoder + BRUSHWORK
-            brushwork = {key: tensors[key].float().view(len(header.names), NUMBERS)} if key in tensors else {}
-            pictures = tuple(
-                _picture(tensors[name]) for n in range(TYPICAL) if (name := f"picture {n}") in tensors
-            )
+            brushwork = {}
+            if (key := header.encoder + BRUSHWORK) in tensors:
+                brushwork[key] = tensors[key].float().view(len(header.names), NUMBERS)
+            names = (f"picture {number}" for number in range(TYPICAL))
+            pictures = tuple(_picture(tensors[name]) for name in names if name in tensors)
             dim = ENCODERS[header.identity].dim if header.identity in ENCODERS else vector.numel()
             shapes_fit = vector.shape == (dim,) and vectors.shape == (len(header.names), dim)
             if not shapes_fit or not 0 < len(pictures) <= len(header.names) <= header.count:
                 raise ValueError("its parts do not fit together")
-            lengths = vectors.norm(dim=1)
-            plausible = (
-                lengths.min() > 0 and lengths.max() < LONGEST_VECTOR and 0 < vector.norm() < 2 * lengths.max()
-            )
+            shortest, longest = vectors.norm(dim=1).aminmax()
+            plausible = 0 < shortest <= longest < LONGEST_VECTOR and 0 < vector.norm() < 2 * longest
             if not plausible or not all(rows.norm(dim=1).max() < 1.1 for rows in brushwork.values()):
                 raise ValueError("it holds numbers that no picture gives")
             return header, vector, vectors, pictures, brushwork
@@ -74,7 +72,9 @@ def _picture(data: Tensor) -> Image.Image:
     file = data.numpy().tobytes()
     if max(_webp_size(file)) > SIDE:
         raise ValueError(f"it holds a picture of more than {SIDE} px")
-    return read_picture(Image.open(io.BytesIO(file), formats=["WEBP"]))
+    picture = Image.open(io.BytesIO(file), formats=["WEBP"])
+    picture.load()  # An error here names the style's file, which `read_picture` does not know.
+    return read_picture(picture)
 
 
 def _webp_size(file: bytes) -> tuple[int, int]:

@@ -51,14 +51,12 @@ def _left_in_cache(name: str) -> list[Path]:
     """List what has yet to move. Each entry gets a link of its own, so `rm -r models/*` there deletes only links."""
     old = cache() / name
     entries = sorted(old.glob("[!.]*")) if name in FOLDERS else [old]
+    if entries and entries[0].parent.resolve().is_relative_to(_data().resolve()):
+        return []  # The user has linked the old folder to the new one.
     return [
         entry
         for entry in entries
-        if entry.exists()
-        and not (entry.is_symlink() and entry.readlink().is_relative_to(_data()))
-        and not entry.parent.resolve().is_relative_to(
-            _data().resolve()
-        )  # The user may have linked the folders.
+        if entry.exists() and not (entry.is_symlink() and entry.readlink().is_relative_to(_data()))
     ]
 
 
@@ -74,9 +72,8 @@ def _move(old: Path) -> Path:
         old.unlink()
     elif old.exists():  # It is renamed first, or a kill would leave half of it under its own name.
         shutil.rmtree(old.rename(old.with_name(f"{SCRATCH}moved-{old.name}")))
-    with suppress(
-        OSError
-    ):  # Windows allows links only in developer mode. `expand` finds the new path without one.
+    # Windows allows links only in developer mode. `expand` finds the new path without one.
+    with suppress(OSError):
         old.symlink_to(new, new.is_dir())
     return new
 
@@ -89,15 +86,16 @@ def _transfer(old: Path, new: Path) -> None:
         old.rename(new)
     except OSError:  # The two folders are on different disks.
         with replacing(new) as draft:
-            (shutil.copytree if old.is_dir() else shutil.copy2)(old, draft)
+            copy = shutil.copytree if old.is_dir() else shutil.copy2
+            copy(old, draft)
 
 
 def _is_copy(old: Path, new: Path) -> bool:
     """Return whether `new` holds all that `old` does, and would still do so without `old`."""
-    if not old.is_symlink() and new.resolve() == old.resolve():
-        return False
     files = [path for path in old.rglob("*") if path.is_file()] if old.is_dir() else [old]
     copies = [new / path.relative_to(old) for path in files]
+    if not old.is_symlink() and any(path.resolve().is_relative_to(old.resolve()) for path in (new, *copies)):
+        return False
     return all(
         copy.is_file() and filecmp.cmp(path, copy, shallow=False)
         for path, copy in zip(files, copies, strict=True)
