@@ -56,6 +56,6 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def quick_precision(device: torch.device, wanted: bool = True) -> AbstractContextManager[object]:
     """Within it, matrix products use bfloat16 if that is `wanted` and faster."""
-    return (
-        torch.autocast(device.type, torch.bfloat16) if wanted and has_fast_bfloat16(device) else nullcontext()
-    )
+    if wanted and has_fast_bfloat16(device):
+        return torch.autocast(device.type, torch.bfloat16)
+    return nullcontext()

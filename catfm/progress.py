@@ -37,7 +37,7 @@ class Progress:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (self.message,) * self.lasting
+        return (self.message,) if self.lasting else ()
 
 
 SECONDS_BETWEEN_LINES = 60
@@ -90,7 +90,9 @@ def result_of(work: Iterator[S]) -> Generator[S, None, Any]:
 
 def watch(work: Generator[Step, None, T]) -> T:
     """`complete`, with a progress bar in a terminal. A log gets a line now and then. Each note is said once."""
-    layout, logged, said = "{percentage:3.0f}% {bar:20} {elapsed} {desc}", time.monotonic(), set[str]()
+    layout = "{percentage:3.0f}% {bar:20} {elapsed} {desc}"
+    logged = time.monotonic()
+    said: set[str] = set()
     with tqdm(total=1.0, bar_format=layout, leave=False, disable=None) as bar:
 
         def show(step: Step) -> None:

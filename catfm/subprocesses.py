@@ -51,11 +51,11 @@ def run_module(module: str, arguments: Sequence[object], title: str) -> Generato
             listener.join()
         if code:
             errors.seek(0)
-            said = errors.read().decode(errors="replace").strip().splitlines()[-1:] if code > 0 else []
+            last_line = errors.read().decode(errors="replace").strip().splitlines()[-1:]
+            if code > 0 and last_line:  # A negative code is a signal.
+                raise CatfmError(last_line[0].removeprefix("catfm-train: "))
             raise CatfmError(
-                said[0].removeprefix("catfm-train: ")
-                if said
-                else f"{title.capitalize()} was killed, perhaps for memory. Start it again to resume."
+                f"{title.capitalize()} was killed, perhaps for memory. Start it again to resume."
             )
 
 

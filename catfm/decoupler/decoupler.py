@@ -47,15 +47,10 @@ class StyleDecoupler:
         """(n, d): of each picture's description or, where it has none, of the bundled phrases nearest to it."""
         phrases = self.phrases[factor]
         features = phrases[(vectors @ phrases.T).topk(PHRASES).indices].mean(dim=1)
-        texts = {
-            row: text
-            for row, description in enumerate(descriptions)
-            if (text := getattr(description, factor))
-        }
-        if distinct := {text: number for number, text in enumerate(dict.fromkeys(texts.values()))}:
-            features[list(texts)] = self.encoder.embed_text(list(distinct))[
-                [distinct[text] for text in texts.values()]
-            ]
+        rows = [row for row, description in enumerate(descriptions) if getattr(description, factor)]
+        if texts := [getattr(descriptions[row], factor) for row in rows]:
+            numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+            features[rows] = self.encoder.embed_text(list(numbers))[[numbers[text] for text in texts]]
         return normalize(features)
 
     @torch.no_grad()

@@ -109,7 +109,8 @@ class Endpoint:
     def __call__(self, picture: Path | Image.Image | None, labels: Mapping[str, str]) -> Description:
         if picture is None:
             return Description()
-        small, buffer = read_picture(picture, 512), io.BytesIO()
+        small = read_picture(picture, 512)
+        buffer = io.BytesIO()
         small.thumbnail((512, 512))
         small.save(buffer, "JPEG", quality=90)
         encoded = base64.b64encode(buffer.getvalue()).decode()
@@ -133,7 +134,8 @@ class Endpoint:
         address = f"{self.url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         post = partial(httpx.post, address, headers=headers, timeout=self.timeout)
-        wait, fix = 0.0, f"Check the address, the model's name and {KEY_VARIABLE}"
+        wait = 0.0
+        fix = f"Check the address, the model's name and {KEY_VARIABLE}"
         for attempt in range(self.tries):
             time.sleep(wait)
             wait = self.pause * 2**attempt

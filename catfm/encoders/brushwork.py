@@ -17,7 +17,7 @@ from catfm.storage.locations import ASSETS
 # Stored brushwork is filed under this. Raise its number whenever a projection is fitted anew.
 BRUSHWORK = "-brushwork-1"
 NUMBERS = 256
-# Counted from 1, with the depth and the width of the tower that they are of.
+# The layers that are read, counted from 1, and the depth and width of the tower that they belong to.
 LAYERS = {"siglip": (4, 6, 8), "clip": (8, 12, 16)}
 SHAPES = {"siglip": (12, 768), "clip": (24, 1024)}
 
@@ -58,8 +58,12 @@ class Brush(Encoder):
 
     def __init__(self, base: Encoder, beside: bool = False) -> None:
         super().__init__(base.name, base.device)
-        self.base, self.beside, suffix = base, beside, BRUSHWORK + "-beside" * beside
-        self.source, self.name, self.identity = base.source, base.name + suffix, base.identity + suffix
+        self.base = base
+        self.with_vector = self.beside = beside  # `beside` is the released name.
+        suffix = f"{BRUSHWORK}-beside" if self.with_vector else BRUSHWORK
+        self.source = base.source
+        self.name = base.name + suffix
+        self.identity = base.identity + suffix
 
     @classmethod
     def of(cls, base: Encoder, beside: bool = False) -> "Brush | None":
@@ -70,7 +74,8 @@ class Brush(Encoder):
 
     @cached_property
     def spec(self) -> EncoderSpec:
-        return replace(self.base.spec, dim=self.base.spec.dim * self.beside + NUMBERS, reads_text=False)
+        dim = self.base.spec.dim + NUMBERS if self.with_vector else NUMBERS
+        return replace(self.base.spec, dim=dim, reads_text=False)
 
     @property
     def loaded(self) -> bool:
@@ -89,7 +94,7 @@ class Brush(Encoder):
     def _tower(self, pixels: Tensor) -> Tensor:
         vectors, found = self.read(pixels)
         brushwork = bundled_projection(self.base.name)(found).float()
-        return torch.cat([vectors.float(), brushwork], dim=1) if self.beside else brushwork
+        return torch.cat([vectors.float(), brushwork], dim=1) if self.with_vector else brushwork
 
 
 def with_brushwork(encoder: Encoder) -> Encoder:

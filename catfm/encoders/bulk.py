@@ -76,14 +76,13 @@ def embed_files(
         try:
             picture = read_picture(entries[row].path, DECODE_SIDE)
         except CatfmError as error:
-            failures[row] = (
-                str(error).replace(entries[row].path.name, str(entries[row].path), 1)
-                if str(entries[row].path) not in str(error)
-                else str(error)
-            )
+            # Files in different folders may share a name, so the message gives the whole path.
+            path, message = entries[row].path, str(error)
+            failures[row] = message if str(path) in message else message.replace(path.name, str(path), 1)
             return None
         pixels = encoder.pixels(picture)
-        animated.extend([row] * is_first_of_many(picture))
+        if is_first_of_many(picture):
+            animated.append(row)
         if on_read:
             on_read(keys[row], picture)
         return pixels
@@ -93,11 +92,8 @@ def embed_files(
             done = len(entries) - len(waiting) + start
             yield Progress(done / len(entries), f"Embedded {done:,} of {len(entries):,} pictures")
             batch = waiting[start : start + PICTURE_BATCH]
-            read = {
-                row: pixels
-                for row, pixels in zip(batch, pool.map(prepare, batch), strict=True)
-                if pixels is not None
-            }
+            prepared = zip(batch, pool.map(prepare, batch), strict=True)
+            read = {row: pixels for row, pixels in prepared if pixels is not None}
             if not read:
                 continue
             vectors[list(read)] = new = encoder.embed_pixels(list(read.values()), quick=True).half()
@@ -109,9 +105,8 @@ def embed_files(
                     write_tensors(path, "vectors", encoder.name, {"vectors": new}, **names)
                 except CatfmError as error:
                     journal = None
-                    yield Progress(
-                        0, f"If this run stops, it will not be able to resume. {error}", lasting=True
-                    )
+                    note = f"If this run stops, it will not be able to resume. {error}"
+                    yield Progress(0, note, lasting=True)
     if journal and embedded:
         trim_cache()
     if animated:

@@ -63,9 +63,8 @@ class Encoder:
             return ENCODERS[self.name]
         towers = self.load()
         with torch.no_grad(), exclusive(self.device):
-            dim = towers.picture_tower(towers.pixels(Image.new("RGB", (64, 64)))[None].to(self.device)).shape[
-                1
-            ]
+            blank = towers.pixels(Image.new("RGB", (64, 64)))
+            dim = towers.picture_tower(blank[None].to(self.device)).shape[1]
         return EncoderSpec(self.name, self.name, dim, 0, load_any, reads_text=bool(towers.text_tower))
 
     def companion(self, name: str) -> "Encoder":
@@ -82,11 +81,9 @@ class Encoder:
         if self.source != self.repository:
             return Path(self.source).exists()
         # CLIP's repository also has timm's weights, under the usual names, which lack the text tower.
-        files = (
-            _CLIP_WEIGHTS
-            if self.name == "clip"
-            else ("model.safetensors", "pytorch_model.bin", *_CLIP_WEIGHTS)
-        )
+        files = list(_CLIP_WEIGHTS)
+        if self.name != "clip":
+            files += ["model.safetensors", "pytorch_model.bin"]
         return any(is_cached(self.source, name) for name in files)
 
     def load(self) -> Towers:
@@ -116,7 +113,8 @@ class Encoder:
         read = read_picture(picture, DECODE_SIDE)
         if max(read.size) > 50 * min(read.size) and self.spec.crops:
             # Scaling a sliver's short side up to the encoder's size would take gigabytes.
-            side, (width, height) = min(read.size), read.size
+            width, height = read.size
+            side = min(width, height)
             left, top = max(0, width // 2 - side), max(0, height // 2 - side)
             read = read.crop((left, top, width - left, height - top))
         return self.load().pixels(read)
@@ -175,6 +173,6 @@ def covering_squares(picture: Image.Image) -> list[Image.Image]:
     count = min(math.ceil(long / short), MOST_SQUARES)
     span, side = max(short, long // count), min(short, DECODE_SIDE)
     starts = [round(number * (long - span) / (count - 1)) for number in range(count)]
-    lying = picture.width > picture.height
-    boxes = [(at, 0, at + span, short) if lying else (0, at, short, at + span) for at in starts]
+    landscape = picture.width > picture.height
+    boxes = [(at, 0, at + span, short) if landscape else (0, at, short, at + span) for at in starts]
     return [picture.crop(box).resize((side, side), Image.Resampling.BICUBIC) for box in boxes]

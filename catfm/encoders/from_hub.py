@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from catfm.encoders.towers import Towers, _load_tokenizer
+from catfm.encoders.towers import Towers, _from_transformers, _load_tokenizer, _padded_tokens
 from catfm.storage.hub import _load_cached_first
 
 
@@ -23,20 +23,18 @@ def _by_its_library(source: str, device: torch.device) -> Towers:
         return _by_open_clip(_located(source), device)
     if not (config := _config(source, "config.json")):
         raise ValueError("it has no config.json")
-    return (
-        _by_timm(_located(source), device) if "architecture" in config else _by_transformers(source, device)
-    )
+    if "architecture" in config:
+        return _by_timm(_located(source), device)
+    return _by_transformers(source, device)
 
 
 def _config(source: str, name: str) -> dict[str, Any]:
     import huggingface_hub
 
     try:
-        path = (
-            Path(source, name)
-            if Path(source).is_dir()
-            else Path(huggingface_hub.hf_hub_download(source, name))
-        )
+        path = Path(source, name)
+        if not Path(source).is_dir():
+            path = Path(huggingface_hub.hf_hub_download(source, name))
         return dict(json.loads(path.read_text(encoding="utf-8")))
     except (FileNotFoundError, huggingface_hub.errors.EntryNotFoundError):
         if name == "config.json":
@@ -63,34 +61,18 @@ def _by_timm(name: str, device: torch.device) -> Towers:
 
 
 def _by_transformers(source: str, device: torch.device) -> Towers:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
-    network, report = transformers.AutoModel.from_pretrained(
-        source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-    )
     # A classifier's checkpoint lacks the pooler, which would then be random. Its first token is the vector.
-    unpooled = bool(report["missing_keys"])
-    if not all(name.startswith("pooler.") for name in report["missing_keys"]):
-        raise ValueError("its weights are incomplete")
-    network.to(device).eval()
-
-    def pixels(picture: object) -> Tensor:
-        return processor(picture, return_tensors="pt").pixel_values[0]
-
+    network, pixels, has_pooler = _from_transformers("AutoModel", source, device, optional=("pooler.",))
     if not hasattr(network, "get_text_features"):
 
         def picture_tower(batch: Tensor) -> Tensor:
             output = network(pixel_values=batch)
-            pooled = None if unpooled else output.get("pooler_output")
+            pooled = output.get("pooler_output") if has_pooler else None
             return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
 
         return Towers(pixels, picture_tower)
     tokenizer = _load_tokenizer(source)
     length = min(77, network.config.text_config.max_position_embeddings)
-    settings = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
     masks = (
         "attention_mask" in tokenizer.model_input_names and tokenizer.pad_token_id != tokenizer.eos_token_id
     )
@@ -102,6 +84,6 @@ def _by_transformers(source: str, device: torch.device) -> Towers:
     return Towers(
         pixels,
         lambda batch: network.get_image_features(pixel_values=batch).pooler_output,
-        lambda texts: tokenizer(texts, **settings).input_ids,
+        _padded_tokens(tokenizer, length),
         text_tower,
     )

@@ -38,19 +38,28 @@ def _cached_first(load: _Loader) -> _Loader:
     return lambda source, device: _load_cached_first(source, lambda place: load(place, device))
 
 
-def _from_transformers(name: str, source: str, device: torch.device) -> tuple[Any, Callable[..., Tensor]]:
-    """The network of the class `name`, and its picture preprocessing."""
+def _from_transformers(
+    name: str, source: str, device: torch.device, optional: tuple[str, ...] = ()
+) -> tuple[Any, Callable[..., Tensor], bool]:
+    """Load a network of transformers' class `name`. Return it, its preprocessing, and whether it has all its weights.
+
+    Only weights whose names start with one of `optional` may be missing.
+    """
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    processor = transformers.AutoImageProcessor.from_pretrained(source)
+    processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     network, report = getattr(transformers, name).from_pretrained(
-        source, dtype=torch.float32, output_loading_info=True
+        source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
     )
-    if report["missing_keys"]:
+    if not all(key.startswith(optional) for key in report["missing_keys"]):
         raise ValueError("its weights are incomplete")
-    return network.to(device).eval(), lambda picture: processor(picture, return_tensors="pt").pixel_values[0]
+
+    def pixels(picture: Image.Image) -> Tensor:
+        return processor(picture, return_tensors="pt").pixel_values[0]
+
+    return network.to(device).eval(), pixels, not report["missing_keys"]
 
 
 def _load_tokenizer(source: str) -> Any:
@@ -63,29 +72,25 @@ def _load_tokenizer(source: str) -> Any:
     return tokenizer
 
 
-def _padded_tokens(source: str, length: int) -> Callable[[list[str]], Tensor]:
-    tokenizer = _load_tokenizer(source)
+def _padded_tokens(tokenizer: Any, length: int) -> Callable[[list[str]], Tensor]:
     settings = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
     return lambda texts: tokenizer(texts, **settings).input_ids
 
 
 @_cached_first
 def _load_siglip(source: str, device: torch.device) -> Towers:
-    network, pixels = _from_transformers("SiglipModel", source, device)
+    network, pixels, _ = _from_transformers("SiglipModel", source, device)
     vision, config = network.vision_model, network.config.vision_config
 
     def layered_tower(batch: Tensor, layers: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
-        x, kept = vision.embeddings(batch), []
-        for number, layer in enumerate(vision.encoder.layers, 1):
-            x = layer(x, None)
-            kept += [x] * (number in layers)
-        return vision.head(vision.post_layernorm(x)), kept
+        output = vision(pixel_values=batch, output_hidden_states=list(layers))
+        return output.pooler_output, [output.hidden_states[number] for number in layers]
 
     return Towers(
         pixels,
         lambda batch: vision(pixel_values=batch).pooler_output,
         # SigLIP pools its last position, so it was trained on, and needs, fully padded text.
-        _padded_tokens(source, network.config.text_config.max_position_embeddings),
+        _padded_tokens(_load_tokenizer(source), network.config.text_config.max_position_embeddings),
         lambda tokens: network.text_model(input_ids=tokens).pooler_output,
         layered_tower,
         (config.num_hidden_layers, config.hidden_size),
@@ -94,13 +99,13 @@ def _load_siglip(source: str, device: torch.device) -> Towers:
 
 @_cached_first
 def _load_dinov2(source: str, device: torch.device) -> Towers:
-    network, pixels = _from_transformers("Dinov2Model", source, device)
+    network, pixels, _ = _from_transformers("Dinov2Model", source, device)
     return Towers(pixels, lambda batch: network(pixel_values=batch).pooler_output)
 
 
 @_cached_first
 def _load_align(source: str, device: torch.device) -> Towers:
-    network, pixels = _from_transformers("AlignModel", source, device)
+    network, pixels, _ = _from_transformers("AlignModel", source, device)
 
     def text_tower(tokens: Tensor) -> Tensor:
         mask = tokens != network.config.text_config.pad_token_id
@@ -111,7 +116,7 @@ def _load_align(source: str, device: torch.device) -> Towers:
     def picture_tower(batch: Tensor) -> Tensor:
         return network.vision_model(pixel_values=batch).pooler_output
 
-    return Towers(pixels, picture_tower, _padded_tokens(source, 64), text_tower)
+    return Towers(pixels, picture_tower, _padded_tokens(_load_tokenizer(source), 64), text_tower)
 
 
 def _load_clip(source: str, device: torch.device) -> Towers:

@@ -103,8 +103,8 @@ def _folder(given: object) -> Listing | None:
 
 def _of_style(style: Style, notes: tuple[str, ...]) -> EmbeddedInput:
     members = tuple(map(EmbeddedInput, style.names, style.vectors, style.pictures))
-    beside = {name: rows.mean(dim=0) for name, rows in style.beside.items()}
-    return EmbeddedInput("", style.vector, style.pictures[0], members=members, notes=notes, beside=beside)
+    brushwork = {name: rows.mean(dim=0) for name, rows in style.beside.items()}
+    return EmbeddedInput("", style.vector, style.pictures[0], members=members, notes=notes, beside=brushwork)
 
 
 def files_of(given: object) -> list[Path]:

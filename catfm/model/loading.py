@@ -25,21 +25,18 @@ FIRST_BUNDLED = ("siglip", "siglip-scflow", "siglip-linear")
 def named_models() -> dict[str, Path]:
     """The bundled models, then the user's own. An own model keeps its name, and ours becomes NAME-bundled."""
     tidy_up(user_data("models"))
-    found, own = (
-        {config.parent.name: config.parent for config in sorted(root.glob(f"[!.]*/{CONFIG}"), key=_name)}
-        for root in (ASSETS / "models", user_data("models"))
-    )
+    found = _models_in(ASSETS / "models")
+    own = _models_in(user_data("models"))
     for name, folder in own.items():
         if name not in FIRST_BUNDLED and not name.endswith(ASIDE):
-            found |= (
-                {f"{name}-bundled": found[name]} if name in found and f"{name}-bundled" not in own else {}
-            )
+            if name in found and f"{name}-bundled" not in own:
+                found[f"{name}-bundled"] = found[name]
             found[name] = folder
     return found
 
 
-def _name(config: Path) -> str:
-    return config.parent.name
+def _models_in(root: Path) -> dict[str, Path]:
+    return dict(sorted((config.parent.name, config.parent) for config in root.glob(f"[!.]*/{CONFIG}")))
 
 
 def auto_model(device: torch.device) -> str:

@@ -127,15 +127,15 @@ class Model:
         if len(a) != len(b):
             raise CatfmError(f"z_a has {len(a)} vectors and z_b has {len(b)}. Give as many of each.")
         share = torch.linspace(0, 1, frames)[:, None]
-        paths = {
-            name: torch.lerp(start[:, None], end[:, None], share * (factor in (name, "both"))).flatten(0, 1)
-            for name, start, end in zip(
-                ("content", "style"), self.separate(a, steps), self.separate(b, steps), strict=True
-            )
-        }
-        path = (
-            self.merge(paths["content"], paths["style"], steps) if merged else self._as_result(paths[factor])
-        )
+        paths = {}
+        for name, start, end in zip(
+            ("content", "style"), self.separate(a, steps), self.separate(b, steps), strict=True
+        ):
+            weight = share if factor in (name, "both") else torch.zeros_like(share)
+            paths[name] = torch.lerp(start[:, None], end[:, None], weight).flatten(0, 1)
+        if not merged:
+            return self._as_result(paths[factor]).view(len(a), frames, self.dim).squeeze(0)
+        path = self.merge(paths["content"], paths["style"], steps)
         return path.view(len(a), frames, self.dim).squeeze(0)
 
     def picture_sized(self, vectors: Tensor) -> Tensor:
@@ -145,7 +145,8 @@ class Model:
         """
         if self.config.encoder != "clip" or self.dim != self.encoder.spec.dim:
             return vectors
-        usual, lengths = self._picture_length, vectors.norm(dim=-1, keepdim=True).clamp_min(1e-6)
+        usual = self._picture_length
+        lengths = vectors.norm(dim=-1, keepdim=True).clamp_min(1e-6)
         return vectors * (lengths.clamp(SHORTEST * usual, LONGEST * usual) / lengths)
 
     @cached_property

@@ -62,11 +62,10 @@ _ALLOWING = threading.Lock()  # torch keeps one list of allowed classes for the 
 
 def read_checkpoint(path: Path, device: str | torch.device | None = None, name: str | None = None) -> Model:
     with reading(path):
-        if strangers := sorted(
-            set(torch.serialization.get_unsafe_globals_in_checkpoint(path)) - set(ALLOWED)
-        ):
+        unsafe = set(torch.serialization.get_unsafe_globals_in_checkpoint(path))
+        if forbidden := sorted(unsafe - set(ALLOWED)):
             raise CatfmError(
-                f"{path} holds pickled objects that could run code ({', '.join(strangers)[:300]}), so it was "
+                f"{path} holds pickled objects that could run code ({', '.join(forbidden)[:300]}), so it was "
                 "not opened. Save a copy with only its state_dict and hyper_parameters."
             )
         with _ALLOWING, torch.serialization.safe_globals([(value, key) for key, value in ALLOWED.items()]):

@@ -63,7 +63,7 @@ class Style:
         done = (yield from embed_files(with_brushwork(model.encoder), entries, journal)).checked()
         yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in done.skipped)
         kept = torch.linspace(0, len(done.entries) - 1, min(MOST_KEPT, len(done.entries))).round().long()
-        vectors, beside = parted(model.encoder, done.vectors[kept].float())
+        vectors, brushwork = parted(model.encoder, done.vectors[kept].float())
         typical = _typical(model, vectors)
         order = typical + sorted(set(range(len(kept))) - set(typical))
         paths = [done.entries[row].path for row in kept[order]]
@@ -80,7 +80,7 @@ class Style:
             names,
             vectors[order],
             pictures,
-            {name: rows[order] for name, rows in beside.items()},
+            {name: rows[order] for name, rows in brushwork.items()},
         )
 
     @classmethod
@@ -111,14 +111,17 @@ class Style:
         """For another encoder than its own, only the typical pictures are left."""
         if self.suits(encoder):
             return self
-        vectors, beside = parted(encoder, with_brushwork(encoder).embed(self.pictures))
+        vectors, brushwork = parted(encoder, with_brushwork(encoder).embed(self.pictures))
         style = replace(self, encoder=encoder.name, identity=encoder.identity, vector=vectors.mean(dim=0))
-        return replace(style, names=self.names[: len(vectors)], vectors=vectors, beside=beside)
+        return replace(style, names=self.names[: len(vectors)], vectors=vectors, beside=brushwork)
 
     def loss(self, name: str, used: int) -> tuple[str, ...]:
         """What to say when only so many of its pictures can be `used`."""
-        said = f"{name} was saved with {self.encoder}. Here only {used:,} of its {self.count:,} pictures can be used."
-        return (said,) * (used < self.count)
+        if used >= self.count:
+            return ()
+        return (
+            f"{name} was saved with {self.encoder}. Here only {used:,} of its {self.count:,} pictures can be used.",
+        )
 
 
 def _shareable(identity: str) -> str:
@@ -146,7 +149,8 @@ def _bare_name(name: str) -> str:
 
 def place_for(name: str) -> Path:
     """Return where the style of that name is, or would be. The exact name comes first, then one in another case."""
-    name, saved = _bare_name(name), saved_styles()
+    name = _bare_name(name)
+    saved = saved_styles()
     alike = [path for known, path in saved.items() if known.casefold() == name.casefold()]
     if alike:
         return saved.get(name, alike[0])

@@ -14,7 +14,8 @@ class Vocabulary:
         self.words = bundled_words(factor)
         self.centre = model.anchors.picture_mean
         placed = model.anchors.place(word_vectors(model.encoder, factor))
-        separated = model.separate(placed)[factor == "style"]
+        content, style = model.separate(placed)
+        separated = style if factor == "style" else content
         self.directions = normalize(separated - separated.mean(dim=0))
 
     def name(self, vector: Tensor, count: int = 5) -> list[tuple[str, float]]:

@@ -36,9 +36,10 @@ def by_reason(files: Iterable[Path]) -> dict[str, list[Path]]:
 
 def passed_over(reasons: Mapping[str, Sequence[Path]]) -> list[str]:
     """A sentence for each reason, with a count and the first few names."""
-    return [
-        f"Passed over {len(paths):,} ({', '.join(path.name for path in paths[:3])}"
-        f"{', ...' * (len(paths) > 3)}): {reason}."
-        for reason, paths in reasons.items()
-        if paths
-    ]
+    sentences = []
+    for reason, paths in reasons.items():
+        if paths:
+            names = ", ".join(path.name for path in paths[:3])
+            more = ", ..." if len(paths) > 3 else ""
+            sentences.append(f"Passed over {len(paths):,} ({names}{more}): {reason}.")
+    return sentences

@@ -69,9 +69,10 @@ class Listing:
         inside = output.resolve()
         if self.root.resolve().is_relative_to(inside):
             raise CatfmError(f"{output} holds the pictures to read. Choose another folder for the results.")
-        entries = [entry for entry in self.entries if not entry.path.resolve().is_relative_to(inside)]
-        hidden = [entry.path for entry in self.entries if entry.path.resolve().is_relative_to(inside)]
-        left_out = self.left_out | {"in the folder for the results": hidden}
+        results = [entry.path for entry in self.entries if entry.path.resolve().is_relative_to(inside)]
+        excluded = set(results)
+        entries = [entry for entry in self.entries if entry.path not in excluded]
+        left_out = self.left_out | {"in the folder for the results": results}
         return replace(self, entries=entries, left_out=left_out).checked()
 
     def checked(self) -> "Listing":
@@ -131,9 +132,12 @@ def walk(folder: Path) -> Listing:
 
     Links are followed last, so that a picture with a place of its own in `folder` is labelled by that.
     """
-    listing, root = Listing(folder), folder.resolve()
+    listing = Listing(folder)
+    root = folder.resolve()
     system = {name.casefold() for name in SYSTEM_FOLDERS}
-    waiting, visited, repeated = deque([folder]), set(root.parents), []
+    waiting = deque([folder])
+    visited = set(root.parents)
+    repeated = []
     files: dict[Path, Path] = {}
     while waiting:
         here = waiting.popleft()
@@ -148,7 +152,7 @@ def walk(folder: Path) -> Listing:
             listing.unreadable.append(_unreadable(error))
             continue
         if {INDEX, ".indexing"} & set(found):
-            found = {name: each for name, each in found.items() if not _is_a_collection_s(name)}
+            found = {name: each for name, each in found.items() if not _belongs_to_collection(name)}
         for name, (child, is_folder) in sorted(found.items()):
             if name.startswith("."):
                 continue
@@ -156,8 +160,10 @@ def walk(folder: Path) -> Listing:
                 files[here / name] = Path(os.path.realpath(child)) if child.is_symlink() else real / name
             elif name.casefold() in system:
                 listing.left_out.setdefault("a system's own folder", []).append(here / name)
+            elif child.is_symlink():
+                waiting.append(here / name)
             else:
-                (waiting.append if child.is_symlink() else waiting.appendleft)(here / name)
+                waiting.appendleft(here / name)
     others = [path for path in sorted(files) if path.suffix.lower() not in SUFFIXES]
     own = {real for path, real in files.items() if root / path.relative_to(folder) == real}
     for path in sorted(files.keys() - others):
@@ -170,7 +176,7 @@ def walk(folder: Path) -> Listing:
     return listing
 
 
-def _is_a_collection_s(name: str) -> bool:
+def _belongs_to_collection(name: str) -> bool:
     return name in (THUMBNAILS, INDEX) or name.endswith((".safetensors", ASIDE))
 
 

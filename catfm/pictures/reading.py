@@ -80,9 +80,8 @@ def decode_picture(file: BinaryIO, name: str, enough: int | None = None) -> Imag
         if enough:
             picture.draft(None, (enough, enough))
         with _ONE_LARGE if picture.width * picture.height > LARGE else nullcontext(), closing(picture):
-            picture.info[FIRST_OF_MANY] = picture.format in ANIMATED and getattr(
-                picture, "is_animated", False
-            )
+            animated = picture.format in ANIMATED and getattr(picture, "is_animated", False)
+            picture.info[FIRST_OF_MANY] = animated
             return _to_srgb(picture, enough)
 
 
@@ -102,8 +101,10 @@ def read_alpha_and_dpi(source: PictureLike) -> tuple[Image.Image | None, tuple[f
     if alpha and orientation in TURNS:
         alpha = alpha.transpose(TURNS[orientation])
     # A TIFF without a resolution reads as 1 dpi.
-    known = 1 < across < 2**16 and 1 < down < 2**16
-    return alpha, ((down, across) if orientation in range(5, 9) else (across, down)) if known else None
+    if not (1 < across < 2**16 and 1 < down < 2**16):
+        return alpha, None
+    is_sideways = orientation in range(5, 9)
+    return alpha, (down, across) if is_sideways else (across, down)
 
 
 def is_first_of_many(picture: Image.Image) -> bool:
@@ -112,7 +113,7 @@ def is_first_of_many(picture: Image.Image) -> bool:
 
 
 def first_frames(names: Sequence[object]) -> str:
-    more = f", and of {len(names) - 1:,} more such files" if names[1:] else ""
+    more = f", and of {len(names) - 1:,} more such files" if len(names) > 1 else ""
     return f"Only the first frame or page of {names[0]} was used{more}."
 
 
@@ -165,7 +166,8 @@ def _to_srgb(picture: Image.Image, enough: int | None = None) -> Image.Image:
     if 0 in picture.size:
         raise CatfmError("The picture has no pixels. Choose another.")
     picture.load()
-    (width, height), white = picture.size, _white_level(picture)
+    width, height = picture.size
+    white = _white_level(picture)
     most = min(max(LARGE, 4 * (enough or 0) ** 2), 5 * LARGE)
     factor = math.ceil(math.sqrt(width * height / most)) if enough else 1
     if factor == 1:
@@ -185,7 +187,8 @@ def _to_srgb(picture: Image.Image, enough: int | None = None) -> Image.Image:
 
 def _flattened(picture: Image.Image, white: float) -> Image.Image:
     """As 8-bit sRGB, on white."""
-    profile, alpha = picture.info.get("icc_profile"), None
+    profile = picture.info.get("icc_profile")
+    alpha = None
     if white:  # Pillow's own conversion clips at 255, which turns a 16-bit scan white.
         values = np.nan_to_num(np.asarray(picture, dtype=np.float32))
         picture = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
@@ -197,15 +200,15 @@ def _flattened(picture: Image.Image, white: float) -> Image.Image:
     picture = _apply_profile(picture, profile) if profile else picture
     if picture.mode != "RGB":
         picture = picture.convert("RGB")
-    return (
-        picture if alpha is None else Image.composite(picture, Image.new("RGB", picture.size, "white"), alpha)
-    )
+    if alpha is None:
+        return picture
+    return Image.composite(picture, Image.new("RGB", picture.size, "white"), alpha)
 
 
 def _white_level(picture: Image.Image) -> float:
     """The value that means white in a picture of more than 8 bits, and 0 for any other."""
     if picture.mode not in ("I", "F"):
-        return 65535 * picture.mode.startswith("I;16")
+        return 65535 if picture.mode.startswith("I;16") else 0
     rows = max(1, STRIP // picture.width)
     strips = (
         picture.crop((0, top, picture.width, min(picture.height, top + rows)))

@@ -60,16 +60,16 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
     works = [name if first.get(row, row) == row else "" for row, name in enumerate(labels)]
     judged = {name for name, count in Counter(works).items() if name and count >= FEWEST_WORKS}
     if len(judged) < 2:
-        said = f"Only duplicates were looked for. Labels need two values of {column} with {FEWEST_WORKS} works each."
-        yield Progress(1, said, lasting=True)
+        note = f"Only duplicates were looked for. Labels need two values of {column} with {FEWEST_WORKS} works each."
+        yield Progress(1, note, lasting=True)
         return Audit([], duplicates)
     if others := sum(name not in judged for name in labels):
-        said = f"{others:,} works were not judged: they have no {column}, or one with under {FEWEST_WORKS} works."
-        yield Progress(1, said, lasting=True)
+        note = f"{others:,} works were not judged: they have no {column}, or one with under {FEWEST_WORKS} works."
+        yield Progress(1, note, lasting=True)
     yield from finder.preparing()
     yield Progress(1, "Judging the labels")
     units = finder.units(judged_by(column))
-    found = doubts(units, [name * (name in judged) for name in works])
+    found = doubts(units, [name if name in judged else "" for name in works])
     copies: dict[int, list[int]] = {}
     for row, original in first.items():
         copies.setdefault(original, []).append(row)
@@ -89,7 +89,8 @@ def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> lis
     ids = torch.tensor([numbers[name] for name in labels if name])
     points = _whitened(units[rows].float(), ids)
     sums = torch.zeros(len(names), points.shape[1]).index_add(0, ids, points)
-    centres, parts = normalize(sums), []
+    centres = normalize(sums)
+    parts = []
     for block, own in zip(points.split(AT_ONCE), ids.split(AT_ONCE), strict=True):
         rival = (block @ centres.T).scatter(1, own[:, None], -2).max(dim=1)
         parts.append(((block * normalize(sums[own] - block)).sum(dim=1), rival.values, rival.indices))

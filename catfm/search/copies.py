@@ -48,7 +48,8 @@ def is_copy(first: Miniature, second: Miniature) -> bool:
     if not (aligned := _aligned(first, second)):
         return False
     b, warp = aligned
-    size, flags = (b.shape[1], b.shape[0]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    size = (b.shape[1], b.shape[0])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     moved = cv2.warpAffine(first, warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     inside = cv2.warpAffine(np.ones(first.shape[:2], np.float32), warp, size, flags=flags)
     shared = cv2.erode(inside, np.ones((9, 9), np.uint8)) > 0.99
@@ -76,7 +77,8 @@ def _detail(picture: Miniature) -> Miniature:
 
 def _aligned(first: Miniature, second: Miniature) -> tuple[Miniature, Miniature] | None:
     """`second` at the scale at which its middle best fits in `first`, and the affine map from it into that."""
-    grey, other, fits = _scaled(_grey(first), 1), _grey(second), []
+    grey, other = _scaled(_grey(first), 1), _grey(second)
+    fits = []
     for scale in sorted(SCALES, key=lambda scale: abs(np.log(scale))):
         b = _scaled(other, scale)
         top, left = len(b) // 6, b.shape[1] // 6
@@ -87,7 +89,8 @@ def _aligned(first: Miniature, second: Miniature) -> tuple[Miniature, Miniature]
     if not fits:
         return None
     _, scale, x, y = min(fits, key=lambda fit: fit[0])
-    b, warp = _scaled(other, scale), np.array([[1, 0, x], [0, 1, y]], np.float32)
+    b = _scaled(other, scale)
+    warp = np.array([[1, 0, x], [0, 1, y]], np.float32)
     with suppress(cv2.error):  # It does not converge on blank or unlike pictures.
         until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3
         warp[:] = cv2.findTransformECC(b, grey, warp.copy(), cv2.MOTION_AFFINE, until)[1]
@@ -124,10 +127,8 @@ class Copies:
         def matches(row: int, given: EmbeddedInput, small: Miniature) -> bool:
             if given.checksum and given.checksum == self.gallery.collection.items[row].checksum:
                 return True
-            close = (
-                torch.cosine_similarity(self.gallery.raw[row].float(), given.vector, dim=0) >= WORTH_COMPARING
-            )
-            return bool(close) and is_copy(small, self.miniature(row))
+            cosine = float(torch.cosine_similarity(self.gallery.raw[row].float(), given.vector, dim=0))
+            return cosine >= WORTH_COMPARING and is_copy(small, self.miniature(row))
 
         return lambda row: any(matches(row, *each) for each in pictures)
 
@@ -140,13 +141,15 @@ class Copies:
         order = cosines[close].argsort(descending=True, stable=True)
         ends = torch.stack([close.nonzero()[:, 0], rows[close]], dim=1)[order].sort(dim=1).values
         pairs = list(dict.fromkeys(map(tuple, ends.tolist())))
-        joined, unread, last = DisjointSet(ends.unique().tolist()), set(), 0
+        joined = DisjointSet(ends.unique().tolist())
+        unread = set()
+        last = 0  # The number of the latest pair that was a copy.
         for number, pair in enumerate(pairs):
             if number - last > PATIENCE:
-                said = (
+                note = (
                     f"Only the {number:,} closest pairs were compared, as the last {PATIENCE:,} held no copy."
                 )
-                yield Progress(1, said, lasting=True)
+                yield Progress(1, note, lasting=True)
                 break
             if number % 50 == 0:
                 yield Progress(number / len(pairs), f"Compared {number:,} alike pairs")
@@ -157,6 +160,6 @@ class Copies:
             except CatfmError as error:
                 unread.add(str(error))
         if unread:
-            said = f"{len(unread):,} thumbnails were not compared. Index the collection again. {min(unread)}"
-            yield Progress(1, said, lasting=True)
+            note = f"{len(unread):,} thumbnails were not compared. Index the collection again. {min(unread)}"
+            yield Progress(1, note, lasting=True)
         return sorted(sorted(each) for each in joined.subsets() if len(each) > 1)

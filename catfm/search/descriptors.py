@@ -24,7 +24,7 @@ Halves = dict[str, Tensor]
 """Unit vectors (n, d) under "content" and "style"."""
 
 HALVES = ("content", "style")
-# Beside a unit style vector, most of which all pictures share.
+# The brushwork is scaled to this length, and appended to the flow's unit style vector.
 BRUSHWORK_LENGTH = 0.5
 
 
@@ -98,7 +98,8 @@ class Descriptor:
         self, entries: Sequence[Entry]
     ) -> Generator[Progress, None, tuple[list[Entry], Halves, list[str]]]:
         """The files that could be read, their descriptors, and a sentence for each of the others."""
-        raw, skipped = {}, []
+        raw = {}
+        skipped = []
         for name, encoder in self.encoders.items():
             done = (yield from embed_files(encoder, entries)).checked()
             entries, raw[name] = done.entries, done.vectors
@@ -114,14 +115,12 @@ class Descriptor:
         """With `strict`, a column of descriptions that no picture has is an error."""
         if isinstance(self.describer, Columns) and strict:
             self.describer.check(list(dict.fromkeys(name for _, labels in pictures for name in labels)))
-        descriptions: list[Description] = []
-        for picture, labels in pictures if self.describer else ():
-            assert self.describer
+        if not self.describer:
+            return []
+        descriptions = []
+        for done, (picture, labels) in enumerate(pictures):
             if not isinstance(self.describer, Columns):
-                yield Progress(
-                    len(descriptions) / len(pictures),
-                    f"Described {len(descriptions):,} of {len(pictures):,} pictures",
-                )
+                yield Progress(done / len(pictures), f"Described {done:,} of {len(pictures):,} pictures")
             descriptions.append(self.describer(picture, labels))
         return descriptions
 
@@ -150,10 +149,8 @@ class Descriptor:
         decoupled = None
         if self.decoupler:
             text = self.decoupler.encoder.embed_text([source.name])
-            decoupled = (
-                text,
-                combine(text, source.vector[None] if self.decoupler.encoder is self.model.encoder else text),
-            )
+            placed = source.vector[None] if self.decoupler.encoder is self.model.encoder else text
+            decoupled = text, combine(text, placed)
         halves = self._with_flow(source.vector[None], decoupled)
         return self._with_brushwork(halves, torch.zeros(1, NUMBERS)) if self.brush else halves
 
@@ -166,7 +163,6 @@ class Descriptor:
             assert decoupled
             return dict(zip(HALVES, map(normalize, decoupled), strict=True))
         assert vectors is not None
-        own = (vectors.float(),) * 2 if self.method == "raw" else self.model.separate(vectors)
-        return dict(
-            zip(HALVES, map(joined, own, decoupled) if decoupled else map(normalize, own), strict=True)
-        )
+        own = (vectors.float(), vectors.float()) if self.method == "raw" else self.model.separate(vectors)
+        units = map(joined, own, decoupled) if decoupled else map(normalize, own)
+        return dict(zip(HALVES, units, strict=True))

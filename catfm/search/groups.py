@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from catfm.collection.gallery import in_space
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import MAX_GROUPS
 from catfm.model.words import Vocabulary
@@ -64,7 +65,8 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
     # Each moves towards its neighbours, which thins the bridges between groups.
     near = (known @ known.T).topk(max(1, min(SMOOTHING, len(known) // FEWEST_EACH))).indices
     smoothed = normalize(known + known[near].mean(dim=1))
-    tree, distances = ward(smoothed.numpy()), torch.cdist(smoothed, smoothed).fill_diagonal_(0).numpy()
+    tree = ward(smoothed.numpy())
+    distances = torch.cdist(smoothed, smoothed).fill_diagonal_(0).numpy()
     counts = [count] if count else [n for n in COUNTS if n <= max(3, len(known) // FEWEST_EACH)]
     cuts = [fcluster(tree, n, "maxclust") - 1 for n in counts]
     best = max(
@@ -97,9 +99,7 @@ def _names(finder: Search, by: str, members: list[Tensor]) -> list[str]:
     if not model.encoder.spec.reads_text:
         return [f"group {number}" for number in range(1, len(members) + 1)]
     words = Vocabulary(model, by)
-    means = torch.stack(
-        [model.separate(gallery.raw[rows[:200]])[by == "style"].mean(dim=0) for rows in members]
-    )
+    means = torch.stack([in_space(model, gallery.raw[rows[:200]], by).mean(dim=0) for rows in members])
     fits = normalize(means - words.centre) @ words.directions.T
     chosen = linear_sum_assignment((fits - fits.mean(dim=0) / 2).numpy(), maximize=True)[1]
     return [words.words[row] for row in chosen]

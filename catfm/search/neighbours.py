@@ -17,11 +17,14 @@ CELL, CELLS_EACH = 400, 4
 def nearest_others(units: Tensor, count: int) -> Generator[Progress, None, tuple[Tensor, Tensor]]:
     """Cosines and rows (n, count) for unit vectors (n, d), nearest first. A missing one has the cosine -2."""
     everyone = torch.arange(len(units))
-    cosines, rows = torch.full((len(units), count), -2.0), everyone[:, None].repeat(1, count)
+    cosines = torch.full((len(units), count), -2.0)
+    rows = everyone[:, None].repeat(1, count)
     cells = _cells(units) if len(units) > MOST_EXACT else [(everyone, everyone)]
     for number, (members, near) in enumerate(cells):
+        if len(members) == 0:
+            continue
         known = units[near].float()
-        for block in members.split(AT_ONCE) if len(members) else ():
+        for block in members.split(AT_ONCE):
             yield Progress(number / len(cells), "Comparing the pictures")
             similarity = (units[block].float() @ known.T).masked_fill_(block[:, None] == near, -2)
             best = similarity.topk(min(count, len(near)))

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import zip_longest
 
 import torch
 
@@ -51,7 +52,8 @@ def _references(
     if files := [entry for entry in entries if not style_file(entry.path)]:
         read, halves, skipped = yield from descriptor.of_files(files)
         yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in skipped)
-        known, parts = [(str(entry.path), entry.path) for entry in read], [halves]
+        known += [(str(entry.path), entry.path) for entry in read]
+        parts.append(halves)
     for path in filter(None, (style_file(entry.path) for entry in entries)):
         style = Style.read(path).seen_by(descriptor.model.encoder)
         raw = {style.encoder: style.vectors, **style.beside}
@@ -61,10 +63,10 @@ def _references(
             )
         else:
             parts.append(descriptor.halves(raw))
-        name, used = style_name(path), len(parts[-1]["style"])
-        pictures = [*style.pictures, *[None] * used]
+        name = style_name(path)
+        used = len(parts[-1]["style"])
         known += [
-            (f"{name}/{own}", picture) for own, picture in zip(style.names[:used], pictures, strict=False)
+            (f"{name}/{own}", picture) for own, picture in zip_longest(style.names[:used], style.pictures)
         ]
-        yield from (Progress(1, said, lasting=True) for said in style.loss(name, used))
+        yield from (Progress(1, note, lasting=True) for note in style.loss(name, used))
     return known, {factor: torch.cat([part[factor] for part in parts]) for factor in HALVES}

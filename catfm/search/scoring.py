@@ -114,11 +114,8 @@ class Scorer:
 
     def percentile(self, factor: str, cosines: Tensor) -> Tensor:
         """Of single pairs, among `unrelated`."""
-        return (
-            100
-            * torch.searchsorted(self.unrelated[factor], cosines.contiguous())
-            / len(self.unrelated[factor])
-        )
+        unrelated = self.unrelated[factor]
+        return 100 * torch.searchsorted(unrelated, cosines.contiguous()) / len(unrelated)
 
     def score(
         self, names: list[str], pictures: Halves, references: Halves, reference_names: Sequence[str] = ()
@@ -128,24 +125,21 @@ class Scorer:
         The style is ranked among pictures of the references' kinds, since any painting is like a painting. The
         leakage is ranked among those of the picture's own kind, since it asks only about the subject.
         """
-        mean, sample = references["style"].mean(dim=0), self.sample
-        style = (pictures["style"] @ mean).clamp(-1, 1)
-        content, matched = (pictures["content"] @ references["content"].T).clamp(-1, 1).max(dim=1)
-        styled = sample.percentiles(style, sample.halves["style"] @ mean) @ sample.kinds_of(references).mean(
-            dim=0
+        sample = self.sample
+        mean = references["style"].mean(dim=0)
+        similarity = (pictures["style"] @ mean).clamp(-1, 1)
+        by_kind = sample.percentiles(similarity, sample.halves["style"] @ mean)
+        percentile = by_kind @ sample.kinds_of(references).mean(dim=0)
+
+        leakage, matched = (pictures["content"] @ references["content"].T).clamp(-1, 1).max(dim=1)
+        by_kind = sample.percentiles(
+            leakage, (sample.halves["content"] @ references["content"].T).amax(dim=1)
         )
-        leaked = sample.percentiles(content, (sample.halves["content"] @ references["content"].T).amax(dim=1))
-        columns = style, styled, content, (leaked * sample.kinds_of(pictures)).sum(dim=1)
-        return [
-            Score(
-                name,
-                round(a, 4),
-                round(b, 1),
-                round(c, 4),
-                round(d, 1),
-                reference_names[n] if reference_names else "",
-            )
-            for name, (a, b, c, d), n in zip(
-                names, torch.stack(columns, dim=1).tolist(), matched, strict=True
-            )
-        ]
+        leakage_percentile = (by_kind * sample.kinds_of(pictures)).sum(dim=1)
+
+        table = torch.stack([similarity, percentile, leakage, leakage_percentile], dim=1).tolist()
+        scores = []
+        for name, (a, b, c, d), row in zip(names, table, matched, strict=True):
+            reference = reference_names[row] if reference_names else ""
+            scores.append(Score(name, round(a, 4), round(b, 1), round(c, 4), round(d, 1), reference))
+        return scores

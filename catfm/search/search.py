@@ -48,9 +48,8 @@ class Search:
         for start in range(0, len(collection), ROWS_AT_ONCE):
             yield Progress(start / len(collection), "Separating the collection")
             rows = slice(start, start + ROWS_AT_ONCE)
-            for factor, part in descriptor.halves(
-                {key: v[rows] for key, v in raw.items()}, descriptions[rows]
-            ).items():
+            block = {key: vectors[rows] for key, vectors in raw.items()}
+            for factor, part in descriptor.halves(block, descriptions[rows]).items():
                 if factor not in units:
                     units[factor] = torch.empty(len(collection), part.shape[1], dtype=torch.float16)
                 units[factor][rows] = part
@@ -91,9 +90,11 @@ class Search:
         if (instead := chosen_method(model, method, by, queries)) != method:
             plain = Search(self.gallery, Descriptor(model, instead))
             return plain.find(queries, by, count, typed, fold=fold, others=others, where=where)
-        units, rows = self.units(by), self._rows(where or {})
+        units = self.units(by)
+        rows = self._rows(where or {})
         query = self.descriptor.of_sources(queries, typed)[by].mean(dim=0)
-        copies, found = Copies(self.gallery), list[Neighbour]()
+        copies = Copies(self.gallery)
+        found: list[Neighbour] = []
         is_query = copies.of(queries if others else [])
         for place, similarity in _ranked(units[rows] if where else units, query, count):
             row = rows[place]
@@ -114,7 +115,8 @@ class Search:
         collection = self.gallery.collection
         rows: Sequence[int] = range(len(collection))
         for name, wanted in where.items():
-            column, plain = collection.column(tidy(name).lower()), tidy(wanted).casefold()
+            column = collection.column(tidy(name).lower())
+            plain = tidy(wanted).casefold()
             if not (rows := [row for row in rows if column[row].casefold() == plain]):
                 close = difflib.get_close_matches(wanted, set(column) - {wanted}, 1, 0.5)
                 hint = f"Did you mean {close[0]}?" if close else "Check the filter."

@@ -58,7 +58,8 @@ def round_trip(studio: Studio, options: Options | None = None) -> RoundTrip:
 
 
 def _round_trip_steps(studio: Studio, options: Options | None = None) -> Generator[Progress, None, RoundTrip]:
-    options, starter = options or Options(), Collection.starter()
+    options = options or Options()
+    starter = Collection.starter()
     labels = [(item.labels["content"], item.labels["style"]) for item in starter.items]
     sources = studio.inputs.take([starter.thumbnail(labels.index(probe)) for probe in PROBES])
     blind = [type(source)(source.name, source.vector) for source in sources]
@@ -67,13 +68,10 @@ def _round_trip_steps(studio: Studio, options: Options | None = None) -> Generat
         decoder.load()
     began = time.monotonic()
     made = yield from decoder.render([Target("Probe", s.vector, "picture", (s,), ()) for s in blind], options)
-    results, originals = (
-        torch.stack([best.vector for best, *_ in made]),
-        torch.stack([s.vector for s in sources]),
-    )
-    own, other = (
-        float(torch.cosine_similarity(results, vectors).mean()) for vectors in (originals, originals.flip(0))
-    )
+    results = torch.stack([best.vector for best, *_ in made])
+    originals = torch.stack([source.vector for source in sources])
+    own = float(torch.cosine_similarity(results, originals).mean())
+    other = float(torch.cosine_similarity(results, originals.flip(0)).mean())
     return RoundTrip(decoder.name, own, other, (time.monotonic() - began) / len(sources))
 
 
@@ -98,7 +96,8 @@ def idle_gpu_notice() -> str:
 
 def needs(name: str, device: torch.device) -> list[str]:
     """What a model still lacks on this computer."""
-    folder, missing = named_models().get(name), []
+    folder = named_models().get(name)
+    missing = []
     if not folder and name == "scflow" and not hub.is_cached(scflow.REPOSITORY, scflow.CHECKPOINT):
         missing.append(f"the authors' checkpoint ({scflow.DOWNLOAD_GB} GB)")
     encoder = Encoder(read_config(folder).encoder if folder else "clip", device)
@@ -118,7 +117,9 @@ def examine(device: torch.device, only: str | None = None) -> Iterator[tuple[str
     yield f"Your styles, models and collections: {_data()}", True
     yield f"Cache: {cache()}", True
     cached = [spec.title for name, spec in ENCODERS.items() if Encoder(name, device).on_disk]
-    yield f"Downloaded: {', '.join(cached + ['unCLIP'] * unclip_on_disk()) or 'nothing yet'}", True
+    if unclip_on_disk():
+        cached.append("unCLIP")
+    yield f"Downloaded: {', '.join(cached) or 'nothing yet'}", True
     studios: dict[str, Studio] = {}
     for name in [only] if only else dict.fromkeys([*named_models(), "scflow"]):
         try:
@@ -127,10 +128,8 @@ def examine(device: torch.device, only: str | None = None) -> Iterator[tuple[str
                 continue
             model = load(name, device)
             if not only and model.config.encoder == "clip" and device.type == "cpu":
-                yield (
-                    f"{name}: ready. On a CPU its round trip takes minutes: catfm doctor --model {name}",
-                    True,
-                )
+                advice = f"On a CPU its round trip takes minutes: catfm doctor --model {name}"
+                yield f"{name}: ready. {advice}", True
                 continue
             first = studios.setdefault(model.config.encoder, Studio(model))
             trip = round_trip(first.with_model(model))

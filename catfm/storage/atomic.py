@@ -80,7 +80,9 @@ def _claimed(scratch: Path, abandoned: bool = False) -> Iterator[Path]:
 
 def set_aside(path: Path) -> Path:
     """Rename a damaged file or folder to a name that is free, and that nothing reads."""
-    names = (f"{path.name}{f'.{number}' if number > 1 else ''}{ASIDE}" for number in itertools.count(1))
-    aside = next(place for place in map(path.with_name, names) if not place.exists())
-    with writing(aside):
-        return path.rename(aside)
+    place = path.with_name(path.name + ASIDE)
+    numbers = itertools.count(2)
+    while place.exists():
+        place = path.with_name(f"{path.name}.{next(numbers)}{ASIDE}")
+    with writing(place):
+        return path.rename(place)

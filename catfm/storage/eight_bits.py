@@ -22,7 +22,8 @@ def packed(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 def unpacked(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     found = dict(tensors)
-    for name in (name for name in tensors if name + RANGE in tensors):
-        low, step = found.pop(name + RANGE)
-        found[name] = low + step * tensors[name]
+    for name, tensor in tensors.items():
+        if name + RANGE in tensors:
+            low, step = found.pop(name + RANGE)
+            found[name] = low + step * tensor
     return found

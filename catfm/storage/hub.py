@@ -39,7 +39,9 @@ def _cached_file(repository: str, *names: str) -> Path | None:
     """Return the first of those files that is in the Hub's cache. No request is made."""
     from huggingface_hub import try_to_load_from_cache
 
-    for name in names if HUB_ID.fullmatch(repository) else ():
+    if not HUB_ID.fullmatch(repository):
+        return None
+    for name in names:
         if isinstance(path := try_to_load_from_cache(repository, name), str):
             return Path(path)
     return None

@@ -46,16 +46,17 @@ def check_outputs(
     for folder in {path.resolve().parent for path in targets}:
         tidy_up(folder)
     taken = {identity: path for path in targets if (identity := _identity(path))}
-    for read in reads if taken else ():
-        if isinstance(read, Path) and (clash := taken.get(_identity(read))):
-            raise CatfmError(f"{clash} is one of the inputs. Choose another name for the result.")
-    for path in filter(Path.is_dir, derived):
-        raise CatfmError(f"{path} is a folder. Move it, or choose another name for the result.")
-    foreign = [] if overwrite else [path for path in derived if path.exists() and not made_by_us(path)]
-    if foreign:
-        others = f" (nor {len(foreign) - 1:,} more that would be replaced)" if foreign[1:] else ""
+    if taken:  # Most results are new files, and then a large collection's files need not be looked at.
+        for read in reads:
+            if isinstance(read, Path) and (clash := taken.get(_identity(read))):
+                raise CatfmError(f"{clash} is one of the inputs. Choose another name for the result.")
+    for path in derived:
+        if path.is_dir():
+            raise CatfmError(f"{path} is a folder. Move it, or choose another name for the result.")
+    if not overwrite and (not_ours := [path for path in derived if path.exists() and not made_by_us(path)]):
+        others = f" (nor {len(not_ours) - 1:,} more that would be replaced)" if len(not_ours) > 1 else ""
         raise CatfmError(
-            f"{foreign[0]} exists, and CAtFM did not make it{others}. "
+            f"{not_ours[0]} exists, and CAtFM did not make it{others}. "
             "Choose another name for the result, or add --overwrite."
         )
 
