@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def pick_device(device: str | torch.device | None = None) -> torch.device:
-    """The device asked for, or that in `CATFM_DEVICE`, or the best that works: CUDA, then MPS, then the CPU."""
+    """Return the device asked for, or that in `CATFM_DEVICE`, or the best that works: CUDA, then MPS, then the CPU."""
     device = device or os.environ.get("CATFM_DEVICE") or "auto"
     if device == "auto":
         if sentence := fallback_notice():
@@ -32,7 +32,7 @@ def pick_device(device: str | torch.device | None = None) -> torch.device:
 
 
 def fallback_notice() -> str:
-    """Why the best device that torch reports is passed over, if it is."""
+    """Return why the GPU that torch reports cannot be used, or an empty string if there is no such problem."""
     first = torch.device(next(iter(present())))
     fix = "Install a torch that supports it, from pytorch.org."
     return f"{_unusable(first)}, so {best()} is used. {fix}" if fault(first) else ""
@@ -48,14 +48,14 @@ def _warn_once(sentence: str) -> None:
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Without instructions for it, bfloat16 is far slower than float32."""
+    """Return whether the device has bfloat16 instructions. Without them, bfloat16 is far slower than float32."""
     if device.type == "cpu":
         return bool(torch.cpu._is_avx512_bf16_supported())
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def quick_precision(device: torch.device, wanted: bool = True) -> AbstractContextManager[object]:
-    """Within it, matrix products use bfloat16 if that is `wanted` and faster."""
+    """Return a context in which matrix products use bfloat16, if that is `wanted` and faster."""
     if wanted and has_fast_bfloat16(device):
         return torch.autocast(device.type, torch.bfloat16)
     return nullcontext()

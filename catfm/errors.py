@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The errors that users are meant to read, and the checks and phrases that go into them."""
 
 import re
 import reprlib
@@ -17,13 +17,14 @@ class Damaged(CatfmError):
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    """`value` as an int within bounds. Sliders and JSON send whole numbers as floats, so 4.0 passes."""
+    """Return `value` as an int within bounds, or raise an error. Sliders and JSON send floats, so 4.0 passes."""
     if _within(value, low, high) and float(value).is_integer():
         return int(float(value))
     raise CatfmError(f"{name} must be a whole number from {low:,} to {high:,}, not {_shown(value)}.")
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
+    """Return `value` as a float within bounds, or raise an error."""
     if _within(value, low, high):
         return float(value)
     raise CatfmError(f"{name} must be a number from {low:g} to {high:g}, not {_shown(value)}.")
@@ -34,23 +35,25 @@ def _shown(value: Any) -> str:
 
 
 def _within(value: Any, low: float, high: float) -> bool:
-    """Compared as it is: a huge int has no float."""
+    """Return whether `value` is a number within bounds. It is not converted, since a huge int overflows a float."""
     return isinstance(value, Real) and bool(not value < low and value <= high)
 
 
 def printable(text: object) -> str:
-    """With the bytes of a file name that are not UTF-8 escaped, since no page, table or terminal takes them."""
+    """Escape the bytes of a file name that are not UTF-8, so that a page, table or terminal can show it."""
     return str(text).encode(errors="backslashreplace").decode()
 
 
 def system_failure(error: OSError) -> str:
-    """A sentence for what the operating system refused."""
+    """Return a message for an operation that the operating system refused."""
     subject = f"Could not use {error.filename}" if error.filename else "The system refused"
     return f"{subject}: {error.strerror or first_line(error)}. Check the path and its permissions."
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, to quote inside one of our sentences: its first sentence whole, or else its kind."""
+    """Return the first sentence of a library's error, to quote in ours. If that is empty or long, return its class
+    name.
+    """
     sentence = re.split(r"[.:]\s*\n|\.\s", str(error).strip() + "\n")[0]
     sentence = " ".join(sentence.split())
     return sentence if 0 < len(sentence) <= 200 else type(error).__name__

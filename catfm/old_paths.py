@@ -53,13 +53,13 @@ PLACES = {
 
 
 def place_of(name: str) -> str | None:
-    """Today's path for an old one, or for a module inside an old package."""
+    """Return the current import path for an old one, or None if `name` has not moved."""
     old = ".".join(name.split(".")[:2])
     return PLACES[old] + name.removeprefix(old) if old in PLACES else None
 
 
 class OldPaths(MetaPathFinder, Loader):
-    """The old path and the new one give the very same module."""
+    """An import hook that makes an old path give the same module object as the new path."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         return ModuleSpec(name, self) if place_of(name) else None

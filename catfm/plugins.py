@@ -1,4 +1,4 @@
-"""A researcher's own classes, named as `module:Class`. None is imported until the user has allowed that very name."""
+"""Imports a researcher's own classes, named as `module:Class`, but only those that the user has allowed."""
 
 import importlib
 import os
@@ -13,11 +13,12 @@ _allowed: set[str] = set()
 
 
 def is_code(name: object) -> bool:
+    """Return whether `name` has the form `module:Class`."""
     return isinstance(name, str) and bool(NAME.fullmatch(name))
 
 
 def allow_code(*names: str) -> None:
-    """For the rest of this process, a model or a recipe may use these classes."""
+    """Let models and recipes import these classes, for the rest of this process."""
     for name in names:
         if not is_code(name):
             raise CatfmError(f"Name a class as module:Class, not as {name!r}.")
@@ -25,7 +26,7 @@ def allow_code(*names: str) -> None:
 
 
 def imported(name: str, base: type = object) -> Any:
-    """The class. Its module may be installed, or lie in the current folder."""
+    """Import and return an allowed subclass of `base`. Its module may be installed, or lie in the current folder."""
     if name not in _allowed:
         raise CatfmError(
             f"This would import the code {name}. If you trust it, add --allow-code {name}, "
@@ -46,7 +47,7 @@ def imported(name: str, base: type = object) -> Any:
 
 
 def built(name: str, base: type = object, /, **arguments: Any) -> Any:
-    """An instance of it."""
+    """Import an allowed subclass of `base`, and return an instance made with `arguments`."""
     made = imported(name, base)
     try:
         return made(**arguments)

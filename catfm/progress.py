@@ -47,7 +47,7 @@ U = TypeVar("U")
 
 
 def relay(work: Generator[S, None, T], convert: Callable[[S], U]) -> Generator[U, None, T]:
-    """`work`, with each step converted."""
+    """Run `work`, yielding `convert` of each step, and return its result."""
     try:
         while True:
             try:
@@ -62,7 +62,7 @@ def relay(work: Generator[S, None, T], convert: Callable[[S], U]) -> Generator[U
 def part_of(
     work: Generator[Progress, None, T], number: int, count: int, title: str = ""
 ) -> Generator[Progress, None, T]:
-    """`work` as part `number`, from 0, of `count` equal ones."""
+    """Run `work` as one of `count` equal parts of a job, with its progress scaled to match. `number` starts at 0."""
 
     def placed(step: Progress) -> Progress:
         message = f"{title}: {step.message}" if title else step.message
@@ -72,6 +72,7 @@ def part_of(
 
 
 def complete(work: Generator[S, None, T], on_step: Callable[[S], object] = lambda step: None) -> T:
+    """Run `work` to its end, calling `on_step` with each step, and return its result."""
     while True:
         try:
             step = next(work)
@@ -81,7 +82,7 @@ def complete(work: Generator[S, None, T], on_step: Callable[[S], object] = lambd
 
 
 def result_of(work: Iterator[S]) -> Generator[S, None, Any]:
-    """For work that ends by yielding its result, as a studio's actions do: it is returned too."""
+    """Yield every step of `work`, and return the last one. A studio's actions yield their result last."""
     step = None
     for step in work:
         yield step
@@ -89,7 +90,10 @@ def result_of(work: Iterator[S]) -> Generator[S, None, Any]:
 
 
 def watch(work: Generator[Step, None, T]) -> T:
-    """`complete`, with a progress bar in a terminal. A log gets a line now and then. Each note is said once."""
+    """Run `work` with a progress bar, and return its result.
+
+    Without a terminal, a line is printed about once a minute instead. Each note is printed once.
+    """
     layout = "{percentage:3.0f}% {bar:20} {elapsed} {desc}"
     logged = time.monotonic()
     said: set[str] = set()

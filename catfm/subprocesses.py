@@ -18,11 +18,16 @@ HEARTBEAT_SECONDS = 1.0
 
 
 def run_trainer(*arguments: object) -> Generator[Progress, None, None]:
+    """Run `catfm-train` with these arguments in a child process, and yield its progress."""
     return run_module("training", [*arguments, "--attached"], "the trainer")
 
 
 def run_module(module: str, arguments: Sequence[object], title: str) -> Generator[Progress, None, None]:
-    """Its progress, at least once a second, so that closing the generator can end it at any time."""
+    """Run a module in a child process, and yield its progress.
+
+    A step is yielded at least once a second, so that the caller can kill the child at any time by closing the
+    generator.
+    """
     here = str(Path(__file__).parents[1])
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, [here, os.environ.get("PYTHONPATH")]))
@@ -60,6 +65,7 @@ def run_module(module: str, arguments: Sequence[object], title: str) -> Generato
 
 
 def _steps(lines: "queue.SimpleQueue[bytes | None]", latest: Progress) -> Generator[Progress, None, None]:
+    """Yield the progress in the child's lines, repeating the latest step while the child is silent."""
     while True:
         try:
             line = lines.get(timeout=HEARTBEAT_SECONDS)
@@ -76,14 +82,15 @@ def _steps(lines: "queue.SimpleQueue[bytes | None]", latest: Progress) -> Genera
 
 
 def report(step: Progress) -> None:
-    """In the child."""
+    """Send a step of progress from the child process to its parent."""
     print(
         json.dumps({"fraction": step.fraction, "message": step.message, "lasting": step.lasting}), flush=True
     )
 
 
 def end_with_parent() -> None:
-    """In the child: exit when standard input closes. All that it writes is atomic, so that loses nothing.
+    """Make this child process exit when its parent closes standard input. Its writes are atomic, so nothing is
+    lost.
 
     On Windows, loading a library such as SciPy's queries standard input, and hangs while a thread reads it.
     So the pipe moves to a descriptor of its own.

@@ -1,4 +1,4 @@
-"""A user's pictures: indexing them, and seeing them through a model."""
+"""Collections of a user's pictures: indexing them, and viewing them through a model."""
 
 from catfm.collection.collection import SPARE_INDEX, THUMBNAIL_SIDE, Collection, Item, Origin
 from catfm.storage.locations import INDEX, THUMBNAILS

@@ -15,7 +15,7 @@ def mount_point(folder: Path) -> str:
 
 
 class Absence:
-    """Answers for the `items` of one collection, whose own folder is `home`.
+    """The evidence on why the files of one collection's `items` are missing. `home` is a folder of the collection.
 
     `unchanged` are the items that this run found where they were, and `arrivals` the files that it does not know.
     """

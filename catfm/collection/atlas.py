@@ -28,7 +28,7 @@ MOST_FOR_UMAP = 25_000
 
 @dataclass(frozen=True)
 class Painters:
-    """Paintings as vectors only. `painter` (n,) indexes `names` and `movements`."""
+    """The vectors of paintings by known painters. `painter` (n,) indexes `names` and `movements`."""
 
     vectors: Tensor
     painter: Tensor
@@ -50,7 +50,7 @@ class Painters:
 
 
 class Atlas:
-    """One of `SPACES` in two dimensions. Rows are the collection's pictures, then the painters' paintings.
+    """A 2D map of a collection in one of `SPACES`. Its rows are the collection's pictures, then the paintings.
 
     The painters exist only in SigLIP's and CLIP's spaces, so a model on another encoder has a map without them.
     """
@@ -68,18 +68,20 @@ class Atlas:
         self.points = stored["points"]
 
     def place(self, vectors: Tensor) -> Tensor:
-        """(n, 2) for raw vectors (n, d): each among its nearest known points, whatever else is in the batch."""
+        """Return map points (n, 2) for raw vectors (n, d). Each depends only on its neighbours, and not on the
+        batch.
+        """
         return among(normalize(in_space(self.gallery.model, vectors, self.space)), self.units, self.points)
 
     def landmarks(self) -> Tensor:
-        """(painters, 2): where each painter's paintings lie most densely."""
+        """Return a point (painters, 2) for each painter, where their paintings lie most densely."""
         assert self.painters
         paintings = self.points[len(self.gallery.collection) :]
         groups = [paintings[self.painters.painter == row] for row in range(len(self.painters.names))]
         return torch.stack([group[torch.cdist(group, group).sqrt().sum(dim=1).argmin()] for group in groups])
 
     def nearest_painters(self, vector: Tensor, count: int = 3) -> list[tuple[str, float]]:
-        """For a raw vector (d,): the painters whose mean direction is nearest, with its cosine."""
+        """Return the painters whose mean direction is nearest to a raw vector (d,), with the cosines."""
         if not self.painters:
             return []
         paintings = self.units[len(self.gallery.collection) :]
@@ -95,7 +97,9 @@ class Atlas:
 
 
 def among(units: Tensor, known: Tensor, points: Tensor) -> Tensor:
-    """(n, 2) for unit vectors (n, d), from the `points` of their nearest `known` ones."""
+    """Return points (n, 2) for unit vectors (n, d), as weighted means of the `points` of their nearest `known`
+    vectors.
+    """
     best = (units @ known.T).topk(min(NEIGHBOURS, len(known)))
     weights = normalize((1 - best.values).clamp_min(1e-6) ** -2, p=1)
     # Neighbours from two clusters would put the point in the gap between them, so the odd ones count less.
@@ -108,6 +112,7 @@ def among(units: Tensor, known: Tensor, points: Tensor) -> Tensor:
 
 
 def map_name(gallery: Gallery, space: str) -> str:
+    """Return the name under which a map's points are cached."""
     model = gallery.model
     seen_by = model.encoder.identity if space == "raw" else model.fingerprint
     # CLIP's maps may have been cached without the painters, so those with them have other names.
@@ -120,7 +125,7 @@ def is_fitted(gallery: Gallery, space: str) -> bool:
 
 
 def fit(units: Tensor) -> Tensor:
-    """(n, 2) for unit vectors (n, d). A handful of points gets its principal axes instead of UMAP."""
+    """Return 2D points (n, 2) for unit vectors (n, d), by UMAP or, for a handful of vectors, by PCA."""
     if len(units) < FEWEST_FOR_UMAP:
         left, lengths, _ = torch.linalg.svd(units - units.mean(dim=0), full_matrices=False)
         return torch.nn.functional.pad(left * lengths, (0, 2))[:, :2].contiguous()
@@ -139,7 +144,9 @@ def fit(units: Tensor) -> Tensor:
 
 
 def _neighbours(units: Tensor, count: int) -> tuple[Any, Any]:
-    """Exact cosine neighbours, each row's own first. This spares UMAP's slowest compilation."""
+    """Return exact cosine neighbours and distances, with each row itself first. This avoids UMAP's slowest
+    compilation.
+    """
     rows, distances = [], []
     for block in torch.arange(len(units)).split(1024):
         similarity = units[block] @ units.T

@@ -27,13 +27,15 @@ THUMBNAIL_SIDE = 512
 
 @dataclass(frozen=True)
 class Item:
-    """`path` is the original's, and `thumbnail` is a file among the collection's pictures.
+    """One picture of a collection.
 
-    `stamp` changes when the original does, and `checksum` names its contents. `source` is the key of the
-    `Origin` that it came from, and `mount` is where its drive was mounted. Version 1 stored none of those three.
+    `path` is the original file, and `thumbnail` is a file in the collection's own folder of pictures. `stamp`
+    changes when the original does, and `checksum` is a hash of its contents. `source` is the key of the `Origin`
+    that it came from, and `mount` is where its drive was mounted. Format version 1 had no checksum, source or
+    mount.
 
-    `copy` numbers the further files with the same contents, which share a thumbnail. `kept` marks a picture that the
-    user brought back although its file is gone.
+    `copy` numbers further files with the same contents, which share a thumbnail. `kept` marks a picture that the
+    user restored although its file is gone.
     """
 
     path: str
@@ -48,7 +50,7 @@ class Item:
 
     @property
     def key(self) -> str:
-        """Names the item in its collection. It changes with the picture, but not when it or any other moves."""
+        """The item's identifier in its collection. It changes when the picture does, but not when a file moves."""
         return f"{self.thumbnail}#{self.copy}" if self.copy else self.thumbnail
 
     @property
@@ -59,7 +61,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Origin:
-    """A source that was indexed: an absolute path or `hf:OWNER/NAME`, and how much of it."""
+    """A source that was indexed: an absolute path or `hf:OWNER/NAME`, with its split and its limit on pictures."""
 
     location: str
     split: str = "train"
@@ -86,6 +88,7 @@ def _with_own_keys(items: Sequence[Item]) -> list[Item]:
 
 
 def _write_index(folder: Path, index: Mapping[str, object]) -> None:
+    """Write the index, and a spare copy if there are sources from which the collection could be repaired."""
     write_json(folder / INDEX, "collection", index)
     if index.get("sources"):
         write_json(folder / SPARE_INDEX, "collection", index)
@@ -96,10 +99,12 @@ def _as_stored(items: Sequence[Item]) -> list[dict[str, object]]:
 
 
 class Collection:
-    """A folder with `collection.json`, a file of vectors and the thumbnails.
+    """Labelled pictures with their vectors, stored as `collection.json`, a file of vectors and a folder of
+    thumbnails.
 
-    `items` are its pictures. Those in `aside` seemed deleted: they keep their vectors, labels and thumbnails, but
-    take no part in anything. `own_labels` names the columns that were added here, and so come from no source.
+    `items` are its pictures. `aside` holds the pictures that are set aside because their files seem deleted or
+    replaced. They keep their vectors, labels and thumbnails, but are not shown or searched. `own_labels` names the
+    columns that were added to the collection itself, and so come from no source.
     """
 
     def __init__(self, folder: str | os.PathLike[str], index_file: str = INDEX) -> None:
@@ -189,12 +194,12 @@ class Collection:
 
     @cached_property
     def rows(self) -> dict[str, int]:
-        """By each item's key."""
+        """The row of each item, by its key."""
         return {item.key: row for row, item in enumerate(self.items)}
 
     @property
     def files(self) -> list[Path]:
-        """What no command may write over: its own files, the originals, and the sources' tables."""
+        """The files that no command may overwrite: the collection's own, the originals, and the sources' tables."""
         roots = [Path(origin.location) for origin in self.sources]
         return [
             *(self.folder / name for name in (INDEX, self.vector_file)),
@@ -207,23 +212,24 @@ class Collection:
         return self.thumbnails / self.items[row].thumbnail
 
     def original(self, row: int) -> Path:
-        """The starter pictures are their own originals."""
+        """Return the path of a picture's original. A starter picture's original is its thumbnail."""
         item = self.items[row]
         return self.thumbnail(row) if item.path == item.thumbnail else Path(item.path)
 
     def root_of(self, row: int) -> Path:
-        """The folder of its source or, for one that lies outside that, its own."""
+        """Return the folder of a picture's source or, if the picture lies outside that, its own folder."""
         path, source = self.original(row), Path(self.items[row].source)
         inside = (root for root in (source, source.parent) if root.is_absolute() and root in path.parents)
         return next(inside, path.parent)
 
     def short_path(self, row: int) -> str:
-        """Enough to find it by, and nothing of what lies above its source."""
+        """Return a picture's path starting at its source's folder, which hides the folders above that."""
         if (item := self.items[row]).path == item.thumbnail:
             return item.path
         return printable(Path(item.path).relative_to(self.root_of(row).parent).as_posix())
 
     def column(self, name: str) -> list[str]:
+        """Return each picture's label in a column, with an empty string where it has none."""
         if name not in self.label_names:
             raise CatfmError(
                 f"{self.name} has no label {name!r}. It has {', '.join(self.label_names) or 'none'}."
@@ -235,7 +241,7 @@ class Collection:
 
     @cached_property
     def stored_vectors(self) -> Tensor:
-        """(n, d) float16, in the space of `self.encoder`."""
+        """The stored vectors (n, d), in float16 and in the space of `self.encoder`."""
         path = self.folder / self.vector_file
         with reading(path):
             vectors = read_tensors(path, "vectors", self.encoder)[0]["vectors"]
@@ -251,7 +257,7 @@ class Collection:
             return {item.thumbnail: row for item, row in zip(self.aside, rows, strict=True)}
 
     def stored_brushwork(self, brush: Brush) -> Tensor:
-        """(n, k) float16. A picture that was indexed without it has zeros."""
+        """Return the stored brushwork (n, k) in float16. A picture that was indexed without it has zeros."""
         zeros = torch.zeros(len(self), brush.spec.dim, dtype=torch.half)
         if brush.base.identity != self.encoder_identity:
             return zeros
@@ -261,11 +267,11 @@ class Collection:
         return found if found.shape == zeros.shape and found.isfinite().all() else zeros
 
     def vectors(self, encoder: Encoder) -> Tensor:
-        """(n, d) raw vectors in float16. For another encoder than its own, the thumbnails are embedded once."""
+        """Return raw vectors (n, d) in float16. For another encoder than its own, the thumbnails are embedded once."""
         return complete(self.embedding(encoder))
 
     def embedding(self, encoder: Encoder) -> Generator[Progress, None, Tensor]:
-        """`vectors`, with its progress. An interrupted run resumes."""
+        """Do what `vectors` does, and yield the progress. An interrupted run resumes."""
         if encoder.identity == self.encoder_identity:
             return self.stored_vectors
         thumbnails = [item.thumbnail for item in self.items]
@@ -277,4 +283,5 @@ class Collection:
         return (yield from thumbnail_vectors(encoder, self.folder, self.vector_file, thumbnails))
 
     def name_for(self, encoder: Encoder) -> str:
+        """Return the name under which the collection's vectors for `encoder` are cached."""
         return cached_as(encoder, self.vector_file)

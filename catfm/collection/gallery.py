@@ -1,4 +1,4 @@
-"""A collection as one model sees it."""
+"""A collection's content, style and raw vectors under one model, and nearest-neighbour search in them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ WORTH_CACHING = 2000
 
 @dataclass(frozen=True)
 class Neighbour:
-    """`copies` are the rows of its near-duplicates, where a search folded them into it."""
+    """A picture that a search found. `copies` are the rows of the near-duplicates that were folded into it."""
 
     row: int
     caption: str
@@ -30,7 +30,7 @@ class Neighbour:
 
 
 def in_space(model: Model, vectors: Tensor, space: str) -> Tensor:
-    """Raw vectors (n, d) as "style", "content" or "raw" ones."""
+    """Convert raw vectors (n, d) to the space "style", "content" or "raw"."""
     if space == "raw":
         return vectors.float()
     content, style = model.separate(vectors)
@@ -38,7 +38,7 @@ def in_space(model: Model, vectors: Tensor, space: str) -> Tensor:
 
 
 def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]]:
-    """The rows of `units` (n, d), in float16, nearest to `query` (d,), with their cosines.
+    """Return the rows of `units` (n, d, float16) that are nearest to `query` (d,), with their cosines.
 
     A search is bound by memory, so it scans in half precision, and then ranks a shortlist exactly.
     """
@@ -52,17 +52,19 @@ def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]
 
 
 class Gallery:
+    """A collection with the vectors that one model gives it."""
+
     def __init__(self, model: Model, collection: Collection) -> None:
         self.model, self.collection = model, collection
         self._units: dict[str, Tensor] = {}
 
     @cached_property
     def raw(self) -> Tensor:
-        """(n, d) in float16."""
+        """The encoder's vectors (n, d), in float16."""
         return self.collection.vectors(self.model.encoder)
 
     def units(self, space: str) -> Tensor:
-        """(n, d) unit vectors in float16, in one of `SPACES`."""
+        """Return unit vectors (n, d) in float16, in one of `SPACES`."""
         if space not in self._units:
             name = f"units-{digest(self.model.fingerprint, self.collection.vector_file)}"
             if space != "raw" and len(self.collection) > WORTH_CACHING:
@@ -86,5 +88,5 @@ class Gallery:
         return Neighbour(row, self.collection.items[row].caption, self.collection.thumbnail(row), similarity)
 
     def nearest(self, vector: Tensor, space: str, count: int = 6) -> list[Neighbour]:
-        """By cosine to `vector` (d,), which is already in `space`."""
+        """Return the pictures nearest by cosine to `vector` (d,), which must already be in `space`."""
         return [self.neighbour(*hit) for hit in top_rows(self.units(space), vector, count)]

@@ -1,4 +1,4 @@
-"""Adding a SOURCE to a collection. Indexing again embeds only what is new, and mends what is damaged."""
+"""Adds a source's pictures to a collection. Indexing again embeds only what is new, and repairs what is damaged."""
 
 import itertools
 import os
@@ -36,9 +36,10 @@ COUNTED = ("added", "changed", "moved", "removed", "unreachable", "set aside", "
 
 @dataclass(frozen=True)
 class Indexed:
-    """`new` counts the pictures embedded this time, and `skipped` has a sentence for each unreadable one.
+    """The result of indexing.
 
-    `counts` has each of `COUNTED`, and `passed_over` counts the source's other files.
+    `new` counts the pictures that this run embedded, and `skipped` has a sentence for each unreadable one. `counts`
+    has a number for each of `COUNTED`, and `passed_over` counts the source's files that were not used.
     """
 
     collection: Collection
@@ -66,10 +67,11 @@ def index_source(
     prune: bool = False,
     restore: bool = False,
 ) -> Generator[Progress, None, Indexed]:
-    """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, with all that the page needs to show it through `model`.
+    """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, and prepare what the page needs to show it with `model`.
 
-    None, or the collection itself, stands for all the sources that it remembers. See `index` for `prune`. With
-    `restore`, the pictures that were set aside come back, though their files are gone.
+    If `source` is None or the collection itself, all the sources that the collection remembers are indexed again.
+    See `index` for `prune`. With `restore`, the pictures that were set aside come back, though their files are
+    gone.
     """
     _check_target(folder)
     if prune and restore:
@@ -113,7 +115,7 @@ def index(
 
 
 def cached_collection(source: str) -> Path:
-    """Where the page keeps a source's collection. A folder that was renamed finds the one made of it before."""
+    """Return the folder in which the page keeps a source's collection. A renamed source finds its earlier one."""
     location, root = parse_source(source).location, user_data("collections")
     others = set()
     for path in sorted(root.glob(f"[!.]*/{INDEX}")):
@@ -142,6 +144,7 @@ def _remembered(folder: Path) -> list[Origin]:
 
 
 def _check_target(folder: Path) -> None:
+    """Raise an error unless `folder` is new, empty, or a collection, which may be damaged."""
     check_writable(folder)
     if not folder.exists():
         return
@@ -222,7 +225,7 @@ def _update(
         own_labels = old.own_labels if old else []
         items = [_with_own_labels(row, own_labels) for row in rows if row.fate not in _ASIDE]
         _unify_spellings(item.labels for item in items)
-        # A change that could not be read was undone, so its picture is not set aside after all.
+        # A change that could not be read was undone, so its earlier picture is not set aside after all.
         undone = {id(row.item) for row in rows if not row.fate}
         stored = [n for n, row in enumerate(rows) if row.fate not in _ASIDE or id(row.item) not in undone]
         aside = [rows[n].item for n in stored[len(items) :]]

@@ -1,4 +1,4 @@
-"""Making a collection whole: its index, and a vector and a thumbnail for each picture."""
+"""Repairs a collection, and gives each of its pictures a vector and a thumbnail."""
 
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -71,15 +71,19 @@ def mended(
 def filled(
     rows: Sequence[Row], folder: Path, encoder: Encoder, known: dict[str, Tensor]
 ) -> Generator[Progress, None, tuple[list[Row], Tensor, int, list[str]]]:
-    """The rows that have a vector and a thumbnail, their vectors, how many are new, and why the others have none.
+    """Give each row a vector and a thumbnail, embedding the pictures whose thumbnails are not keys of `known`.
 
-    The vectors have their brushwork beside them. A picture whose original is out of reach is embedded from its
-    thumbnail. One that was changed into something unreadable stays as it was.
+    Return the rows that have a vector, their vectors followed by their brushwork, how many were newly embedded, and
+    a sentence for each failure.
+
+    If a picture's original is out of reach, its thumbnail is embedded. If a file was changed into something
+    unreadable, its picture stays as it was.
     """
     thumbnails = folder / THUMBNAILS
     versions = {(row.item.path, row.item.stamp) for row in rows}
 
     def entry_of(item: Item) -> Entry:
+        """Return the file to embed for an item: its original or its thumbnail."""
         original = Entry(Path(item.path), {})
         thumbnail = Entry(thumbnails / item.thumbnail, {})
         if original.stamp == item.stamp:
@@ -90,6 +94,7 @@ def filled(
         return original
 
     def embedding(rows: Sequence[Row]) -> Generator[Progress, None, tuple[dict[str, Tensor], int, list[str]]]:
+        """Return the rows' vectors by thumbnail, how many are new, and a sentence for each failure."""
         entries = [entry_of(row.item) for row in rows]
         names = {key_of(entry): row.item.thumbnail for entry, row in zip(entries, rows, strict=True)}
 

@@ -1,4 +1,4 @@
-"""Computing ahead of time all that the page needs of a model and a collection."""
+"""Computes ahead of time what the page needs to show a collection with a model."""
 
 from collections.abc import Generator
 from pathlib import Path
@@ -15,7 +15,7 @@ from catfm.storage.derived import locate
 def prepare_views(
     model: Model, collection: Collection | None = None, maps: bool = True
 ) -> Generator[Progress, None, None]:
-    """The collection's vectors, the word lists' and the maps. What is already cached costs nothing."""
+    """Compute and cache the collection's vectors, the word lists' vectors and the maps, unless they are cached."""
     gallery = Gallery(model, collection or Collection.starter())
     yield from gallery.collection.embedding(model.encoder)
     if model.encoder.spec.reads_text:
@@ -32,7 +32,7 @@ def prepare_views(
 
 
 def view_files(model: Model) -> list[Path]:
-    """What `prepare_views` has made for the starter collection."""
+    """Return the files that `prepare_views` has made for the starter collection."""
     gallery = Gallery(model, Collection.starter())
     names = [gallery.collection.name_for(model.encoder), *(map_name(gallery, space) for space in SPACES)]
     names += [words_name(model.encoder, factor) for factor in ("content", "style")]

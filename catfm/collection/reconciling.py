@@ -1,4 +1,7 @@
-"""Matching a source as it is now against what a collection holds. A collection may be the only copy."""
+"""Matches a source's files against a collection's pictures.
+
+The collection may hold the only copy of a picture, so nothing here drops one.
+"""
 
 import os
 from collections import defaultdict

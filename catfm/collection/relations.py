@@ -19,16 +19,19 @@ from catfm.storage.tables import save_table
 
 @dataclass(frozen=True)
 class Relations:
-    """`similarity` (n, n) holds cosines between the labels' centroids. Alike `names` stand side by side."""
+    """The cosines `similarity` (n, n) between labels' centroids. `names` is ordered so that similar labels are
+    adjacent.
+    """
 
     names: list[str]
     similarity: Tensor
 
     @classmethod
     def of(cls, units: Tensor, labels: Sequence[str]) -> "Relations":
-        """From descriptors (m, d) and their labels, of which the `MAX_RELATED` most frequent are kept.
+        """Compute the relations from descriptors (m, d) and their labels. The `MAX_RELATED` most frequent labels
+        are kept.
 
-        What all the centroids share is taken away first, or every pair would look alike.
+        The centroids' mean is subtracted first, or every pair would look alike.
         """
         # SciPy is slow to import, and the page starts without it.
         from scipy.cluster.hierarchy import leaves_list, linkage
@@ -52,6 +55,7 @@ class Relations:
         return cls([names[row] for row in order], similarity[order][:, order])
 
     def nearest(self, count: int = 3) -> dict[str, list[tuple[str, float]]]:
+        """Return each label's most similar other labels, with their cosines."""
         best = self.similarity.clone().fill_diagonal_(-2).topk(min(count, len(self.names) - 1))
         return {
             name: [(self.names[row], cosine) for row, cosine in zip(rows, cosines, strict=True)]
@@ -61,7 +65,7 @@ class Relations:
         }
 
     def save(self, path: Path) -> Path:
-        """The numbers as .csv, or the heat map as a self-contained .html."""
+        """Save the numbers as .csv, or the heat map as a self-contained .html file."""
         if path.suffix.lower() == ".csv":
             rows = zip(self.names, self.similarity.double().round(decimals=4).tolist(), strict=True)
             return save_table(["", *self.names], ([name, *row] for name, row in rows), path)
@@ -72,7 +76,7 @@ class Relations:
         return path
 
     def figure(self) -> dict[str, Any]:
-        """A heat map, as plotly takes it."""
+        """Return the heat map as a Plotly figure's dictionary."""
         names = [escape(name, quote=False) for name in self.names]
         heat_map = {
             "type": "heatmap",

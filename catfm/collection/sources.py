@@ -1,4 +1,4 @@
-"""What a SOURCE may be, in both commands and on the page."""
+"""Interprets the SOURCE that a user gives to either command or to the page."""
 
 import os
 from collections.abc import Generator
@@ -19,15 +19,20 @@ NAMES = ("starter", "prompts")
 
 
 def is_named(source: str) -> bool:
+    """Return whether a source is a name, such as "starter" or `hf:OWNER/NAME`, and not a path."""
     return source in NAMES or source.startswith((hub_data.PREFIX, *VECTOR_PREFIXES))
 
 
 def holds_vectors(source: str) -> bool:
+    """Return whether a source has only vectors, and no pictures."""
     return source == "prompts" or source.startswith(VECTOR_PREFIXES) or source.lower().endswith(SET_SUFFIXES)
 
 
 def parse_source(source: str, split: str = "train", limit: int | None = None) -> Origin:
-    """A path that exists comes before a name. OWNER/NAME is a Hub data set unless OWNER is a folder here."""
+    """Return the origin that a source stands for.
+
+    A path that exists takes precedence over a name. OWNER/NAME is a Hub data set unless OWNER is a local folder.
+    """
     if not os.path.exists(expand(source)):
         if HUB_ID.fullmatch(source) and not os.path.isdir(Path(source).parent):
             source = hub_data.PREFIX + source
@@ -41,11 +46,15 @@ def parse_source(source: str, split: str = "train", limit: int | None = None) ->
 
 
 def collection_at(origin: Origin) -> Collection | None:
+    """Return the collection at an origin, or None if the origin is not a collection."""
     return Collection(origin.location) if os.path.isfile(Path(origin.location, INDEX)) else None
 
 
 def pictures_of(origin: Origin) -> Generator[Progress, None, Listing]:
-    """A data set is fetched first. A collection gives its originals, or thumbnails for those that it lacks."""
+    """List an origin's pictures, downloading a Hub data set first.
+
+    A collection gives its originals, and its thumbnails where the originals are missing.
+    """
     if origin.location.startswith(hub_data.PREFIX):
         name = origin.location.removeprefix(hub_data.PREFIX)
         return survey((yield from hub_data.fetch(name, origin.split, origin.limit)))

@@ -1,4 +1,4 @@
-"""DINOv2's vectors, carried into another encoder's space (StyleDecoupler, equation 3)."""
+"""Maps DINOv2's vectors into another encoder's space (StyleDecoupler, equation 3)."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ BUNDLED = ASSETS / "alignment-siglip.safetensors"
 
 
 def bundled_alignment(encoder: str) -> Path:
-    """The one in that encoder's own space, or else SigLIP's."""
+    """Return the file of the bundled alignment into that encoder's space, or else into SigLIP's."""
     own = ASSETS / f"alignment-{encoder}.safetensors"
     return own if own.exists() else BUNDLED
 
@@ -31,7 +31,7 @@ class Alignment(nn.Module):
         self.mlp = nn.Sequential(nn.Linear(before, hidden), nn.GELU(), nn.Linear(hidden, after))
 
     def forward(self, dino: Tensor) -> Tensor:
-        """(n, d) unit vectors."""
+        """Map DINOv2's vectors to unit vectors (n, d) in the encoder's space."""
         scaled = normalize(dino) * dino.shape[1] ** 0.5
         return normalize((self.linear(scaled) + self.mlp(scaled)).float())
 

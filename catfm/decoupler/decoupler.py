@@ -17,19 +17,21 @@ PHRASES = 5
 
 
 def combine(first: Tensor, second: Tensor) -> Tensor:
-    """Equation 4, for either pair of features (n, d). Each is made a unit vector first."""
+    """Return the normalised sum of two sets of features (n, d), each normalised first (equation 4)."""
     return normalize(normalize(first) + normalize(second))
 
 
 def purify(style: Tensor, content: Tensor) -> Tensor:
-    """Equation 5: the more alike the two are, the less of `content` is taken out of `style`."""
+    """Project `content` out of `style` (equation 5). The more alike the two are, the less is taken out."""
     alpha = (1 - torch.cosine_similarity(style, content)).clamp_min(0)
     along = (style * content).sum(dim=1) / content.square().sum(dim=1).clamp_min(1e-12)
     return normalize(style - (alpha * along)[:, None] * content)
 
 
 class StyleDecoupler:
-    """On a frozen `encoder`, SigLIP or CLIP, and a DINOv2 that `alignment` carries into its space."""
+    """The StyleDecoupler method, on a frozen SigLIP or CLIP `encoder` and a DINOv2 that `alignment` maps into its
+    space.
+    """
 
     def __init__(self, encoder: Encoder, alignment: Alignment) -> None:
         if alignment.encoder != encoder.name:
@@ -44,7 +46,9 @@ class StyleDecoupler:
         return {factor: normalize(word_vectors(self.encoder, factor)) for factor in ("content", "style")}
 
     def text_features(self, factor: str, vectors: Tensor, descriptions: Sequence[Description] = ()) -> Tensor:
-        """(n, d): of each picture's description or, where it has none, of the bundled phrases nearest to it."""
+        """Return unit text features (n, d) of each picture's description or, if it has none, of its nearest
+        phrases.
+        """
         phrases = self.phrases[factor]
         features = phrases[(vectors @ phrases.T).topk(PHRASES).indices].mean(dim=1)
         rows = [row for row, description in enumerate(descriptions) if getattr(description, factor)]
@@ -57,7 +61,7 @@ class StyleDecoupler:
     def separate(
         self, vectors: Tensor, dino: Tensor, descriptions: Sequence[Description] = ()
     ) -> tuple[Tensor, Tensor]:
-        """Unit content and style vectors (n, d), from the same pictures' raw encoder and DINOv2 vectors."""
+        """Return unit content and style vectors (n, d), given the same pictures' raw encoder and DINOv2 vectors."""
         vectors = vectors.float()
         style = combine(self.text_features("style", vectors, descriptions), vectors)
         content = combine(self.text_features("content", vectors, descriptions), self.alignment(dino.float()))

@@ -41,16 +41,18 @@ class Description:
 
 
 class Describer(Protocol):
+    """A source of descriptions for pictures."""
+
     @property
     def identity(self) -> str:
-        """What its results are cached under."""
+        """The key that its results are cached under."""
 
     def __call__(self, picture: Path | Image.Image | None, labels: Mapping[str, str]) -> Description: ...
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Descriptions from two columns of `labels.csv`. Either may be left out."""
+    """A describer that reads two columns of `labels.csv`. Either may be left out."""
 
     style: str = ""
     content: str = ""
@@ -63,6 +65,7 @@ class Columns:
         return Description(labels.get(self.style, ""), labels.get(self.content, ""))
 
     def check(self, names: "list[str] | Mapping[str, object]") -> None:
+        """Raise an error if one of the two columns is not among `names`."""
         if missing := [name for name in (self.style, self.content) if name and name not in names]:
             raise CatfmError(
                 f"There is no column {missing[0]!r} to take descriptions from. There are: "
@@ -123,6 +126,7 @@ class Endpoint:
         return description
 
     def _ask(self, encoded: str) -> Description:
+        """Ask the server to describe a base64 JPEG, retrying with exponential backoff."""
         key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (key.isascii() and key.isprintable()):
             raise CatfmError(f"{KEY_VARIABLE} holds characters that no key has. Copy it again.")
@@ -164,7 +168,7 @@ class Endpoint:
 
 
 def _parse(reply: str, key: str) -> Description | None:
-    """Models often wrap their JSON in a code fence or a sentence."""
+    """Return the description in a reply, or None. Models often wrap their JSON in a code fence or a sentence."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         text = json.loads(reply)["choices"][0]["message"]["content"]
         found = json.loads(text[text.index("{") : text.rindex("}") + 1])

@@ -1,4 +1,4 @@
-"""Pictures and words to vectors."""
+"""Encoders, which turn pictures and words into vectors."""
 
 from catfm.encoders.encoder import (
     DECODE_SIDE,

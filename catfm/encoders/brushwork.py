@@ -1,4 +1,7 @@
-"""A painter's hand, read from an encoder's middle layers. The pass that gives a picture's vector gives this too."""
+"""Brushwork features, which describe texture and are read from an encoder's middle layers.
+
+They come from the same forward pass as the picture's vector.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -23,14 +26,14 @@ SHAPES = {"siglip": (12, 768), "clip": (24, 1024)}
 
 
 def statistics(layers: list[Tensor]) -> Tensor:
-    """From each layer's patches (n, patches, width): their mean and standard deviation, once each is normalised."""
+    """Return the mean and standard deviation of each layer's normalised patches (n, patches, width), concatenated."""
     patches = (layer_norm(layer.float(), layer.shape[-1:]) for layer in layers)
     return torch.cat([part for each in patches for part in (each.mean(dim=1), each.std(dim=1))], dim=1)
 
 
 @dataclass(frozen=True)
 class Projection:
-    """From `statistics` (n, m) to unit vectors."""
+    """A fitted linear map from `statistics` (n, m) to unit brushwork vectors."""
 
     mean: Tensor
     spread: Tensor
@@ -54,7 +57,10 @@ def bundled_projection(encoder: str) -> Projection:
 
 
 class Brush(Encoder):
-    """It shares `base`'s network. With `beside`, a row is `base`'s vector and then the brushwork."""
+    """An encoder that gives brushwork features, using the network of the encoder `base`.
+
+    If `beside` is true, each row is `base`'s vector followed by the brushwork.
+    """
 
     def __init__(self, base: Encoder, beside: bool = False) -> None:
         super().__init__(base.name, base.device)
@@ -67,7 +73,10 @@ class Brush(Encoder):
 
     @classmethod
     def of(cls, base: Encoder, beside: bool = False) -> "Brush | None":
-        """None unless it is SigLIP B/16 or CLIP ViT-L/14. A local copy is loaded to see that it is."""
+        """Return the brushwork encoder for `base`, or None unless that is SigLIP B/16 or CLIP ViT-L/14.
+
+        A local copy of the weights is loaded to check its shape.
+        """
         usual = base.identity == base.name
         fits = base.name in SHAPES and (usual or base.load().shape == SHAPES[base.name])
         return cls(base, beside) if fits else None
@@ -85,7 +94,7 @@ class Brush(Encoder):
         return Towers(self.base.load().pixels, self._tower)
 
     def read(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """`base`'s vectors, and the `statistics`."""
+        """Return `base`'s vectors and the `statistics` of its middle layers."""
         layered = self.base.load().layered_tower
         assert layered
         vectors, layers = layered(pixels, LAYERS[self.base.name])
@@ -98,11 +107,17 @@ class Brush(Encoder):
 
 
 def with_brushwork(encoder: Encoder) -> Encoder:
-    """What reads pictures that are to be stored. `parted` takes its rows apart."""
+    """Return an encoder whose rows are the vector followed by the brushwork, or `encoder` if it has no brushwork.
+
+    `parted` splits the rows again.
+    """
     return Brush.of(encoder, beside=True) or encoder
 
 
 def parted(encoder: Encoder, rows: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-    """The encoder's own vectors and, under its `Brush`'s name, the brushwork if the rows have it."""
+    """Split rows from `with_brushwork` into the encoder's own vectors and the brushwork.
+
+    The brushwork is in a dictionary under its `Brush`'s name. That is empty if the rows have none.
+    """
     own, rest = rows[:, : encoder.spec.dim], rows[:, encoder.spec.dim :]
     return own, {encoder.name + BRUSHWORK: rest} if rest.shape[1] else {}

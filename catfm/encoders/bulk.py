@@ -1,4 +1,4 @@
-"""Embedding many files: in batches, past unreadable ones, and resuming after an interruption."""
+"""Embeds many files in batches. Unreadable files are skipped, and an interrupted run resumes."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +25,11 @@ DECODE_SIDE = 512
 
 @dataclass(frozen=True)
 class Embedded:
-    """`keys` and the rows of `vectors` (float16) go with `entries`. `skipped` has a sentence a file."""
+    """The result of `embed_files`.
+
+    `keys` and `vectors` (float16) have a row for each of `entries`. `skipped` has a sentence for each unreadable
+    file, and `new` counts the pictures that were embedded in this run.
+    """
 
     entries: list[Entry]
     keys: list[str]
@@ -34,13 +38,14 @@ class Embedded:
     new: int
 
     def checked(self) -> "Embedded":
+        """Return the result, or raise an error if no picture could be read."""
         if not self.entries:
             raise CatfmError(f"None of the {len(self.skipped):,} pictures could be read. {self.skipped[0]}")
         return self
 
 
 def key_of(entry: Entry) -> str:
-    """Names a file as it now is."""
+    """Return a key made from a file's path, size and modification time."""
     return digest(str(entry.path), entry.stamp)
 
 
@@ -51,8 +56,11 @@ def embed_files(
     known: Mapping[str, Tensor] | None = None,
     on_read: Callable[[str, Image.Image], None] | None = None,
 ) -> Generator[Progress, None, Embedded]:
-    """Each batch is noted in the folder `journal`. Files found there, by key or by contents, are not embedded
-    again, and nor are the keys in `known`. `on_read` is given the key and the picture of each file that is.
+    """Embed the files that can be read, and report the others.
+
+    Each batch is saved in the folder `journal`. A file that is found there, by key or by checksum, is not embedded
+    again, and nor is one whose key is in `known`. `on_read` is called with the key and the picture of each file
+    that is decoded.
     """
     keys = [key_of(entry) for entry in entries]
     noted = _read_journal(journal, encoder)
@@ -69,6 +77,7 @@ def embed_files(
     embedded = 0
 
     def prepare(row: int) -> Tensor | None:
+        """Return a file's pixels, or None if it is unreadable or its vector was in the journal."""
         checksums[row] = entries[row].checksum() if journal else ""
         if checksums[row] and checksums[row] in noted:
             vectors[row] = noted[checksums[row]]
@@ -122,6 +131,7 @@ def embed_files(
 
 
 def _read_journal(journal: Path | None, encoder: Encoder) -> dict[str, Tensor]:
+    """Return the vectors that earlier runs saved, both by key and by checksum."""
     found: dict[str, Tensor] = {}
     if not journal:
         return found

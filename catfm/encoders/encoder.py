@@ -1,4 +1,4 @@
-"""Frozen encoders: pictures and words to raw vectors. Weights load on first use."""
+"""Frozen encoders, which turn pictures and words into raw vectors. Weights load on first use."""
 
 import math
 import os
@@ -36,10 +36,12 @@ LOADING = fork_safe_lock()
 
 
 class Encoder:
-    """One of `ENCODERS`, or a Hub id. The variable `CATFM_<NAME>` points it at a local copy of its weights.
+    """A frozen encoder, named by a key of `ENCODERS` or by a Hub id.
 
-    A `stored` name, which comes from a set or a model, may be that of imported vectors. It then reads nothing.
-    With `quick`, it computes in half precision where the hardware is faster at that.
+    The environment variable `CATFM_<NAME>` points it at a local copy of its weights. With `stored`, the name comes
+    from a set or a model, and may be that of imported vectors. Such an encoder cannot embed anything.
+
+    The methods that take `quick` use half precision where the hardware is faster at it.
     """
 
     def __init__(self, name: str, device: torch.device, stored: bool = False) -> None:
@@ -58,7 +60,7 @@ class Encoder:
 
     @cached_property
     def spec(self) -> EncoderSpec:
-        """For a Hub id this loads the encoder, since only that tells the length of its vectors."""
+        """The encoder's description. For a Hub id, this loads the encoder to measure the length of its vectors."""
         if self.name in ENCODERS:
             return ENCODERS[self.name]
         towers = self.load()
@@ -68,7 +70,7 @@ class Encoder:
         return EncoderSpec(self.name, self.name, dim, 0, load_any, reads_text=bool(towers.text_tower))
 
     def companion(self, name: str) -> "Encoder":
-        """Another encoder on the same device. It is loaded once, and freed with this one."""
+        """Return another encoder on the same device. It is loaded once, and freed with this one."""
         return self if name == self.name else self._companions.setdefault(name, Encoder(name, self.device))
 
     @property
@@ -77,7 +79,7 @@ class Encoder:
 
     @property
     def on_disk(self) -> bool:
-        """Whether it loads with no download."""
+        """Whether the encoder can be loaded without a download."""
         if self.source != self.repository:
             return Path(self.source).exists()
         # CLIP's repository also has timm's weights, under the usual names, which lack the text tower.
@@ -87,6 +89,7 @@ class Encoder:
         return any(is_cached(self.source, name) for name in files)
 
     def load(self) -> Towers:
+        """Return the encoder's networks, loading them on the first call."""
         if self._towers:
             return self._towers
         if not self.runs:
@@ -109,7 +112,7 @@ class Encoder:
             return self._towers
 
     def pixels(self, picture: PictureLike) -> Tensor:
-        """One picture as the network takes it."""
+        """Return one picture as the tensor that the network takes."""
         read = read_picture(picture, DECODE_SIDE)
         if max(read.size) > 50 * min(read.size) and self.spec.crops:
             # Scaling a sliver's short side up to the encoder's size would take gigabytes.
@@ -120,7 +123,7 @@ class Encoder:
         return self.load().pixels(read)
 
     def embed(self, pictures: Sequence[PictureLike], quick: bool = False) -> Tensor:
-        """(n, d) float32 on the CPU, not normalised."""
+        """Return the pictures' vectors (n, d), as float32 on the CPU and not normalised."""
         batches = [torch.empty(0, self.spec.dim)]
         with ThreadPoolExecutor(READERS) as pool:
             for start in range(0, len(pictures), PICTURE_BATCH):
@@ -131,7 +134,10 @@ class Encoder:
         return torch.cat(batches)
 
     def embed_whole(self, picture: PictureLike) -> Tensor:
-        """(d,) of all of a picture: the mean of squares that cover it, if the centre one would miss much."""
+        """Return one vector (d,) for the whole of a picture.
+
+        If the encoder's centre crop would miss much, this is the mean over squares that cover the picture.
+        """
         read = read_picture(picture, DECODE_SIDE)
         vectors = self.embed(covering_squares(read) if self.spec.crops else [read])
         mean = vectors.mean(dim=0)
@@ -141,7 +147,7 @@ class Encoder:
         return self._run(self.load().picture_tower, torch.stack(list(pixels)), quick)
 
     def embed_text(self, texts: Sequence[str], quick: bool = False) -> Tensor:
-        """(n, d) raw text vectors, which lie apart from the pictures' (see `Model.embed_text`)."""
+        """Return raw text vectors (n, d). `Model.embed_text` moves them to where the pictures' vectors lie."""
         if not self.spec.reads_text:
             raise CatfmError(f"{self.spec.title} cannot read words. Use pictures, or another encoder.")
         vectors = torch.empty(len(texts), self.spec.dim)
@@ -166,7 +172,10 @@ class Encoder:
 
 
 def covering_squares(picture: Image.Image) -> list[Image.Image]:
-    """Evenly spaced, from end to end; or the picture itself, unless it is `WIDE`. A sliver is squeezed."""
+    """Return evenly spaced squares that cover a `WIDE` picture, or else just the picture itself.
+
+    If `MOST_SQUARES` cannot cover it, each crop is longer and is squeezed into a square.
+    """
     short, long = sorted(picture.size)
     if long <= WIDE * short:
         return [picture]

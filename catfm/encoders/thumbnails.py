@@ -1,4 +1,4 @@
-"""A collection's vectors in another encoder's space than its own. Its thumbnails are embedded once."""
+"""Embeds a collection's thumbnails with an encoder other than the one that indexed it, and caches the vectors."""
 
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -16,13 +16,14 @@ from catfm.storage.locations import INDEX, STARTER, THUMBNAILS, cache
 
 
 def cached_as(encoder: Encoder, vector_file: str) -> str:
+    """Return the name under which a collection's vectors for `encoder` are cached."""
     return f"collection-{encoder.name}-{digest(encoder.identity, vector_file)}"
 
 
 def thumbnail_vectors(
     encoder: Encoder, folder: Path, vector_file: str, thumbnails: Sequence[str]
 ) -> Generator[Progress, None, Tensor]:
-    """(n, d) in float16. An interrupted run resumes."""
+    """Return the thumbnails' vectors (n, d) in float16. An interrupted run resumes."""
     name = cached_as(encoder, vector_file)
     if stored := recall(name, "vectors", encoder.name):
         return stored["vectors"]
@@ -34,6 +35,7 @@ def thumbnail_vectors(
 
 
 def starter_vectors(encoder: Encoder) -> Tensor:
+    """Return the starter collection's vectors in `encoder`'s space."""
     index = read_json(STARTER / INDEX, "collection")
     if encoder.identity == index["encoder_identity"]:
         return read_tensors(STARTER / index["vectors"], "vectors", encoder.name)[0]["vectors"]

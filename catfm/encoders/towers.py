@@ -16,10 +16,10 @@ _CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 
 @dataclass(frozen=True)
 class Towers:
-    """A loaded encoder. `pixels` and `tokens` work on the CPU; the towers work on the device.
+    """A loaded encoder's functions. `pixels` and `tokens` run on the CPU, and the towers run on the device.
 
-    `layered_tower` gives the pictures' vectors, and the patches that leave the layers asked for, counted from 1.
-    `shape` is then the picture tower's depth and width.
+    `layered_tower` returns the pictures' vectors and the patch outputs of the given layers, counted from 1. If it
+    is set, `shape` is the picture tower's depth and width.
     """
 
     pixels: Callable[[Image.Image], Tensor]
@@ -134,7 +134,7 @@ def _load_clip(source: str, device: torch.device) -> Towers:
     network.eval()
 
     def text_tower(tokens: Tensor) -> Tensor:
-        """`encode_text` without the padding, which a causal tower never sees from a text's last token."""
+        """Do what `encode_text` does, but skip the padding, which cannot affect a causal tower's result."""
         last = tokens.argmax(dim=1)  # The end-of-text token has the highest number.
         length = int(last.max()) + 1
         x = network.token_embedding(tokens[:, :length]) + network.positional_embedding[:length]
@@ -153,6 +153,8 @@ def _load_clip(source: str, device: torch.device) -> Towers:
 
 @dataclass(frozen=True)
 class EncoderSpec:
+    """What is known of an encoder before it is loaded."""
+
     title: str
     repository: str
     dim: int

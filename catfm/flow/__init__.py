@@ -1,4 +1,4 @@
-"""The velocity networks, and merging and separating by them."""
+"""The velocity networks, and the solver that merges and separates with them."""
 
 from catfm.flow.networks import separate
 from catfm.flow.solver import Field, merge, solve

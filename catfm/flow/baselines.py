@@ -1,4 +1,4 @@
-"""What flows are compared with. Both merge by the plain mean of their two inputs."""
+"""The baselines that flows are compared with. Both merge by taking the mean of their two inputs."""
 
 from typing import Any
 

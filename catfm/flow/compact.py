@@ -22,7 +22,7 @@ SEPARATING = (1.0, 0.0, -0.5, 0.0, 0.0, -0.5)
 
 
 class CompactFlow(nn.Module):
-    """With `hidden` and `mixer` both 0 it is the linear map alone."""
+    """A small velocity network. With `hidden` and `mixer` both 0, it is only the linear map."""
 
     mean: Tensor
     scale: Tensor
@@ -32,15 +32,15 @@ class CompactFlow(nn.Module):
         self.register_buffer("mean", torch.zeros(dim))
         self.register_buffer("scale", torch.ones(()))
         self.linear = nn.Linear(dim, 2 * dim, bias=False)
-        self.mlp = _silent_mlp(dim, hidden, 2 * dim) if hidden else None
-        self.mixer = _silent_mlp(3 + PARTS * PARTS, mixer, mixer, PARTS) if mixer else None
+        self.mlp = _zero_initialised_mlp(dim, hidden, 2 * dim) if hidden else None
+        self.mixer = _zero_initialised_mlp(3 + PARTS * PARTS, mixer, mixer, PARTS) if mixer else None
 
     def read(self, u: Tensor) -> Tensor:
-        """(n, 2d): the content, then the style, of standardised vectors (n, d)."""
+        """Return the content followed by the style (n, 2d) of standardised vectors (n, d)."""
         return self.linear(u) + self.mlp(u) if self.mlp else self.linear(u)
 
     def forward(self, x_t: Tensor, t: Tensor, mixer_only: bool = False) -> Tensor:
-        """With `mixer_only`, no gradient reaches the reader."""
+        """Return the velocity (n, 2d) at x_t (n, 2d) and t (n,). With `mixer_only`, no gradient reaches the reader."""
         first, second = x_t.chunk(2, dim=1)
         t = t[:, None]
         # With one row, the number of small operations here costs as much as the matrices do.
@@ -64,14 +64,14 @@ class CompactFlow(nn.Module):
         # Training states lie on merges, never on separations.
         if not self.training and (t * left).any():
             between = (t * left)[:, 0] > 0
-            retraced, belief = self.retrace(middle[between], e[between], t[between])
-            w = w.index_put((between,), torch.lerp(w[between], retraced, belief))
+            retraced, confidence = self.retrace(middle[between], e[between], t[between])
+            w = w.index_put((between,), torch.lerp(w[between], retraced, confidence))
         e = e.addcmul(1 - known, parts[:, 2] - parts[:, 5])
         return self.scale * torch.cat([w.sub(e, alpha=0.5), w.add(e, alpha=0.5)], dim=1)
 
     @torch.no_grad()
     def retrace(self, middle: Tensor, e: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
-        """The w of the separation that passes through this state, and the belief (n, 1) that it is one.
+        """Return the w of the separation through this state, and the confidence (n, 1) that the state lies on one.
 
         Separating z passes through the midpoint t z + (1 - t)(content + style) / 2, which is solved for z
         by iteration. The state is on that path if z's halves then differ by e.
@@ -86,8 +86,8 @@ class CompactFlow(nn.Module):
         return (middle - (content + style) / 2) / t.clamp_min(LAST_GAP), (3 - 5 * misfit).clamp(0, 1)
 
 
-def _silent_mlp(*widths: int) -> nn.Sequential:
-    """An MLP that starts at zero, so that an untrained flow equals its linear map."""
+def _zero_initialised_mlp(*widths: int) -> nn.Sequential:
+    """Return an MLP whose output starts at zero, so that an untrained flow equals its linear map."""
     layers = [nn.Linear(before, after) for before, after in zip(widths, widths[1:], strict=False)]
     nn.init.zeros_(layers[-1].weight)
     nn.init.zeros_(layers[-1].bias)

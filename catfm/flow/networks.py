@@ -20,7 +20,7 @@ KINDS: dict[str, type[nn.Module]] = {
 
 
 def build_network(settings: dict[str, Any]) -> nn.Module:
-    """`settings` is a config's "network": its `kind` or `module:Class`, and that class's arguments."""
+    """Build the network that a config's "network" describes: a `kind` or `module:Class`, and its arguments."""
     arguments = dict(settings)
     kind = arguments.pop("kind")
     if is_code(kind):
@@ -33,5 +33,5 @@ def build_network(settings: dict[str, Any]) -> nn.Module:
 
 
 def separate(field: solver.Field, z: Tensor, steps: int = 1) -> tuple[Tensor, Tensor]:
-    """By any of `KINDS`: the two-encoder baseline has no flow to solve."""
+    """Return the content and style of z with any network of `KINDS`, including those with no flow to solve."""
     return field.separate(z) if isinstance(field, TwoEncoders) else solver.separate(field, z, steps)

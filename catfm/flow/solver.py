@@ -14,7 +14,7 @@ Field = Callable[[Tensor, Tensor], Tensor]
 
 
 def solve(field: Field, x: Tensor, t_0: float, t_1: float, steps: int) -> Tensor:
-    """Euler's method from t_0 to t_1, in either direction."""
+    """Integrate the field from t_0 to t_1 by Euler's method. Time may run in either direction."""
     dt = (t_1 - t_0) / steps
     for step in range(steps):
         x = x + dt * field(x, x.new_full((len(x),), t_0 + step * dt))
@@ -22,10 +22,12 @@ def solve(field: Field, x: Tensor, t_0: float, t_1: float, steps: int) -> Tensor
 
 
 def merge(field: Field, z_content: Tensor, z_style: Tensor, steps: int = 1) -> Tensor:
+    """Return the vectors (n, d) that have the content of `z_content` and the style of `z_style`."""
     first, second = solve(field, torch.cat([z_content, z_style], dim=1), 0.0, 1.0, steps).chunk(2, dim=1)
     return (first + second) / 2
 
 
 def separate(field: Field, z: Tensor, steps: int = 1) -> tuple[Tensor, Tensor]:
+    """Return the content and the style, each (n, d), of z."""
     content, style = solve(field, torch.cat([z, z], dim=1), 1.0, 0.0, steps).chunk(2, dim=1)
     return content, style

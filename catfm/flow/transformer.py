@@ -8,7 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 
 class TransformerFlow(nn.Module):
-    """The defaults give the papers' 619M parameters at `dim` 768."""
+    """The papers' velocity network. The defaults give their 619M parameters when `dim` is 768."""
 
     def __init__(self, dim: int, width: int = 2048, layers: int = 12, heads: int = 32) -> None:
         super().__init__()
@@ -32,6 +32,8 @@ class TransformerFlow(nn.Module):
 
 
 class Block(nn.Module):
+    """A pre-norm transformer block. With `last_only`, it returns only the last token."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads

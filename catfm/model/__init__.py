@@ -1,4 +1,4 @@
-"""An encoder with a flow, on disk and by name."""
+"""Models, each an encoder with a flow, and how they are saved and loaded."""
 
 from catfm.model.anchors import Anchors
 from catfm.model.model import LONGEST, ROWS_AT_ONCE, SHORTEST, Model, ModelConfig, Vectors

@@ -1,4 +1,4 @@
-"""Placing words among pictures."""
+"""Moves text vectors to where picture vectors lie, so that words can stand in for a picture."""
 
 from dataclasses import dataclass
 
@@ -21,16 +21,17 @@ class Anchors:
 
     @classmethod
     def measure(cls, pictures: Tensor, texts: Tensor) -> "Anchors":
+        """Measure the anchors from raw picture vectors and raw text vectors."""
         pictures = pictures.float()
         return cls(pictures.mean(dim=0), pictures.norm(dim=1).mean(), normalize(texts.float()).mean(dim=0))
 
     def place(self, texts: Tensor) -> Tensor:
-        """Raw text vectors, scaled to the pictures' length and moved onto their cloud."""
+        """Return raw text vectors scaled to the pictures' length and moved onto their cloud."""
         return self.picture_mean + self.picture_length * (normalize(texts.float()) - self.text_mean)
 
 
 def bundled_anchors(encoder: Encoder) -> Anchors:
-    """Measured on the starter pictures and the word lists."""
+    """Return anchors measured on the starter pictures and the bundled word lists."""
     pictures = starter_vectors(encoder)
     if not encoder.spec.reads_text:
         return Anchors.measure(pictures, pictures)

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def check_model_target(folder: Path) -> None:
+    """Raise an error if saving a model in `folder` would replace anything but an earlier model."""
     check_replaceable(folder, "model", marker=CONFIG, names=(CONFIG, WEIGHTS))
 
 

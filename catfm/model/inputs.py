@@ -1,4 +1,4 @@
-"""Embedding a studio's inputs, each only once."""
+"""Embeds a studio's inputs, and remembers the recent ones so that each is embedded only once."""
 
 import hashlib
 import os
@@ -34,10 +34,13 @@ class Words:
 
 @dataclass(frozen=True)
 class EmbeddedInput:
-    """An embedded input. One given in words has no picture, and only a file has a `checksum`.
+    """A picture, a style or some words, with its vector.
 
-    `picture` is a reduced and flattened copy of the `original`. A style of many pictures has its typical ones as
-    `members`, the first as its `picture`, and its mean brushwork `beside` its vector.
+    `picture` is a reduced and flattened copy of the `original`. Words have no picture, and only a file has a
+    `checksum`.
+
+    For a style of many pictures, `members` are its typical pictures, and `picture` is the first of them. `beside`
+    holds the style's mean brushwork, under its `Brush`'s name.
     """
 
     name: str
@@ -54,7 +57,7 @@ Input = PictureLike | Words | EmbeddedInput
 
 
 class InputCache:
-    """Remembers recent inputs by their content, so a renamed or uploaded-again file is known too."""
+    """A cache of recent inputs. It knows them by their contents, so a renamed or re-uploaded file is found too."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -62,6 +65,7 @@ class InputCache:
         self._lock = threading.Lock()
 
     def take(self, inputs: Sequence[Input]) -> list[EmbeddedInput]:
+        """Return the inputs with their vectors, embedding those that are new."""
         return [given if isinstance(given, EmbeddedInput) else self._take(given) for given in inputs]
 
     def _take(self, given: PictureLike | Words) -> EmbeddedInput:
@@ -108,21 +112,21 @@ def _of_style(style: Style, notes: tuple[str, ...]) -> EmbeddedInput:
 
 
 def files_of(given: object) -> list[Path]:
-    """What taking an input reads."""
+    """Return the files that are read when an input is embedded."""
     if folder := _folder(given):
         return folder.files
     return [style_file(given) or expand(given)] if isinstance(given, str | os.PathLike) else []
 
 
 def notes_on(sources: Sequence[EmbeddedInput]) -> tuple[str, ...]:
-    """What the user should know of how they were read."""
+    """Return the notes that tell the user how the inputs were read."""
     names = [source.name for source in sources if source.picture and is_first_of_many(source.picture)]
     notes = tuple(note for source in sources for note in source.notes)
     return (first_frames(list(dict.fromkeys(names))), *notes) if names else notes
 
 
 def _identify(given: PictureLike | Words) -> tuple[object, str]:
-    """A key for the input's content, and a name to show."""
+    """Return a cache key for an input's contents, and a name to show for it."""
     if isinstance(given, Words):
         return given, given.text.strip()
     if file := style_file(given):

@@ -1,4 +1,4 @@
-"""From what a user names to a model."""
+"""Finds and loads the model that a user names."""
 
 import os
 import sys
@@ -23,7 +23,10 @@ FIRST_BUNDLED = ("siglip", "siglip-scflow", "siglip-linear")
 
 
 def named_models() -> dict[str, Path]:
-    """The bundled models, then the user's own. An own model keeps its name, and ours becomes NAME-bundled."""
+    """Return the folders of the bundled models and then of the user's own, by name.
+
+    If the user's model has a bundled model's name, it keeps that name, and ours becomes NAME-bundled.
+    """
     tidy_up(user_data("models"))
     found = _models_in(ASSETS / "models")
     own = _models_in(user_data("models"))
@@ -40,11 +43,12 @@ def _models_in(root: Path) -> dict[str, Path]:
 
 
 def auto_model(device: torch.device) -> str:
+    """Return the name of the model that "auto" stands for on a device."""
     return "siglip" if device.type == "cpu" else "clip"
 
 
 def load(model: str | os.PathLike[str] = "auto", device: str | torch.device | None = None) -> Model:
-    """A model by name, folder, Hub id or `.ckpt` file. Its encoder loads on first use, and nothing is trained.
+    """Load a model by name, folder, Hub id or `.ckpt` file. Its encoder loads on first use, and nothing is trained.
 
     "auto" is `clip` on a GPU, and `siglip` on a CPU. `device` defaults to the best there is.
     """
@@ -56,7 +60,7 @@ def load(model: str | os.PathLike[str] = "auto", device: str | torch.device | No
         return read_model(names[model], model, device)
     path = expand(model)
     if not path.exists():
-        tidy_up(path.resolve().parent)  # A kill may have come between its two renames.
+        tidy_up(path.resolve().parent)  # This restores a model whose replacement was interrupted.
     if (path / CONFIG).is_file():
         return read_model(path, path.resolve().name, device)
     if path.suffix.lower() == ".ckpt":
@@ -75,7 +79,7 @@ def load(model: str | os.PathLike[str] = "auto", device: str | torch.device | No
 
 
 def files_of(model: str) -> list[Path]:
-    """The local files that `load` reads for that name."""
+    """Return the local files that `load` reads for that name."""
     place = named_models().get(model, expand(model))
     return [place, place / CONFIG, place / WEIGHTS]
 
@@ -90,6 +94,6 @@ def prepare_scflow() -> Path:
 
 
 def raw_model(encoder: str, device: str | torch.device | None = None, dim: int | None = None) -> Model:
-    """An encoder with no flow: it merges by the mean, and separates nothing."""
+    """Return a model with no flow. It merges by taking the mean, and separates nothing."""
     dim = dim or Encoder(encoder, pick_device(device)).spec.dim
     return Model(ModelConfig(encoder, {"kind": "none", "dim": dim}), NoFlow(dim), None, "none", device)

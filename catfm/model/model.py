@@ -28,7 +28,7 @@ SHORTEST, LONGEST = 0.92, 1.08
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """What `config.json` holds, beside its format version."""
+    """What `config.json` holds, apart from its format version."""
 
     encoder: str
     network: dict[str, Any]
@@ -38,7 +38,10 @@ class ModelConfig:
 
 
 class Model:
-    """Made by `catfm.load`. Vectors go in as tensors or arrays, and come out as float32 on the CPU."""
+    """A frozen encoder and its flow, as `catfm.load` returns them.
+
+    Vectors go in as tensors or arrays, and come out as float32 tensors on the CPU.
+    """
 
     def __init__(
         self,
@@ -64,7 +67,7 @@ class Model:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Names what is computed from this model. It samples the weights, so large models stay quick."""
+        """A hash that identifies the model in cache keys. It samples the weights, so it is quick for large models."""
         digest = hashlib.sha256(self.encoder.identity.encode())
         with exclusive(self.device):
             for tensor in self.network.state_dict().values():
@@ -72,12 +75,12 @@ class Model:
         return digest.hexdigest()[:16]
 
     def embed(self, pictures: PictureLike | Iterable[PictureLike]) -> Tensor:
-        """(n, d): the encoder's raw vectors, not normalised, of paths or PIL images."""
+        """Return the encoder's raw vectors (n, d) for paths or PIL images. They are not normalised."""
         many = isinstance(pictures, Iterable) and not is_picture_like(pictures)
         return self.encoder.embed(list(pictures) if many else [pictures])  # type: ignore[arg-type, list-item]
 
     def embed_text(self, texts: str | Iterable[str]) -> Tensor:
-        """(n, d): text placed so that it can stand in for a picture's vector."""
+        """Return vectors (n, d) for texts, placed so that they can stand in for pictures' vectors."""
         texts = [texts] if isinstance(texts, str) else list(texts)
         for text in texts:
             if not isinstance(text, str) or not text.strip():
@@ -86,7 +89,11 @@ class Model:
         return self.anchors.place(vectors)
 
     def merge(self, z_content: Vectors, z_style: Vectors, steps: int = 1) -> Tensor:
-        """(n, d), at the encoder's own scale (equation 14). One row on either side serves all of the other."""
+        """Return vectors (n, d) with the content of `z_content` and the style of `z_style` (equation 14).
+
+        The result is at the encoder's own scale. If either side has one row, it is merged with every row of the
+        other.
+        """
         content, style = self._rows(z_content, "z_content"), self._rows(z_style, "z_style")
         if len(content) != len(style) and 1 not in (len(content), len(style)):
             raise CatfmError(
@@ -99,7 +106,7 @@ class Model:
         return self._as_result(merged)
 
     def separate(self, z: Vectors, steps: int = 1) -> tuple[Tensor, Tensor]:
-        """Content and style, (n, d) each (equation 15)."""
+        """Return the content and the style of z, each (n, d) (equation 15)."""
         steps = whole_number("steps", steps, 1, MAX_FLOW_STEPS)
         content, style = self._run(lambda z: flow.separate(self.network, z, steps), 2, self._rows(z, "z"))
         return content, style
@@ -113,7 +120,7 @@ class Model:
         merged: bool = True,
         steps: int = 1,
     ) -> Tensor:
-        """(frames, d), from A's end to B's (equation 16). For n > 1 pairs, (n, frames, d).
+        """Return a path (frames, d) from A to B (equation 16), or (n, frames, d) for n > 1 pairs.
 
         The factor is blended and merged with A's other factor; "both" blends both. `merged=False` gives
         the blended factor alone.
@@ -139,7 +146,7 @@ class Model:
         return path.view(len(a), frames, self.dim).squeeze(0)
 
     def picture_sized(self, vectors: Tensor) -> Tensor:
-        """CLIP vectors (..., d) about as long as a picture's, which is all that unCLIP has ever read.
+        """Rescale CLIP vectors (..., d) to about the length of a picture's, which is what unCLIP was trained on.
 
         Merging, separating and mixing all average, and so shorten. Other encoders' vectors are unchanged.
         """
@@ -151,17 +158,18 @@ class Model:
 
     @cached_property
     def _picture_length(self) -> float:
-        """A compact flow knows that of the vectors that it was trained on, and so needs no encoder."""
+        """The usual length of a picture's vector. A compact flow knows it from training, and needs no encoder."""
         if self.stored_anchors or not isinstance(self.network, CompactFlow):
             return float(self.anchors.picture_length)
         with exclusive(self.device):
             return float((self.network.mean.square().sum() + self.dim * self.network.scale**2).sqrt())
 
     def _as_result(self, vectors: Tensor) -> Tensor:
-        """The papers' own networks and the baselines answer just as they are defined."""
+        """Rescale a compact flow's result. Those of the papers' networks and the baselines are left as defined."""
         return self.picture_sized(vectors) if self.config.network["kind"] == "compact" else vectors
 
     def _rows(self, vectors: Vectors, name: str) -> Tensor:
+        """Return the argument `name` as a float32 tensor (n, d), or raise an error that says what is wrong."""
         try:
             rows = torch.atleast_2d(torch.as_tensor(vectors).detach().cpu().float())
         except (TypeError, ValueError, RuntimeError) as error:
@@ -178,7 +186,7 @@ class Model:
         return rows.flatten(1)
 
     def _run(self, function: Callable[..., Sequence[Tensor]], count: int, *rows: Tensor) -> list[Tensor]:
-        """The `count` answers are filled batch by batch, so that a large set is never held twice."""
+        """Apply a function with `count` outputs in batches. The outputs are preallocated, so none is held twice."""
         answers = [rows[0].new_empty(rows[0].shape) for _ in range(count)]
         with exclusive(self.device), torch.inference_mode():
             for start in range(0, len(rows[0]), ROWS_AT_ONCE):

@@ -1,4 +1,4 @@
-"""The SCFlow and CAtFM authors' Lightning checkpoints. No pickled code in them is ever run."""
+"""Reads the SCFlow and CAtFM authors' Lightning checkpoints, without running any pickled code."""
 
 import re
 import threading
@@ -61,6 +61,7 @@ _ALLOWING = threading.Lock()  # torch keeps one list of allowed classes for the 
 
 
 def read_checkpoint(path: Path, device: str | torch.device | None = None, name: str | None = None) -> Model:
+    """Convert one of the authors' checkpoints into a model on the CLIP encoder."""
     with reading(path):
         unsafe = set(torch.serialization.get_unsafe_globals_in_checkpoint(path))
         if forbidden := sorted(unsafe - set(ALLOWED)):
@@ -96,6 +97,7 @@ def _our_name(key: str) -> str:
 
 
 def _network_settings(weights: dict[str, Tensor], stored: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Work out the transformer's settings from its weights and the checkpoint's hyperparameters."""
     width, both = weights["state.weight"].shape
     layers = len({key.split(".")[1] for key in weights if key.startswith("blocks.")})
     heads: Any = stored

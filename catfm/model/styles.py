@@ -35,10 +35,11 @@ TOO_ALIKE = 0.95
 
 @dataclass(frozen=True)
 class Style:
-    """`vector` (d,) is the mean raw vector of `count` pictures, so it serves every model of its encoder.
+    """A style that was learned from many pictures.
 
-    `names` and `vectors` are those of `MOST_KEPT` of them at most. The first are the typical `pictures`.
-    `beside` has their brushwork, under its `Brush`'s name.
+    `vector` (d,) is the mean raw vector of `count` pictures, so it serves every model with the same encoder.
+    `names` and `vectors` describe up to `MOST_KEPT` of them, starting with the typical `pictures`. `beside` holds
+    their brushwork, under its `Brush`'s name.
     """
 
     encoder: str
@@ -52,7 +53,7 @@ class Style:
 
     @classmethod
     def of(cls, model: Model, entries: Sequence[Entry]) -> Generator[Progress, None, "Style"]:
-        """Learn the style that the pictures share. One style's own file gives that style."""
+        """Learn the style that the pictures share. If the only entry is a style file, return that style."""
         if files := list(filter(None, (style_file(entry.path) for entry in entries))):
             if len(entries) > 1:
                 raise CatfmError(
@@ -103,12 +104,13 @@ class Style:
         return path
 
     def suits(self, encoder: Encoder) -> bool:
+        """Return whether the style's vectors were made by this encoder."""
         return (
             _shareable(self.identity) == _shareable(encoder.identity) and len(self.vector) == encoder.spec.dim
         )
 
     def seen_by(self, encoder: Encoder) -> "Style":
-        """For another encoder than its own, only the typical pictures are left."""
+        """Return the style in `encoder`'s space. For another encoder, only the typical pictures can be embedded."""
         if self.suits(encoder):
             return self
         vectors, brushwork = parted(encoder, with_brushwork(encoder).embed(self.pictures))
@@ -116,7 +118,7 @@ class Style:
         return replace(style, names=self.names[: len(vectors)], vectors=vectors, beside=brushwork)
 
     def loss(self, name: str, used: int) -> tuple[str, ...]:
-        """What to say when only so many of its pictures can be `used`."""
+        """Return a note if only `used` of the style's pictures can be used, and otherwise no notes."""
         if used >= self.count:
             return ()
         return (
@@ -125,11 +127,12 @@ class Style:
 
 
 def _shareable(identity: str) -> str:
-    """Local weights are known by their folder, which a file that is sent on must not name."""
+    """Return an encoder's identity with any local folder hashed, since a style file may be sent to others."""
     return f"local-{digest(identity)}" if ":" in identity else identity
 
 
 def _typical(model: Model, vectors: Tensor) -> list[int]:
+    """Return the rows that are closest to the mean style, skipping near-duplicates of those already chosen."""
     styles, units = normalize(model.separate(vectors)[1]), normalize(vectors)
     chosen: list[int] = []
     for row in (styles @ styles.mean(dim=0)).argsort(descending=True, stable=True).tolist():
@@ -178,7 +181,10 @@ def _exactly_named(name: str) -> Path:
 
 
 def style_file(given: object) -> Path | None:
-    """The file that `style:NAME` or a style's own path stands for. A path that exists comes before a name."""
+    """Return the file that `style:NAME` or a style file's path stands for, or None for any other input.
+
+    A path that exists takes precedence over a name.
+    """
     if not isinstance(given, str | os.PathLike):
         return None
     if os.fspath(given).startswith(STYLE_PREFIX) and not os.path.exists(given):
@@ -187,5 +193,5 @@ def style_file(given: object) -> Path | None:
 
 
 def style_name(path: Path) -> str:
-    """As a command takes it."""
+    """Return the name to show for a style file: `style:NAME` if it is a saved style, and otherwise its file name."""
     return STYLE_PREFIX + tidy(path.stem) if path in saved_styles().values() else printable(path.name)

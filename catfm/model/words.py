@@ -19,7 +19,7 @@ class Vocabulary:
         self.directions = normalize(separated - separated.mean(dim=0))
 
     def name(self, vector: Tensor, count: int = 5) -> list[tuple[str, float]]:
-        """The phrases nearest to a separated vector (d,), with their cosines."""
+        """Return the phrases nearest to a separated vector (d,), with their cosines."""
         best = (self.directions @ normalize(vector - self.centre, dim=0)).topk(count)
         return [
             (self.words[row], cosine)

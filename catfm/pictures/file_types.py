@@ -20,7 +20,7 @@ _KINDS = {suffix: kind for kind, suffixes in UNREAD.items() for suffix in suffix
 
 
 def by_reason(files: Iterable[Path]) -> dict[str, list[Path]]:
-    """Files that do not have one of `SUFFIXES`, under why each is not read."""
+    """Group files that are not readable pictures by the reason that the user is given."""
     reasons: dict[str, list[Path]] = {}
     for path in files:
         if kind := _KINDS.get(path.suffix.lower()):
@@ -35,7 +35,7 @@ def by_reason(files: Iterable[Path]) -> dict[str, list[Path]]:
 
 
 def passed_over(reasons: Mapping[str, Sequence[Path]]) -> list[str]:
-    """A sentence for each reason, with a count and the first few names."""
+    """Return a sentence for each reason, with the number of files and the first few names."""
     sentences = []
     for reason, paths in reasons.items():
         if paths:

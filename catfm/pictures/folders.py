@@ -1,4 +1,4 @@
-"""A SOURCE: a folder `STYLE/CONTENT.ext`, any folder of pictures, or a `labels.csv`."""
+"""Lists the pictures of a source: a folder laid out as `STYLE/CONTENT.ext`, any other folder, or a `labels.csv`."""
 
 import hashlib
 import os
@@ -22,12 +22,14 @@ TABLE = "labels.csv"
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """A picture's file and its labels."""
+
     path: Path
     labels: dict[str, str]
 
     @property
     def stamp(self) -> str:
-        """Changes when the file does. It is empty for a missing one."""
+        """The file's size and modification time, or an empty string if it is missing."""
         try:
             status = self.path.stat()
         except (OSError, ValueError):
@@ -35,7 +37,7 @@ class Entry:
         return f"{status.st_size}-{status.st_mtime_ns}"
 
     def checksum(self) -> str:
-        """Names the file's contents, wherever it lies. It is empty for one that cannot be read as a picture."""
+        """Return a hash of the file's contents, or an empty string if it is unreadable or too large."""
         try:
             if not self.path.is_file() or self.path.stat().st_size > MAX_BYTES:
                 return ""
@@ -47,7 +49,11 @@ class Entry:
 
 @dataclass
 class Listing:
-    """What a source holds. `left_out` has the other files by reason, and `unreadable` a sentence a folder."""
+    """The pictures that a source holds.
+
+    `left_out` has the source's other files, by reason. `unreadable` has a sentence for each folder that could not
+    be read.
+    """
 
     root: Path
     table: Path | None = None
@@ -61,11 +67,11 @@ class Listing:
 
     @property
     def files(self) -> list[Path]:
-        """All that using it reads."""
+        """Every file that is read when the source is used."""
         return [*filter(None, [self.table]), *(entry.path for entry in self.entries)]
 
     def outside(self, output: Path) -> "Listing":
-        """Less an earlier run's results, for a command whose `output` folder may lie in its source."""
+        """Return the listing without the pictures in `output`, which may be an earlier run's results."""
         inside = output.resolve()
         if self.root.resolve().is_relative_to(inside):
             raise CatfmError(f"{output} holds the pictures to read. Choose another folder for the results.")
@@ -76,6 +82,7 @@ class Listing:
         return replace(self, entries=entries, left_out=left_out).checked()
 
     def checked(self) -> "Listing":
+        """Return the listing, or raise an error if it has no pictures."""
         if not self.entries:
             advice = " ".join([*self.unreadable[:3], *passed_over(self.left_out)])
             fault = "no pictures that could be read" if self.unreadable else "no pictures"
@@ -87,12 +94,15 @@ class Listing:
 
 
 def list_pictures(source: str | os.PathLike[str]) -> list[Entry]:
-    """With absolute paths, in the table's order or by name. A folder's `labels.csv` overrides its layout."""
+    """Return a source's pictures with absolute paths, in its table's order or else by name.
+
+    If a folder has a `labels.csv`, the pictures and labels come from that and not from the folder's layout.
+    """
     return survey(source).entries
 
 
 def survey(source: str | os.PathLike[str]) -> Listing:
-    """`list_pictures`, with all that it leaves out."""
+    """List a source's pictures as `list_pictures` does, along with the files that are left out."""
     path = Path(os.path.abspath(expand(source)))
     try:
         names = os.listdir(path) if path.is_dir() else []
@@ -128,7 +138,8 @@ def picture_files(folder: Path) -> list[Path]:
 
 
 def walk(folder: Path) -> Listing:
-    """The pictures at any depth, labelled by their places, less hidden files and collections.
+    """List the pictures in `folder` at any depth, labelled by their subfolders. Hidden files and collections are
+    skipped.
 
     Links are followed last, so that a picture with a place of its own in `folder` is labelled by that.
     """
@@ -185,6 +196,6 @@ def _unreadable(error: OSError) -> str:
 
 
 def _layout_labels(relative: Path) -> dict[str, str]:
-    """`STYLE/CONTENT.ext`, or `STYLE/CONTENT/anything.ext` for several pictures a cell."""
+    """Return the labels in a path of the form `STYLE/CONTENT.ext` or `STYLE/CONTENT/anything.ext`."""
     parts = relative.with_suffix("").parts
     return {"style": tidy(parts[0]), "content": tidy(parts[1])} if len(parts) > 1 else {}

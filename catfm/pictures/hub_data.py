@@ -21,7 +21,9 @@ PREFIX = "hf:"
 
 
 def fetch(name: str, split: str = "train", limit: int | None = None) -> Generator[Progress, None, Path]:
-    """The folder, in the cache. The set is streamed, so that a `limit` also limits the download."""
+    """Download a data set into the cache, and return its folder. It is streamed, so `limit` also limits the
+    download.
+    """
     try:
         import datasets
     except ImportError as error:
@@ -50,7 +52,7 @@ def fetch(name: str, split: str = "train", limit: int | None = None) -> Generato
 
 
 def _keep(picture: bytes, folder: Path, number: int) -> str:
-    """An unchanged file is left alone, so that indexing again does not embed it."""
+    """Save a picture and return its file name. An unchanged file is left alone, so that it is not embedded again."""
     try:
         suffix = str(Image.open(io.BytesIO(picture)).format).lower()
     except (OSError, Image.DecompressionBombError):  # Indexing lists it as unreadable.
@@ -63,7 +65,7 @@ def _keep(picture: bytes, folder: Path, number: int) -> str:
 
 
 def _labels(row: dict[str, Any], features: Any) -> dict[str, str]:
-    """Class numbers become their names. A column that `labels.csv` would take for the path is left out."""
+    """Return a row's labels, with class numbers as names. A column that would be taken for the path is left out."""
     labels = {}
     for key, value in row.items():
         if isinstance(value, str | int | float) and key.casefold() not in PATH_COLUMNS:

@@ -1,4 +1,4 @@
-"""`labels.csv`, as spreadsheets save it."""
+"""Reads `labels.csv`, in the forms that spreadsheets save it in."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ MAX_BYTES = 500_000_000
 
 
 def tidy(text: str) -> str:
-    """Without stray spaces, and with accents composed: macOS stores them apart from their letters."""
+    """Return text without stray spaces, and with accents composed (NFC), since macOS stores them decomposed."""
     return " ".join(unicodedata.normalize("NFC", printable(text)).split())
 
 
@@ -28,7 +28,7 @@ def _unify_spellings(rows: Iterable[dict[str, str]]) -> None:
 
 
 def read_labels(file: Path) -> list[tuple[str, dict[str, str]]]:
-    """Each picture's path, with forward slashes, and its labels by column name in lower case."""
+    """Return each picture's path and labels. Paths get forward slashes, and column names are in lower case."""
     return _read(file, by_path=True)
 
 
@@ -59,7 +59,10 @@ def _read(file: Path, by_path: bool) -> list[tuple[str, dict[str, str]]]:
 
 
 def _header(file: Path, text: str, by_path: bool) -> tuple[int, str, list[str]]:
-    """The first line that names a column that is needed: its number, its delimiter and its names."""
+    """Find the header, and return its line number, its delimiter and its column names.
+
+    The header is the first line that names a required column, so titles above it are skipped.
+    """
     for number, line in enumerate(text.split("\n", 50)[:50], 1):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])

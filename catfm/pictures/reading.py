@@ -1,4 +1,4 @@
-"""The one way in for pictures: whatever a user saved becomes upright 8-bit sRGB."""
+"""Reads pictures in any supported format as upright 8-bit sRGB. All of CAtFM reads pictures through this module."""
 
 import io
 import itertools
@@ -27,10 +27,10 @@ FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP", "JPEG200
 # A phone's JPEG or HEIC may hold further pictures too, but they are depth maps and thumbnails.
 ANIMATED = ("PNG", "WEBP", "AVIF", "TIFF", "GIF")
 FIRST_OF_MANY = "catfm: first of many"
-# In pixels. Decoding one at the limit takes 640 MB, so such pictures take turns.
+# In pixels. Larger pictures are decoded one at a time, since one of `MAX_PIXELS` takes 640 MB.
 LARGE = 12_500_000
 STRIP = 2_000_000
-# What makes a picture upright, for each EXIF orientation.
+# The transposition that makes a picture upright, for each EXIF orientation.
 TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))
 _ONE_LARGE = fork_safe_lock()
 
@@ -46,10 +46,11 @@ def is_picture_like(value: object) -> bool:
 
 
 def read_picture(source: PictureLike, enough: int | None = None) -> Image.Image:
-    """An upright RGB picture, with transparency laid on white. An animation gives its first frame.
+    """Return an upright RGB picture, with transparency laid on white. An animation gives its first frame.
 
-    Given `enough`, a large JPEG file is decoded smaller, and much faster, with no side below that, and a
-    `LARGE` picture of any type is reduced, unless it is wanted for print.
+    `enough` is the side, in pixels, that the caller needs. A large JPEG is then decoded at a smaller scale, which
+    is much faster, with no side below `enough`. A picture of any format with over `LARGE` pixels is reduced too,
+    unless `enough` itself asks for that many.
     """
     if isinstance(source, Image.Image):
         with _decoding("The picture"):
@@ -69,7 +70,7 @@ def read_picture(source: PictureLike, enough: int | None = None) -> Image.Image:
 
 
 def decode_picture(file: BinaryIO, name: str, enough: int | None = None) -> Image.Image:
-    """`read_picture` for an open file; `name` is what errors call it."""
+    """Read a picture from an open file, as `read_picture` does. Errors call the file `name`."""
     size = file.seek(0, os.SEEK_END)
     if size == 0:
         raise CatfmError(f"{name} is empty. Save or download the picture again.")
@@ -86,7 +87,10 @@ def decode_picture(file: BinaryIO, name: str, enough: int | None = None) -> Imag
 
 
 def read_alpha_and_dpi(source: PictureLike) -> tuple[Image.Image | None, tuple[float, float] | None]:
-    """What `read_picture` leaves out, upright. A picture that is opaque everywhere has no alpha."""
+    """Return a picture's upright alpha channel and its resolution, which `read_picture` discards.
+
+    The alpha is None if the picture is opaque everywhere, and the resolution is None if it is unknown.
+    """
     with _decoding("The picture"), _ONE_LARGE, ExitStack() as stack:
         picture = source
         if not isinstance(picture, Image.Image):
@@ -108,23 +112,24 @@ def read_alpha_and_dpi(source: PictureLike) -> tuple[Image.Image | None, tuple[f
 
 
 def is_first_of_many(picture: Image.Image) -> bool:
-    """Whether it was read from an animation, or from a file of several pages."""
+    """Return whether a picture was read from an animation, or from a file of several pages."""
     return bool(picture.info.get(FIRST_OF_MANY))
 
 
 def first_frames(names: Sequence[object]) -> str:
+    """Return the note that only the first frame or page of these files was used."""
     more = f", and of {len(names) - 1:,} more such files" if len(names) > 1 else ""
     return f"Only the first frame or page of {names[0]} was used{more}."
 
 
 def look_alike(first: PictureLike, second: PictureLike) -> bool:
-    """Whether one could be a reduced copy of the other."""
+    """Return whether one picture could be a reduced copy of the other."""
     a, b = (np.asarray(read_picture(each, 512).resize((48, 48)), float) for each in (first, second))
     return bool(np.abs(a - b).mean() < 2)
 
 
 def is_cut_short(path: Path) -> bool:
-    """For a WebP or a JPEG that we wrote. It is far quicker than decoding."""
+    """Return whether a WebP or JPEG that we wrote is truncated. This is far quicker than decoding it."""
     with path.open("rb") as file:
         start, size = file.read(12), file.seek(0, os.SEEK_END)
         if start.startswith(b"RIFF"):
@@ -145,6 +150,7 @@ def _within_limit(picture: Image.Image, name: str) -> Image.Image:
 
 @contextmanager
 def _decoding(name: str) -> Iterator[None]:
+    """Turn Pillow's errors in the block into a `CatfmError` about the picture `name`."""
     try:
         yield
     except CatfmError:
@@ -162,7 +168,10 @@ def _decoding(name: str) -> Iterator[None]:
 
 
 def _to_srgb(picture: Image.Image, enough: int | None = None) -> Image.Image:
-    """Each step makes a copy, so a picture that is to be reduced goes through them in strips."""
+    """Convert an opened picture to upright 8-bit sRGB, reducing it if it is far larger than `enough`.
+
+    Each step makes a copy, so a picture that is to be reduced is converted in strips to save memory.
+    """
     if 0 in picture.size:
         raise CatfmError("The picture has no pixels. Choose another.")
     picture.load()
@@ -186,7 +195,7 @@ def _to_srgb(picture: Image.Image, enough: int | None = None) -> Image.Image:
 
 
 def _flattened(picture: Image.Image, white: float) -> Image.Image:
-    """As 8-bit sRGB, on white."""
+    """Convert a picture to 8-bit sRGB on a white background. `white` comes from `_white_level`."""
     profile = picture.info.get("icc_profile")
     alpha = None
     if white:  # Pillow's own conversion clips at 255, which turns a 16-bit scan white.
@@ -206,7 +215,7 @@ def _flattened(picture: Image.Image, white: float) -> Image.Image:
 
 
 def _white_level(picture: Image.Image) -> float:
-    """The value that means white in a picture of more than 8 bits, and 0 for any other."""
+    """Return the value that means white in a picture of more than 8 bits, or 0 for any other picture."""
     if picture.mode not in ("I", "F"):
         return 65535 if picture.mode.startswith("I;16") else 0
     rows = max(1, STRIP // picture.width)
@@ -227,6 +236,8 @@ def _apply_profile(picture: Image.Image, profile: bytes) -> Image.Image:
 
 
 def fit_size(size: tuple[int, int], long_side: int, multiple: int = 1, least: int = 1) -> tuple[int, int]:
-    """`size` scaled to `long_side` at the same aspect ratio."""
+    """Scale `size` so that its longer side is `long_side`. Each side is rounded to `multiple`, and is at least
+    `least`.
+    """
     width, height = (max(least, round(side * long_side / max(size) / multiple) * multiple) for side in size)
     return width, height

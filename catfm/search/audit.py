@@ -14,7 +14,7 @@ from catfm.search.search import Search
 
 CAVEAT = "This is evidence, not an attribution: an early or unusual work stands out as a wrong label does."
 AT_ONCE = 4096
-# Added to the spread within labels before whitening, in means of the eigenvalues that so many works can have.
+# The regulariser for whitening, in units of the mean eigenvalue that so many works can have.
 # With less, a few works would be fitted to their labels, wrong ones included.
 RIDGE = 5
 # The doubt from which a work is listed.
@@ -25,7 +25,10 @@ EVIDENCE = 3
 
 @dataclass(frozen=True)
 class Doubt:
-    """`neighbours` are the nearest works that have the `suggested` label. See `doubts` for `doubt`."""
+    """A work whose label may be wrong.
+
+    `neighbours` are the nearest works that have the `suggested` label. The function `doubts` defines `doubt`.
+    """
 
     row: int
     label: str
@@ -36,18 +39,21 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Audit:
-    """`doubtful` has the most doubtful first, and each of `duplicates` the rows of one picture."""
+    """The result of an audit. `doubtful` has the most doubtful first, and each of `duplicates` lists one picture's
+    rows.
+    """
 
     doubtful: list[Doubt]
     duplicates: list[list[int]]
 
 
 def judged_by(label: str | None) -> str:
+    """Return whether a column of labels is judged by "content" or by "style"."""
     return "content" if label == "content" else "style"
 
 
 def audit(finder: Search, label: str | None = None) -> Generator[Progress, None, Audit]:
-    """Of the column `label`: by default "style", if there is one."""
+    """Find duplicates, and doubtful labels in the column `label`. That is "style" by default, if there is one."""
     collection = finder.gallery.collection
     column = label or "style"
     labels = (
@@ -78,10 +84,11 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
 
 
 def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> list[Doubt]:
-    """Of unit vectors (n, d), of which those with an empty label take no part.
+    """Return the works whose doubt is above `least`, given unit vectors (n, d). Unlabelled works are ignored.
 
-    A work's doubt is its cosine to the nearest other label's centre less that to the rest of its own, in
-    standard deviations of the latter over all works.
+    Each work has a cosine to the centre of the other works with its label, and a cosine to the nearest other
+    label's centre. Its doubt is the second minus the first, divided by the standard deviation of the first over all
+    works.
     """
     names = sorted(set(labels) - {""})
     numbers = {name: number for number, name in enumerate(names)}
@@ -109,7 +116,7 @@ def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> lis
 
 
 def _whitened(points: Tensor, ids: Tensor) -> Tensor:
-    """In place: unit vectors in which what varies within a label counts less."""
+    """Whiten the points in place by their covariance within labels, and return them as unit vectors."""
     normalize(points.sub_(points.mean(dim=0)), out=points)
     sizes = ids.bincount()[:, None]
     sums = torch.zeros(len(sizes), points.shape[1]).index_add(0, ids, points)

@@ -1,6 +1,7 @@
-"""Telling a copy of a picture, in another format or size or slightly cropped, from another picture like it.
+"""Tells a copy of a picture (in another format or size, or slightly cropped) from a similar picture.
 
-Vectors cannot: two works of a series lie as close as a crop does. So vectors propose, and pixels decide.
+Vectors alone cannot, because two works of a series lie as close together as a picture and its crop. So vectors find
+the candidates, and their pixels are then compared.
 """
 
 from collections.abc import Callable, Generator, Sequence
@@ -35,14 +36,16 @@ SAME_MEAN = 0.1
 
 
 def miniature(picture: PictureLike) -> Miniature:
-    """RGB in [0, 1], at twice `SIDE`."""
+    """Return a picture as an RGB array in [0, 1], with a longer side of twice `SIDE`."""
     read = read_picture(picture, 2 * SIDE)
     size = [max(32, round(2 * SIDE * side / max(read.size))) for side in read.size]
     return np.asarray(read.resize((size[0], size[1]), reducing_gap=2), np.float32) / 255
 
 
 def is_copy(first: Miniature, second: Miniature) -> bool:
-    """They are aligned at half their size, and compared at their own."""
+    """Return whether two miniatures show the same picture. They are aligned at half size, and compared at full
+    size.
+    """
     if np.abs(np.subtract(cv2.mean(first), cv2.mean(second))).max() > SAME_MEAN:
         return False
     if not (aligned := _aligned(first, second)):
@@ -71,12 +74,13 @@ def _grey(picture: Miniature) -> Miniature:
 
 
 def _detail(picture: Miniature) -> Miniature:
+    """Return a picture's fine detail, as a difference of Gaussians."""
     grey = _grey(picture)
     return cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 1.6)
 
 
 def _aligned(first: Miniature, second: Miniature) -> tuple[Miniature, Miniature] | None:
-    """`second` at the scale at which its middle best fits in `first`, and the affine map from it into that."""
+    """Return `second` at the scale at which it best fits `first`, and the affine map from it into `first`."""
     grey, other = _scaled(_grey(first), 1), _grey(second)
     fits = []
     for scale in sorted(SCALES, key=lambda scale: abs(np.log(scale))):
@@ -99,7 +103,7 @@ def _aligned(first: Miniature, second: Miniature) -> tuple[Miniature, Miniature]
 
 
 class Copies:
-    """Among a gallery's thumbnails."""
+    """Finds copies among a gallery's thumbnails."""
 
     def __init__(self, gallery: Gallery) -> None:
         self.gallery = gallery
@@ -108,18 +112,19 @@ class Copies:
         )
 
     def same(self, first: int, second: int) -> bool:
+        """Return whether two rows are copies of one picture."""
         a, b = (self.gallery.collection.items[row].checksum for row in (first, second))
         return bool(a and a == b) or is_copy(self.miniature(first), self.miniature(second))
 
     def among(self, row: int, rows: list[int]) -> int | None:
-        """The place in `rows` of one that it is a copy of."""
+        """Return the index in `rows` of a picture that `row` is a copy of, or None."""
         units = self.gallery.units("raw")
         close = (units[rows].float() @ units[row].float()).topk(min(CANDIDATES, len(rows)))
         places = close.indices[close.values >= WORTH_COMPARING].tolist()
         return next((place for place in places if self.same(rows[place], row)), None)
 
     def of(self, inputs: Sequence[EmbeddedInput]) -> Callable[[int], bool]:
-        """Tells whether a row is one of those pictures, or a copy of one."""
+        """Return a function that tells whether a row is one of the inputs, or a copy of one."""
         pictures = [
             (each, miniature(each.picture)) for i in inputs for each in i.members or [i] if each.picture
         ]
@@ -133,7 +138,7 @@ class Copies:
         return lambda row: any(matches(row, *each) for each in pictures)
 
     def sets(self) -> Generator[Progress, None, list[list[int]]]:
-        """The rows of each picture that is there more than once."""
+        """Return the rows of each picture that the collection holds more than once."""
         from scipy.cluster.hierarchy import DisjointSet
 
         cosines, rows = yield from nearest_others(self.gallery.units("raw"), CANDIDATES)

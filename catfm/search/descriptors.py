@@ -29,12 +29,16 @@ BRUSHWORK_LENGTH = 0.5
 
 
 def joined(first: Tensor, second: Tensor) -> Tensor:
-    """Unit vectors whose cosines are the mean of the two descriptors' cosines."""
+    """Concatenate two descriptors into unit vectors whose cosines are the mean of the two descriptors' cosines."""
     return normalize(torch.cat([normalize(first), normalize(second)], dim=1))
 
 
 def chosen_method(model: Model, method: str, by: str = "style", queries: Sequence[EmbeddedInput] = ()) -> str:
-    """One of `METHODS` for `BEST_METHOD`. Brushwork knows nothing of subjects or of words, which get the flow."""
+    """Return the one of `METHODS` to use when `method` is asked for.
+
+    `BEST_METHOD` means brushwork where the encoder has it. Brushwork cannot compare subjects or words, so those use
+    the flow.
+    """
     if method not in (BEST_METHOD, "brushwork"):
         return method
     if by != "style" or (queries and not any(query.picture for query in queries)):
@@ -43,7 +47,10 @@ def chosen_method(model: Model, method: str, by: str = "style", queries: Sequenc
 
 
 class Descriptor:
-    """One of `METHODS`. StyleDecoupler works in its `alignment`'s space, whatever the model's encoder is."""
+    """Computes content and style descriptors by one of `METHODS`.
+
+    StyleDecoupler works in the space of its `alignment`, whatever the model's encoder is.
+    """
 
     def __init__(
         self,
@@ -79,7 +86,7 @@ class Descriptor:
         self.key += [encoder.identity for encoder in self.encoders.values()]
 
     def halves(self, raw: Mapping[str, Tensor], descriptions: Sequence[Description] = ()) -> Halves:
-        """From the same pictures' raw vectors in each of `encoders`."""
+        """Return the descriptors of pictures, given their raw vectors from each of `encoders`."""
         decoupled = None
         if self.decoupler:
             decoupled = self.decoupler.separate(raw[self.decoupler.encoder.name], raw["dinov2"], descriptions)
@@ -87,7 +94,7 @@ class Descriptor:
         return self._with_brushwork(halves, raw[self.brush.name]) if self.brush else halves
 
     def of_sources(self, sources: Sequence[EmbeddedInput], typed: Description | None = None) -> Halves:
-        """For a studio's inputs, pictures or words. What is `typed` takes the place of the describer's words."""
+        """Return the descriptors of pictures or words. A `typed` description overrides the describer's."""
         each = [
             self._of_picture(source, typed) if source.picture else self._of_words(source)
             for source in sources
@@ -97,7 +104,7 @@ class Descriptor:
     def of_files(
         self, entries: Sequence[Entry]
     ) -> Generator[Progress, None, tuple[list[Entry], Halves, list[str]]]:
-        """The files that could be read, their descriptors, and a sentence for each of the others."""
+        """Return the files that could be read, their descriptors, and a sentence for each unreadable file."""
         raw = {}
         skipped = []
         for name, encoder in self.encoders.items():
@@ -112,7 +119,10 @@ class Descriptor:
     def describe(
         self, pictures: Sequence[tuple[Path, Mapping[str, str]]], strict: bool = True
     ) -> Generator[Progress, None, list[Description]]:
-        """With `strict`, a column of descriptions that no picture has is an error."""
+        """Return each picture's description, or an empty list if there is no describer.
+
+        With `strict`, a column of descriptions that no picture has is an error.
+        """
         if isinstance(self.describer, Columns) and strict:
             self.describer.check(list(dict.fromkeys(name for _, labels in pictures for name in labels)))
         if not self.describer:
@@ -143,7 +153,7 @@ class Descriptor:
         return self.halves(raw, [replace(description, **given)])
 
     def _of_words(self, source: EmbeddedInput) -> Halves:
-        """Words need no purifying, and the raw encoder compares them with pictures as they are."""
+        """Return the descriptors of words. They have no content to project out, and no brushwork."""
         if self.method == "raw":
             return dict.fromkeys(HALVES, normalize(self.model.encoder.embed_text([source.name])))
         decoupled = None
@@ -159,6 +169,9 @@ class Descriptor:
         return halves | {"style": normalize(both)}
 
     def _with_flow(self, vectors: Tensor | None, decoupled: tuple[Tensor, Tensor] | None) -> Halves:
+        """Return the method's descriptors before brushwork: raw, the flow's, StyleDecoupler's, or the last two
+        joined.
+        """
         if self.method == "decoupler":
             assert decoupled
             return dict(zip(HALVES, map(normalize, decoupled), strict=True))

@@ -23,7 +23,7 @@ FEWEST_EACH = 5
 
 @dataclass(frozen=True)
 class Group:
-    """`rows` has the most typical first, and `typicality` is each one's cosine to the group's centre."""
+    """A group of pictures. `rows` has the most typical first, and `typicality` is each one's cosine to the centre."""
 
     name: str
     rows: list[int]
@@ -33,7 +33,10 @@ class Group:
 def group(
     finder: Search, by: str = "style", count: int | None = None
 ) -> Generator[Progress, None, list[Group]]:
-    """The largest first. Without a `count`, it is the one that parts the pictures most cleanly."""
+    """Cluster a collection, and return named groups, the largest first.
+
+    Without a `count`, the number of groups is the one with the best silhouette score.
+    """
     yield from finder.preparing()
     units = finder.units(by)
     if len(units) < 2:
@@ -53,7 +56,7 @@ def group(
 
 
 def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
-    """For unit vectors (n, d): each one's group, by Ward's method, and its cosine to that group's centre."""
+    """Cluster unit vectors (n, d) by Ward's method. Return each one's group, and its cosine to that group's centre."""
     from scipy.cluster.hierarchy import fcluster, ward
     from sklearn.metrics import silhouette_score
 
@@ -83,7 +86,7 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
 
 
 def _projected(units: Tensor, sample: Tensor) -> Tensor:
-    """On the sample's main axes, half whitened, so that its broadest split does not hide all the others."""
+    """Project onto the sample's principal axes, half whitened so that the broadest split does not hide the others."""
     mean = sample.mean(dim=0)
     _, lengths, axes = torch.linalg.svd(normalize(sample - mean), full_matrices=False)
     onto = axes[:AXES].T / lengths[:AXES].clamp_min(1e-3).sqrt()
@@ -91,7 +94,7 @@ def _projected(units: Tensor, sample: Tensor) -> Tensor:
 
 
 def _names(finder: Search, by: str, members: list[Tensor]) -> list[str]:
-    """The phrase nearest to each group, given that it fits the others less. No two get the same."""
+    """Name each group with a different bundled phrase, which fits it well and fits the other groups less."""
     from scipy.optimize import linear_sum_assignment
 
     gallery = finder.gallery

@@ -15,7 +15,10 @@ CELL, CELLS_EACH = 400, 4
 
 
 def nearest_others(units: Tensor, count: int) -> Generator[Progress, None, tuple[Tensor, Tensor]]:
-    """Cosines and rows (n, count) for unit vectors (n, d), nearest first. A missing one has the cosine -2."""
+    """Return the cosines and rows (n, count) of each unit vector's nearest others, nearest first.
+
+    If there are fewer than `count` others, the remaining cosines are -2.
+    """
     everyone = torch.arange(len(units))
     cosines = torch.full((len(units), count), -2.0)
     rows = everyone[:, None].repeat(1, count)
@@ -33,7 +36,7 @@ def nearest_others(units: Tensor, count: int) -> Generator[Progress, None, tuple
 
 
 def _cells(units: Tensor) -> list[tuple[Tensor, Tensor]]:
-    """For each: the rows that lie in it, and those that lie in it or near it."""
+    """Split the vectors into k-means cells. Return, for each, the rows in it and the rows in or near it."""
     from sklearn.cluster import KMeans
 
     sample = units[

@@ -16,7 +16,7 @@ from catfm.search.copies import CANDIDATES, is_copy, miniature
 from catfm.search.descriptors import HALVES, Descriptor, Halves
 from catfm.search.scoring import Score, Scorer
 
-# Of a saved style's pictures that it holds only as vectors, a copy is told by this content cosine.
+# A saved style keeps most of its pictures only as vectors. This content cosine counts as a copy of one of those.
 SAME_VECTOR = 0.99
 Reference = tuple[str, PictureLike | None]
 
@@ -24,7 +24,7 @@ Reference = tuple[str, PictureLike | None]
 def rate(
     scorer: Scorer, pictures: Sequence[Entry], references: Sequence[Entry]
 ) -> Generator[Progress, None, list[Score]]:
-    """For those of `pictures` that can be read, in their order."""
+    """Score the readable `pictures` against the references, in order, and mark those that are copies of one."""
     known, wanted = yield from _references(scorer.descriptor, references)
     read, found, skipped = yield from scorer.descriptor.of_files(pictures)
     yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in skipped)
@@ -47,6 +47,9 @@ def rate(
 def _references(
     descriptor: Descriptor, entries: Sequence[Entry]
 ) -> Generator[Progress, None, tuple[list[Reference], Halves]]:
+    """Return each reference's name and picture, and their descriptors. A saved style gives all the pictures it
+    kept.
+    """
     known: list[Reference] = []
     parts = []
     if files := [entry for entry in entries if not style_file(entry.path)]:

@@ -25,10 +25,11 @@ EXPLAINED = (
 
 @dataclass(frozen=True)
 class Score:
-    """`similarity` is the mean style cosine to the references, and `leakage` the highest content cosine to one.
+    """One picture's score against a set of references.
 
-    Each percentile is the share of unrelated pictures, in per cent, that come out lower with the same references.
-    `matched` is the reference that gave the leakage, and `copy` says that the picture is that very one.
+    `similarity` is the mean style cosine to the references, and `leakage` is the highest content cosine to one.
+    Each percentile is the percentage of unrelated pictures that score lower against the same references. `matched`
+    is the reference that gave the leakage, and `copy` says that the picture is a copy of it.
     """
 
     path: str
@@ -42,37 +43,40 @@ class Score:
 
 @dataclass(frozen=True)
 class Scale:
-    """All pictures share much of their vectors, so a cosine says little until it is set beside unrelated pairs'.
+    """The cosines of unrelated pairs of pictures, against which another cosine is judged.
 
-    `usual` is their median, and `close` what one in `RARELY` of them reaches.
+    All pictures share much of their vectors, so a cosine says little alone. `usual` is the median for unrelated
+    pairs, and `close` is what one in `RARELY` of them reaches.
     """
 
     usual: float
     close: float
 
     def closeness(self, cosine: float) -> float:
-        """0 for a pair as alike as unrelated pictures, and 1 for a picture with itself."""
+        """Rescale a cosine so that unrelated pictures give 0, and a picture with itself gives 1."""
         return (cosine - self.usual) / max(1 - self.usual, 1e-6)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Varied pictures. `labels` (n, 2) number their contents and styles, and `kinds` (n,) their sources."""
+    """The descriptors of varied pictures. `labels` (n, 2) number their contents and styles, and `kinds` (n,) their
+    sources.
+    """
 
     halves: Halves
     labels: Tensor
     kinds: Tensor
 
     def kinds_of(self, pictures: Halves) -> Tensor:
-        """(m, kinds), one-hot: that of most of each picture's neighbours in style."""
+        """Return each picture's kind, one-hot (m, kinds), by a vote of its nearest neighbours in style."""
         near = (pictures["style"] @ self.halves["style"].T).topk(VOTERS).indices
         votes = one_hot(self.kinds)[near].sum(dim=1)
         return one_hot(votes.argmax(dim=1), votes.shape[1]).float()
 
     def percentiles(self, values: Tensor, own: Tensor) -> Tensor:
-        """(m, kinds): where cosines (m,) stand among the sample's `own` (n,) of each kind.
+        """Return the percentiles (m, kinds) of cosines (m,) among the sample's `own` cosines (n,) of each kind.
 
-        The last step, from the highest of those to a cosine of 1, is taken evenly, so that only a copy reads 100.
+        Above the sample's highest cosine, the percentile rises linearly, so that only a copy reaches 100.
         """
         kinds = one_hot(self.kinds)
         highest = own[:, None].where(kinds > 0, -1).amax(dim=0)
@@ -81,12 +85,14 @@ class Sample:
 
 
 class Scorer:
+    """Scores pictures against references, as percentiles among unrelated pictures."""
+
     def __init__(self, descriptor: Descriptor) -> None:
         self.descriptor = descriptor
 
     @cached_property
     def sample(self) -> Sample:
-        """A bundled one or, for an encoder that it lacks, the starter collection."""
+        """The bundled sample of unrelated pictures, or the starter collection for an encoder that it lacks."""
         encoders = self.descriptor.encoders
         stored = unpacked(read_tensors(UNRELATED, "vectors", "siglip")[0])
         if all(encoder.identity in stored for encoder in encoders.values()):
@@ -113,14 +119,14 @@ class Scorer:
         return Scale(float(cosines[len(cosines) // 2]), float(cosines[-1 - len(cosines) // RARELY]))
 
     def percentile(self, factor: str, cosines: Tensor) -> Tensor:
-        """Of single pairs, among `unrelated`."""
+        """Return the percentiles of single pairs' cosines among those of `unrelated` pairs."""
         unrelated = self.unrelated[factor]
         return 100 * torch.searchsorted(unrelated, cosines.contiguous()) / len(unrelated)
 
     def score(
         self, names: list[str], pictures: Halves, references: Halves, reference_names: Sequence[str] = ()
     ) -> list[Score]:
-        """One for each of `pictures`, in their order.
+        """Return a score for each of `pictures`, in order.
 
         The style is ranked among pictures of the references' kinds, since any painting is like a painting. The
         leakage is ranked among those of the picture's own kind, since it asks only about the subject.

@@ -19,14 +19,16 @@ from catfm.storage.derived import digest, recall, remember
 
 
 class Search:
-    """A gallery's collection as one `Descriptor` sees it."""
+    """A search over a gallery's collection, with one `Descriptor`."""
 
     def __init__(self, gallery: Gallery, descriptor: Descriptor) -> None:
         self.gallery, self.descriptor = gallery, descriptor
         self._units: Halves | None = None
 
     def preparing(self) -> Generator[Progress, None, None]:
-        """The first search's work, with its progress: other encoders' vectors, and descriptions."""
+        """Compute what the first search needs, such as other encoders' vectors and descriptions, and yield the
+        progress.
+        """
         collection, descriptor = self.gallery.collection, self.descriptor
         if len(descriptor.encoders) == 1:
             yield from collection.embedding(descriptor.model.encoder)
@@ -58,7 +60,7 @@ class Search:
         self._units = units
 
     def units(self, by: str) -> Tensor:
-        """(n, d) unit vectors in float16, by "style" or "content"."""
+        """Return the collection's unit descriptors (n, d) in float16, for "style" or "content"."""
         if by not in HALVES:
             raise CatfmError(f"Search by style or by content, not by {by!r}.")
         if len(self.descriptor.encoders) == 1:
@@ -78,7 +80,7 @@ class Search:
         others: bool = False,
         where: Mapping[str, str] | None = None,
     ) -> list[Neighbour]:
-        """The pictures nearest to the mean of the `queries`' unit descriptors, nearest first.
+        """Return the pictures nearest to the mean of the `queries`' unit descriptors, nearest first.
 
         With `fold`, a picture's near-duplicates are one result. With `others`, the queries and their
         near-duplicates are left out. `where` keeps the pictures that have those labels.
@@ -112,6 +114,7 @@ class Search:
         return found
 
     def _rows(self, where: Mapping[str, str]) -> Sequence[int]:
+        """Return the rows of the pictures that have all the labels in `where`."""
         collection = self.gallery.collection
         rows: Sequence[int] = range(len(collection))
         for name, wanted in where.items():
@@ -125,7 +128,7 @@ class Search:
 
 
 def parse_filters(filters: Sequence[str]) -> dict[str, str]:
-    """Each is `COLUMN=LABEL`."""
+    """Turn filters of the form `COLUMN=LABEL` into a dictionary."""
     where = {}
     for name, equals, label in (text.partition("=") for text in filters):
         if not equals or name in where:
@@ -137,7 +140,7 @@ def parse_filters(filters: Sequence[str]) -> dict[str, str]:
 
 
 def _ranked(units: Tensor, query: Tensor, first: int) -> Iterator[tuple[int, float]]:
-    """All rows, nearest first. Only as many are ranked as are asked for."""
+    """Yield every row with its cosine, nearest first. Rows are ranked lazily, starting with the `first` nearest."""
     given: set[int] = set()
     while len(given) < len(units):
         hits = [hit for hit in top_rows(units, query, first + 4 * len(given)) if hit[0] not in given]

@@ -37,7 +37,9 @@ def stage(folder: Path, model: str) -> Generator[Progress, None, None]:
 
 
 def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Progress, None, str]:
-    """The Space's address. It uploads rather than pushes: the Hub refuses binary files in plain git."""
+    """Upload the page to a Space, and return its address. It uses the API, as the Hub refuses binary files in plain
+    git.
+    """
     import huggingface_hub
 
     with tempfile.TemporaryDirectory() as folder:

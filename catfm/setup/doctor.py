@@ -33,7 +33,11 @@ LEAST_LEAD = 0.05
 
 @dataclass(frozen=True)
 class RoundTrip:
-    """Mean cosines of the decoded pictures' vectors: to the vectors they came from, and to an unrelated one."""
+    """The result of decoding vectors and embedding the pictures again.
+
+    `fidelity` is the mean cosine to the vectors that were decoded, and `unrelated` is that to another picture's
+    vector.
+    """
 
     decoder: str
     fidelity: float
@@ -83,7 +87,10 @@ def device_name(device: torch.device) -> str:
 
 
 def idle_gpu_notice() -> str:
-    """pip's torch for Windows is built without CUDA."""
+    """Return advice if there is an NVIDIA driver that torch cannot use, and otherwise an empty string.
+
+    This is common on Windows, where pip installs a torch without CUDA.
+    """
     if not shutil.which("nvidia-smi") or torch.cuda.is_available():
         return ""
     if torch.version.cuda:
@@ -95,7 +102,7 @@ def idle_gpu_notice() -> str:
 
 
 def needs(name: str, device: torch.device) -> list[str]:
-    """What a model still lacks on this computer."""
+    """Return the downloads that a model still needs on this computer."""
     folder = named_models().get(name)
     missing = []
     if not folder and name == "scflow" and not hub.is_cached(scflow.REPOSITORY, scflow.CHECKPOINT):
@@ -109,7 +116,10 @@ def needs(name: str, device: torch.device) -> list[str]:
 
 
 def examine(device: torch.device, only: str | None = None) -> Iterator[tuple[str, bool]]:
-    """Lines of a report, each with whether all is well. Only a model that is named may start a download."""
+    """Yield the lines of the doctor's report, each with whether it is good news.
+
+    Nothing is downloaded, unless `only` names a model.
+    """
     yield f"CAtFM {__version__}, Python {platform.python_version()}, torch {torch.__version__}", True
     yield f"Device: {device} ({device_name(device)})", True
     if sentence := fallback_notice() or idle_gpu_notice():

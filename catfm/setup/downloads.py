@@ -33,6 +33,7 @@ def _download_encoder(name: str) -> Generator[Progress, None, None]:
 
 
 def download_unclip(device: torch.device) -> Generator[Progress, None, None]:
+    """Download unCLIP into the Hub's cache, in the precision that `device` uses."""
     repositories = [source] if (source := os.environ.get("CATFM_UNCLIP")) else REPOSITORIES
     try:
         yield from _watched(["unclip", device], "unCLIP", download_gb(device), repositories)
@@ -43,7 +44,11 @@ def download_unclip(device: torch.device) -> Generator[Progress, None, None]:
 def _watched(
     arguments: Sequence[object], title: str, gigabytes: float, repositories: Sequence[str]
 ) -> Generator[Progress, None, None]:
-    """The progress is the size of the repositories' files in the Hub's cache."""
+    """Run a download in a child process, and yield its progress. Closing the generator cancels it.
+
+    Progress is measured by the size of the files in the Hub's cache. The Hub's `tqdm_class` would not serve,
+    because diffusers does not pass it on.
+    """
 
     def parts() -> set[Path]:
         return {path for path in hub.cached_files(repositories) if path.suffix == ".incomplete"}
@@ -65,6 +70,7 @@ def _watched(
 
 
 def _main(what: str, device: str = "cpu") -> None:
+    """Download an encoder or unCLIP. This runs in the child process."""
     end_with_parent()
     try:
         if what in ENCODERS:

@@ -1,4 +1,4 @@
-"""Versioned files, caches and the Hub."""
+"""Versioned file formats, atomic writes, caches, and access to the Hugging Face Hub."""
 
 from catfm.storage.atomic import replacing, writing
 from catfm.storage.formats import (

@@ -1,4 +1,4 @@
-"""Keeps folders of files that can be made again within a size."""
+"""Limits the size of folders whose files can be computed again."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""Names that users give to styles and models. Each becomes a file's name, on any system that it is sent to."""
+"""Checks the names that users give to styles and models. Each must be a valid file name on every system."""
 
 import re
 

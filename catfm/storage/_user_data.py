@@ -31,6 +31,7 @@ def user_data(name: str) -> Path:
 
 
 def _move_out_of_cache(name: str) -> None:
+    """Move the cache's `name` to the data folder. If that fails, this process uses it where it is."""
     old = cache() / name
     try:
         if old in _unmovable or not _left_in_cache(name):
@@ -48,7 +49,10 @@ def _move_out_of_cache(name: str) -> None:
 
 
 def _left_in_cache(name: str) -> list[Path]:
-    """List what has yet to move. Each entry gets a link of its own, so `rm -r models/*` there deletes only links."""
+    """List the files and folders that have yet to be moved out of the cache.
+
+    Each is moved and linked on its own, so that `rm -r models/*` in the cache deletes only links.
+    """
     old = cache() / name
     entries = sorted(old.glob("[!.]*")) if name in FOLDERS else [old]
     if entries and entries[0].parent.resolve().is_relative_to(_data().resolve()):
@@ -79,6 +83,7 @@ def _move(old: Path) -> Path:
 
 
 def _transfer(old: Path, new: Path) -> None:
+    """Put `old` at `new` by renaming it, or by copying it if they are on different disks."""
     if old.is_symlink():  # The user keeps it elsewhere, and there it stays.
         new.symlink_to(old.resolve(), old.is_dir())
         return

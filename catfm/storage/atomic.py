@@ -1,4 +1,4 @@
-"""Writing a file or a folder whole or not at all, and dealing with what a kill or a fault left behind."""
+"""Atomic writes of files and folders, and recovery from writes that were interrupted."""
 
 import itertools
 import os
@@ -18,6 +18,7 @@ ASIDE = ".damaged"
 
 @contextmanager
 def writing(target: Path) -> Iterator[None]:
+    """Turn an `OSError` in the block into a `CatfmError` that names `target`."""
     try:
         yield
     except OSError as error:
@@ -28,7 +29,7 @@ def writing(target: Path) -> Iterator[None]:
 
 
 def check_writable(target: Path) -> None:
-    """Called before the work starts, so that a typing slip does not waste it."""
+    """Raise an error if `target` cannot be written. Call it before long work, so that a typo wastes none."""
     with writing(target):
         nearest = next(path for path in (target.resolve(), *target.resolve().parents) if path.exists())
     if nearest.is_file() and nearest != target.resolve():
@@ -53,7 +54,7 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 def tidy_up(folder: Path) -> None:
-    """Clear away what killed writers left in `folder`, and put back what they had moved."""
+    """Delete the scratch folders that killed writers left in `folder`, and restore what they were replacing."""
     for name in {path.name.removesuffix(".lock") for path in folder.glob(f"{SCRATCH}*")}:
         with suppress(OSError), _claimed(folder / name, abandoned=True):  # A timeout means a live writer.
             pass
@@ -61,7 +62,11 @@ def tidy_up(folder: Path) -> None:
 
 @contextmanager
 def _claimed(scratch: Path, abandoned: bool = False) -> Iterator[Path]:
-    """The lock tells other programs, on any machine that shares the disk, that `scratch` is in use."""
+    """Hold the lock on a scratch folder, and delete the folder afterwards.
+
+    The lock tells other programs that share the disk that `scratch` is in use. With `abandoned`, a lock that is
+    held raises a timeout at once.
+    """
     lock = FileLock(f"{scratch}.lock", timeout=0 if abandoned else -1)
     lock.acquire()
     try:
@@ -79,7 +84,7 @@ def _claimed(scratch: Path, abandoned: bool = False) -> Iterator[Path]:
 
 
 def set_aside(path: Path) -> Path:
-    """Rename a damaged file or folder to a name that is free, and that nothing reads."""
+    """Rename a damaged file or folder to a free name that ends in `.damaged`, and return the new path."""
     place = path.with_name(path.name + ASIDE)
     numbers = itertools.count(2)
     while place.exists():

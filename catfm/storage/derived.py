@@ -1,4 +1,4 @@
-"""Results that are slow to compute and follow from their inputs: bundled if we foresaw them, else cached."""
+"""A cache of tensors that are slow to compute. Those for the bundled models and pictures ship with the package."""
 
 import hashlib
 import json
@@ -17,10 +17,12 @@ from catfm.storage.locations import ASSETS, cache
 
 
 def digest(*inputs: object) -> str:
+    """Return a short hash of values that JSON can hold."""
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]
 
 
 def locate(name: str) -> Path:
+    """Return the bundled file of that name if there is one, and otherwise its path in the cache."""
     bundled = ASSETS / "derived" / f"{name}.safetensors"
     return bundled if bundled.exists() else cache() / "derived" / bundled.name
 
@@ -37,6 +39,7 @@ def recall(name: str, kind: str, encoder: str) -> dict[str, Tensor] | None:
 
 
 def remember(name: str, kind: str, encoder: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Store tensors in the cache under `name`, and return them."""
     with suppress(CatfmError):  # A cache that cannot be written only costs time.
         tidy_up(cache() / "derived")
         write_tensors(cache() / "derived" / f"{name}.safetensors", kind, encoder, tensors)
@@ -47,5 +50,8 @@ def remember(name: str, kind: str, encoder: str, tensors: dict[str, Tensor]) -> 
 def derived(
     name: str, kind: str, encoder: str, compute: Callable[[], dict[str, Tensor]]
 ) -> dict[str, Tensor]:
-    """`name` must hold a `digest` of all that `compute` depends on."""
+    """Return the tensors stored under `name`, computing and storing them if they are missing.
+
+    `name` must contain a `digest` of everything that `compute` depends on.
+    """
     return recall(name, kind, encoder) or remember(name, kind, encoder, compute())

@@ -1,4 +1,4 @@
-"""Bundled matrices in a byte a number, which keeps the wheel small. Each column has its own range."""
+"""Quantises bundled matrices to 8 bits, which keeps the wheel small. Each column has its own range."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ RANGE = " range"
 
 
 def packed(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """What is not a matrix of floats stays as it is."""
+    """Quantise each matrix of floats, and add its columns' ranges. Other tensors are unchanged."""
     found = dict(tensors)
     for name, tensor in tensors.items():
         if tensor.is_floating_point() and tensor.ndim == 2:
@@ -21,6 +21,7 @@ def packed(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def unpacked(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Turn the matrices that `packed` quantised back into floats."""
     found = dict(tensors)
     for name, tensor in tensors.items():
         if name + RANGE in tensors:

@@ -1,4 +1,4 @@
-"""Stored files: each carries a format version, and is written whole or not at all."""
+"""Reads and writes our JSON and safetensors files. Each carries a format version, and is written atomically."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +35,10 @@ SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def check_replaceable(folder: Path, kind: str, marker: str, names: Sequence[str]) -> None:
-    """Refuse a folder that holds anything but an earlier `kind`, whole or damaged, whose files are `names`."""
+    """Raise an error unless `folder` is new, empty, or holds only an earlier `kind` of ours.
+
+    `names` are the files that a `kind` has, and `marker` is the JSON file that identifies it. That may be damaged.
+    """
     tidy_up(folder.resolve().parent)
     check_writable(folder)
     if not folder.exists():
@@ -47,7 +50,7 @@ def check_replaceable(folder: Path, kind: str, marker: str, names: Sequence[str]
 
 
 def is_ours(path: Path, kind: str) -> bool:
-    """Whether a JSON file is a `kind` that this release may replace, or what is left of one."""
+    """Return whether a JSON file is a `kind` that this release can read, or the truncated start of one."""
     try:
         return bool(read_json(path, kind))
     except Damaged:
@@ -59,7 +62,7 @@ def is_ours(path: Path, kind: str) -> bool:
 
 
 def is_damaged(path: Path, kind: str) -> bool:
-    """For a JSON file."""
+    """Return whether one of our JSON files exists but cannot be parsed."""
     try:
         read_json(path, kind)
     except CatfmError as error:
@@ -68,10 +71,12 @@ def is_damaged(path: Path, kind: str) -> bool:
 
 
 def stamp(kind: str) -> dict[str, Any]:
+    """Return the fields that identify a stored file's kind and format version."""
     return {"format": f"catfm-{kind}", "format_version": VERSIONS[kind]}
 
 
 def check_stamp(header: object, kind: str, path: Path) -> dict[str, Any]:
+    """Return a file's header, after checking that it is of this `kind` and of a version that we can read."""
     if not isinstance(header, dict) or header.get("format") != f"catfm-{kind}":
         raise CatfmError(f"{path} is not a CAtFM {kind} file. Check the path.")
     version = header.get("format_version")
@@ -85,7 +90,7 @@ def check_stamp(header: object, kind: str, path: Path) -> dict[str, Any]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a missing or damaged stored file raises into one sentence."""
+    """Turn the errors that a missing or damaged file causes in the block into a `CatfmError`."""
     try:
         yield
     except CatfmError:
@@ -121,7 +126,7 @@ def write_json(path: Path, kind: str, fields: Mapping[str, Any]) -> None:
 
 
 def read_tensors(path: Path, kind: str, encoder: str | None) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
-    """The tensors and header of a file, which must belong to `encoder` if one is given."""
+    """Return a file's tensors and its header. If `encoder` is given, the file must have been made with it."""
     with reading(path), safe_open(path, "pt") as file:
         header = check_stamp(json.loads((file.metadata() or {}).get("catfm", "null")), kind, path)
         if encoder and header["encoder"] != encoder:
@@ -136,6 +141,7 @@ def read_tensors(path: Path, kind: str, encoder: str | None) -> tuple[dict[str, 
 def write_tensors(
     path: Path, kind: str, encoder: str, tensors: Mapping[str, "Tensor"], **fields: Any
 ) -> None:
+    """Write tensors atomically, with a header that holds the format version, the encoder and `fields`."""
     from safetensors.torch import save
 
     header = json.dumps({**stamp(kind), "encoder": encoder, **fields})

@@ -22,6 +22,7 @@ _log = logging.getLogger(__name__)
 def reaching(
     failure: str, fix: str = "Check the name and the connection to huggingface.co."
 ) -> Iterator[None]:
+    """Turn any error in a block that uses the Hub into a `CatfmError` that says `failure` and `fix`."""
     try:
         yield
     except CatfmError:
@@ -63,7 +64,7 @@ def _load_cached_first(source: str, load: Callable[[str], _T]) -> _T:
 
 
 def cached_files(repositories: Iterable[str]) -> list[Path]:
-    """What has been downloaded of them, finished or not."""
+    """List the repositories' files in the Hub's cache, including unfinished downloads."""
     from huggingface_hub import constants
 
     names = (f"models--{name.replace('/', '--')}" for name in repositories if HUB_ID.fullmatch(name))
@@ -102,6 +103,7 @@ def download_model(repository: str) -> Path:
 
 
 def push_model(folder: Path, repository: str, private: bool = True) -> None:
+    """Upload a model's folder to the Hub, creating the repository if needed."""
     import huggingface_hub
 
     with reaching(f"Could not push to {repository}", "Check the name, and log in with: hf auth login"):

@@ -22,7 +22,7 @@ BEGINNINGS = re.compile(
 
 
 def check_target(path: Path, types: Sequence[str]) -> None:
-    """Called before the work starts, so that a typing slip does not waste it."""
+    """Raise an error unless `path` can name a file with one of the suffixes in `types`."""
     if os.path.isdir(path):
         raise CatfmError(f"{path} is a folder. Name a file, such as {path / ('result' + types[0])}.")
     if path.suffix.lower() not in types:
@@ -35,9 +35,10 @@ def check_outputs(
     reads: Iterable[object] = (),
     overwrite: bool = False,
 ) -> None:
-    """No path among `reads` is ever written, by any of its names.
+    """Raise an error if a command's outputs cannot be written, or would overwrite what they should not.
 
-    A file whose name was `derived`, and not `typed`, is replaced only if CAtFM made it, or with `overwrite`.
+    `typed` are the paths that the user gave, and `derived` are those that the command made up. No output may be one
+    of the `reads`, even through a link. A derived path is replaced only if CAtFM made it, or with `overwrite`.
     """
     derived = list(derived)
     targets = [*filter(None, typed), *derived]
@@ -62,6 +63,7 @@ def check_outputs(
 
 
 def made_by_us(path: Path) -> bool:
+    """Return whether a file carries the mark that CAtFM puts on its results."""
     if path.suffix == ".md":  # Tables have no mark of their own, and come with their JSON.
         return made_by_us(path.with_suffix(".json"))
     with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), path.open("rb") as file:
@@ -77,7 +79,10 @@ def made_by_us(path: Path) -> bool:
 
 
 def _identity(path: Path) -> tuple[object, ...]:
-    """Equal for all names of one file, and empty for none. Some file systems do not number their files."""
+    """Return a value that is equal for all paths to one file, or an empty tuple if there is no file.
+
+    Some file systems have no inode numbers, and there the resolved path is used.
+    """
     try:
         status = path.stat()
     except (OSError, ValueError):

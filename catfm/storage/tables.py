@@ -27,6 +27,7 @@ def _original_text(cell: str) -> str:
 
 
 def save_table(header: Sequence[str], rows: Iterable[Sequence[object]], path: Path) -> Path:
+    """Write a CSV file with `write_table`, and return its path."""
     # The byte-order mark is what makes Excel read UTF-8.
     with (
         replacing(path) as draft,
