@@ -177,15 +177,28 @@ def _with_moved_pictures(listing: Listing, items: Sequence[Item]) -> Listing:
     if not listing.table or not (unlisted := listing.left_out.get(reason := _not_listed(listing.table))):
         return listing
     # A path may also have earlier versions of its picture, which are set aside and so come later.
-    checksums = {item.path: item.checksum for item in reversed(items)}
+    held = {item.path: item for item in reversed(items)}
+    columns = sorted({name for entry in listing.entries for name in entry.labels})
+
+    def label_key(labels: dict[str, str]) -> str:
+        return repr([labels.get(name, "").casefold() for name in columns])
+
+    # A picture that has just moved is known by its checksum. On later runs the collection has only its new path,
+    # so its row is known by its labels.
     missing = defaultdict(list)
     for entry in listing.entries:
-        if (checksum := checksums.get(str(entry.path))) and not entry.stamp:
-            missing[checksum].append(entry)
+        item = held.get(str(entry.path))
+        if not entry.stamp and (key := item.checksum if item else label_key(entry.labels)):
+            missing[key].append(entry)
+    if not missing:
+        return listing
     followed: dict[Path, Entry] = {}
     for path in unlisted:
-        if missing and (candidates := missing.get(Entry(path, {}).checksum())):
-            listed = candidates.pop(0)
+        rows = missing.get(Entry(path, {}).checksum())
+        if not rows and (item := held.get(str(path))):
+            rows = missing.get(label_key(item.labels))
+        if rows:
+            listed = rows.pop(0)
             followed[listed.path] = Entry(path, listed.labels)
     found = {entry.path for entry in followed.values()}
     return replace(
