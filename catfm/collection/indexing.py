@@ -1,4 +1,4 @@
-"""Adding a SOURCE to a collection. Indexing again embeds only what is new, and mends what is damaged."""
+"""Adds a source's pictures to a collection. Indexing again embeds only what is new, and repairs what is damaged."""
 
 import itertools
 import os
@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import torch
 from filelock import FileLock, Timeout
 
 from catfm.collection.collection import SPARE_INDEX, Collection, Item, Origin
@@ -35,9 +36,10 @@ COUNTED = ("added", "changed", "moved", "removed", "unreachable", "set aside", "
 
 @dataclass(frozen=True)
 class Indexed:
-    """`new` counts the pictures embedded this time, and `skipped` has a sentence for each unreadable one.
+    """The result of indexing.
 
-    `counts` has each of `COUNTED`, and `passed_over` counts the source's other files.
+    `new` counts the pictures that this run embedded, and `skipped` has a sentence for each unreadable one. `counts`
+    has a number for each of `COUNTED`, and `passed_over` counts the source's files that were not used.
     """
 
     collection: Collection
@@ -65,10 +67,11 @@ def index_source(
     prune: bool = False,
     restore: bool = False,
 ) -> Generator[Progress, None, Indexed]:
-    """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, with all that the page needs to show it through `model`.
+    """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, and prepare what the page needs to show it with `model`.
 
-    None, or the collection itself, stands for all the sources that it remembers. See `index` for `prune`. With
-    `restore`, the pictures that were set aside come back, though their files are gone.
+    If `source` is None or the collection itself, all the sources that the collection remembers are indexed again.
+    See `index` for `prune`. With `restore`, the pictures that were set aside come back, though their files are
+    gone.
     """
     _check_target(folder)
     if prune and restore:
@@ -77,9 +80,8 @@ def index_source(
         )
     named = parse_source(source, split, limit) if source else None
     if named and named.location == os.path.realpath(folder):
-        named, origins = None, _remembered(folder)
-    else:
-        origins = [named] if named else _remembered(folder)
+        named = None
+    origins = [named] if named else _remembered(folder)
     if not origins and (prune or not source):
         raise CatfmError(f"{folder} remembers no source. Name the folder of pictures to index.")
     listings: dict[Origin, Listing] = {}
@@ -113,7 +115,7 @@ def index(
 
 
 def cached_collection(source: str) -> Path:
-    """Where the page keeps a source's collection. A folder that was renamed finds the one made of it before."""
+    """Return the folder in which the page keeps a source's collection. A renamed source finds its earlier one."""
     location, root = parse_source(source).location, user_data("collections")
     others = set()
     for path in sorted(root.glob(f"[!.]*/{INDEX}")):
@@ -133,12 +135,16 @@ def cached_collection(source: str) -> Path:
 
 
 def _remembered(folder: Path) -> list[Origin]:
-    damaged = is_damaged(folder / INDEX, "collection") and (folder / SPARE_INDEX).exists()
-    sources = Collection(folder, SPARE_INDEX if damaged else INDEX).sources
+    """Return the sources that a collection was made from. A damaged or lost index gives way to its spare."""
+    unusable = not (folder / INDEX).exists() or is_damaged(folder / INDEX, "collection")
+    sources = Collection(
+        folder, SPARE_INDEX if unusable and (folder / SPARE_INDEX).exists() else INDEX
+    ).sources
     return [origin for origin in sources if origin.location != os.path.realpath(folder)]
 
 
 def _check_target(folder: Path) -> None:
+    """Raise an error unless `folder` is new, empty, or a collection, which may be damaged."""
     check_writable(folder)
     if not folder.exists():
         return
@@ -151,8 +157,11 @@ def _check_target(folder: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Keep other programs from changing a collection. Its journal is deleted only if the block succeeds."""
+def _locked(folder: Path, indexing: bool = False) -> Iterator[None]:
+    """Keep other programs from changing a collection.
+
+    The batches that a stopped run has embedded stay in the journal until a block that is `indexing` succeeds.
+    """
     with writing(folder):
         (folder / JOURNAL).mkdir(parents=True, exist_ok=True)
     try:
@@ -161,7 +170,8 @@ def _locked(folder: Path) -> Iterator[None]:
         raise CatfmError(f"{folder} is being indexed by another program. Wait for it to finish.") from error
     with lock:
         yield
-    shutil.rmtree(folder / JOURNAL, ignore_errors=True)
+    if indexing or not any((folder / JOURNAL).glob("*.safetensors")):
+        shutil.rmtree(folder / JOURNAL, ignore_errors=True)
 
 
 def _add_column(collection: Collection, name: str, labels: Sequence[str]) -> Collection:
@@ -188,15 +198,16 @@ def _update(
     prune: bool,
     restore: bool = False,
 ) -> Generator[Progress, None, Indexed]:
-    with _locked(folder):
+    """Bring the collection in `folder` up to date with the listings of its sources."""
+    with _locked(folder, indexing=True):
         old, known = yield from mended(folder, encoder)
         earlier = [*map(Row, old.items), *(Row(item, "aside") for item in old.aside)] if old else []
-        listings = {
-            o: _with_moved_pictures(each, [row.item for row in earlier]) for o, each in listings.items()
-        }
+        held = [row.item for row in earlier]
+        listings = {origin: _with_moved_pictures(listing, held) for origin, listing in listings.items()}
         for listing in listings.values():
             yield from (Progress(0, note, lasting=True) for note in passed_over(listing.left_out))
-        rows, counts = (yield from _reconciled(earlier, listings, folder)), Counter[str]()
+        rows = yield from _reconciled(earlier, listings, folder)
+        counts: Counter[str] = Counter()
         if prune:
             unfound = ("", "unreachable", *_ASIDE)
             counts["removed"] = sum(row.fate in unfound for row in rows[: len(earlier)])
@@ -207,12 +218,14 @@ def _update(
                 for row in rows[: len(earlier)]
             ]
         rows.sort(key=lambda row: row.fate in _ASIDE)
-        rows, vectors, new, skipped = yield from filled(rows, folder, encoder, known)
+        embedded, vectors, new, skipped = yield from filled(rows, folder, encoder, known)
+        rows = embedded + _left_without_vectors(rows, embedded)
+        vectors = torch.cat([vectors, vectors.new_zeros(len(rows) - len(embedded), vectors.shape[1])])
         counts.update(row.fate for row in rows if row.fate in COUNTED)
         own_labels = old.own_labels if old else []
         items = [_with_own_labels(row, own_labels) for row in rows if row.fate not in _ASIDE]
         _unify_spellings(item.labels for item in items)
-        # A change that could not be read was undone, so its picture is not set aside after all.
+        # A change that could not be read was undone, so its earlier picture is not set aside after all.
         undone = {id(row.item) for row in rows if not row.fate}
         stored = [n for n, row in enumerate(rows) if row.fate not in _ASIDE or id(row.item) not in undone]
         aside = [rows[n].item for n in stored[len(items) :]]
@@ -223,7 +236,7 @@ def _update(
         collection = Collection.write(
             folder, name or folder.name, encoder, items, vectors[stored], credits, sources, aside, own_labels
         )
-        for stale in {row.item.thumbnail for row in earlier} - {item.thumbnail for item in items + aside}:
+        for stale in {item.thumbnail for item in held} - {item.thumbnail for item in items + aside}:
             (folder / THUMBNAILS / stale).unlink(missing_ok=True)
     unreadable = [sentence for listing in listings.values() for sentence in listing.unreadable]
     others = sum(len(paths) for listing in listings.values() for paths in listing.left_out.values())
@@ -244,6 +257,17 @@ def _reconciled(
                 for row in rows
             ]
     return rows
+
+
+def _left_without_vectors(wanted: Sequence[Row], embedded: Sequence[Row]) -> list[Row]:
+    """Set aside the collection's pictures that could not be embedded again, so that their labels are not lost."""
+    survivors = {id(row.before or row.item) for row in embedded}
+    lost = {}
+    for row in wanted:
+        item = row.before or row.item
+        if row.fate != "added" and id(item) not in survivors:
+            lost[id(item)] = Row(item, "aside" if row.fate == "aside" else "set aside")
+    return list(lost.values())
 
 
 def _with_own_labels(row: Row, columns: Sequence[str]) -> Item:

@@ -19,21 +19,22 @@ from catfm.storage.tables import save_table
 
 @dataclass(frozen=True)
 class Relations:
-    """`similarity` (n, n) holds cosines between the labels' centroids. Alike `names` stand side by side."""
+    """The cosines `similarity` (n, n) between labels' centroids. `names` is ordered so that similar labels are
+    adjacent.
+    """
 
     names: list[str]
     similarity: Tensor
 
     @classmethod
     def of(cls, units: Tensor, labels: Sequence[str]) -> "Relations":
-        """From descriptors (m, d) and their labels, of which the `MAX_RELATED` most frequent are kept.
+        """Compute the relations from descriptors (m, d) and their labels. The `MAX_RELATED` most frequent labels
+        are kept.
 
-        What all the centroids share is taken away first, or every pair would look alike.
+        The centroids' mean is subtracted first, or every pair would look alike.
         """
-        from scipy.cluster.hierarchy import (
-            leaves_list,
-            linkage,
-        )  # Slow to import, and the page starts without.
+        # SciPy is slow to import, and the page starts without it.
+        from scipy.cluster.hierarchy import leaves_list, linkage
         from scipy.spatial.distance import squareform
 
         names = sorted(name for name, _ in Counter(filter(None, labels)).most_common(MAX_RELATED))
@@ -54,6 +55,7 @@ class Relations:
         return cls([names[row] for row in order], similarity[order][:, order])
 
     def nearest(self, count: int = 3) -> dict[str, list[tuple[str, float]]]:
+        """Return each label's most similar other labels, with their cosines."""
         best = self.similarity.clone().fill_diagonal_(-2).topk(min(count, len(self.names) - 1))
         return {
             name: [(self.names[row], cosine) for row, cosine in zip(rows, cosines, strict=True)]
@@ -63,7 +65,7 @@ class Relations:
         }
 
     def save(self, path: Path) -> Path:
-        """The numbers as .csv, or the heat map as a self-contained .html."""
+        """Save the numbers as .csv, or the heat map as a self-contained .html file."""
         if path.suffix.lower() == ".csv":
             rows = zip(self.names, self.similarity.double().round(decimals=4).tolist(), strict=True)
             return save_table(["", *self.names], ([name, *row] for name, row in rows), path)
@@ -74,15 +76,13 @@ class Relations:
         return path
 
     def figure(self) -> dict[str, Any]:
-        """A heat map, as plotly takes it."""
+        """Return the heat map as a Plotly figure's dictionary."""
         names = [escape(name, quote=False) for name in self.names]
-        cells = {
+        heat_map = {
             "type": "heatmap",
             "z": self.similarity.double().round(decimals=3).tolist(),
             "x": names,
             "y": names,
-        }
-        look = {
             "colorscale": [[0, "#2166ac"], [0.5, "#f7f7f7"], [1, "#b2182b"]],
             "zmin": -1,
             "zmax": 1,
@@ -95,4 +95,4 @@ class Relations:
             "height": min(1100, 300 + 15 * len(names)),
             "margin": {"t": 10, "r": 10},
         }
-        return {"data": [cells | look], "layout": layout}
+        return {"data": [heat_map], "layout": layout}

@@ -1,4 +1,7 @@
-"""A painter's hand, read from an encoder's middle layers. The pass that gives a picture's vector gives this too."""
+"""Brushwork features, which describe texture and are read from an encoder's middle layers.
+
+They come from the same forward pass as the picture's vector.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -17,20 +20,20 @@ from catfm.storage.locations import ASSETS
 # Stored brushwork is filed under this. Raise its number whenever a projection is fitted anew.
 BRUSHWORK = "-brushwork-1"
 NUMBERS = 256
-# Counted from 1, with the depth and the width of the tower that they are of.
+# The layers that are read, counted from 1, and the depth and width of the tower that they belong to.
 LAYERS = {"siglip": (4, 6, 8), "clip": (8, 12, 16)}
 SHAPES = {"siglip": (12, 768), "clip": (24, 1024)}
 
 
 def statistics(layers: list[Tensor]) -> Tensor:
-    """From each layer's patches (n, patches, width): their mean and standard deviation, once each is normalised."""
+    """Return the mean and standard deviation of each layer's normalised patches (n, patches, width), concatenated."""
     patches = (layer_norm(layer.float(), layer.shape[-1:]) for layer in layers)
     return torch.cat([part for each in patches for part in (each.mean(dim=1), each.std(dim=1))], dim=1)
 
 
 @dataclass(frozen=True)
 class Projection:
-    """From `statistics` (n, m) to unit vectors."""
+    """A fitted linear map from `statistics` (n, m) to unit brushwork vectors."""
 
     mean: Tensor
     spread: Tensor
@@ -54,23 +57,34 @@ def bundled_projection(encoder: str) -> Projection:
 
 
 class Brush(Encoder):
-    """It shares `base`'s network. With `beside`, a row is `base`'s vector and then the brushwork."""
+    """An encoder that gives brushwork features, using the network of the encoder `base`.
+
+    If `beside` is true, each row is `base`'s vector followed by the brushwork.
+    """
 
     def __init__(self, base: Encoder, beside: bool = False) -> None:
         super().__init__(base.name, base.device)
-        self.base, self.beside, suffix = base, beside, BRUSHWORK + "-beside" * beside
-        self.source, self.name, self.identity = base.source, base.name + suffix, base.identity + suffix
+        self.base = base
+        self.with_vector = self.beside = beside  # `beside` is the released name.
+        suffix = f"{BRUSHWORK}-beside" if self.with_vector else BRUSHWORK
+        self.source = base.source
+        self.name = base.name + suffix
+        self.identity = base.identity + suffix
 
     @classmethod
     def of(cls, base: Encoder, beside: bool = False) -> "Brush | None":
-        """None unless it is SigLIP B/16 or CLIP ViT-L/14. A local copy is loaded to see that it is."""
+        """Return the brushwork encoder for `base`, or None unless that is SigLIP B/16 or CLIP ViT-L/14.
+
+        A local copy of the weights is loaded to check its shape.
+        """
         usual = base.identity == base.name
         fits = base.name in SHAPES and (usual or base.load().shape == SHAPES[base.name])
         return cls(base, beside) if fits else None
 
     @cached_property
     def spec(self) -> EncoderSpec:
-        return replace(self.base.spec, dim=self.base.spec.dim * self.beside + NUMBERS, reads_text=False)
+        dim = self.base.spec.dim + NUMBERS if self.with_vector else NUMBERS
+        return replace(self.base.spec, dim=dim, reads_text=False)
 
     @property
     def loaded(self) -> bool:
@@ -80,7 +94,7 @@ class Brush(Encoder):
         return Towers(self.base.load().pixels, self._tower)
 
     def read(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """`base`'s vectors, and the `statistics`."""
+        """Return `base`'s vectors and the `statistics` of its middle layers."""
         layered = self.base.load().layered_tower
         assert layered
         vectors, layers = layered(pixels, LAYERS[self.base.name])
@@ -89,15 +103,21 @@ class Brush(Encoder):
     def _tower(self, pixels: Tensor) -> Tensor:
         vectors, found = self.read(pixels)
         brushwork = bundled_projection(self.base.name)(found).float()
-        return torch.cat([vectors.float(), brushwork], dim=1) if self.beside else brushwork
+        return torch.cat([vectors.float(), brushwork], dim=1) if self.with_vector else brushwork
 
 
 def with_brushwork(encoder: Encoder) -> Encoder:
-    """What reads pictures that are to be stored. `parted` takes its rows apart."""
+    """Return an encoder whose rows are the vector followed by the brushwork, or `encoder` if it has no brushwork.
+
+    `parted` splits the rows again.
+    """
     return Brush.of(encoder, beside=True) or encoder
 
 
 def parted(encoder: Encoder, rows: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-    """The encoder's own vectors and, under its `Brush`'s name, the brushwork if the rows have it."""
+    """Split rows from `with_brushwork` into the encoder's own vectors and the brushwork.
+
+    The brushwork is in a dictionary under its `Brush`'s name. That is empty if the rows have none.
+    """
     own, rest = rows[:, : encoder.spec.dim], rows[:, encoder.spec.dim :]
     return own, {encoder.name + BRUSHWORK: rest} if rest.shape[1] else {}

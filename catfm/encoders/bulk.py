@@ -1,4 +1,4 @@
-"""Embedding many files: in batches, past unreadable ones, and resuming after an interruption."""
+"""Embeds many files in batches. Unreadable files are skipped, and an interrupted run resumes."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +25,11 @@ DECODE_SIDE = 512
 
 @dataclass(frozen=True)
 class Embedded:
-    """`keys` and the rows of `vectors` (float16) go with `entries`. `skipped` has a sentence a file."""
+    """The result of `embed_files`.
+
+    `keys` and `vectors` (float16) have a row for each of `entries`. `skipped` has a sentence for each unreadable
+    file, and `new` counts the pictures that were embedded in this run.
+    """
 
     entries: list[Entry]
     keys: list[str]
@@ -34,13 +38,14 @@ class Embedded:
     new: int
 
     def checked(self) -> "Embedded":
+        """Return the result, or raise an error if no picture could be read."""
         if not self.entries:
             raise CatfmError(f"None of the {len(self.skipped):,} pictures could be read. {self.skipped[0]}")
         return self
 
 
 def key_of(entry: Entry) -> str:
-    """Names a file as it now is."""
+    """Return a key made from a file's path, size and modification time."""
     return digest(str(entry.path), entry.stamp)
 
 
@@ -51,8 +56,11 @@ def embed_files(
     known: Mapping[str, Tensor] | None = None,
     on_read: Callable[[str, Image.Image], None] | None = None,
 ) -> Generator[Progress, None, Embedded]:
-    """Each batch is noted in the folder `journal`. Files found there, by key or by contents, are not embedded
-    again, and nor are the keys in `known`. `on_read` is given the key and the picture of each file that is.
+    """Embed the files that can be read, and report the others.
+
+    Each batch is saved in the folder `journal`. A file that is found there, by key or by checksum, is not embedded
+    again, and nor is one whose key is in `known`. `on_read` is called with the key and the picture of each file
+    that is decoded.
     """
     keys = [key_of(entry) for entry in entries]
     noted = _read_journal(journal, encoder)
@@ -69,6 +77,7 @@ def embed_files(
     embedded = 0
 
     def prepare(row: int) -> Tensor | None:
+        """Return a file's pixels, or None if it is unreadable or its vector was in the journal."""
         checksums[row] = entries[row].checksum() if journal else ""
         if checksums[row] and checksums[row] in noted:
             vectors[row] = noted[checksums[row]]
@@ -76,14 +85,13 @@ def embed_files(
         try:
             picture = read_picture(entries[row].path, DECODE_SIDE)
         except CatfmError as error:
-            failures[row] = (
-                str(error).replace(entries[row].path.name, str(entries[row].path), 1)
-                if str(entries[row].path) not in str(error)
-                else str(error)
-            )
+            # Files in different folders may share a name, so the message gives the whole path.
+            path, message = entries[row].path, str(error)
+            failures[row] = message if str(path) in message else message.replace(path.name, str(path), 1)
             return None
         pixels = encoder.pixels(picture)
-        animated.extend([row] * is_first_of_many(picture))
+        if is_first_of_many(picture):
+            animated.append(row)
         if on_read:
             on_read(keys[row], picture)
         return pixels
@@ -93,11 +101,8 @@ def embed_files(
             done = len(entries) - len(waiting) + start
             yield Progress(done / len(entries), f"Embedded {done:,} of {len(entries):,} pictures")
             batch = waiting[start : start + PICTURE_BATCH]
-            read = {
-                row: pixels
-                for row, pixels in zip(batch, pool.map(prepare, batch), strict=True)
-                if pixels is not None
-            }
+            prepared = zip(batch, pool.map(prepare, batch), strict=True)
+            read = {row: pixels for row, pixels in prepared if pixels is not None}
             if not read:
                 continue
             vectors[list(read)] = new = encoder.embed_pixels(list(read.values()), quick=True).half()
@@ -109,9 +114,8 @@ def embed_files(
                     write_tensors(path, "vectors", encoder.name, {"vectors": new}, **names)
                 except CatfmError as error:
                     journal = None
-                    yield Progress(
-                        0, f"If this run stops, it will not be able to resume. {error}", lasting=True
-                    )
+                    note = f"If this run stops, it will not be able to resume. {error}"
+                    yield Progress(0, note, lasting=True)
     if journal and embedded:
         trim_cache()
     if animated:
@@ -127,6 +131,7 @@ def embed_files(
 
 
 def _read_journal(journal: Path | None, encoder: Encoder) -> dict[str, Tensor]:
+    """Return the vectors that earlier runs saved, both by key and by checksum."""
     found: dict[str, Tensor] = {}
     if not journal:
         return found

@@ -1,4 +1,4 @@
-"""Frozen encoders: pictures and words to raw vectors. Weights load on first use."""
+"""Frozen encoders, which turn pictures and words into raw vectors. Weights load on first use."""
 
 import math
 import os
@@ -36,10 +36,12 @@ LOADING = fork_safe_lock()
 
 
 class Encoder:
-    """One of `ENCODERS`, or a Hub id. The variable `CATFM_<NAME>` points it at a local copy of its weights.
+    """A frozen encoder, named by a key of `ENCODERS` or by a Hub id.
 
-    A `stored` name, which comes from a set or a model, may be that of imported vectors. It then reads nothing.
-    With `quick`, it computes in half precision where the hardware is faster at that.
+    The environment variable `CATFM_<NAME>` points it at a local copy of its weights. With `stored`, the name comes
+    from a set or a model, and may be that of imported vectors. Such an encoder cannot embed anything.
+
+    The methods that take `quick` use half precision where the hardware is faster at it.
     """
 
     def __init__(self, name: str, device: torch.device, stored: bool = False) -> None:
@@ -58,18 +60,17 @@ class Encoder:
 
     @cached_property
     def spec(self) -> EncoderSpec:
-        """For a Hub id this loads the encoder, since only that tells the length of its vectors."""
+        """The encoder's description. For a Hub id, this loads the encoder to measure the length of its vectors."""
         if self.name in ENCODERS:
             return ENCODERS[self.name]
         towers = self.load()
         with torch.no_grad(), exclusive(self.device):
-            dim = towers.picture_tower(towers.pixels(Image.new("RGB", (64, 64)))[None].to(self.device)).shape[
-                1
-            ]
+            blank = towers.pixels(Image.new("RGB", (64, 64)))
+            dim = towers.picture_tower(blank[None].to(self.device)).shape[1]
         return EncoderSpec(self.name, self.name, dim, 0, load_any, reads_text=bool(towers.text_tower))
 
     def companion(self, name: str) -> "Encoder":
-        """Another encoder on the same device. It is loaded once, and freed with this one."""
+        """Return another encoder on the same device. It is loaded once, and freed with this one."""
         return self if name == self.name else self._companions.setdefault(name, Encoder(name, self.device))
 
     @property
@@ -78,18 +79,17 @@ class Encoder:
 
     @property
     def on_disk(self) -> bool:
-        """Whether it loads with no download."""
+        """Whether the encoder can be loaded without a download."""
         if self.source != self.repository:
             return Path(self.source).exists()
         # CLIP's repository also has timm's weights, under the usual names, which lack the text tower.
-        files = (
-            _CLIP_WEIGHTS
-            if self.name == "clip"
-            else ("model.safetensors", "pytorch_model.bin", *_CLIP_WEIGHTS)
-        )
+        files = list(_CLIP_WEIGHTS)
+        if self.name != "clip":
+            files += ["model.safetensors", "pytorch_model.bin"]
         return any(is_cached(self.source, name) for name in files)
 
     def load(self) -> Towers:
+        """Return the encoder's networks, loading them on the first call."""
         if self._towers:
             return self._towers
         if not self.runs:
@@ -112,17 +112,18 @@ class Encoder:
             return self._towers
 
     def pixels(self, picture: PictureLike) -> Tensor:
-        """One picture as the network takes it."""
+        """Return one picture as the tensor that the network takes."""
         read = read_picture(picture, DECODE_SIDE)
         if max(read.size) > 50 * min(read.size) and self.spec.crops:
             # Scaling a sliver's short side up to the encoder's size would take gigabytes.
-            side, (width, height) = min(read.size), read.size
+            width, height = read.size
+            side = min(width, height)
             left, top = max(0, width // 2 - side), max(0, height // 2 - side)
             read = read.crop((left, top, width - left, height - top))
         return self.load().pixels(read)
 
     def embed(self, pictures: Sequence[PictureLike], quick: bool = False) -> Tensor:
-        """(n, d) float32 on the CPU, not normalised."""
+        """Return the pictures' vectors (n, d), as float32 on the CPU and not normalised."""
         batches = [torch.empty(0, self.spec.dim)]
         with ThreadPoolExecutor(READERS) as pool:
             for start in range(0, len(pictures), PICTURE_BATCH):
@@ -133,7 +134,10 @@ class Encoder:
         return torch.cat(batches)
 
     def embed_whole(self, picture: PictureLike) -> Tensor:
-        """(d,) of all of a picture: the mean of squares that cover it, if the centre one would miss much."""
+        """Return one vector (d,) for the whole of a picture.
+
+        If the encoder's centre crop would miss much, this is the mean over squares that cover the picture.
+        """
         read = read_picture(picture, DECODE_SIDE)
         vectors = self.embed(covering_squares(read) if self.spec.crops else [read])
         mean = vectors.mean(dim=0)
@@ -143,7 +147,7 @@ class Encoder:
         return self._run(self.load().picture_tower, torch.stack(list(pixels)), quick)
 
     def embed_text(self, texts: Sequence[str], quick: bool = False) -> Tensor:
-        """(n, d) raw text vectors, which lie apart from the pictures' (see `Model.embed_text`)."""
+        """Return raw text vectors (n, d). `Model.embed_text` moves them to where the pictures' vectors lie."""
         if not self.spec.reads_text:
             raise CatfmError(f"{self.spec.title} cannot read words. Use pictures, or another encoder.")
         vectors = torch.empty(len(texts), self.spec.dim)
@@ -168,13 +172,16 @@ class Encoder:
 
 
 def covering_squares(picture: Image.Image) -> list[Image.Image]:
-    """Evenly spaced, from end to end; or the picture itself, unless it is `WIDE`. A sliver is squeezed."""
+    """Return evenly spaced squares that cover a `WIDE` picture, or else just the picture itself.
+
+    If `MOST_SQUARES` cannot cover it, each crop is longer and is squeezed into a square.
+    """
     short, long = sorted(picture.size)
     if long <= WIDE * short:
         return [picture]
     count = min(math.ceil(long / short), MOST_SQUARES)
     span, side = max(short, long // count), min(short, DECODE_SIDE)
     starts = [round(number * (long - span) / (count - 1)) for number in range(count)]
-    lying = picture.width > picture.height
-    boxes = [(at, 0, at + span, short) if lying else (0, at, short, at + span) for at in starts]
+    landscape = picture.width > picture.height
+    boxes = [(at, 0, at + span, short) if landscape else (0, at, short, at + span) for at in starts]
     return [picture.crop(box).resize((side, side), Image.Resampling.BICUBIC) for box in boxes]

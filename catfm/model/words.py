@@ -14,11 +14,12 @@ class Vocabulary:
         self.words = bundled_words(factor)
         self.centre = model.anchors.picture_mean
         placed = model.anchors.place(word_vectors(model.encoder, factor))
-        separated = model.separate(placed)[factor == "style"]
+        content, style = model.separate(placed)
+        separated = style if factor == "style" else content
         self.directions = normalize(separated - separated.mean(dim=0))
 
     def name(self, vector: Tensor, count: int = 5) -> list[tuple[str, float]]:
-        """The phrases nearest to a separated vector (d,), with their cosines."""
+        """Return the phrases nearest to a separated vector (d,), with their cosines."""
         best = (self.directions @ normalize(vector - self.centre, dim=0)).topk(count)
         return [
             (self.words[row], cosine)

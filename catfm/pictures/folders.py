@@ -1,4 +1,4 @@
-"""A SOURCE: a folder `STYLE/CONTENT.ext`, any folder of pictures, or a `labels.csv`."""
+"""Lists the pictures of a source: a folder laid out as `STYLE/CONTENT.ext`, any other folder, or a `labels.csv`."""
 
 import hashlib
 import os
@@ -22,12 +22,14 @@ TABLE = "labels.csv"
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """A picture's file and its labels."""
+
     path: Path
     labels: dict[str, str]
 
     @property
     def stamp(self) -> str:
-        """Changes when the file does. It is empty for a missing one."""
+        """The file's size and modification time, or an empty string if it is missing."""
         try:
             status = self.path.stat()
         except (OSError, ValueError):
@@ -35,7 +37,7 @@ class Entry:
         return f"{status.st_size}-{status.st_mtime_ns}"
 
     def checksum(self) -> str:
-        """Names the file's contents, wherever it lies. It is empty for one that cannot be read as a picture."""
+        """Return a hash of the file's contents, or an empty string if it is unreadable or too large."""
         try:
             if not self.path.is_file() or self.path.stat().st_size > MAX_BYTES:
                 return ""
@@ -47,7 +49,11 @@ class Entry:
 
 @dataclass
 class Listing:
-    """What a source holds. `left_out` has the other files by reason, and `unreadable` a sentence a folder."""
+    """The pictures that a source holds.
+
+    `left_out` has the source's other files, by reason. `unreadable` has a sentence for each folder that could not
+    be read.
+    """
 
     root: Path
     table: Path | None = None
@@ -61,20 +67,22 @@ class Listing:
 
     @property
     def files(self) -> list[Path]:
-        """All that using it reads."""
+        """Every file that is read when the source is used."""
         return [*filter(None, [self.table]), *(entry.path for entry in self.entries)]
 
     def outside(self, output: Path) -> "Listing":
-        """Less an earlier run's results, for a command whose `output` folder may lie in its source."""
+        """Return the listing without the pictures in `output`, which may be an earlier run's results."""
         inside = output.resolve()
         if self.root.resolve().is_relative_to(inside):
             raise CatfmError(f"{output} holds the pictures to read. Choose another folder for the results.")
-        entries = [entry for entry in self.entries if not entry.path.resolve().is_relative_to(inside)]
-        hidden = [entry.path for entry in self.entries if entry.path.resolve().is_relative_to(inside)]
-        left_out = self.left_out | {"in the folder for the results": hidden}
+        results = [entry.path for entry in self.entries if entry.path.resolve().is_relative_to(inside)]
+        excluded = set(results)
+        entries = [entry for entry in self.entries if entry.path not in excluded]
+        left_out = self.left_out | {"in the folder for the results": results}
         return replace(self, entries=entries, left_out=left_out).checked()
 
     def checked(self) -> "Listing":
+        """Return the listing, or raise an error if it has no pictures."""
         if not self.entries:
             advice = " ".join([*self.unreadable[:3], *passed_over(self.left_out)])
             fault = "no pictures that could be read" if self.unreadable else "no pictures"
@@ -86,12 +94,15 @@ class Listing:
 
 
 def list_pictures(source: str | os.PathLike[str]) -> list[Entry]:
-    """With absolute paths, in the table's order or by name. A folder's `labels.csv` overrides its layout."""
+    """Return a source's pictures with absolute paths, in its table's order or else by name.
+
+    If a folder has a `labels.csv`, the pictures and labels come from that and not from the folder's layout.
+    """
     return survey(source).entries
 
 
 def survey(source: str | os.PathLike[str]) -> Listing:
-    """`list_pictures`, with all that it leaves out."""
+    """List a source's pictures as `list_pictures` does, along with the files that are left out."""
     path = Path(os.path.abspath(expand(source)))
     try:
         names = os.listdir(path) if path.is_dir() else []
@@ -127,13 +138,17 @@ def picture_files(folder: Path) -> list[Path]:
 
 
 def walk(folder: Path) -> Listing:
-    """The pictures at any depth, labelled by their places, less hidden files and collections.
+    """List the pictures in `folder` at any depth, labelled by their subfolders. Hidden files and collections are
+    skipped.
 
     Links are followed last, so that a picture with a place of its own in `folder` is labelled by that.
     """
-    listing, root = Listing(folder), folder.resolve()
+    listing = Listing(folder)
+    root = folder.resolve()
     system = {name.casefold() for name in SYSTEM_FOLDERS}
-    waiting, visited, repeated = deque([folder]), set(root.parents), []
+    waiting = deque([folder])
+    visited = set(root.parents)
+    repeated = []
     files: dict[Path, Path] = {}
     while waiting:
         here = waiting.popleft()
@@ -148,7 +163,7 @@ def walk(folder: Path) -> Listing:
             listing.unreadable.append(_unreadable(error))
             continue
         if {INDEX, ".indexing"} & set(found):
-            found = {name: each for name, each in found.items() if not _is_a_collection_s(name)}
+            found = {name: each for name, each in found.items() if not _belongs_to_collection(name)}
         for name, (child, is_folder) in sorted(found.items()):
             if name.startswith("."):
                 continue
@@ -156,8 +171,10 @@ def walk(folder: Path) -> Listing:
                 files[here / name] = Path(os.path.realpath(child)) if child.is_symlink() else real / name
             elif name.casefold() in system:
                 listing.left_out.setdefault("a system's own folder", []).append(here / name)
+            elif child.is_symlink():
+                waiting.append(here / name)
             else:
-                (waiting.append if child.is_symlink() else waiting.appendleft)(here / name)
+                waiting.appendleft(here / name)
     others = [path for path in sorted(files) if path.suffix.lower() not in SUFFIXES]
     own = {real for path, real in files.items() if root / path.relative_to(folder) == real}
     for path in sorted(files.keys() - others):
@@ -170,7 +187,7 @@ def walk(folder: Path) -> Listing:
     return listing
 
 
-def _is_a_collection_s(name: str) -> bool:
+def _belongs_to_collection(name: str) -> bool:
     return name in (THUMBNAILS, INDEX) or name.endswith((".safetensors", ASIDE))
 
 
@@ -179,6 +196,6 @@ def _unreadable(error: OSError) -> str:
 
 
 def _layout_labels(relative: Path) -> dict[str, str]:
-    """`STYLE/CONTENT.ext`, or `STYLE/CONTENT/anything.ext` for several pictures a cell."""
+    """Return the labels in a path of the form `STYLE/CONTENT.ext` or `STYLE/CONTENT/anything.ext`."""
     parts = relative.with_suffix("").parts
     return {"style": tidy(parts[0]), "content": tidy(parts[1])} if len(parts) > 1 else {}

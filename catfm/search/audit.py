@@ -14,7 +14,7 @@ from catfm.search.search import Search
 
 CAVEAT = "This is evidence, not an attribution: an early or unusual work stands out as a wrong label does."
 AT_ONCE = 4096
-# Added to the spread within labels before whitening, in means of the eigenvalues that so many works can have.
+# The regulariser for whitening, in units of the mean eigenvalue that so many works can have.
 # With less, a few works would be fitted to their labels, wrong ones included.
 RIDGE = 5
 # The doubt from which a work is listed.
@@ -25,7 +25,10 @@ EVIDENCE = 3
 
 @dataclass(frozen=True)
 class Doubt:
-    """`neighbours` are the nearest works that have the `suggested` label. See `doubts` for `doubt`."""
+    """A work whose label may be wrong.
+
+    `neighbours` are the nearest works that have the `suggested` label. The function `doubts` defines `doubt`.
+    """
 
     row: int
     label: str
@@ -36,18 +39,21 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Audit:
-    """`doubtful` has the most doubtful first, and each of `duplicates` the rows of one picture."""
+    """The result of an audit. `doubtful` has the most doubtful first, and each of `duplicates` lists one picture's
+    rows.
+    """
 
     doubtful: list[Doubt]
     duplicates: list[list[int]]
 
 
 def judged_by(label: str | None) -> str:
+    """Return whether a column of labels is judged by "content" or by "style"."""
     return "content" if label == "content" else "style"
 
 
 def audit(finder: Search, label: str | None = None) -> Generator[Progress, None, Audit]:
-    """Of the column `label`: by default "style", if there is one."""
+    """Find duplicates, and doubtful labels in the column `label`. That is "style" by default, if there is one."""
     collection = finder.gallery.collection
     column = label or "style"
     labels = (
@@ -60,16 +66,16 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
     works = [name if first.get(row, row) == row else "" for row, name in enumerate(labels)]
     judged = {name for name, count in Counter(works).items() if name and count >= FEWEST_WORKS}
     if len(judged) < 2:
-        said = f"Only duplicates were looked for. Labels need two values of {column} with {FEWEST_WORKS} works each."
-        yield Progress(1, said, lasting=True)
+        note = f"Only duplicates were looked for. Labels need two values of {column} with {FEWEST_WORKS} works each."
+        yield Progress(1, note, lasting=True)
         return Audit([], duplicates)
     if others := sum(name not in judged for name in labels):
-        said = f"{others:,} works were not judged: they have no {column}, or one with under {FEWEST_WORKS} works."
-        yield Progress(1, said, lasting=True)
+        note = f"{others:,} works were not judged: they have no {column}, or one with under {FEWEST_WORKS} works."
+        yield Progress(1, note, lasting=True)
     yield from finder.preparing()
     yield Progress(1, "Judging the labels")
     units = finder.units(judged_by(column))
-    found = doubts(units, [name * (name in judged) for name in works])
+    found = doubts(units, [name if name in judged else "" for name in works])
     copies: dict[int, list[int]] = {}
     for row, original in first.items():
         copies.setdefault(original, []).append(row)
@@ -78,10 +84,11 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
 
 
 def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> list[Doubt]:
-    """Of unit vectors (n, d), of which those with an empty label take no part.
+    """Return the works whose doubt is above `least`, given unit vectors (n, d). Unlabelled works are ignored.
 
-    A work's doubt is its cosine to the nearest other label's centre less that to the rest of its own, in
-    standard deviations of the latter over all works.
+    Each work has a cosine to the centre of the other works with its label, and a cosine to the nearest other
+    label's centre. Its doubt is the second minus the first, divided by the standard deviation of the first over all
+    works.
     """
     names = sorted(set(labels) - {""})
     numbers = {name: number for number, name in enumerate(names)}
@@ -89,7 +96,8 @@ def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> lis
     ids = torch.tensor([numbers[name] for name in labels if name])
     points = _whitened(units[rows].float(), ids)
     sums = torch.zeros(len(names), points.shape[1]).index_add(0, ids, points)
-    centres, parts = normalize(sums), []
+    centres = normalize(sums)
+    parts = []
     for block, own in zip(points.split(AT_ONCE), ids.split(AT_ONCE), strict=True):
         rival = (block @ centres.T).scatter(1, own[:, None], -2).max(dim=1)
         parts.append(((block * normalize(sums[own] - block)).sum(dim=1), rival.values, rival.indices))
@@ -108,7 +116,7 @@ def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> lis
 
 
 def _whitened(points: Tensor, ids: Tensor) -> Tensor:
-    """In place: unit vectors in which what varies within a label counts less."""
+    """Whiten the points in place by their covariance within labels, and return them as unit vectors."""
     normalize(points.sub_(points.mean(dim=0)), out=points)
     sizes = ids.bincount()[:, None]
     sums = torch.zeros(len(sizes), points.shape[1]).index_add(0, ids, points)

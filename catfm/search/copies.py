@@ -1,6 +1,7 @@
-"""Telling a copy of a picture, in another format or size or slightly cropped, from another picture like it.
+"""Tells a copy of a picture (in another format or size, or slightly cropped) from a similar picture.
 
-Vectors cannot: two works of a series lie as close as a crop does. So vectors propose, and pixels decide.
+Vectors alone cannot, because two works of a series lie as close together as a picture and its crop. So vectors find
+the candidates, and their pixels are then compared.
 """
 
 from collections.abc import Callable, Generator, Sequence
@@ -35,20 +36,23 @@ SAME_MEAN = 0.1
 
 
 def miniature(picture: PictureLike) -> Miniature:
-    """RGB in [0, 1], at twice `SIDE`."""
+    """Return a picture as an RGB array in [0, 1], with a longer side of twice `SIDE`."""
     read = read_picture(picture, 2 * SIDE)
     size = [max(32, round(2 * SIDE * side / max(read.size))) for side in read.size]
     return np.asarray(read.resize((size[0], size[1]), reducing_gap=2), np.float32) / 255
 
 
 def is_copy(first: Miniature, second: Miniature) -> bool:
-    """They are aligned at half their size, and compared at their own."""
+    """Return whether two miniatures show the same picture. They are aligned at half size, and compared at full
+    size.
+    """
     if np.abs(np.subtract(cv2.mean(first), cv2.mean(second))).max() > SAME_MEAN:
         return False
     if not (aligned := _aligned(first, second)):
         return False
     b, warp = aligned
-    size, flags = (b.shape[1], b.shape[0]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    size = (b.shape[1], b.shape[0])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     moved = cv2.warpAffine(first, warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     inside = cv2.warpAffine(np.ones(first.shape[:2], np.float32), warp, size, flags=flags)
     shared = cv2.erode(inside, np.ones((9, 9), np.uint8)) > 0.99
@@ -70,13 +74,15 @@ def _grey(picture: Miniature) -> Miniature:
 
 
 def _detail(picture: Miniature) -> Miniature:
+    """Return a picture's fine detail, as a difference of Gaussians."""
     grey = _grey(picture)
     return cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 1.6)
 
 
 def _aligned(first: Miniature, second: Miniature) -> tuple[Miniature, Miniature] | None:
-    """`second` at the scale at which its middle best fits in `first`, and the affine map from it into that."""
-    grey, other, fits = _scaled(_grey(first), 1), _grey(second), []
+    """Return `second` at the scale at which it best fits `first`, and the affine map from it into `first`."""
+    grey, other = _scaled(_grey(first), 1), _grey(second)
+    fits = []
     for scale in sorted(SCALES, key=lambda scale: abs(np.log(scale))):
         b = _scaled(other, scale)
         top, left = len(b) // 6, b.shape[1] // 6
@@ -87,7 +93,8 @@ def _aligned(first: Miniature, second: Miniature) -> tuple[Miniature, Miniature]
     if not fits:
         return None
     _, scale, x, y = min(fits, key=lambda fit: fit[0])
-    b, warp = _scaled(other, scale), np.array([[1, 0, x], [0, 1, y]], np.float32)
+    b = _scaled(other, scale)
+    warp = np.array([[1, 0, x], [0, 1, y]], np.float32)
     with suppress(cv2.error):  # It does not converge on blank or unlike pictures.
         until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3
         warp[:] = cv2.findTransformECC(b, grey, warp.copy(), cv2.MOTION_AFFINE, until)[1]
@@ -96,7 +103,7 @@ def _aligned(first: Miniature, second: Miniature) -> tuple[Miniature, Miniature]
 
 
 class Copies:
-    """Among a gallery's thumbnails."""
+    """Finds copies among a gallery's thumbnails."""
 
     def __init__(self, gallery: Gallery) -> None:
         self.gallery = gallery
@@ -105,18 +112,19 @@ class Copies:
         )
 
     def same(self, first: int, second: int) -> bool:
+        """Return whether two rows are copies of one picture."""
         a, b = (self.gallery.collection.items[row].checksum for row in (first, second))
         return bool(a and a == b) or is_copy(self.miniature(first), self.miniature(second))
 
     def among(self, row: int, rows: list[int]) -> int | None:
-        """The place in `rows` of one that it is a copy of."""
+        """Return the index in `rows` of a picture that `row` is a copy of, or None."""
         units = self.gallery.units("raw")
         close = (units[rows].float() @ units[row].float()).topk(min(CANDIDATES, len(rows)))
         places = close.indices[close.values >= WORTH_COMPARING].tolist()
         return next((place for place in places if self.same(rows[place], row)), None)
 
     def of(self, inputs: Sequence[EmbeddedInput]) -> Callable[[int], bool]:
-        """Tells whether a row is one of those pictures, or a copy of one."""
+        """Return a function that tells whether a row is one of the inputs, or a copy of one."""
         pictures = [
             (each, miniature(each.picture)) for i in inputs for each in i.members or [i] if each.picture
         ]
@@ -124,15 +132,13 @@ class Copies:
         def matches(row: int, given: EmbeddedInput, small: Miniature) -> bool:
             if given.checksum and given.checksum == self.gallery.collection.items[row].checksum:
                 return True
-            close = (
-                torch.cosine_similarity(self.gallery.raw[row].float(), given.vector, dim=0) >= WORTH_COMPARING
-            )
-            return bool(close) and is_copy(small, self.miniature(row))
+            cosine = float(torch.cosine_similarity(self.gallery.raw[row].float(), given.vector, dim=0))
+            return cosine >= WORTH_COMPARING and is_copy(small, self.miniature(row))
 
         return lambda row: any(matches(row, *each) for each in pictures)
 
     def sets(self) -> Generator[Progress, None, list[list[int]]]:
-        """The rows of each picture that is there more than once."""
+        """Return the rows of each picture that the collection holds more than once."""
         from scipy.cluster.hierarchy import DisjointSet
 
         cosines, rows = yield from nearest_others(self.gallery.units("raw"), CANDIDATES)
@@ -140,13 +146,15 @@ class Copies:
         order = cosines[close].argsort(descending=True, stable=True)
         ends = torch.stack([close.nonzero()[:, 0], rows[close]], dim=1)[order].sort(dim=1).values
         pairs = list(dict.fromkeys(map(tuple, ends.tolist())))
-        joined, unread, last = DisjointSet(ends.unique().tolist()), set(), 0
+        joined = DisjointSet(ends.unique().tolist())
+        unread = set()
+        last = 0  # The number of the latest pair that was a copy.
         for number, pair in enumerate(pairs):
             if number - last > PATIENCE:
-                said = (
+                note = (
                     f"Only the {number:,} closest pairs were compared, as the last {PATIENCE:,} held no copy."
                 )
-                yield Progress(1, said, lasting=True)
+                yield Progress(1, note, lasting=True)
                 break
             if number % 50 == 0:
                 yield Progress(number / len(pairs), f"Compared {number:,} alike pairs")
@@ -157,6 +165,6 @@ class Copies:
             except CatfmError as error:
                 unread.add(str(error))
         if unread:
-            said = f"{len(unread):,} thumbnails were not compared. Index the collection again. {min(unread)}"
-            yield Progress(1, said, lasting=True)
+            note = f"{len(unread):,} thumbnails were not compared. Index the collection again. {min(unread)}"
+            yield Progress(1, note, lasting=True)
         return sorted(sorted(each) for each in joined.subsets() if len(each) > 1)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from catfm.collection.gallery import in_space
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import MAX_GROUPS
 from catfm.model.words import Vocabulary
@@ -22,7 +23,7 @@ FEWEST_EACH = 5
 
 @dataclass(frozen=True)
 class Group:
-    """`rows` has the most typical first, and `typicality` is each one's cosine to the group's centre."""
+    """A group of pictures. `rows` has the most typical first, and `typicality` is each one's cosine to the centre."""
 
     name: str
     rows: list[int]
@@ -32,7 +33,10 @@ class Group:
 def group(
     finder: Search, by: str = "style", count: int | None = None
 ) -> Generator[Progress, None, list[Group]]:
-    """The largest first. Without a `count`, it is the one that parts the pictures most cleanly."""
+    """Cluster a collection, and return named groups, the largest first.
+
+    Without a `count`, the number of groups is the one with the best silhouette score.
+    """
     yield from finder.preparing()
     units = finder.units(by)
     if len(units) < 2:
@@ -52,7 +56,7 @@ def group(
 
 
 def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
-    """For unit vectors (n, d): each one's group, by Ward's method, and its cosine to that group's centre."""
+    """Cluster unit vectors (n, d) by Ward's method. Return each one's group, and its cosine to that group's centre."""
     from scipy.cluster.hierarchy import fcluster, ward
     from sklearn.metrics import silhouette_score
 
@@ -64,7 +68,8 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
     # Each moves towards its neighbours, which thins the bridges between groups.
     near = (known @ known.T).topk(max(1, min(SMOOTHING, len(known) // FEWEST_EACH))).indices
     smoothed = normalize(known + known[near].mean(dim=1))
-    tree, distances = ward(smoothed.numpy()), torch.cdist(smoothed, smoothed).fill_diagonal_(0).numpy()
+    tree = ward(smoothed.numpy())
+    distances = torch.cdist(smoothed, smoothed).fill_diagonal_(0).numpy()
     counts = [count] if count else [n for n in COUNTS if n <= max(3, len(known) // FEWEST_EACH)]
     cuts = [fcluster(tree, n, "maxclust") - 1 for n in counts]
     best = max(
@@ -81,7 +86,7 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
 
 
 def _projected(units: Tensor, sample: Tensor) -> Tensor:
-    """On the sample's main axes, half whitened, so that its broadest split does not hide all the others."""
+    """Project onto the sample's principal axes, half whitened so that the broadest split does not hide the others."""
     mean = sample.mean(dim=0)
     _, lengths, axes = torch.linalg.svd(normalize(sample - mean), full_matrices=False)
     onto = axes[:AXES].T / lengths[:AXES].clamp_min(1e-3).sqrt()
@@ -89,7 +94,7 @@ def _projected(units: Tensor, sample: Tensor) -> Tensor:
 
 
 def _names(finder: Search, by: str, members: list[Tensor]) -> list[str]:
-    """The phrase nearest to each group, given that it fits the others less. No two get the same."""
+    """Name each group with a different bundled phrase, which fits it well and fits the other groups less."""
     from scipy.optimize import linear_sum_assignment
 
     gallery = finder.gallery
@@ -97,9 +102,7 @@ def _names(finder: Search, by: str, members: list[Tensor]) -> list[str]:
     if not model.encoder.spec.reads_text:
         return [f"group {number}" for number in range(1, len(members) + 1)]
     words = Vocabulary(model, by)
-    means = torch.stack(
-        [model.separate(gallery.raw[rows[:200]])[by == "style"].mean(dim=0) for rows in members]
-    )
+    means = torch.stack([in_space(model, gallery.raw[rows[:200]], by).mean(dim=0) for rows in members])
     fits = normalize(means - words.centre) @ words.directions.T
     chosen = linear_sum_assignment((fits - fits.mean(dim=0) / 2).numpy(), maximize=True)[1]
     return [words.words[row] for row in chosen]

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import zip_longest
 
 import torch
 
@@ -15,7 +16,7 @@ from catfm.search.copies import CANDIDATES, is_copy, miniature
 from catfm.search.descriptors import HALVES, Descriptor, Halves
 from catfm.search.scoring import Score, Scorer
 
-# Of a saved style's pictures that it holds only as vectors, a copy is told by this content cosine.
+# A saved style keeps most of its pictures only as vectors. This content cosine counts as a copy of one of those.
 SAME_VECTOR = 0.99
 Reference = tuple[str, PictureLike | None]
 
@@ -23,7 +24,7 @@ Reference = tuple[str, PictureLike | None]
 def rate(
     scorer: Scorer, pictures: Sequence[Entry], references: Sequence[Entry]
 ) -> Generator[Progress, None, list[Score]]:
-    """For those of `pictures` that can be read, in their order."""
+    """Score the readable `pictures` against the references, in order, and mark those that are copies of one."""
     known, wanted = yield from _references(scorer.descriptor, references)
     read, found, skipped = yield from scorer.descriptor.of_files(pictures)
     yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in skipped)
@@ -46,12 +47,16 @@ def rate(
 def _references(
     descriptor: Descriptor, entries: Sequence[Entry]
 ) -> Generator[Progress, None, tuple[list[Reference], Halves]]:
+    """Return each reference's name and picture, and their descriptors. A saved style gives all the pictures it
+    kept.
+    """
     known: list[Reference] = []
     parts = []
     if files := [entry for entry in entries if not style_file(entry.path)]:
         read, halves, skipped = yield from descriptor.of_files(files)
         yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in skipped)
-        known, parts = [(str(entry.path), entry.path) for entry in read], [halves]
+        known += [(str(entry.path), entry.path) for entry in read]
+        parts.append(halves)
     for path in filter(None, (style_file(entry.path) for entry in entries)):
         style = Style.read(path).seen_by(descriptor.model.encoder)
         raw = {style.encoder: style.vectors, **style.beside}
@@ -61,10 +66,10 @@ def _references(
             )
         else:
             parts.append(descriptor.halves(raw))
-        name, used = style_name(path), len(parts[-1]["style"])
-        pictures = [*style.pictures, *[None] * used]
+        name = style_name(path)
+        used = len(parts[-1]["style"])
         known += [
-            (f"{name}/{own}", picture) for own, picture in zip(style.names[:used], pictures, strict=False)
+            (f"{name}/{own}", picture) for own, picture in zip_longest(style.names[:used], style.pictures)
         ]
-        yield from (Progress(1, said, lasting=True) for said in style.loss(name, used))
+        yield from (Progress(1, note, lasting=True) for note in style.loss(name, used))
     return known, {factor: torch.cat([part[factor] for part in parts]) for factor in HALVES}

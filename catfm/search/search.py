@@ -19,14 +19,16 @@ from catfm.storage.derived import digest, recall, remember
 
 
 class Search:
-    """A gallery's collection as one `Descriptor` sees it."""
+    """A search over a gallery's collection, with one `Descriptor`."""
 
     def __init__(self, gallery: Gallery, descriptor: Descriptor) -> None:
         self.gallery, self.descriptor = gallery, descriptor
         self._units: Halves | None = None
 
     def preparing(self) -> Generator[Progress, None, None]:
-        """The first search's work, with its progress: other encoders' vectors, and descriptions."""
+        """Compute what the first search needs, such as other encoders' vectors and descriptions, and yield the
+        progress.
+        """
         collection, descriptor = self.gallery.collection, self.descriptor
         if len(descriptor.encoders) == 1:
             yield from collection.embedding(descriptor.model.encoder)
@@ -48,9 +50,8 @@ class Search:
         for start in range(0, len(collection), ROWS_AT_ONCE):
             yield Progress(start / len(collection), "Separating the collection")
             rows = slice(start, start + ROWS_AT_ONCE)
-            for factor, part in descriptor.halves(
-                {key: v[rows] for key, v in raw.items()}, descriptions[rows]
-            ).items():
+            block = {key: vectors[rows] for key, vectors in raw.items()}
+            for factor, part in descriptor.halves(block, descriptions[rows]).items():
                 if factor not in units:
                     units[factor] = torch.empty(len(collection), part.shape[1], dtype=torch.float16)
                 units[factor][rows] = part
@@ -59,7 +60,7 @@ class Search:
         self._units = units
 
     def units(self, by: str) -> Tensor:
-        """(n, d) unit vectors in float16, by "style" or "content"."""
+        """Return the collection's unit descriptors (n, d) in float16, for "style" or "content"."""
         if by not in HALVES:
             raise CatfmError(f"Search by style or by content, not by {by!r}.")
         if len(self.descriptor.encoders) == 1:
@@ -79,7 +80,7 @@ class Search:
         others: bool = False,
         where: Mapping[str, str] | None = None,
     ) -> list[Neighbour]:
-        """The pictures nearest to the mean of the `queries`' unit descriptors, nearest first.
+        """Return the pictures nearest to the mean of the `queries`' unit descriptors, nearest first.
 
         With `fold`, a picture's near-duplicates are one result. With `others`, the queries and their
         near-duplicates are left out. `where` keeps the pictures that have those labels.
@@ -91,9 +92,11 @@ class Search:
         if (instead := chosen_method(model, method, by, queries)) != method:
             plain = Search(self.gallery, Descriptor(model, instead))
             return plain.find(queries, by, count, typed, fold=fold, others=others, where=where)
-        units, rows = self.units(by), self._rows(where or {})
+        units = self.units(by)
+        rows = self._rows(where or {})
         query = self.descriptor.of_sources(queries, typed)[by].mean(dim=0)
-        copies, found = Copies(self.gallery), list[Neighbour]()
+        copies = Copies(self.gallery)
+        found: list[Neighbour] = []
         is_query = copies.of(queries if others else [])
         for place, similarity in _ranked(units[rows] if where else units, query, count):
             row = rows[place]
@@ -111,10 +114,12 @@ class Search:
         return found
 
     def _rows(self, where: Mapping[str, str]) -> Sequence[int]:
+        """Return the rows of the pictures that have all the labels in `where`."""
         collection = self.gallery.collection
         rows: Sequence[int] = range(len(collection))
         for name, wanted in where.items():
-            column, plain = collection.column(tidy(name).lower()), tidy(wanted).casefold()
+            column = collection.column(tidy(name).lower())
+            plain = tidy(wanted).casefold()
             if not (rows := [row for row in rows if column[row].casefold() == plain]):
                 close = difflib.get_close_matches(wanted, set(column) - {wanted}, 1, 0.5)
                 hint = f"Did you mean {close[0]}?" if close else "Check the filter."
@@ -123,7 +128,7 @@ class Search:
 
 
 def parse_filters(filters: Sequence[str]) -> dict[str, str]:
-    """Each is `COLUMN=LABEL`."""
+    """Turn filters of the form `COLUMN=LABEL` into a dictionary."""
     where = {}
     for name, equals, label in (text.partition("=") for text in filters):
         if not equals or name in where:
@@ -135,7 +140,7 @@ def parse_filters(filters: Sequence[str]) -> dict[str, str]:
 
 
 def _ranked(units: Tensor, query: Tensor, first: int) -> Iterator[tuple[int, float]]:
-    """All rows, nearest first. Only as many are ranked as are asked for."""
+    """Yield every row with its cosine, nearest first. Rows are ranked lazily, starting with the `first` nearest."""
     given: set[int] = set()
     while len(given) < len(units):
         hits = [hit for hit in top_rows(units, query, first + 4 * len(given)) if hit[0] not in given]
