@@ -1,13 +1,13 @@
-"""What the painter's pull is worth, on a grid of pictures that CATFM_GRID names. CLIP judges, and never paints.
+"""Measure how much the painter's pull towards a vector helps, on the grid of pictures that CATFM_GRID names.
 
-Each seeded pair is painted several times from one draft and one seed, so only the pull differs. A figure is the
-cosine to the truth, in percent, after the grid's mean is taken from both. The ± is of the gain over no pull.
+Each pair is painted several times from one draft and one seed, with a different pull each time. CLIP, which
+plays no part in painting, is the judge. Each figure is the cosine to the grid's true picture, in percent, after
+the grid's mean is subtracted from both. Next to it is the gain over no pull, with its standard error.
 """
 
 import os
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,12 @@ from torch.nn.functional import normalize
 
 import catfm
 from benchmarks.timing import Figure, Figures
-from catfm.decoders.painter.easel import STAGES, evened
+from catfm.decoders._pipeline import draft, optimise
+from catfm.decoders.painter.optimiser import PASSES, pyramid_normalised
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.preview.colour import blur, to_rgb
-from catfm.decoders.preview.decoder import Sketch
+from catfm.decoders.preview.finishing import finish
+from catfm.decoders.preview.painting import Painting
 from catfm.decoders.targets import Target
 from catfm.model.inputs import Words
 from catfm.pictures.folders import list_pictures
@@ -32,6 +34,8 @@ OPTIONS = catfm.Options()
 
 
 class Trial:
+    """A trial holds the grid, the studio that paints from it, and the judge's embeddings of it."""
+
     def __init__(self, folder: Path) -> None:
         entries = list_pictures(folder)
         self.paths = [entry.path for entry in entries]
@@ -42,36 +46,39 @@ class Trial:
         truth = normalize(
             torch.from_numpy(np.load(stored)).float() if stored.exists() else self.judge.embed(self.paths)
         )
-        self.centre, self.truth = truth.mean(dim=0), truth - truth.mean(dim=0)
+        self.centre = truth.mean(dim=0)
+        self.truth = truth - self.centre
 
     def sharing(self, row: int, factor: str) -> list[int]:
-        """The other rows with its label for `factor`."""
+        """Return the other rows that have the same label for `factor`."""
         labels = self.labels[factor]
         return [each for each, label in enumerate(labels) if label == labels[row] and each != row]
 
-    def sketch(self, target: Target) -> Sketch:
-        """Its score is so low that the draft is never kept."""
-        return replace(complete(self.studio.preview.sketch([target], OPTIONS))[0], score=-1)
+    def drafted(self, target: Target) -> Painting:
+        return complete(draft(self.studio.gallery, [target], OPTIONS))[0]
 
-    def painted(self, sketch: Sketch, goal: Tensor | None) -> Image.Image:
-        painter = self.studio.painter
+    def painted(self, painting: Painting, goal: Tensor | None) -> Image.Image:
+        """Return the picture optimised with a pull towards `goal`, even if its draft was more faithful."""
         pull = None if goal is None else Pull(self.studio.model, goal)
-        return complete(painter.paint(painter.features.load(), sketch, 0, OPTIONS, pull)).picture
+        canvas = complete(optimise(painting, self.studio.painter.features.load(), pull))
+        return finish(self.studio.model, painting, canvas).picture
 
-    def previewed(self, sketch: Sketch) -> Image.Image:
-        return self.studio.preview.finished(sketch, 0, OPTIONS).picture
+    def previewed(self, painting: Painting) -> Image.Image:
+        return finish(self.studio.model, painting).picture
 
     def pulled(self, picture: Image.Image, goal: Tensor) -> Image.Image:
-        """The pull alone, for a content, which has no strokes to paint."""
-        canvas, pull = to_rgb(picture, (256, 256)), Pull(self.studio.model, goal)
-        for step in STAGES[-1].pulls:
+        """Return `picture` moved by the pull alone. This is for a content, which has no strokes to optimise."""
+        canvas = to_rgb(picture, (256, 256))
+        pull = Pull(self.studio.model, goal)
+        for step in PASSES[-1].pulls:
             gradient = blur(pull.gradient(canvas, np.random.default_rng(step)), 0.8)
-            canvas = (canvas - STAGES[-1].rate * evened(gradient)).clip(0, 1)
+            canvas = (canvas - PASSES[-1].rate * pyramid_normalised(gradient)).clip(0, 1)
         return Image.fromarray((canvas * 255).round().astype(np.uint8))
 
     def table(
         self, title: str, rows: Sequence[int], paint: Callable[[int], tuple[dict[str, Image.Image], Tensor]]
     ) -> Figures:
+        """Yield a figure for each way of painting. `paint` returns a row's named pictures and their true vector."""
         cosines = []
         for row in rows:
             pictures, truth = paint(row)
@@ -81,52 +88,52 @@ class Trial:
         for name, column in columns.items():
             gain = column - columns["no pull"]
             lead = f"{gain.mean():+.1f} ± {gain.std() / len(gain) ** 0.5:.1f}"
-            yield Figure(f"{title}: {name}", f"{column.mean():.1f}", lead * (name != "no pull"))
+            yield Figure(f"{title}: {name}", f"{column.mean():.1f}", "" if name == "no pull" else lead)
 
 
 def measure() -> Figures:
     trial = Trial(Path(os.environ.get("CATFM_GRID", "../shared/data/check/styledrop")))
-    take, model, linear = trial.studio.inputs.take, trial.studio.model, catfm.load("siglip-linear")
+    take = trial.studio.inputs.take
+    model = trial.studio.model
+    linear = catfm.load("siglip-linear")
     rng = random.Random(0)
     rows = rng.sample(range(len(trial.paths)), PAIRS)
 
     def merging(row: int) -> tuple[dict[str, Image.Image], Tensor]:
         subject, look = take([trial.paths[rng.choice(trial.sharing(row, f))] for f in ("content", "style")])
+        merged = model.merge(subject.vector, look.vector)[0]
         goals = {
             "no pull": None,
             "the raw mean": (subject.vector + look.vector) / 2,
             "the linear map": linear.merge(subject.vector, look.vector)[0],
-            "the flow": (merged := model.merge(subject.vector, look.vector)[0]),
+            "the flow": merged,
         }
-        sketch = trial.sketch(Target("", merged, "picture", (subject,), (look, subject)))
-        made = {name: trial.painted(sketch, goal) for name, goal in goals.items()}
-        return {"the preview": trial.previewed(sketch), **made}, trial.truth[row]
+        painting = trial.drafted(Target("", merged, "picture", (subject,), (look, subject)))
+        made = {name: trial.painted(painting, goal) for name, goal in goals.items()}
+        return {"the preview": trial.previewed(painting), **made}, trial.truth[row]
 
     def in_words(row: int) -> tuple[dict[str, Image.Image], Tensor]:
-        """The grid's styles have no names, so the word list names another picture in that style."""
+        # The grid's styles have no names, so the words come from naming another picture in that style.
         (named,) = take([trial.paths[rng.choice(trial.sharing(row, "style"))]])
         words = Words(trial.studio.vocabularies["style"].name(model.separate(named.vector)[1][0])[0][0])
         subject, look = take([trial.paths[rng.choice(trial.sharing(row, "content"))], words])
         merged = model.merge(subject.vector, look.vector)[0]
-        sketch = trial.sketch(Target("", merged, "picture", (subject,), (look, subject)))
-        return {
-            "no pull": trial.painted(sketch, None),
-            "the flow": trial.painted(sketch, merged),
-        }, trial.truth[row]
+        painting = trial.drafted(Target("", merged, "picture", (subject,), (look, subject)))
+        made = {"no pull": trial.painted(painting, None), "the flow": trial.painted(painting, merged)}
+        return made, trial.truth[row]
 
     def style_half(row: int) -> tuple[dict[str, Image.Image], Tensor]:
         (source,) = take([trial.paths[row]])
         half = model.separate(source.vector)[1][0]
-        sketch = trial.sketch(Target("", half, "style", (), (source,)))
-        made = {"no pull": trial.painted(sketch, None), "the flow": trial.painted(sketch, half)}
-        return {"the preview": trial.previewed(sketch), **made}, trial.truth[
-            trial.sharing(row, "style")
-        ].mean(dim=0)
+        painting = trial.drafted(Target("", half, "style", (), (source,)))
+        made = {"no pull": trial.painted(painting, None), "the flow": trial.painted(painting, half)}
+        truth = trial.truth[trial.sharing(row, "style")].mean(dim=0)
+        return {"the preview": trial.previewed(painting), **made}, truth
 
     def content_half(row: int) -> tuple[dict[str, Image.Image], Tensor]:
         (source,) = take([trial.paths[row]])
         half = model.separate(source.vector)[0][0]
-        plain = trial.previewed(trial.sketch(Target("", half, "content", (source,), ())))
+        plain = trial.previewed(trial.drafted(Target("", half, "content", (source,), ())))
         made = {"no pull": plain, "the flow": trial.pulled(plain, half)}
         return made, trial.truth[trial.sharing(row, "content")].mean(dim=0)
 

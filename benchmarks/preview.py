@@ -1,8 +1,9 @@
-"""Whether a preview shows what it should, on a grid of pictures that CATFM_GRID names.
+"""Measure whether a preview shows the right content and style, on the grid of pictures that CATFM_GRID names.
 
-Each of 48 seeded pairs is merged and painted. The picture is encoded and separated again, and is right if its
-nearest centroid is. The two inputs are left out of the centroids. DINOv2, which the preview never sees, judges
-the content too. Controls paint the same inputs from the mean of their vectors, and from another pair's merge.
+Each of 48 seeded pairs is merged and painted. The picture is then encoded and separated again. It counts as
+right if the nearest centroid has the right label. The two inputs are left out of the centroids. DINOv2, which
+the preview never sees, also judges the content. As controls, the same inputs are painted from the mean of their
+vectors, and from another pair's merged vector.
 """
 
 import os
@@ -22,23 +23,22 @@ PAIRS = 48
 
 
 def nearest_label(vector: Tensor, known: Tensor, labels: list[str], without: tuple[int, int]) -> str:
-    units, names = normalize(known), sorted(set(labels))
+    """Return the label whose centroid is nearest to `vector`. The rows in `without` are left out."""
+    units = normalize(known)
+    names = sorted(set(labels))
     rows = [
         [row for row, label in enumerate(labels) if label == name and row not in without] for name in names
     ]
-    return names[
-        int(
-            torch.cosine_similarity(
-                torch.stack([units[own].mean(dim=0) for own in rows]), vector[None]
-            ).argmax()
-        )
-    ]
+    centroids = torch.stack([units[own].mean(dim=0) for own in rows])
+    return names[int(torch.cosine_similarity(centroids, vector[None]).argmax())]
 
 
 def measure() -> Figures:
     entries = list_pictures(os.environ.get("CATFM_GRID", "../shared/data/check/styledrop"))
-    studio, paths = catfm.Studio(catfm.load("siglip")), [entry.path for entry in entries]
-    model, dino = studio.model, studio.model.encoder.companion("dinov2")
+    paths = [entry.path for entry in entries]
+    model = catfm.load("siglip")
+    studio = catfm.Studio(model)
+    dino = model.encoder.companion("dinov2")
     contents, styles = ([entry.labels[factor] for entry in entries] for factor in ("content", "style"))
     raw, by_dino = model.encoder.embed(paths, quick=True), dino.embed(paths, quick=True)
     by_content, by_style = model.separate(raw)
@@ -57,11 +57,8 @@ def measure() -> Figures:
         right = []
         for (a, b), vector in zip(pairs, vectors, strict=True):
             subject, look = studio.inputs.take([paths[a], paths[b]])
-            made = complete(
-                studio.preview.render(
-                    [Target("", vector, "picture", (subject,), (look, subject))], catfm.Options()
-                )
-            )[0][0]
+            target = Target("", vector, "picture", (subject,), (look, subject))
+            made = complete(studio.preview.render([target], catfm.Options()))[0][0]
             content, style = model.separate(made.vector)
             right.append(
                 [

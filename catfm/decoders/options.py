@@ -1,4 +1,4 @@
-"""How a vector is computed and turned into a picture."""
+"""Options say how a vector is computed and turned into a picture."""
 
 from dataclasses import dataclass
 
@@ -12,13 +12,15 @@ _DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": 
 
 @dataclass(frozen=True)
 class Options:
-    """`size` is the long side: by default 768 for unCLIP, and 512 for the others.
+    """Options hold the settings of the flow and of the decoders. They are checked when they are made.
 
-    The fields from `steps` to `full_precision` are unCLIP's, and default to the paper's values. With
-    `keep_layout` it starts from the content picture, noised by `layout_strength`. With
-    `full_precision` a GPU computes in float32.
+    `size` is the picture's long side. It defaults to 768 for unCLIP, and to 512 for the other decoders.
 
-    `keep_colours` and `stroke_size` are the preview's and the painter's.
+    Only unCLIP uses the fields from `steps` to `full_precision`, which default to the paper's values. With
+    `keep_layout`, it starts from the content picture, noised by `layout_strength`. With `full_precision`, a GPU
+    computes in float32.
+
+    Only the preview and the painter use `keep_colours` and `stroke_size`.
     """
 
     seed: int = Settings.seed
@@ -48,23 +50,24 @@ class Options:
             "noise_level": checked.noise_level,
             "flow_steps": whole_number("flow steps", self.flow_steps, 1, MAX_FLOW_STEPS),
             "variations": whole_number("variations", self.variations, 1, MAX_VARIATIONS),
-            "size": None
-            if self.size is None
-            else whole_number("size", self.size, MIN_SIZE, MAX_PREVIEW_SIZE),
         }
+        if self.size is not None:
+            whole["size"] = whole_number("size", self.size, MIN_SIZE, MAX_PREVIEW_SIZE)
         for name, value in whole.items():
             object.__setattr__(self, name, value)
 
     @property
     def seeds(self) -> list[int]:
-        """One for each variation."""
+        """Return the seed of each variation."""
         return [(self.seed + offset) % 2**32 for offset in range(self.variations)]
 
     @property
     def unclip_size(self) -> int:
+        """Return the long side for unCLIP, whose limit is lower than that of the other decoders."""
         return whole_number("With unCLIP, size", self.size or Settings.size, MIN_SIZE, MAX_SIZE)
 
     def unclip_settings(self, size: int | tuple[int, int]) -> Settings:
+        """Return these options as unCLIP's own settings, for a picture of `size`."""
         try:
             return Settings(
                 seed=self.seed,

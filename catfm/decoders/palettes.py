@@ -1,11 +1,12 @@
-"""Whether a result keeps its content's colours."""
+"""Decide whether a result keeps the colours of its content picture."""
 
 import re
 
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Target
 
-# Model-written: words that name a colour, or a medium that has its own. Words for a kind of stroke are not here.
+# This model-written list has words that name a colour, or a medium that has colours of its own. It leaves out
+# words that only name a kind of stroke.
 OWN_COLOURS = re.compile(
     r"\b(?:black|white|gr[ae]y(?:scale)?|red|orange|yellow|green|blue|purple|violet|pink|brown|teal|cyan|magenta"
     r"|gold(?:en)?|silver|bronze|copper(?:plate)?|chrome|rusty?|sepia|mono(?:chrome|chromatic)|duotone|grisaille"
@@ -19,7 +20,11 @@ OWN_COLOURS = re.compile(
 
 
 def keeps_colours(target: Target, options: Options) -> bool:
-    """A style in words borrows strokes from the collection. Their palette comes only if the words imply one."""
+    """Return whether the result should keep the content picture's colours.
+
+    It does if the options ask for that. It also does if every style is given in words that imply no colours,
+    because the palette of the collection's pictures that supply the strokes would then be arbitrary.
+    """
     styles = [each for each in target.references if all(each is not layout for layout in target.layouts)]
     only_strokes = all(style.picture is None and not OWN_COLOURS.search(style.name) for style in styles)
     return target.shows == "picture" and (options.keep_colours or (bool(styles) and only_strokes))

@@ -1,4 +1,4 @@
-"""A subject given in words. Only unCLIP can draw one, so the others need a picture that really shows it."""
+"""Find a picture of a subject that is given in words. The preview and the painter cannot draw one themselves."""
 
 import re
 
@@ -11,13 +11,13 @@ from catfm.model.inputs import EmbeddedInput
 from catfm.model.wordlists import word_vectors
 
 SHORTLIST = 48
-# In standard deviations of a picture's cosines to the bundled subjects: how far the words may trail the best of
-# those, and how far they must lead their mean.
-MOST_BEHIND, LEAST_AHEAD = 0.75, 4.0
+# Both limits are in standard deviations of a picture's cosines to the bundled subjects.
+MOST_BEHIND = 0.75  # The words may trail the best of those subjects by this much.
+LEAST_AHEAD = 4.0  # They must lead the mean of those subjects by this much.
 
 
 def shows(pictures: Tensor, text: Tensor, subjects: Tensor) -> Tensor:
-    """(n,) of bool: whether `text` (d,) describes each picture about as well as any of `subjects` (m, d) does."""
+    """Return, for each picture (n, d), whether `text` (d,) describes it about as well as any of `subjects` (m, d)."""
     units = normalize(pictures.float())
     own, others = units @ normalize(text, dim=0), units @ normalize(subjects).T
     spread = others.std(dim=1)
@@ -27,11 +27,14 @@ def shows(pictures: Tensor, text: Tensor, subjects: Tensor) -> Tensor:
 
 
 def picture_of(gallery: Gallery, words: str) -> EmbeddedInput | None:
-    """The collection's plainest photograph of that subject, or failing that any picture of it.
+    """Return the collection's picture of the subject that `words` name, or None if there is none.
 
-    A style can make one thing look like another, so where a labelled subject has a photograph, that alone is judged.
+    The plainest photograph is preferred. If a labelled subject has a photograph, its stylised pictures are not
+    compared with the words, because a style can make one thing look like another.
     """
-    encoder, collection, units = gallery.model.encoder, gallery.collection, gallery.units("raw")
+    encoder = gallery.model.encoder
+    collection = gallery.collection
+    units = gallery.units("raw")
     text, photograph = normalize(encoder.embed_text([words, "a photograph"]))
     subjects = [_bare(item.labels.get("content", "")) for item in collection.items]
     photos = ["photo" in item.labels.get("style", "").lower() for item in collection.items]
@@ -55,4 +58,5 @@ def picture_of(gallery: Gallery, words: str) -> EmbeddedInput | None:
 
 
 def _bare(words: str) -> str:
+    """Return the words in lower case, without a leading article or extra spaces."""
     return re.sub(r"^(an?|the) ", "", " ".join(words.casefold().split()))

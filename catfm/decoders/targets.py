@@ -1,4 +1,4 @@
-"""What a decoder is asked for, and what it gives back."""
+"""Every decoder takes `Target`s and returns `Rendered` pictures."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ TITLES = {"preview": "Preview", "painter": "Painter", "unclip": "unCLIP"}
 
 @dataclass(frozen=True)
 class Target:
-    """A vector to turn into a picture.
+    """A target is a vector to turn into a picture.
 
-    `shows` is "picture" for a whole one, or "content" or "style" for half of a separation. `layouts` are the
-    inputs its subject may come from, and `references` those its look may come from.
+    `shows` is "picture" for a whole picture, or "content" or "style" for one half of a separation. `layouts` are
+    the inputs that may supply its subject, and `references` are those that may supply its style.
     """
 
     title: str
@@ -29,14 +29,17 @@ class Target:
 
 @dataclass(frozen=True)
 class Rendered:
-    """`fidelity` is the cosine between the picture's own embedding and the vector it was made from.
+    """This is a finished picture, with its own embedding as `vector`.
 
-    The painter optimises that cosine, so its `vector` is of the mirror image, a view that it never optimised.
-    `borrowed` names the pictures that lent their strokes, with their shares. A cut-out's `picture` is RGBA.
+    `fidelity` is the cosine between that embedding and the target's vector. The painter optimises this cosine, so
+    its `vector` is the embedding of the mirror image, which it never saw.
+
+    `borrowed` gives the name and weight of each picture that supplied strokes. If the content picture has
+    transparency, the preview and the painter return `picture` in RGBA.
     """
 
     picture: Image.Image
-    vector: Tensor  # (d,), the picture's own
+    vector: Tensor  # (d,)
     fidelity: float
     decoder: str
     seed: int
@@ -48,4 +51,4 @@ class Rendered:
 
 
 Rendering = Generator[Progress, None, list[list[Rendered]]]
-"""Returns each target's variations, the most faithful first."""
+"""A rendering yields its progress, and returns each target's variations with the most faithful first."""

@@ -1,4 +1,4 @@
-"""unCLIP as a studio's decoder."""
+"""unCLIP, as a decoder that a studio can use."""
 
 import os
 import time
@@ -23,7 +23,7 @@ from catfm.storage.hub import is_cached
 from unclip_decode import DecodeError, UnclipDecoder
 from unclip_decode.loading import REPOSITORIES
 
-# Counted by torch's FlopCounterMode: one guided step of the UNet at 768 px, in 10¹² operations.
+# One guided step of the UNet at 768 px takes this many 10¹² operations, as counted by torch's FlopCounterMode.
 STEP_TFLOP = 4.3
 OVERFLOWED = (
     "unCLIP overflowed in half precision, so it painted again in float32. "
@@ -32,7 +32,7 @@ OVERFLOWED = (
 
 
 class UnclipMissing(CatfmError):
-    """unCLIP could not be downloaded or loaded. `reason` says why, without the advice."""
+    """unCLIP could not be downloaded or loaded. `reason` gives the cause without the advice."""
 
     def __init__(self, reason: object) -> None:
         self.reason = str(reason).replace("name a folder", "set CATFM_UNCLIP to a folder")
@@ -43,7 +43,7 @@ class UnclipMissing(CatfmError):
 
 
 def cpu_minutes(options: Options) -> float:
-    """Roughly how long this CPU takes over one picture, from its speed at a matrix product."""
+    """Estimate the minutes that unCLIP takes for one picture on this CPU, by timing a matrix product."""
     steps = options.steps * (options.layout_strength if options.keep_layout else 1)
     return steps * STEP_TFLOP * (options.unclip_size / 768) ** 2.4 / _cpu_tflops() / 60
 
@@ -55,11 +55,12 @@ def _cpu_tflops() -> float:
 
 
 def download_gb(device: torch.device) -> float:
-    """A GPU takes the half-precision files."""
+    """Return the size of unCLIP's download in GB. A GPU needs only the half-precision files."""
     return 5.2 if device.type == "cpu" else 2.6
 
 
 def unclip_on_disk() -> bool:
+    """Return whether unCLIP's weights are already on this machine."""
     source = os.environ.get("CATFM_UNCLIP")
     names = [f"unet/diffusion_pytorch_model{variant}.safetensors" for variant in ("", ".fp16")]
     if source and Path(source).is_dir():
@@ -70,7 +71,10 @@ def unclip_on_disk() -> bool:
 
 
 class UnclipRenderer:
-    """The variable `CATFM_UNCLIP` names a folder or repository to use in place of the default."""
+    """This decoder draws CLIP vectors with the unCLIP diffusion model, which it loads on first use.
+
+    The environment variable `CATFM_UNCLIP` can name a folder or repository to use in place of the default.
+    """
 
     name = "unclip"
 
@@ -84,6 +88,7 @@ class UnclipRenderer:
         return self._decoder is not None
 
     def load(self) -> UnclipDecoder:
+        """Return the model, downloading it if needed. Raise `UnclipMissing` if that fails."""
         if self._decoder:
             return self._decoder
         with LOADING:
@@ -97,7 +102,7 @@ class UnclipRenderer:
             return self._decoder
 
     def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
-        """All targets share their seeds, so the frames of a series share their noise."""
+        """Draw each target. All targets use the same seeds, so the frames of a `series` share their noise."""
         side = options.unclip_size // 8 * 8
         if self._decoder is None:
             size = download_gb(self.model.encoder.device)
@@ -107,19 +112,20 @@ class UnclipRenderer:
         # Targets that share a size and a starting point go through the decoder together.
         groups: dict[tuple[int, int] | None, list[int]] = {}
         for row, layout in enumerate(layouts):
-            groups.setdefault(
-                fit_size(layout.size, side, multiple=8, least=16) if layout else None, []
-            ).append(row)
+            shape = fit_size(layout.size, side, multiple=8, least=16) if layout else None
+            groups.setdefault(shape, []).append(row)
         results: list[list[Rendered]] = [[] for _ in targets]
-        clock, overflowed = _Clock(len(targets) * options.variations), False
+        clock = _Clock(len(targets) * options.variations)
+        overflowed = False
         for shape, rows in groups.items():
             jobs = [(row, seed) for row in rows for seed in options.seeds]
-            # A batch at a time, so that stopping keeps the pictures that are finished.
+            # Decode one batch at a time, so that stopping keeps the pictures that are finished.
             for batch in (jobs[n : n + decoder.batch_size] for n in range(0, len(jobs), decoder.batch_size)):
                 vectors = self.model.picture_sized(torch.stack([targets[row].vector for row, _ in batch]))
                 starts = [layout for row, _ in batch if (layout := layouts[row])]
                 settings = options.unclip_settings(shape or side)
-                settings = replace(settings, full_precision=True) if overflowed else settings
+                if overflowed:
+                    settings = replace(settings, full_precision=True)
                 run = decoder.stream(vectors, settings, [seed for _, seed in batch], starts or None)
                 pictures = yield from clock.reporting(run, len(batch))
                 if decoder.retried:
@@ -128,29 +134,35 @@ class UnclipRenderer:
                 for (row, seed), picture in zip(batch, pictures, strict=True):
                     vector = self.model.encoder.embed_whole(picture)
                     fidelity = float(torch.cosine_similarity(vector, targets[row].vector, dim=0))
-                    results[row].append(made := Rendered(picture, vector, fidelity, self.name, seed))
+                    made = Rendered(picture, vector, fidelity, self.name, seed)
+                    results[row].append(made)
                     yield replace(clock.latest, target=row, finished=made)
         return list(map(most_faithful_first, results))
 
 
 def _layout(target: Target) -> Image.Image | None:
-    """A style has no layout to keep, and neither has a content that is on its way to another."""
+    """Return the picture whose layout unCLIP can keep. A style has none, and nor has a mix of two contents."""
     return target.layouts[0].picture if target.shows != "style" and len(target.layouts) == 1 else None
 
 
 class _Clock:
-    """Reports the denoising steps of several batches as one run of so many `pictures`, with the time left."""
+    """The clock reports the denoising steps of several batches as one run, and estimates the time left."""
 
     def __init__(self, pictures: int) -> None:
-        self.pictures, self.finished, self.began = pictures, 0, time.monotonic()
+        self.pictures = pictures
+        self.finished = 0
+        self.began = time.monotonic()
         self.latest = Progress(0, "Starting unCLIP")
 
     def reporting(
         self, run: Generator[tuple[int, int], None, list[Image.Image]], count: int
     ) -> Generator[Progress, None, list[Image.Image]]:
+        """Run one batch of `count` pictures, and report its steps as part of the whole run."""
+
         def as_progress(step: tuple[int, int]) -> Progress:
             steps_each = step[1] // count
-            done, total = self.finished * steps_each + step[0], self.pictures * steps_each
+            done = self.finished * steps_each + step[0]
+            total = self.pictures * steps_each
             left = (time.monotonic() - self.began) * (total - done) / done
             wait = f", about {left / 60:.0f} minutes left" if left > 90 else ""
             self.latest = Progress(done / total, f"unCLIP step {done} of {total}{wait}")

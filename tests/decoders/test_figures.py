@@ -1,4 +1,4 @@
-"""Subjects on quiet grounds, and how the preview stages them."""
+"""Finding a subject on a plain ground, and the techniques that replace that ground."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,9 @@ from PIL import Image, ImageDraw
 from catfm.decoders.preview import figures
 from catfm.decoders.preview.colour import to_lab
 from catfm.decoders.preview.layouts import Layout
-from catfm.decoders.preview.painting import Brush, Painting
-from catfm.decoders.preview.techniques import FIGURE, NEGATIVE, SCENE, PaintInputs, techniques_for
+from catfm.decoders.preview.painting import Painting
+from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference
+from catfm.decoders.preview.techniques import FIGURE, NEGATIVE, SCENE, techniques_for
 from tests.support.samples import starter
 
 LEFT, RIGHT = (20, 80, 116, 176), (140, 80, 236, 176)
@@ -25,10 +26,9 @@ def noise():
     return Image.fromarray(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8))
 
 
-def easel(layout, *references):
-    return PaintInputs(
-        Layout(layout), [Brush(picture) for picture, _ in references], tuple(("", s) for _, s in references)
-    )
+def painting_of(layout, *weighted):
+    references = [StyleReference(picture) for picture, _ in weighted]
+    return Painting(None, None, Layout(layout), references, tuple(("", weight) for _, weight in weighted))
 
 
 def test_a_disc_is_the_figure_and_its_ground_is_restored():
@@ -44,26 +44,28 @@ def test_busy_and_empty_pictures_have_no_figure(picture):
     assert figures.figure(picture) is None
 
 
-@pytest.mark.parametrize("manner", [manner for manner in (*FIGURE, NEGATIVE) if manner.staged])
-def test_staging_keeps_the_layouts_subject_and_drops_the_references(manner):
-    painting = Painting(
-        Layout(disc(LEFT, "white", "black")), [Brush(disc(RIGHT, BLUE, YELLOW))], [1], manner, 0
+@pytest.mark.parametrize(
+    "technique", [technique for technique in (*FIGURE, NEGATIVE) if technique.replaces_ground]
+)
+def test_replacing_the_ground_keeps_the_layouts_subject_and_drops_the_references(technique):
+    synthesis = PatchSynthesis(
+        Layout(disc(LEFT, "white", "black")), [StyleReference(disc(RIGHT, BLUE, YELLOW))], [1], technique, 0
     )
-    picture = painting.finish(256)
+    picture = synthesis.render(256)
     assert picture.getpixel((188, 128)) == pytest.approx(YELLOW, abs=3)
     red, _, blue = picture.getpixel((68, 128))
     assert blue > red + 50
 
 
-def test_staging_needs_a_figure_in_the_layout_and_in_most_references():
-    quiet, busy = disc(LEFT, BLUE, YELLOW), noise()
-    staged = easel(quiet, (quiet, 0.7), (busy, 0.3))
-    assert techniques_for([staged]) == (*FIGURE, NEGATIVE)
-    assert techniques_for([easel(quiet, (quiet, 0.3), (busy, 0.7))]) == SCENE
-    assert techniques_for([staged, easel(busy, (quiet, 1))]) == SCENE
+def test_replacing_the_ground_needs_a_figure_in_the_layout_and_in_most_references():
+    plain, busy = disc(LEFT, BLUE, YELLOW), noise()
+    mostly_plain = painting_of(plain, (plain, 0.7), (busy, 0.3))
+    assert techniques_for([mostly_plain]) == (*FIGURE, NEGATIVE)
+    assert techniques_for([painting_of(plain, (plain, 0.3), (busy, 0.7))]) == SCENE
+    assert techniques_for([mostly_plain, painting_of(busy, (plain, 1))]) == SCENE
 
 
 def test_a_face_is_never_put_in_negative():
     portrait = Image.new("RGB", (400, 400), "white")
     portrait.paste(Image.open(starter("astronaut")).resize((400, 400)).crop((80, 0, 280, 220)), (100, 90))
-    assert techniques_for([easel(portrait, (disc(LEFT, BLUE, YELLOW), 1))]) == FIGURE
+    assert techniques_for([painting_of(portrait, (disc(LEFT, BLUE, YELLOW), 1))]) == FIGURE

@@ -11,9 +11,11 @@ from PIL import Image, ImageCms, ImageOps
 import catfm
 from benchmarks.harness.unclip import levels_apart
 from catfm import CatfmError, Options
-from catfm.decoders.painter import easel
+from catfm.decoders import _pipeline
+from catfm.decoders.painter import optimiser
 from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.painter.pull import Pull
+from catfm.decoders.preview import finishing
 from catfm.decoders.preview.colour import blur, to_lab
 from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.subjects import picture_of
@@ -29,10 +31,16 @@ BOTH = pytest.mark.parametrize("decoder", ["preview", "painter"])
 
 
 @pytest.fixture
-def brief(monkeypatch):
-    """Any draft will do, and the painting is always kept."""
-    monkeypatch.setattr(catfm.Model, "embed", lambda self, pictures: torch.ones(len(pictures), self.dim))
-    monkeypatch.setattr("catfm.decoders.painter.decoder.DRAFT_LEADS", 2)
+def first_technique(monkeypatch):
+    """Use the first technique, without drafting or embedding the others."""
+    monkeypatch.setattr(_pipeline, "choose_technique", lambda model, group: None)
+
+
+@pytest.fixture
+def brief(first_technique, monkeypatch):
+    """Also skip measuring the result, and always keep the optimised picture."""
+    monkeypatch.setattr(finishing, "embed_result", lambda model, *_, **__: torch.ones(model.dim))
+    monkeypatch.setattr(_pipeline, "DRAFT_LEADS", 2)
 
 
 def made(studio, content, style, options, **settings):
@@ -62,8 +70,8 @@ def test_the_painting_starts_as_the_preview_improves_in_view_and_comes_nearer_it
     assert painted.fidelity > cosine(mirrored[1], panel.vector) + 0.01
 
 
-def test_the_vector_steers_the_painter_from_one_and_the_same_draft(studio, monkeypatch):
-    monkeypatch.setattr(easel, "STAGES", [easel.Stage(1 / 2, 6, 0.0095, [0, 3])])
+def test_the_vector_steers_the_painter_from_one_and_the_same_draft(studio, first_technique, monkeypatch):
+    monkeypatch.setattr(optimiser, "PASSES", [optimiser.OptimiserPass(1 / 2, 6, 0.0095, [0, 3])])
     subject, look, *others = studio.inputs.take(
         [
             starter("cat"),
@@ -73,24 +81,19 @@ def test_the_vector_steers_the_painter_from_one_and_the_same_draft(studio, monke
         ]
     )
     target = Target("", studio.model.merge(subject.vector, look.vector)[0], "picture", (subject,), (look,))
-    (sketch,) = complete(studio.preview.sketch([target], Options()))
-    a, b = (
-        complete(
-            studio.painter.paint(
-                studio.painter.features.load(),
-                replace(sketch, score=0),
-                0,
-                Options(),
-                Pull(studio.model, other.vector),
-            )
-        ).vector
-        for other in others
-    )
+    (painting,) = complete(_pipeline.draft(studio.gallery, [target], Options()))
+
+    def pulled_towards(other):
+        pull = Pull(studio.model, other.vector)
+        canvas = complete(_pipeline.optimise(painting, studio.painter.features.load(), pull))
+        return finishing.finish(studio.model, painting, canvas).vector
+
+    a, b = map(pulled_towards, others)
     assert cosine(a - b, others[0].vector - others[1].vector) > 0.1
 
 
 def test_a_seed_repeats_and_another_differs(studio, brief, monkeypatch):
-    monkeypatch.setattr(easel, "STAGES", [easel.Stage(1 / 2, 2, 0.0085, [0])])
+    monkeypatch.setattr(optimiser, "PASSES", [optimiser.OptimiserPass(1 / 2, 2, 0.0085, [0])])
     first, again, other = (
         made(studio, starter("coins"), starter("cat", "mosaic"), Options(seed=seed, size=128)).picture
         for seed in (1, 1, 2)
@@ -99,7 +102,7 @@ def test_a_seed_repeats_and_another_differs(studio, brief, monkeypatch):
 
 
 def test_a_better_draft_is_kept_and_that_is_said(studio, brief, monkeypatch):
-    monkeypatch.setattr("catfm.decoders.painter.decoder.DRAFT_LEADS", -2)
+    monkeypatch.setattr(_pipeline, "DRAFT_LEADS", -2)
     outcome = finish(studio.merge(starter("coins"), starter("cat", "mosaic")))
     assert (outcome.panels[0].pictures[0].decoder, "was kept" in outcome.notes[0]) == ("preview", True)
 
@@ -133,7 +136,7 @@ def test_colours_are_kept_on_request(studio, brief, decoder):
 
 
 @pytest.mark.parametrize(("words", "kept"), [("watercolor", True), ("a pencil sketch", False)])
-def test_a_style_in_words_keeps_the_colours_unless_it_has_its_own(studio, words, kept):
+def test_a_style_in_words_keeps_the_colours_unless_it_has_its_own(studio, brief, words, kept):
     content = Image.open(starter("flower"))
     assert (
         np.abs(hues(made(studio, content, Words(words), PREVIEW).picture) - hues(content)).mean() < 3
@@ -253,18 +256,18 @@ def test_it_paints_where_gradients_are_switched_off(studio, brief):
         assert made(studio, starter("coins"), starter("cat", "neon"), Options(size=64)).decoder == "painter"
 
 
-@pytest.mark.parametrize("decoder", ["preview", "painter"])
+@BOTH
 def test_ctrl_c_keeps_a_finished_variation_whose_own_seed_makes_it_again(
-    run, model, monkeypatch, tmp_path, decoder
+    run, model, brief, monkeypatch, tmp_path, decoder
 ):
-    sketch = PreviewDecoder.sketch
+    draft = _pipeline.draft
 
-    def stopped_at_seed_9(self, targets, options, series):
+    def stopped_at_seed_9(gallery, targets, options, series):
         if options.seed == 9:
             raise KeyboardInterrupt
-        return sketch(self, targets, options, series)
+        return draft(gallery, targets, options, series)
 
-    monkeypatch.setattr(PreviewDecoder, "sketch", stopped_at_seed_9)
+    monkeypatch.setattr(_pipeline, "draft", stopped_at_seed_9)
     command = "catfm", "merge", starter("cat"), starter("coins", "neon"), "--size", 64, "--decoder", decoder
     assert run(*command, "--seed", 7, "--variations", 3, "-o", tmp_path / "a.png")[0] == 130
     kept = {read_record(path).options.seeds[0]: path for path in tmp_path.glob("a*.png")}

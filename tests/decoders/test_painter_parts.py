@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 
 from catfm.decoders.painter import losses
-from catfm.decoders.painter.easel import palette_axes
-from catfm.decoders.painter.holding import Hold, graphic
+from catfm.decoders.painter.anchor import ContentAnchor, flatness
 from catfm.decoders.painter.network import Features
+from catfm.decoders.painter.optimiser import palette_axes
 from catfm.decoders.preview.colour import to_rgb
 from tests.support.samples import starter
 
@@ -55,7 +55,7 @@ def test_subject_likeness_ignores_a_change_of_tone_and_places_of_no_weight():
 
 def test_references_count_by_their_weights_and_not_their_sizes():
     maps = [[torch.zeros(40, 40, 2)], [torch.ones(5, 5, 2)]]
-    (mean, *_), *_ = losses.Strokes(maps, [0.25, 0.75], np.random.default_rng(0)).layers
+    (mean, *_), *_ = losses.StyleLoss(maps, [0.25, 0.75], np.random.default_rng(0)).layers
     assert mean.tolist() == pytest.approx([0.75, 0.75], abs=0.01)
 
 
@@ -69,13 +69,14 @@ def test_a_grey_reference_lets_no_colour_change():
 def test_flat_fills_and_faces_are_held():
     flat = np.ones((128, 128, 3), np.float32)
     flat[30:60, 30:90] = (1, 0.3, 0.2)
-    assert (graphic(flat), graphic(to_rgb(Image.open(starter("cat", "oil strokes")), (256, 256)))) == (1, 0)
+    assert (flatness(flat), flatness(to_rgb(Image.open(starter("cat", "oil strokes")), (256, 256)))) == (1, 0)
     nothing, face = np.zeros((2, 32, 32), np.float32)
     face[22:30, 22:30] = 1
     noise = 0.1 * random(128, 128, 3).numpy()
 
-    def left(faces, clean):
-        return (Hold(flat, flat, nothing, faces, clean).back(flat + noise) - flat)[96:112, 96:112].std() / 0.1
+    def left(faces, flat_style):
+        restrained = ContentAnchor(flat, flat, nothing, faces, flat_style).restrain(flat + noise)
+        return (restrained - flat)[96:112, 96:112].std() / 0.1
 
     assert left(nothing, 1) < 0.5 < left(face, 0) < 0.8 < left(nothing, 0)
 

@@ -1,1 +1,1 @@
-"""The painter: the preview, optimised towards the references' strokes and the flow's vector."""
+"""The painter optimises the preview's picture towards the references' strokes and the flow's vector."""

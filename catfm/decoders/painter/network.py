@@ -1,4 +1,4 @@
-"""ResNet-18, whose features say what a stroke and a subject look like."""
+"""ResNet-18 supplies the features on which the painter's losses are computed."""
 
 import os
 from collections.abc import Iterator
@@ -18,14 +18,15 @@ from catfm.storage.hub import _cached_file
 from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import exclusive
 
-REPOSITORY, VARIABLE = "timm/resnet18.a1_in1k", "CATFM_RESNET"
+REPOSITORY = "timm/resnet18.a1_in1k"
+VARIABLE = "CATFM_RESNET"
 MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
-# The share of its gradient that a residual branch passes back. Through the shortcuts, gradients are far smoother.
+# A residual branch passes back only this share of its gradient, because the shortcuts' gradients are smoother.
 BRANCH_GRADIENT = 0.5
 
 
 class PainterMissing(CatfmError):
-    """The painter's weights could not be had. `reason` says why, without the advice."""
+    """The painter's weights could not be downloaded or loaded. `reason` gives the cause without the advice."""
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
@@ -36,7 +37,10 @@ class PainterMissing(CatfmError):
 
 
 class Features(nn.Module):
-    """The answers are ResNet's own. Its true gradient is noise to the eye, so a smoother one stands in."""
+    """This is ResNet-18 with its batch norms folded in, and with a smoothed gradient.
+
+    Its outputs are ResNet's own. The gradient is changed because the true one looks like noise in a picture.
+    """
 
     def __init__(self, resnet: nn.Module) -> None:
         super().__init__()
@@ -54,11 +58,12 @@ class Features(nn.Module):
         )
 
     def forward(self, x: Tensor, stages: int = 3) -> list[Tensor]:
-        """(height, width, channels) after the stem and after each stage, for what `prepared` gives."""
+        """Return the maps (height, width, channels) after the stem and each stage. `x` comes from `prepared`."""
         x = self.stem(x.permute(2, 0, 1)[None]).relu_()
         maps = [x]
         # On MPS, and on CUDA up to torch 2.13, an average pool has a wrong gradient for channels-last input.
         mean = avg_pool2d(x.contiguous(), 3, 2, 1).contiguous(memory_format=torch.channels_last)
+        # This has the value of the max pool, and the smoother gradient of the average pool.
         x = max_pool2d(x.detach(), 3, 2, 1) + (mean - mean.detach())
         for number in range(2 * stages):
             first, second, shortcut = self.blocks[number].children()
@@ -66,7 +71,8 @@ class Features(nn.Module):
             if branch.requires_grad:
                 branch.register_hook(lambda gradient: gradient * BRANCH_GRADIENT)
             x = (branch + shortcut(x)).relu_()
-            maps += [x] * (number % 2)
+            if number % 2 == 1:  # A stage has two blocks.
+                maps.append(x)
         return [each[0].permute(1, 2, 0) for each in maps]
 
     @property
@@ -74,17 +80,23 @@ class Features(nn.Module):
         return next(self.parameters()).device
 
     def prepared(self, rgb: Pixels) -> Tensor:
+        """Return RGB pixels from 0 to 1 as the network's input: normalised, and on its device."""
         return torch.from_numpy((rgb - MEAN) / STD).to(self.device)
 
 
 class FeatureLoader:
-    """Loads on first use. The variable `CATFM_RESNET` names a local copy of the weights file."""
+    """This loads ResNet-18 on first use. `problem` explains the last failure, and is otherwise empty.
+
+    The environment variable `CATFM_RESNET` can name a local copy of the weights file.
+    """
 
     def __init__(self, device: torch.device) -> None:
-        self.device, self.problem = device, ""
+        self.device = device
+        self.problem = ""
         self._features: Features | None = None
 
     def load(self) -> Features:
+        """Return the network, downloading it if needed. Raise `PainterMissing` if that fails."""
         if self._features:
             return self._features
         with LOADING, exclusive(self.device):
@@ -111,7 +123,7 @@ class FeatureLoader:
             return self._features
 
     def available(self) -> bool:
-        """After one failure it does not wait for the network again."""
+        """Return whether the network can be loaded. After one failure, this does not try again."""
         try:
             return not self.problem and bool(self.load())
         except PainterMissing:
@@ -120,9 +132,9 @@ class FeatureLoader:
 
 @contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
-    """Enable gradients, by kernels that add up in the same order each time.
+    """Enable gradients, and use only deterministic kernels.
 
-    That choice of kernels holds for the whole process, so no other thread may use the GPU meanwhile.
+    The choice of kernels applies to the whole process, so other threads are kept off the GPU meanwhile.
     """
     with exclusive(device), torch.enable_grad():
         if device.type != "cuda":

@@ -1,4 +1,4 @@
-"""The pull towards a vector: the gradient of a cosine, back through the model's own encoder."""
+"""The pull steers a canvas towards a vector, by backpropagating through the model's own encoder."""
 
 import numpy as np
 import torch
@@ -10,20 +10,25 @@ from catfm.decoders.painter.network import repeatable
 from catfm.decoders.preview.colour import Pixels
 from catfm.model import Model
 
-# A view shows this share of each side. It is never the whole picture, and never mirrored: fidelity is measured there.
+# A random crop covers between these shares of each side. The encoder is never shown the whole picture or its
+# mirror image, so that fidelity can be measured fairly on those.
 VIEW = (0.85, 0.97)
 
 
 class Pull:
+    """A pull raises the cosine between a canvas's embedding and `goal`, both centred on the mean picture."""
+
     def __init__(self, model: Model, goal: Tensor) -> None:
-        self.encoder, self.centre = model.encoder, model.anchors.picture_mean
+        self.encoder = model.encoder
+        self.centre = model.anchors.picture_mean
         self.goal = goal - self.centre
+        # Interpolating between these two normalises pixels as the encoder does, but differentiably.
         self.black, self.white = (
             self.encoder.pixels(Image.new("RGB", (8, 8), c)) for c in ("black", "white")
         )
 
     def gradient(self, canvas: Pixels, rng: np.random.Generator) -> Pixels:
-        """Of the negative centred cosine between the goal and one random view of the RGB `canvas`."""
+        """Return the gradient of the negative cosine, for one random crop of the RGB `canvas`."""
         sides = np.array(canvas.shape[:2])
         seen = np.minimum(sides, sides.min()) if self.encoder.spec.crops else sides
         height, width = (seen * rng.uniform(*VIEW)).astype(int)

@@ -1,1 +1,1 @@
-"""The preview decoder: it repaints a layout with patches of real pictures, and needs no weights."""
+"""The preview repaints a layout with patches of real pictures, and needs no weights of its own."""

@@ -1,4 +1,4 @@
-"""Colour: CIELAB arrays, and moving a picture into another's palette."""
+"""Pictures as arrays: colour spaces, resizing, blurring and colour transfer."""
 
 import cv2
 import numpy as np
@@ -6,18 +6,19 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Pixels = NDArray[np.float32]
-"""(height, width, 3) in CIELAB or RGB, or (height, width) for one channel."""
+"""Pixels are (height, width, 3) in CIELAB or RGB, or (height, width) for one channel."""
 
 QUANTILES = np.linspace(0.005, 0.995, 33)
 SAMPLES = 4096
 
 
 def to_lab(picture: Image.Image, size: tuple[int, int]) -> Pixels:
+    """Return the picture at `size` (width, height), in CIELAB."""
     return as_pixels(cv2.cvtColor(to_rgb(picture, size), cv2.COLOR_RGB2Lab))
 
 
 def to_rgb(picture: Image.Image, size: tuple[int, int]) -> Pixels:
-    """From 0 to 1."""
+    """Return the picture at `size` (width, height), in RGB from 0 to 1."""
     return as_pixels(
         np.asarray(picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3), np.float32) / 255
     )
@@ -28,12 +29,13 @@ def grey(rgb: Pixels) -> Pixels:
 
 
 def toned(picture: Image.Image, like: Image.Image) -> Image.Image:
-    """`picture` in grey, as light and as dark as `like`."""
+    """Return `picture` in grey, with the histogram of `like`."""
     tones, wanted = (as_pixels(np.asarray(each.convert("L"))) for each in (picture, like))
     return Image.fromarray(match_tones(tones, wanted, steepest=2).astype(np.uint8)).convert("RGB")
 
 
 def to_picture(lab: Pixels) -> Image.Image:
+    """Return CIELAB pixels as an RGB picture."""
     rgb = cv2.cvtColor(as_pixels(lab), cv2.COLOR_Lab2RGB)
     return Image.fromarray((rgb.clip(0, 1) * 255).round().astype(np.uint8))
 
@@ -60,7 +62,10 @@ def blur(pixels: Pixels, sigma: float) -> Pixels:
 
 
 def within(pixels: Pixels, mask: Pixels | None) -> Pixels:
-    """The pixels under a mask of any size, as a picture one pixel wide. With no mask, all of them."""
+    """Return the pixels under `mask` as an image one pixel wide, or all of `pixels` if there is no mask.
+
+    The mask may have any size.
+    """
     return pixels if mask is None else pixels[resize(mask, size_of(pixels)) >= min(0.5, mask.mean())][:, None]
 
 
@@ -76,9 +81,10 @@ def _quantiles(values: NDArray[np.floating]) -> NDArray[np.floating]:
 def match_tones(
     tones: Pixels, reference: Pixels, mask: Pixels | None = None, steepest: float = 4.0
 ) -> Pixels:
-    """`tones` with the histogram of `reference`. The slope is capped, or a clear sky's noise would show.
+    """Return `tones` matched to the histogram of `reference`.
 
-    Given a `mask`, only the pixels under it count towards the histogram, here and in `match_palette`.
+    The tone curve's slope is capped at `steepest`, so that the noise in a clear sky is not amplified. With a
+    `mask`, only the pixels under it count towards the histogram of `tones`.
     """
     source, target = _quantiles(_sample(tones, mask)), _quantiles(_sample(reference))
     rises = np.minimum(np.diff(target), steepest * np.diff(source))
@@ -90,7 +96,10 @@ def match_tones(
 
 
 def match_palette(lab: Pixels, reference: Pixels, mask: Pixels | None = None, rounds: int = 10) -> Pixels:
-    """`lab` with its lightness kept and its hues moved onto the reference's, by sliced optimal transport."""
+    """Return `lab` with its hues moved onto the reference's by sliced optimal transport.
+
+    Its lightness is kept. With a `mask`, only the pixels under it count towards the palette of `lab`.
+    """
     width, height = size_of(lab)
     shrink = max(1.0, max(width, height) / 192)
     small = resize(lab, (max(1, round(width / shrink)), max(1, round(height / shrink))))
@@ -108,7 +117,7 @@ def match_palette(lab: Pixels, reference: Pixels, mask: Pixels | None = None, ro
 
 
 def _follow_edges(values: Pixels, guide: Pixels, full_guide: Pixels) -> Pixels:
-    """A guided filter: smooths and enlarges `values`, with edges where the full-size guide has them."""
+    """Return `values` smoothed and enlarged by a guided filter, with edges where `full_guide` has them."""
     guide = guide.repeat(values.shape[2], axis=2)
     mean_guide, mean = blur(guide, 1.0), blur(values, 1.0)
     variance = blur(guide * guide, 1.0) - mean_guide**2

@@ -1,4 +1,4 @@
-"""What the preview paints over: a subject's drawing, an abstract ground, or a morph of two subjects."""
+"""Layouts are what gets painted over: a content picture, a morph of two, or abstract shapes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,22 +9,35 @@ from PIL import Image, ImageOps
 
 from catfm.decoders.preview import figures
 from catfm.decoders.preview.colour import Pixels, as_pixels, blur, resize, size_of, to_lab, to_picture
-from catfm.pictures import fit_size
+from catfm.pictures import PictureLike, fit_size
+from catfm.pictures.reading import read_alpha_and_dpi
 
+# The long side, in pixels, of the canvas at scale 1.
 SIDE = 512
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A layout is a picture to paint over, with what has been detected in it.
+
+    `picture` is a reduced copy without transparency. `original` is its full-size source, which a morph lacks.
+    """
+
     picture: Image.Image
+    original: PictureLike | None = None
+
+    @cached_property
+    def alpha_and_dpi(self) -> tuple[Image.Image | None, tuple[float, float] | None]:
+        return read_alpha_and_dpi(self.original) if self.original else (None, None)
 
     @cached_property
     def figure(self) -> Pixels | None:
+        """Return a small mask of the subject, or None if the subject is not on a plain ground."""
         return figures.figure(self.picture)
 
     @cached_property
     def faces(self) -> Pixels:
-        """A small mask, 1 on frontal faces. A stroke out of place is charming anywhere but there."""
+        """Return a small mask that is 1 on frontal faces, where a misplaced stroke does the most harm."""
         from skimage.data import lbp_frontal_face_cascade_filename
         from skimage.feature import Cascade
 
@@ -38,21 +51,24 @@ class Layout:
 
 
 def unit(pixels: Pixels) -> float:
-    """Pixels in one unit of length, so that every filter looks the same at any size."""
+    """Return the picture's scale relative to `SIDE`. Filters are sized by it, to look the same at any size."""
     return max(pixels.shape[:2]) / SIDE
 
 
 def edges(lab: Pixels) -> Pixels:
-    """From 0 to 1: how strong an outline passes through each pixel."""
-    smooth = blur(lab, 1.2 * unit(lab))
-    slopes = [cv2.Sobel(smooth, cv2.CV_32F, dx, 1 - dx) for dx in (0, 1)]
-    strength = np.sqrt((np.square(slopes[0]) + np.square(slopes[1])).sum(axis=2))
+    """Return how strong an outline passes through each pixel, from 0 to 1."""
+    strength = figures.gradient_magnitude(blur(lab, 1.2 * unit(lab)))
     return as_pixels(np.tanh(strength / (np.quantile(strength[::3, ::3], 0.92) + 8 / unit(lab))))
 
 
 def drawing(lab: Pixels, treatment: str) -> Pixels:
-    """The lightness to paint: shaded as it is ("tone"), with dark outlines ("ink") or light ones ("glow")."""
-    lightness, scale = lab[..., 0], unit(lab)
+    """Return the lightness channel to paint, under one treatment.
+
+    "tone" keeps the shading, "negative" inverts it and "flat" smooths it into even areas. "ink" draws dark
+    outlines, and "glow" draws light ones on a dark ground.
+    """
+    lightness = lab[..., 0]
+    scale = unit(lab)
     local = lightness - blur(lightness, 16 * scale)
     if treatment == "tone":
         return lightness + 0.5 * local
@@ -69,35 +85,30 @@ def drawing(lab: Pixels, treatment: str) -> Pixels:
 
 
 def noise(size: tuple[int, int], cells: int, rng: np.random.Generator, channels: int = 1) -> Pixels:
-    """(height, width, channels): smooth noise with about `cells` bumps along the long side."""
+    """Return smooth noise (height, width, channels), with about `cells` bumps along the long side."""
     width, height = fit_size(size, cells, least=2)
     planes = [resize(rng.standard_normal((height, width), np.float32), size) for _ in range(channels)]
     return np.dstack(planes)
 
 
 def ranks(values: Pixels) -> Pixels:
-    """`values` spread evenly over 0 to 1, in their own order."""
+    """Return each value's rank, scaled to lie between 0 and 1."""
     places = values.argsort(axis=None, kind="stable").argsort()
     return as_pixels((places.reshape(values.shape) + 0.5) / values.size)
 
 
 def abstract(rng: np.random.Generator) -> Image.Image:
-    """Flowing shapes that depict nothing: the ground for showing a style without its subject."""
+    """Return flowing shapes that depict nothing, on which a style can be shown without a subject."""
     size = (SIDE, SIDE)
     field = noise(size, 5, rng, 3) + 0.5 * noise(size, 11, rng, 3)
-    grid = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE)))
-    warp = as_pixels(grid + 36 * noise(size, 6, rng, 2))
-    field = as_pixels(
-        cv2.remap(field, warp[..., 0], warp[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
-    )
-    field[..., 0] += 0.25 * np.tanh(
-        6 * np.sin(3 * field[..., 1])
-    )  # Some hard edges, for styles that draw them.
+    field = _warp(field, 36 * noise(size, 6, rng, 2))
+    # Add some hard edges, for styles that draw outlines.
+    field[..., 0] += 0.25 * np.tanh(6 * np.sin(3 * field[..., 1]))
     return to_picture(as_pixels(field * [15, 14, 14] + [55, 0, 0]))
 
 
 def flattened(picture: Image.Image) -> Image.Image:
-    """The picture's shapes without its strokes: fine texture is blurred away, then edges are restored."""
+    """Return the picture's shapes without its strokes, by edge-preserving smoothing."""
     lab = to_lab(picture, fit_size(picture.size, SIDE))
     shapes = as_pixels(cv2.medianBlur(cv2.medianBlur(lab, 5), 3))
     for _ in range(3):
@@ -105,23 +116,32 @@ def flattened(picture: Image.Image) -> Image.Image:
     return to_picture(shapes)
 
 
-def plain(picture: Image.Image, colour: float, lines: float) -> Image.Image:
-    """Flat shapes in an even light, with a share of their `colour` left and outlines drawn in."""
-    lab = to_lab(picture, picture.size)
-    lightness = 0.6 * ranks(lab[..., 0]) * 100 + 0.4 * lab[..., 0]
-    lightness = blur(lightness, 0.7 * unit(lab))
-    lightness = 96 - (1 - 0.6 * lines) * 0.8 * (100 - lightness)
-    ridges = np.maximum(edges(lab) - blur(edges(lab), 2.5 * unit(lab)), 0) * edges(lab)
-    lightness *= 1 - lines * np.minimum(4 * ridges, 0.85)
-    hues = colour * (lab[..., 1:] - 0.7 * lab[..., 1:].mean(axis=(0, 1)))
-    return to_picture(np.dstack([lightness, hues]))
+class PlainDrawing:
+    """A plain drawing shows a content without any style: flat shapes in an even light, with outlines.
+
+    `colour` is the share of the colour that is left, and `lines` is the strength of the outlines.
+    """
+
+    def __init__(self, shapes: Image.Image, colour: float, lines: float) -> None:
+        lab = to_lab(shapes, shapes.size)
+        lightness = 0.6 * ranks(lab[..., 0]) * 100 + 0.4 * lab[..., 0]
+        lightness = blur(lightness, 0.7 * unit(lab))
+        lightness = 96 - (1 - 0.6 * lines) * 0.8 * (100 - lightness)
+        outlines = edges(lab)
+        ridges = np.maximum(outlines - blur(outlines, 2.5 * unit(lab)), 0) * outlines
+        lightness *= 1 - lines * np.minimum(4 * ridges, 0.85)
+        hues = colour * (lab[..., 1:] - 0.7 * lab[..., 1:].mean(axis=(0, 1)))
+        self.draft = to_picture(np.dstack([lightness, hues]))
+
+    def render(self, long_side: int) -> Image.Image:
+        return self.draft.resize(fit_size(self.draft.size, long_side), Image.Resampling.LANCZOS)
 
 
 def morph(a: Image.Image, b: Image.Image, share: float) -> Image.Image:
-    """A layout that is `share` of the way from `a` to `b`, at the aspect ratio of `a`.
+    """Return a picture that is `share` of the way from `a` to `b`, at the aspect ratio of `a`.
 
-    Both are warped towards each other, and each place then shows one of them, never a mixture. The busiest
-    parts of `b` arrive first, and the busiest parts of `a` leave last.
+    The two are warped towards each other by optical flow. Each place then shows one of them, never a mixture.
+    The busiest parts of `b` arrive first, and the busiest parts of `a` leave last.
     """
     size = fit_size(a.size, SIDE, least=32)
     first, second = to_lab(a, size), to_lab(ImageOps.fit(b, size), size)
@@ -143,6 +163,7 @@ def morph(a: Image.Image, b: Image.Image, share: float) -> Image.Image:
 
 
 def _warp(lab: Pixels, motion: Pixels) -> Pixels:
+    """Return `lab` resampled by a displacement field (height, width, 2), in pixels."""
     width, height = size_of(lab)
     where = as_pixels(np.dstack(np.meshgrid(np.arange(width), np.arange(height))) + motion)
     return as_pixels(cv2.remap(lab, where[..., 0], where[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT))

@@ -1,4 +1,4 @@
-"""Rebuilding a picture from the nearest patches of others."""
+"""Patch matching: rebuild a picture from the nearest patches of other pictures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from catfm.decoders.preview.colour import Pixels, as_pixels
 
+# The number of patches sampled from each source, and of principal components kept for each patch.
 LIBRARY = 12_000
 FEATURES = 20
+# The number of patches that are matched at once.
 CHUNK = 256
 # Lightness carries the drawing, so it counts for more than hue.
 CHANNEL_WEIGHTS = np.array([1.0, 0.6, 0.6], np.float32)
@@ -23,31 +25,31 @@ SHAPE_OVER_CONTRAST = 0.8
 
 @dataclass(frozen=True)
 class Matches:
-    """For each cell of a grid of overlapping patches: the source it comes from, and its corner there."""
+    """Matches say, for each cell of a grid of overlapping patches, which source fills it and from where."""
 
     patch: int
     source: NDArray[np.intp]  # (rows, columns)
     corner: NDArray[np.intp]  # (rows, columns, 2), as y and x
 
     def scaled(self, factor: int) -> "Matches":
-        """The same choices, for a canvas and sources `factor` times the size."""
+        """Return the same matches for a canvas and sources that are `factor` times as large."""
         return Matches(self.patch * factor, self.source, self.corner * factor)
 
 
 def cells(pixels: Pixels, patch: int) -> Pixels:
-    """(rows, columns, 3, patch, patch): half-overlapping patches, four over every pixel."""
+    """Return half-overlapping patches (rows, columns, 3, patch, patch). Four of them cover every pixel."""
     half = patch // 2
     margins = [(half, half + -side % half) for side in pixels.shape[:2]]
     padded = np.pad(pixels, [*margins, (0, 0)], mode="symmetric")
     return sliding_window_view(padded, (patch, patch), axis=(0, 1))[::half, ::half]
 
 
-class Library:
-    """A random sample of one source's patches, reduced by PCA for searching."""
+class PatchLibrary:
+    """A patch library is a random sample of one source's patches, reduced by PCA for searching."""
 
-    def __init__(self, source: Pixels, patch: int, rng: np.random.Generator) -> None:
+    def __init__(self, source: Pixels, patch: int) -> None:
         height, width = (side - patch + 1 for side in source.shape[:2])
-        chosen = rng.permutation(height * width)[:LIBRARY]
+        chosen = np.random.default_rng(0).permutation(height * width)[:LIBRARY]
         self.corners = np.stack(np.divmod(chosen, width), axis=1)
         means, patterns = _split(_cut(source, self.corners, patch))
         sample = patterns[:2000]
@@ -56,13 +58,19 @@ class Library:
         self.keys = self._features(means, patterns)
 
     def _features(self, means: torch.Tensor, patterns: torch.Tensor) -> torch.Tensor:
-        """Patterns are compared mostly by shape, not contrast, so that a plain sky still gets strokes."""
+        """Return the vectors by which patches are compared.
+
+        Most of a pattern's contrast is divided out, so that a plain sky still gets strokes.
+        """
         reduced = patterns @ self.basis
         contrast = reduced.norm(dim=1, keepdim=True) / self.contrast
         return torch.cat([means, reduced / (contrast + 0.02) ** SHAPE_OVER_CONTRAST], dim=1)
 
     def nearest(self, patches: Pixels, rng: np.random.Generator) -> NDArray[np.intp]:
-        """(n, 2) corners. Each use makes a patch dearer, or the blandest few would paint everything."""
+        """Return the corners (n, 2) of the library's nearest patches.
+
+        A patch costs more each time it is used. Otherwise the blandest few would paint everything.
+        """
         queries = self._features(*_split(patches))
         cost = self.keys.square().sum(dim=1)
         price = REUSE_PENALTY * self.keys[:, 3:].square().sum(dim=1).mean()
@@ -81,18 +89,21 @@ def _cut(source: Pixels, corners: NDArray[np.intp], patch: int) -> Pixels:
 
 
 def _split(patches: Pixels) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each patch's mean colour (n, 3) and the pattern around it (n, 3 x patch x patch), weighted."""
+    """Return each patch's mean colour (n, 3) and the pattern around it (n, 3 x patch x patch), both weighted."""
     weighted = torch.from_numpy(patches * CHANNEL_WEIGHTS[:, None, None]).flatten(2)
     means = weighted.mean(dim=2)
     return means * (MEAN_WEIGHT * patches.shape[-1]), (weighted - means[..., None]).flatten(1)
 
 
 def match(
-    canvas: Pixels, libraries: Sequence[Library], shares: Pixels, patch: int, rng: np.random.Generator
+    canvas: Pixels, libraries: Sequence[PatchLibrary], regions: Pixels, patch: int, rng: np.random.Generator
 ) -> Matches:
-    """`shares` is (height, width): which library paints each pixel."""
+    """Find the nearest patch for each cell of `canvas`.
+
+    `regions` (height, width) holds the number of the library that paints each pixel.
+    """
     wanted = cells(canvas, patch)
-    source = cells(shares[..., None], patch)[:, :, 0, patch // 2, patch // 2].astype(np.intp)
+    source = cells(regions[..., None], patch)[:, :, 0, patch // 2, patch // 2].astype(np.intp)
     corner = np.zeros((*source.shape, 2), np.intp)
     for index, library in enumerate(libraries):
         if (mine := source == index).any():
@@ -101,8 +112,12 @@ def match(
 
 
 def paste(matches: Matches, sources: Sequence[Pixels], guide: Pixels, tint: float) -> Pixels:
-    """Blend the matched patches, each shifted by `tint` (0 to 1) towards the guide's mean colour there."""
-    patch, half = matches.patch, matches.patch // 2
+    """Blend the matched patches into one image.
+
+    Each patch is first shifted towards the guide's mean colour at its place, by `tint` (from 0 to 1).
+    """
+    patch = matches.patch
+    half = patch // 2
     rows, columns = matches.source.shape
     patches = np.empty((rows, columns, 3, patch, patch), np.float32)
     for index, source in enumerate(sources):

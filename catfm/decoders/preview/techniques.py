@@ -1,53 +1,90 @@
-"""Which techniques are worth drafting, given the layout and the references."""
+"""Stage 2 of the pipeline: list the techniques that suit a painting, and choose the most faithful."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from catfm.decoders.preview.layouts import Layout
-from catfm.decoders.preview.painting import Brush, Technique
+import numpy as np
+import torch
 
+from catfm.decoders.preview import layouts
+from catfm.decoders.preview.finishing import recolour
+from catfm.decoders.preview.layouts import Layout, PlainDrawing
+from catfm.decoders.preview.painting import Candidate, Painting
+from catfm.decoders.preview.synthesis import PatchSynthesis, Technique
+from catfm.model import Model
+
+# For a picture that is busy all over.
 SCENE = (Technique("tone", 0.8), Technique("ink", 0.9), Technique("glow", 0.9))
-# One is not staged, for when the subject's mask has missed a part of it.
+# For a subject on a plain ground. The first keeps the ground, in case the mask has missed part of the subject.
 FIGURE = (
     Technique("tone", 0.8),
-    Technique("tone", 0.8, staged=True),
-    Technique("ink", 0.9, staged=True),
-    Technique("flat", 0.9, staged=True, smooth=True),
+    Technique("tone", 0.8, replaces_ground=True),
+    Technique("ink", 0.9, replaces_ground=True),
+    Technique("flat", 0.9, replaces_ground=True, smooth=True),
 )
-NEGATIVE = Technique("negative", 0.8, staged=True)
+NEGATIVE = Technique("negative", 0.8, replaces_ground=True)
+# For a style alone. Each is painted over its own abstract layout, whose outlines do not matter.
+STYLE_ALONE = (Technique("tone", 0.0), Technique("tone", 0.0), Technique("ink", 0.0))
+# For a content alone: the share of colour that is left, and the strength of the outlines.
+CONTENT_ALONE = ((0.6, 0.3), (0.0, 0.3), (0.35, 1.0))
 
 
-@dataclass(frozen=True)
-class PaintInputs:
-    """What one target is painted from. `borrowed` has each brush's name and share.
+def add_candidates(group: Sequence[Painting]) -> None:
+    """Give each painting its candidates. All paintings of the `group` get the same techniques."""
+    for painting in group:
+        painting.candidates = _candidates(painting, group)
 
-    `foreign` is the share of the brushes that are not the layout's own picture.
+
+def choose_technique(model: Model, group: Sequence[Painting]) -> None:
+    """Choose one candidate for the whole `group`: the one whose drafts embed nearest to their targets.
+
+    Only the first and the last painting are drafted and judged.
     """
-
-    layout: Layout | None
-    brushes: Sequence[Brush]
-    borrowed: tuple[tuple[str, float], ...]
-    keeps_colours: bool = False
-    foreign: float = 1.0
-
-    @property
-    def weights(self) -> list[float]:
-        return [share for _, share in self.borrowed]
-
-    @property
-    def stageable(self) -> bool:
-        """Whether the layout and most of the references are each a subject on a quiet ground."""
-        if self.layout is None or self.layout.figure is None:
-            return False
-        shares = zip(self.brushes, self.weights, strict=True)
-        return sum(share for brush, share in shares if brush.figure is not None) > 0.5
+    cosines = []
+    for row in sorted({0, len(group) - 1}):
+        painting = group[row]
+        vectors = model.embed([recolour(painting, candidate.draft) for candidate in painting.candidates])
+        if painting.target.shows != "picture":
+            content, style = model.separate(vectors)
+            vectors = style if painting.target.shows == "style" else content
+        cosines.append(torch.cosine_similarity(vectors, painting.target.vector[None]))
+    fidelity, best = torch.stack(cosines).mean(dim=0).max(dim=0)
+    for painting in group:
+        painting.choice = int(best)
+        painting.draft_fidelity = float(fidelity)
 
 
-def techniques_for(all_inputs: Sequence[PaintInputs]) -> tuple[Technique, ...]:
-    """The techniques that suit all of `all_inputs`. A face in negative is nobody's face."""
-    if any(inputs.keeps_colours for inputs in all_inputs):
-        return SCENE[:2]  # The others turn light to dark, or bring the reference's ground.
-    if not all(inputs.stageable for inputs in all_inputs):
+def techniques_for(group: Sequence[Painting]) -> tuple[Technique, ...]:
+    """Return the techniques that suit every painting of the `group`."""
+    if any(painting.keeps_colours for painting in group):
+        return SCENE[:2]  # The others turn light to dark, or bring in the reference's ground.
+    if not all(_can_replace_ground(painting) for painting in group):
         return SCENE
-    faces = any(inputs.layout and inputs.layout.faces.any() for inputs in all_inputs)
-    return FIGURE if faces else (*FIGURE, NEGATIVE)
+    if any(painting.layout and painting.layout.faces.any() for painting in group):
+        return FIGURE  # A face cannot be recognised in negative.
+    return (*FIGURE, NEGATIVE)
+
+
+def _can_replace_ground(painting: Painting) -> bool:
+    """Return whether the layout and most of the references each show a subject on a plain ground."""
+    if painting.layout is None or painting.layout.figure is None:
+        return False
+    weighted = zip(painting.references, painting.weights, strict=True)
+    return sum(weight for reference, weight in weighted if reference.figure is not None) > 0.5
+
+
+def _candidates(painting: Painting, group: Sequence[Painting]) -> list[Candidate]:
+    seed = painting.options.seed
+
+    def synthesis(layout: Layout, technique: Technique) -> PatchSynthesis:
+        return PatchSynthesis(layout, painting.references, painting.weights, technique, seed)
+
+    if painting.layout is None:
+        # The layout depicts nothing, and patches are too small to carry over the reference's subject.
+        return [
+            synthesis(Layout(layouts.abstract(np.random.default_rng([seed, number]))), technique)
+            for number, technique in enumerate(STYLE_ALONE)
+        ]
+    if painting.target.shows == "content":
+        shapes = layouts.flattened(painting.layout.picture)
+        return [PlainDrawing(shapes, colour, lines) for colour, lines in CONTENT_ALONE]
+    return [synthesis(painting.layout, technique) for technique in techniques_for(group)]
