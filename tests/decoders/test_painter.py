@@ -20,6 +20,7 @@ from catfm.decoders.preview.colour import blur, to_lab
 from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.subjects import picture_of
 from catfm.decoders.targets import Rendered, Target
+from catfm.encoders import Encoder
 from catfm.model.inputs import Words
 from catfm.progress import Progress, complete
 from catfm.studio.records import read_record
@@ -28,6 +29,22 @@ from tests.support.samples import cosine, starter
 
 PREVIEW = Options(decoder="preview")
 BOTH = pytest.mark.parametrize("decoder", ["preview", "painter"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_picture_is_embedded_once():
+    """Every command makes a new studio, which would embed the same few inputs again."""
+    embed_whole, known = Encoder.embed_whole, {}
+
+    def remembered(encoder, picture):
+        key = encoder.spec.title, picture.size, picture.tobytes()
+        if key not in known:
+            known[key] = embed_whole(encoder, picture)
+        return known[key].clone()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Encoder, "embed_whole", remembered)
+        yield
 
 
 @pytest.fixture
