@@ -55,7 +55,7 @@ def home(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def painting_is_brief(request, monkeypatch):
     if not request.node.get_closest_marker("paints"):
-        monkeypatch.setattr("catfm.decoders.painter.easel.STAGES", tiny.few_strokes())
+        monkeypatch.setattr("catfm.decoders.painter.optimiser.PASSES", tiny.few_strokes())
 
 
 @pytest.fixture

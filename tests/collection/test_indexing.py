@@ -381,3 +381,74 @@ def test_a_column_that_was_added_to_the_collection_outlasts_indexing(index, art)
     (art / "neon").rename(art / "glow")
     picture_folder(art, ["coins"], ["pencil"])
     assert index(None).collection.column("group") == [*"aaabbbccc", ""]
+
+
+def test_a_change_is_indexed_though_the_old_thumbnail_is_gone(index, art):
+    before = index(art).collection
+    before.thumbnail(0).unlink()
+    Image.new("RGB", (64, 64), "red").save(before.original(0))
+    done = index(art)
+    assert counts(done) == (9, 1, {"changed": 1})
+    assert done.collection.picture(0).size == (64, 64)
+
+
+def test_a_picture_that_cannot_be_embedded_again_keeps_its_labels_and_comes_back(index, art, shoot, col):
+    index(shoot)
+    before = _add_column(index(art).collection, "group", ["mine"] * 11)
+    away = shoot.rename(shoot.with_name("away"))
+    before.thumbnail(0).unlink()
+    (col / before.vector_file).unlink()
+    assert [item.labels["group"] for item in index(art).collection.aside] == ["mine"]
+    away.rename(shoot)
+    after = index(shoot).collection
+    assert after.column("group") == ["mine"] * 11
+    assert after.stored_vectors.any(dim=1).all()
+
+
+def test_a_table_follows_a_picture_that_was_edited_and_then_moved(index, art):
+    Image.new("RGB", (64, 64), "red").save(art / "a.png")
+    Image.new("RGB", (64, 64), "green").save(art / "b.png")
+    (art / "labels.csv").write_text("path,style\na.png,red\nb.png,green\n")
+    index(art)
+    Image.new("RGB", (80, 80), "blue").save(art / "a.png")
+    index(art)
+    (art / "a.png").rename(art / "moved.png")
+    assert counts(index(art)) == (2, 0, {"moved": 1})
+
+
+def test_a_table_follows_two_identical_files_that_both_move(index, art):
+    for name in "ab":
+        Image.new("RGB", (64, 64), "red").save(art / f"{name}.png")
+    (art / "labels.csv").write_text("path,style\na.png,one\nb.png,two\n")
+    index(art)
+    for name in "ab":
+        (art / f"{name}.png").rename(art / f"{name}2.png")
+    assert counts(index(art)) == (2, 0, {"moved": 2})
+
+
+def test_a_lost_index_is_made_again_from_the_spare_s_sources(index, art, col):
+    index(art)
+    (col / INDEX).unlink()
+    assert counts(index(None)) == (9, 0, {})
+
+
+def test_adding_a_column_keeps_what_a_stopped_run_embedded(index, art, shoot, col):
+    collection = index(art).collection
+    for number in range(20):
+        Image.new("RGB", (64, 64), (10 * number, 0, 0)).save(shoot / f"{number}.png")
+    work = index_source(str(shoot), col, index.model, maps=False)
+    next(step for step in work if step.message.startswith("Embedded 25"))
+    work.close()
+    _add_column(collection, "group", ["mine"] * 9)
+    assert index(shoot).new == 6
+
+
+def test_a_table_still_follows_a_moved_picture_on_the_next_run(index, art):
+    Image.new("RGB", (64, 64), "red").save(art / "a.png")
+    Image.new("RGB", (64, 64), "green").save(art / "b.png")
+    (art / "labels.csv").write_text("path,style\na.png,red\nb.png,green\n")
+    index(art)
+    (art / "a.png").rename(art / "moved.png")
+    index(art)
+    done = index(art, prune=True)
+    assert (counts(done), done.skipped) == ((2, 0, {}), [])

@@ -12,10 +12,11 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import catfm
+from catfm.errors import Damaged
 from catfm.model.styles import Style
 from catfm.pictures.folders import Entry
 from catfm.progress import complete
-from catfm.storage import read_tensors
+from catfm.storage import read_tensors, write_tensors
 from catfm.studio.records import read_record
 from catfm.studio.results import finish
 from tests.support.samples import cosine, starter
@@ -139,3 +140,18 @@ def test_a_saved_style_is_never_dropped_from_among_pictures():
     entries = [Entry(STORED, {}), Entry(starter("cat"), {})]
     with pytest.raises(catfm.CatfmError, match="cannot be joined"):
         complete(Style.of(catfm.load("siglip", "cpu"), entries))
+
+
+def test_a_style_s_broken_picture_names_the_file(tmp_path):
+
+    Image.effect_noise((256, 256), 60).convert("RGB").save(file := io.BytesIO(), "WEBP")
+    data = bytearray(file.getvalue())
+    data[30:] = b"\xff" * (len(data) - 30)
+    tensors = {
+        "vector": torch.ones(4),
+        "vectors": torch.ones(1, 4),
+        "picture 0": torch.frombuffer(data, dtype=torch.uint8),
+    }
+    write_tensors(tmp_path / "x.catfm-style", "style", "e", tensors, identity="e", count=1, names=["a"])
+    with pytest.raises(Damaged, match="x.catfm-style"):
+        Style.read(tmp_path / "x.catfm-style")

@@ -110,3 +110,15 @@ def test_the_cache_evicts_what_was_used_longest_ago_and_none_of_the_user_s_work(
     recall("a", "vectors", "clip")
     remember("d", "vectors", "clip", {"vectors": torch.zeros(100_000)})
     assert sorted(path.stem for path in snapshot(new_home)) == ["a", "config", "d", "model"]
+
+
+def test_links_to_the_old_files_do_not_count_as_a_copy(tmp_path, monkeypatch):
+    old, new = tmp_path / "cache/models/mine", tmp_path / "data/models/mine"
+    old.mkdir(parents=True)
+    new.mkdir(parents=True)
+    (old / "weights").write_text("work")
+    (new / "weights").symlink_to(old / "weights")
+    monkeypatch.setattr(_user_data, "cache", lambda: tmp_path / "cache")
+    monkeypatch.setattr(_user_data, "_data", lambda: tmp_path / "data")
+    _user_data.user_data("models")
+    assert (old / "weights").read_text() == "work"

@@ -71,7 +71,7 @@ def save_controlnet(folder):
 
 
 def few_strokes():
-    """For `catfm.decoders.painter.easel.STAGES`, where a test is not about the painting."""
-    from catfm.decoders.painter.easel import Stage
+    """For `catfm.decoders.painter.optimiser.PASSES`, where a test is not about the painting."""
+    from catfm.decoders.painter.optimiser import OptimiserPass
 
-    return Stage(5 / 16, 3, 0.012), Stage(1 / 2, 2, 0.0085)
+    return OptimiserPass(5 / 16, 3, 0.012), OptimiserPass(1 / 2, 2, 0.0085)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from catfm.collection import atlas
-from catfm.decoders.painter import easel
+from catfm.decoders.painter import optimiser
 from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.targets import Rendered
@@ -51,6 +51,6 @@ def switched(real):
 if __name__ == "__main__":
     for decoder in (PreviewDecoder, PainterDecoder):
         decoder.render = switched(decoder.render)
-    easel.STAGES = few_strokes()
+    optimiser.PASSES = few_strokes()
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.
     runpy.run_path("app.py", run_name="__main__")

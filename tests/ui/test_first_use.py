@@ -130,7 +130,7 @@ def test_where_unclip_cannot_be_had_the_page_goes_on_with_the_painter(gpu, monke
 
 def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, monkeypatch):
     monkeypatch.setattr(
-        workbench, "_download_encoder", lambda name: (Progress(0, "") for _ in itertools.count())
+        first_use, "_download_encoder", lambda name: (Progress(0, "") for _ in itertools.count())
     )
     monkeypatch.setattr(Encoder, "on_disk", property(lambda self: self.name != "clip"))
     with Workbench("clip", "cpu") as bench:

@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image
 
 from catfm.decoders.preview.layouts import Layout
-from catfm.decoders.preview.painting import Brush, Painting, Technique
+from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference, Technique
 from catfm.errors import CatfmError
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
@@ -43,13 +43,14 @@ def photo_grid(
         cells += sorted(deal(list(contents), list(styles), per_photo, chance), key=lambda cell: cell[1])
 
     @lru_cache(maxsize=8)
-    def brush(style: str) -> Brush:
-        return Brush(read_picture(brushes[style].path, SIDE))
+    def brush(style: str) -> StyleReference:
+        return StyleReference(read_picture(brushes[style].path, SIDE))
 
     def paint(picture: Image.Image, style: str) -> Image.Image:
         if style in brushes:
             treatment = random.Random(style).choice(("tone", "tone", "ink"))
-            return Painting(Layout(picture), [brush(style)], [1.0], Technique(treatment, 0.9), seed).draft()
+            technique = Technique(treatment, 0.9)
+            return PatchSynthesis(Layout(picture), [brush(style)], [1.0], technique, seed).draft
         return picture if style == PLAIN else stylise(picture, style, seed)
 
     def fill(cell: tuple[str, str]) -> str:
