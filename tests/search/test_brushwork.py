@@ -123,10 +123,8 @@ def test_another_encoder_is_refused_or_gets_the_flow():
 
 @pytest.mark.slow
 def test_evaluate_scores_it(run, tmp_path):
-    assert (
-        run("catfm-train", "evaluate", "siglip", "brushwork", "--data", "starter", "-o", tmp_path / "r")[0]
-        == 0
-    )
+    command = "catfm-train", "evaluate", "siglip", "brushwork", "--data", "starter", "--no-maps"
+    assert run(*command, "-o", tmp_path / "r")[0] == 0
     results = json.loads((tmp_path / "r.json").read_text())["results"]
     raw, _, brushwork = (result["figures"]["style P@1"] for result in results.values())
     assert brushwork > raw + 30
