@@ -8,6 +8,14 @@ import pytest
 from benchmarks.harness.serving import serving
 from tests.ui.visitor import PATIENCE, visiting
 
+CHROMIUM_FLAGS = [
+    "--enable-unsafe-swiftshader",  # The map needs WebGL.
+    "--disable-gpu-compositing",  # Without a GPU, plain software compositing is the cheaper kind.
+    # These keep the browser on this computer. Playwright's own routing would turn its cache off.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
+
 
 @pytest.fixture(scope="package")
 def browser():
@@ -18,7 +26,7 @@ def browser():
     with sync_playwright() as playwright:
         path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
         try:
-            yield playwright.chromium.launch(executable_path=path, args=["--enable-unsafe-swiftshader"])
+            yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
         except Error:
             if os.environ.get("CATFM_NEED_BROWSER"):
                 raise
@@ -55,10 +63,27 @@ def held(shared_app):
     shared_app.held.unlink(missing_ok=True)
 
 
+@pytest.fixture(scope="package")
+def idle_tabs(browser):
+    """Browser tabs that earlier tests have left. Their caches make loading the page several times cheaper."""
+    return []
+
+
 @pytest.fixture
-def visit(browser):
+def visit(browser, idle_tabs):
+    """`visit(server)` loads the page as a new visitor. Visitors in one test have separate browser contexts."""
+
+    def keep(tab):
+        if not tab.is_closed():
+            idle_tabs.append(tab)
+
+    def new_visitor(server, **settings):
+        tab = idle_tabs.pop() if idle_tabs else browser.new_page()
+        stack.callback(keep, tab)
+        return stack.enter_context(visiting(tab, server.url, **settings))
+
     with ExitStack() as stack:
-        yield lambda server, **settings: stack.enter_context(visiting(browser, server.url, **settings))
+        yield new_visitor
 
 
 @pytest.fixture

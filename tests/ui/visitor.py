@@ -26,28 +26,41 @@ DROP = """(target, [name, data]) => {
 
 
 @contextmanager
-def visiting(browser, url, width=1280, height=800, **settings):
-    """Every visit must end with no console error and no request to another host."""
-    with browser.new_context(viewport={"width": width, "height": height}, **settings) as context:
-        page, faults = context.new_page(), []
+def visiting(page, url, width=1280, height=800, color_scheme="light"):
+    """Load the app in a browser tab, and leave it afterwards.
+
+    Every visit must end with no console error and no request to another host.
+    """
+    faults = []
+
+    def note_request(request):
+        if request.url.startswith("http") and not request.url.startswith(url):
+            faults.append(request.url)
+
+    def note_message(message):
+        if message.type == "error":
+            faults.append(f"{message.text} {message.location['url']}")
+
+    listeners = {
+        "request": note_request,
+        "console": note_message,
+        "pageerror": lambda error: faults.append(str(error)),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    try:
         page.set_default_timeout(PATIENCE)
-
-        def refuse(route):
-            faults.append(route.request.url)
-            route.abort()
-
-        context.route(re.compile(f"^(?!{re.escape(url)})http"), refuse)
-        page.on(
-            "console",
-            lambda message: (
-                message.type == "error" and faults.append(f"{message.text} {message.location['url']}")
-            ),
-        )
-        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.set_viewport_size({"width": width, "height": height})
+        page.emulate_media(color_scheme=color_scheme)
         page.goto(url)
         expect(page.locator("#content .catalogue .tile").first).to_be_visible()
         yield Visitor(page, faults)
         assert not faults, faults
+    finally:
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
+        if not page.is_closed():
+            page.goto("about:blank")
 
 
 class Visitor:
