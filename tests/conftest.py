@@ -1,45 +1,79 @@
+"""Fixtures for all tests, and how the tests are shared between the workers.
+
+The process that only hands out the tests loads this file too, so torch is imported inside the fixtures.
+"""
+
+import gc
 import os
-from dataclasses import replace
-from functools import cache
 
 import pytest
 
-# Before torch is imported: processes that each want every core slow one another several times over.
+# Set before torch and OpenCV are imported: processes that each want every core slow one another several times over.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
-from benchmarks.harness.unclip import unclip_pipeline
-from tests.support import tiny
+SLOW_FIXTURES = {"model", "stand_in_siglip", "real_clip", "browser", "server", "space"}
+# These groups are handed out first, so that no worker is left alone with a long one at the end.
+LONG_GROUPS = [
+    "page",
+    "test_painter",
+    "test_studio",
+    "real_clip",
+    "test_offline",
+    "test_clip_page",
+    "test_space",
+]
 
-SLOW_FIXTURES = {"model", "real_clip", "browser", "server", "space"}
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would sort the groups by their number of tests.
+    # Importing the libraries makes millions of lasting objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
+
+
+def group_of(item):
+    """Return the name of the tests that run on one worker with this one, because they share a costly fixture."""
+    if item.path.parent.name == "ui" and "shared_app" in item.fixturenames:
+        return "page"
+    if "real_clip" in item.fixturenames:
+        return "real_clip"
+    return item.path.stem
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests of one page go to one process, and so do those of one file."""
+    def place(item):
+        group = group_of(item)
+        rank = LONG_GROUPS.index(group) if group in LONG_GROUPS else len(LONG_GROUPS)
+        return rank, bool(item.get_closest_marker("last"))
+
     for item in items:
         if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker("slow")
-        shares_the_page = item.path.parent.name == "ui" and "shared_app" in item.fixturenames
-        item.add_marker(pytest.mark.xdist_group("page" if shares_the_page else item.path.stem))
-    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    items.sort(key=place)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def real_encoders_load_once():
+def real_encoders_are_shared():
     from catfm.encoders.towers import ENCODERS
-
-    def once(spec):
-        kept = cache(spec.load)
-        return replace(
-            spec,
-            load=lambda source, device: (kept if source == spec.repository else spec.load)(source, device),
-        )
+    from tests.support.encoders import shared
 
     with pytest.MonkeyPatch.context() as patch:
         for name, spec in list(ENCODERS.items()):
-            patch.setitem(ENCODERS, name, once(spec))
+            patch.setitem(ENCODERS, name, shared(spec))
         yield
+
+
+@pytest.fixture
+def stand_in_siglip(request, monkeypatch, new_home):
+    """Replace SigLIP for the models that a test loads, where it does not matter what the encoder sees."""
+    from catfm.encoders.towers import ENCODERS
+    from tests.support.encoders import stand_in
+
+    assert "model" not in request.fixturenames, "the session's model could keep the stand-in for later tests"
+    monkeypatch.setitem(ENCODERS, "siglip", stand_in("siglip"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -54,8 +88,10 @@ def home(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def painting_is_brief(request, monkeypatch):
+    from tests.support import tiny
+
     if not request.node.get_closest_marker("paints"):
-        monkeypatch.setattr("catfm.decoders.painter.easel.STAGES", tiny.few_strokes())
+        tiny.paint_briefly(monkeypatch.setattr)
 
 
 @pytest.fixture
@@ -66,11 +102,15 @@ def new_home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def clip_folder(tmp_path_factory):
+    from tests.support import tiny
+
     return tiny.save_clip(tmp_path_factory.mktemp("clip"))
 
 
 @pytest.fixture(scope="session")
 def unclip_folder(tmp_path_factory):
+    from benchmarks.harness.unclip import unclip_pipeline
+
     folder = tmp_path_factory.mktemp("unclip")
     unclip_pipeline().save_pretrained(folder)
     return folder

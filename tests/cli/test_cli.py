@@ -42,7 +42,7 @@ def test_a_result_s_own_command_makes_it_again(run):
 
 
 @pytest.mark.slow
-def test_separate_and_interpolate(run):
+def test_separate_and_interpolate(run, stand_in_siglip):
     assert "cat" in run("catfm", "separate", "cat.webp", "--size", 96)[1].partition("content in words:")[2]
     assert [Image.open(f"separated/{name}.png").width for name in ("content", "style")] == [96, 96]
     assert run("catfm", "interpolate", "cat.webp", "it's $(neon).webp", "--frames", 3, "--size", 96)[0] == 0
@@ -50,7 +50,7 @@ def test_separate_and_interpolate(run):
 
 
 @pytest.mark.slow
-def test_one_style_for_a_folder_at_export_size(run):
+def test_one_style_for_a_folder_at_export_size(run, stand_in_siglip):
     Path("in/deep").mkdir(parents=True)
     for name in ("in/a.jpg", "in/a.png"):
         Image.open("cat.webp").resize((300, 30)).save(name)

@@ -38,7 +38,7 @@ def test_a_plate_is_the_same_size_in_each_format_and_its_captions_stay_text(tmp_
     assert [float(points) * 96 / 72 for points in box.groups()] == pytest.approx(picture.size, abs=0.1)
 
 
-def test_a_matrix_has_its_inputs_at_the_edges_and_merge_s_pictures_within(run, model, tmp_path):
+def test_a_matrix_has_its_inputs_at_the_edges_and_merge_s_pictures_within(run, stand_in_siglip, tmp_path):
     content, styles = tmp_path / "cat.png", [starter("rocket", "neon"), starter("coins", "pencil")]
     Image.open(starter("cat")).resize((200, 200)).save(content)
     sides = "--content", content, "--style", styles[0], "--style", styles[1], "--model", "siglip"
@@ -51,7 +51,7 @@ def test_a_matrix_has_its_inputs_at_the_edges_and_merge_s_pictures_within(run, m
     assert "one of the inputs" in run("catfm", "matrix", *sides, "-o", content)[2]
 
 
-def test_compare_names_each_model_and_prints_its_figures(run, model, tmp_path):
+def test_compare_names_each_model_and_prints_its_figures(run, stand_in_siglip, tmp_path):
     models = "--model", "siglip-linear", "--model", "none"
     arguments = starter("cat"), starter("rocket", "neon"), *models, *QUICK, "--no-inputs"
     code, out, _ = run("catfm", "compare", *arguments, "-o", tmp_path / "c.svg")
@@ -59,7 +59,7 @@ def test_compare_names_each_model_and_prints_its_figures(run, model, tmp_path):
     assert re.search(r"style kept.*\nsiglip-linear +0\.\d+.*\nnone +0\.\d+", out)
 
 
-def test_a_strip_has_the_size_that_was_asked(run, model, tmp_path):
+def test_a_strip_has_the_size_that_was_asked(run, stand_in_siglip, tmp_path):
     Image.open(starter("cat")).resize((300, 150)).save(tmp_path / "a.png")
     arguments = tmp_path / "a.png", starter("rocket", "neon"), "--frames", 2, *QUICK, "--model", "siglip"
     run("catfm", "interpolate", *arguments, "--no-captions", "-o", tmp_path / "s.png")
@@ -97,7 +97,7 @@ def test_the_map_in_each_format(run, tmp_path):
         "matrix --content cat.webp --style words:ink -o matrix.png --model siglip --size 64",
     ],
 )
-def test_a_figure_holds_the_command_that_made_it(run, model, tmp_path, monkeypatch, command):
+def test_a_figure_holds_the_command_that_made_it(run, stand_in_siglip, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     shutil.copy(starter("cat"), "cat.webp")
     assert run("catfm", *command.split())[0] == 0

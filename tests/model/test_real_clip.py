@@ -31,7 +31,7 @@ def test_cutting_text_batches_changes_no_vector(real_clip):
     ]
     towers = real_clip.load()
     with torch.no_grad():
-        padded = towers.picture_tower.__self__.encode_text(towers.tokens(texts))
+        padded = towers.picture_tower.__wrapped__.__self__.encode_text(towers.tokens(texts))
     assert torch.allclose(real_clip.embed_text(texts), padded, atol=1e-4)
     assert torch.allclose(real_clip.embed_text(texts[:2]), padded[:2], atol=1e-4)
 

@@ -36,6 +36,7 @@ def test_an_installed_wheel_merges_and_serves(tmp_path, monkeypatch):
             "-q",
             "--no-deps",
             "--no-index",
+            "--no-compile",
             wheel,
         ],
         check=True,

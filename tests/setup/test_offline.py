@@ -14,6 +14,7 @@ import timm
 import torch
 from huggingface_hub import constants
 
+from benchmarks.harness.serving import ROOT
 from catfm.decoders.painter.network import REPOSITORY, FeatureLoader
 from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
@@ -27,7 +28,9 @@ LOADS = """
 import sys, torch, catfm
 from catfm.encoders import Encoder
 from catfm.storage.hub import download_file
+from tests.support.tiny import paint_briefly
 from unclip_decode import UnclipDecoder
+paint_briefly()
 for name in ("clip", "dinov2", "align", "me/open-clip", "me/timm", "me/transformers"):
     Encoder(name, torch.device("cpu")).load()
 UnclipDecoder.from_pretrained(device="cpu")
@@ -80,6 +83,7 @@ def test_a_merge_and_every_kind_of_weights_make_no_request(
     for repository, folder in tiny.items():
         put_in_cache(cache, repository, folder)
     variables = {"HF_ENDPOINT": f"http://127.0.0.1:{refusing_hub.server_port}", "HF_HUB_CACHE": str(cache)}
+    variables["PYTHONPATH"] = str(ROOT)
     merge = "merge", starter("cat"), starter("temple", "woodcut"), "--device", "cpu", "--size", "64"
     said = subprocess.check_output(
         [sys.executable, "-c", LOADS, *merge], cwd=tmp_path, env=os.environ | variables

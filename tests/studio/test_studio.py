@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
-from catfm import CatfmError, Options
+from catfm import CatfmError, Options, Studio
 from catfm.collection.atlas import Atlas, is_fitted
 from catfm.collection.gallery import SPACES
 from catfm.decoders.targets import Target
@@ -108,7 +108,8 @@ def test_a_changed_setting_embeds_no_input_again(studio, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("size", [(1, 1), (900, 3), (20, 700)])
-def test_odd_shapes_and_flat_colours_are_painted(studio, size):
+def test_odd_shapes_and_flat_colours_are_painted(stand_in_siglip, size):
+    studio = Studio(load("siglip", "cpu"))
     flat = Image.new("RGB", size, "teal")
     assert max(finish(studio.merge(flat, flat, Options(size=64))).panels[0].pictures[0].picture.size) == 64
 
@@ -129,7 +130,8 @@ def test_limits(studio, action, message):
         finish(action(studio, starter("cat")))
 
 
-def test_compare_gives_each_model_s_own_merge(studio):
+def test_compare_gives_each_model_s_own_merge(stand_in_siglip):
+    studio = Studio(load("siglip", "cpu"))
     others = [
         studio.with_model(model) for model in (load("siglip-linear", "cpu"), raw_model("siglip", "cpu"))
     ]

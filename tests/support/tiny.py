@@ -70,8 +70,11 @@ def save_controlnet(folder):
     return folder
 
 
-def few_strokes():
-    """For `catfm.decoders.painter.easel.STAGES`, where a test is not about the painting."""
-    from catfm.decoders.painter.easel import Stage
+def paint_briefly(assign=setattr):
+    """Cut the painter to five steps, for tests that are not about the painting.
 
-    return Stage(5 / 16, 3, 0.012), Stage(1 / 2, 2, 0.0085)
+    To have it undone after a test, pass `monkeypatch.setattr`.
+    """
+    from catfm.decoders.painter import easel
+
+    assign(easel, "STAGES", (easel.Stage(5 / 16, 3, 0.012), easel.Stage(1 / 2, 2, 0.0085)))

@@ -11,13 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from catfm.collection import atlas
-from catfm.decoders.painter import easel
 from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.targets import Rendered
+from catfm.encoders.towers import ENCODERS
 from catfm.pictures import fit_size
 from catfm.progress import Progress
-from tests.support.tiny import few_strokes
+from tests.support.encoders import shared
+from tests.support.tiny import paint_briefly
 
 
 def is_held(number):
@@ -51,6 +52,7 @@ def switched(real):
 if __name__ == "__main__":
     for decoder in (PreviewDecoder, PainterDecoder):
         decoder.render = switched(decoder.render)
-    easel.STAGES = few_strokes()
+    ENCODERS["siglip"] = shared(ENCODERS["siglip"])
+    paint_briefly()
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.
     runpy.run_path("app.py", run_name="__main__")

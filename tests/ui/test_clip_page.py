@@ -1,4 +1,7 @@
-"""Every tab on the bundled `clip`, with real CLIP and the tiny unCLIP."""
+"""Every tab on the bundled `clip`, with a stand-in for CLIP and the tiny unCLIP.
+
+tests/model/test_real_clip.py runs the same model with the real encoder.
+"""
 
 import re
 import signal
@@ -14,14 +17,9 @@ from tests.ui.visitor import expect
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, unclip_folder):
-    from catfm.setup.downloads import CLIP
-    from catfm.storage.hub import download_file
-
-    download_file(CLIP.repository, "open_clip_model.safetensors")
-    signal.signal(
-        signal.SIGINT, signal.default_int_handler
-    )  # A background job ignores it, and so would the app.
-    command = sys.executable, "app.py", "--model", "clip", "--device", "cpu"
+    # A background job ignores this signal, and so would the app.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    command = sys.executable, "-m", "tests.ui.clip_app", "--model", "clip", "--device", "cpu"
     with serving(
         *command, CATFM_HOME=tmp_path_factory.mktemp("clip-home"), CATFM_UNCLIP=unclip_folder
     ) as running:
