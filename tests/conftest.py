@@ -68,12 +68,17 @@ def real_encoders_are_shared():
 
 @pytest.fixture
 def stand_in_siglip(request, monkeypatch, new_home):
-    """Replace SigLIP for the models that a test loads, where it does not matter what the encoder sees."""
+    """Replace SigLIP for the models that a test loads, where it does not matter what the encoder sees.
+
+    The stand-in cannot judge a picture's look, so previews are rough too.
+    """
     from catfm.encoders.towers import ENCODERS
+    from tests.support import tiny
     from tests.support.encoders import stand_in
 
     assert "model" not in request.fixturenames, "the session's model could keep the stand-in for later tests"
     monkeypatch.setitem(ENCODERS, "siglip", stand_in("siglip"))
+    tiny.preview_roughly(monkeypatch.setattr)
 
 
 @pytest.fixture(scope="session", autouse=True)

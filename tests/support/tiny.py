@@ -78,3 +78,10 @@ def paint_briefly(assign=setattr):
     from catfm.decoders.painter import easel
 
     assign(easel, "STAGES", (easel.Stage(5 / 16, 3, 0.012), easel.Stage(1 / 2, 2, 0.0085)))
+
+
+def preview_roughly(assign=setattr):
+    """Give the preview few patches to choose from, for tests in which its look does not matter."""
+    from catfm.decoders.preview import patches
+
+    assign(patches, "LIBRARY", 300)
