@@ -11,6 +11,7 @@ import pytest
 # Set before torch and OpenCV are imported: processes that each want every core slow one another several times over.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("NUMBA_NUM_THREADS", "1")  # Once UMAP starts Numba, torch gets this number too.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
 SLOW_FIXTURES = {"model", "stand_in_siglip", "real_clip", "browser", "server", "space"}
