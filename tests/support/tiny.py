@@ -70,8 +70,22 @@ def save_controlnet(folder):
     return folder
 
 
-def few_strokes():
-    """For `catfm.decoders.painter.optimiser.PASSES`, where a test is not about the painting."""
-    from catfm.decoders.painter.optimiser import OptimiserPass
+def paint_briefly(assign=setattr):
+    """Cut the painter to five steps, for tests that are not about the painting.
 
-    return OptimiserPass(5 / 16, 3, 0.012), OptimiserPass(1 / 2, 2, 0.0085)
+    To have it undone after a test, pass `monkeypatch.setattr`.
+    """
+    from catfm.decoders.painter import optimiser
+
+    assign(
+        optimiser,
+        "PASSES",
+        (optimiser.OptimiserPass(5 / 16, 3, 0.012), optimiser.OptimiserPass(1 / 2, 2, 0.0085)),
+    )
+
+
+def preview_roughly(assign=setattr):
+    """Give the preview few patches to choose from, for tests in which its look does not matter."""
+    from catfm.decoders.preview import patches
+
+    assign(patches, "LIBRARY", 300)
