@@ -1,4 +1,4 @@
-"""Times the compact flow against the paper's transformer, which has random weights. It needs 12 GB."""
+"""Times the bundled flow against the paper's transformer, which has random weights. It needs 12 GB."""
 
 from dataclasses import replace
 from functools import partial
@@ -34,17 +34,17 @@ def samples_a_second(recipe: Recipe, network: torch.nn.Module, repeats: int) -> 
 
 def measure() -> Figures:
     paper = read_recipe("paper")
-    compact = catfm.load("siglip", "cpu").network
+    bundled = catfm.load("siglip", "cpu").network
     transformer = build_network(network_settings(paper, 768)).eval()
     for batch in (1, 64):
         x, t = torch.randn(batch, 1536), torch.zeros(batch)
         with torch.inference_mode():
-            ours, theirs = seconds(partial(compact, x, t), 200), seconds(partial(transformer, x, t), 3)
+            ours, theirs = seconds(partial(bundled, x, t), 200), seconds(partial(transformer, x, t), 3)
         yield Figure(
             f"Flow step, batch {batch}",
             f"{1000 * ours:.2f} ms, {theirs / ours:.0f} times faster",
             f"{1000 * theirs:.0f} ms",
         )
-    ours = samples_a_second(read_recipe("siglip"), compact, 20)
+    ours = samples_a_second(read_recipe("siglip"), bundled, 20)
     theirs = samples_a_second(replace(paper, batch=PAPER_BATCH), transformer, 2)
     yield Figure("Training samples a second", f"{ours:.0f}, {ours / theirs:.0f} times more", f"{theirs:.1f}")

@@ -19,17 +19,19 @@ from catfm.devices import pick_device, quick_precision
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import Brush, parted, with_brushwork
 from catfm.encoders.encoder import PICTURE_BATCH
+from catfm.model.files import WEIGHTS, _dictionary_file
 from catfm.model.loading import load, raw_model
 from catfm.pictures.folders import list_pictures
 from catfm.progress import watch
 from catfm.search.scoring import UNRELATED
-from catfm.storage import write_json, write_tensors
-from catfm.storage.derived import locate
+from catfm.storage import read_tensors, write_json, write_tensors
+from catfm.storage.derived import digest, locate
 from catfm.storage.eight_bits import packed
 from catfm.storage.locations import ASSETS
 from catfm.studio import Studio
 from catfm.studio.results import finish
 from catfm.ui.tabs.merge import EXAMPLES
+from training.datasets._dictionary import NOUNS, WordNet
 from training.datasets._seeding import permutation
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
@@ -98,6 +100,33 @@ def unrelated(
         own, brushwork_vectors = parted(encoder, with_brushwork(encoder).embed(paths, quick=True))
         tensors |= {name: own, **brushwork_vectors}
     write_tensors(UNRELATED, "vectors", "siglip", packed(tensors))
+
+
+@app.command("dictionary")
+def _dictionary(wordnet: Annotated[Path, Argument(help="The folder of the WordNet 3.0 database.")]) -> None:
+    """Choose the nouns of the mixture's dictionary. Words that CLIP keeps whole count as common."""
+    from open_clip import SimpleTokenizer
+
+    common = {token.removesuffix("</w>") for token in SimpleTokenizer().encoder if token.endswith("</w>")}
+    nouns = WordNet(wordnet).concrete_nouns(common)
+    NOUNS.write_text("".join(f"{noun}\n" for noun in nouns), encoding="utf-8")
+
+
+@app.command("share")
+def _share() -> None:
+    """Move the prototypes of newly trained bundled models into 8-bit files, which models of one recipe share."""
+    needed = set()
+    for file in sorted(ASSETS.glob(f"models/*/{WEIGHTS}")):
+        tensors, header = read_tensors(file, "model", None)
+        if keys := {name: tensors.pop(name) for name in list(tensors) if name.endswith(".keys")}:
+            encoder, sums = header["encoder"], [float(table.double().sum()) for table in keys.values()]
+            header["dictionary"] = f"{encoder}-{digest(sums)}"
+            write_tensors(_dictionary_file(header["dictionary"]), "vectors", encoder, packed(keys))
+            write_tensors(file, "model", encoder, tensors, dictionary=header["dictionary"])
+        if "dictionary" in header:
+            needed.add(_dictionary_file(header["dictionary"]))
+    for stale in set(ASSETS.glob("dictionaries/*")) - needed:
+        stale.unlink()
 
 
 @app.command()

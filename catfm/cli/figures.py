@@ -72,7 +72,14 @@ def compare(
     files.finish(outcome)
     tiles = [Tile(panel.pictures[0].picture, panel.title) for panel in outcome.panels]
     judge, *others = (panel.title for panel in outcome.panels)
-    record = Record.of("compare", judge, outcome.inputs, options, other_models=tuple(others))
+    record = Record.of(
+        "compare",
+        judge,
+        outcome.inputs,
+        options,
+        other_models=tuple(others),
+        fingerprint=first.model.fingerprint,
+    )
     if figure.inputs:
         tiles[:0] = map(Tile.of, outcome.inputs)
     _save([tiles], outcome, record, path, figure.captions)
@@ -115,7 +122,7 @@ def matrix(
             [Tile(), *edges[len(contents) :]],
             *([edge, *row] for edge, row in zip(edges, rows, strict=False)),
         ]
-    record = Record.of("matrix", studio.model.name, outcome.inputs, options, contents=len(contents))
+    record = Record.of("matrix", studio.model, outcome.inputs, options, contents=len(contents))
     _save(rows, outcome, record, path, figure.captions)
 
 

@@ -69,9 +69,7 @@ def merge(
     studio = model.studio(collection)
     files.check(studio, inputs, output, paths)
     weights = tuple(weight) if weight else None
-    record = partial(
-        Record.of, "merge", studio.model.name, options=options, weights=weights, strength=strength
-    )
+    record = partial(Record.of, "merge", studio.model, options=options, weights=weights, strength=strength)
     _paint(studio.merge(inputs[0], inputs[1:], options, weight, strength), record, [paths], files)
 
 
@@ -94,7 +92,7 @@ def separate(
     paths = [_ranked(output / name, options) for name in ("content.png", "style.png")]
     source, studio = as_input(picture), model.studio(collection)
     files.check(studio, [source], None, paths[0] + paths[1])
-    record = partial(Record.of, "separate", studio.model.name, options=options)
+    record = partial(Record.of, "separate", studio.model, options=options)
     _paint(studio.separate(source, options), record, paths, files, in_words=True)
 
 
@@ -138,9 +136,7 @@ def interpolate(
     if output.suffix.lower() in ANIMATION_TYPES:
         save_animation(pictures, output)
     else:
-        record = Record.of(
-            "interpolate", studio.model.name, outcome.inputs, options, factor=factor, frames=frames
-        )
+        record = Record.of("interpolate", studio.model, outcome.inputs, options, factor=factor, frames=frames)
         save_strip(pictures, record, output, outcome.inputs if figure.inputs else (), figure.captions)
     print(
         f"{output}: {frames} frames. "

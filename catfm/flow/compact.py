@@ -39,8 +39,15 @@ class CompactFlow(nn.Module):
         """Return the content followed by the style (n, 2d) of standardised vectors (n, d)."""
         return self.linear(u) + self.mlp(u) if self.mlp else self.linear(u)
 
-    def forward(self, x_t: Tensor, t: Tensor, mixer_only: bool = False) -> Tensor:
-        """Return the velocity (n, 2d) at x_t (n, 2d) and t (n,). With `mixer_only`, no gradient reaches the reader."""
+    def _merging(self, like: Tensor) -> Tensor:
+        """Return the parts' weights in a merge, before the mixer corrects them."""
+        return like.new_tensor(MERGING)
+
+    def forward(self, x_t: Tensor, t: Tensor, mixer_only: bool = False, mixing: bool = True) -> Tensor:
+        """Return the velocity (n, 2d) at x_t (n, 2d) and t (n,). With `mixer_only`, no gradient reaches the reader.
+
+        Without `mixing`, the mixer is left out.
+        """
         first, second = x_t.chunk(2, dim=1)
         t = t[:, None]
         # With one row, the number of small operations here costs as much as the matrices do.
@@ -54,8 +61,8 @@ class CompactFlow(nn.Module):
             of_a, of_b = self.read(references).to(x_t.dtype).chunk(2)
         parts = torch.cat([middle, e, of_a, of_b], dim=1).unflatten(1, (PARTS, len(self.mean)))
 
-        weights = t.new_tensor(SEPARATING).lerp(t.new_tensor(MERGING), known)
-        if self.mixer:
+        weights = t.new_tensor(SEPARATING).lerp(self._merging(t), known)
+        if self.mixer and mixing:
             relations = parts @ parts.mT / parts[:, :2].square().sum(dim=(1, 2), keepdim=True).clamp_min(1e-6)
             weights = weights + known * self.mixer(
                 torch.cat([t, known, t.sqrt(), 4 * relations.flatten(1)], dim=1)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from catfm.errors import CatfmError
 from catfm.flow import solver
+from catfm.flow._mixture import MixtureFlow
 from catfm.flow.baselines import NoFlow, TwoEncoders
 from catfm.flow.compact import CompactFlow
 from catfm.flow.transformer import TransformerFlow
@@ -13,6 +14,7 @@ from catfm.plugins import built, is_code
 
 KINDS: dict[str, type[nn.Module]] = {
     "compact": CompactFlow,
+    "mixture": MixtureFlow,
     "transformer": TransformerFlow,
     "two-encoders": TwoEncoders,
     "none": NoFlow,

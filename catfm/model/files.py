@@ -1,6 +1,9 @@
 """A model on disk: a folder with `config.json` and `model.safetensors`."""
 
 import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -19,6 +22,8 @@ from catfm.storage import (
     write_tensors,
 )
 from catfm.storage.atomic import replacing, set_aside
+from catfm.storage.eight_bits import unpacked
+from catfm.storage.locations import ASSETS
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 log = logging.getLogger(__name__)
@@ -49,7 +54,9 @@ def read_config(folder: Path) -> ModelConfig:
 
 def read_model(folder: Path, name: str, device: str | torch.device | None) -> Model:
     config = read_config(folder)
-    tensors, _ = read_tensors(folder / WEIGHTS, "model", config.encoder)
+    tensors, header = read_tensors(folder / WEIGHTS, "model", config.encoder)
+    if shared := header.get("dictionary"):
+        tensors |= _read_dictionary(str(shared), config.encoder, folder)
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise CatfmError(f"{folder / WEIGHTS} holds NaN or infinity. Restore it or train it again.")
 
@@ -64,3 +71,29 @@ def read_model(folder: Path, name: str, device: str | torch.device | None) -> Mo
         network.load_state_dict(part("flow."), assign=ours)
         anchors = Anchors(**part("anchors.")) if part("anchors.") else None
     return Model(config, network, anchors, name, device)
+
+
+def _dictionary_file(name: str) -> Path:
+    return ASSETS / "dictionaries" / f"{Path(name).name}.safetensors"
+
+
+def _read_dictionary(name: str, encoder: str, folder: Path) -> dict[str, torch.Tensor]:
+    """Return the prototypes that the bundled models of one encoder share. Every other model holds its own."""
+    if not _dictionary_file(name).is_file():
+        raise CatfmError(
+            f"{folder} is a copy of another release's bundled model, without the dictionary that belongs to it. "
+            f"Copy that release's {name}.safetensors to {_dictionary_file(name).parent}."
+        )
+    return unpacked(read_tensors(_dictionary_file(name), "vectors", encoder)[0])
+
+
+@contextmanager
+def _self_contained(folder: Path) -> Iterator[Path]:
+    """Check the model in `folder`, and yield that folder, or a copy with its dictionary if it is bundled."""
+    model = read_model(folder, folder.name, "cpu")
+    if not folder.resolve().is_relative_to(ASSETS):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as copy:
+        save_model(model, Path(copy) / folder.name)
+        yield Path(copy) / folder.name

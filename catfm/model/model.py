@@ -166,7 +166,7 @@ class Model:
 
     def _as_result(self, vectors: Tensor) -> Tensor:
         """Rescale a compact flow's result. Those of the papers' networks and the baselines are left as defined."""
-        return self.picture_sized(vectors) if self.config.network["kind"] == "compact" else vectors
+        return self.picture_sized(vectors) if isinstance(self.network, CompactFlow) else vectors
 
     def _rows(self, vectors: Vectors, name: str) -> Tensor:
         """Return the argument `name` as a float32 tensor (n, d), or raise an error that says what is wrong."""

@@ -21,6 +21,7 @@ from catfm.limits import (
     MAX_WORDS,
     WORDS_PREFIX,
 )
+from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput
 from catfm.storage import check_stamp, stamp
 
@@ -43,7 +44,7 @@ class Record:
 
     `inputs` are bare file names, or words behind `WORDS_PREFIX`, so a shared PNG gives away no local path. `checksums`
     tell each file from another of its name; version 1 stored none. A comparison has its `other_models`, and a matrix
-    says how many of its inputs are `contents`.
+    says how many of its inputs are `contents`. `fingerprint` identifies the model's weights, since version 5.
     """
 
     action: Annotated[str, Field(pattern=f"^({'|'.join(OUTPUTS)})$")]
@@ -57,6 +58,7 @@ class Record:
     checksums: tuple[_Name, ...] = ()
     other_models: Annotated[tuple[_Name, ...], Field(max_length=MAX_COMPARED - 1)] = ()
     contents: Annotated[int, Field(ge=1, le=MAX_MATRIX_SIDE)] = 1
+    fingerprint: _Name = ""
 
     def __post_init__(self) -> None:
         """Check each field against its annotation, and give it that type."""
@@ -68,13 +70,33 @@ class Record:
 
     @classmethod
     def of(
-        cls, action: str, model: str, inputs: Sequence[EmbeddedInput], options: Options, **settings: Any
+        cls,
+        action: str,
+        model: str | Model,
+        inputs: Sequence[EmbeddedInput],
+        options: Options,
+        **settings: Any,
     ) -> "Record":
-        """Return the record of an action on embedded inputs. `settings` are the other fields."""
+        """Return the record of an action on embedded inputs. `settings` are the other fields.
+
+        Given only a model's name, the record cannot identify its weights.
+        """
+        if isinstance(model, Model):
+            settings["fingerprint"], model = model.fingerprint, model.name
         names = (PureWindowsPath(s.name).name if s.picture else WORDS_PREFIX + s.name for s in inputs)
         return cls(
             action, model, tuple(names), options, checksums=tuple(s.checksum for s in inputs), **settings
         )
+
+    def _caution(self, model: Model) -> str:
+        """Return a sentence that says why `model` may not make the same picture again, or "" if it will."""
+        if self.fingerprint == model.fingerprint:
+            return ""
+        if self.model != model.name:
+            return f"It was made with the model {self.model}, which is not the one in use."
+        if self.fingerprint:
+            return f"It was made with other weights of {self.model}, so the picture may differ."
+        return f"It does not say which weights of {self.model} made it, so the picture may differ."
 
     def command(self) -> str:
         """Return the command that makes the result again, quoted for a POSIX shell."""

@@ -38,7 +38,7 @@ def restyle(
             yield Progress((number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}")
         yield from (Progress(0, note, lasting=True) for note in outcome.notes if note not in said)
         said.update(outcome.notes)
-        record = Record.of("merge", studio.model.name, outcome.inputs, options, strength=strength)
+        record = Record.of("merge", studio.model, outcome.inputs, options, strength=strength)
         record = replace(record, weights=tuple(weights or ()) or None)
         written.append(save_picture(outcome.panels[0].pictures[0], record, target))
     if not written:

@@ -54,12 +54,12 @@ def add_routes(bench: Workbench) -> None:
         options: Options,
         **settings: Any,
     ) -> tuple[Outcome, Record]:
-        name = bench.studio.model.name
+        model = bench.studio.model
         pictures = 2 if action == "separate" else 1
         if "frames" in settings:
             pictures = whole_number("frames", settings["frames"], 2, MAX_FRAMES)
         outcome = _awaited(bench.queue.add(Job(bench.run(job, *arguments, pictures=pictures))))
-        return outcome, Record.of(action, name, outcome.inputs, options, **settings)
+        return outcome, Record.of(action, model, outcome.inputs, options, **settings)
 
     def pictures(outcome: Outcome, record: Record) -> list[str]:
         folder = new_folder()

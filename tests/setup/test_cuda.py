@@ -23,13 +23,19 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 
 @pytest.mark.parametrize("steps", [1, 4])
 @pytest.mark.parametrize(
-    "settings", [{"kind": "compact"}, {"kind": "transformer", "width": 64, "layers": 2, "heads": 4}]
+    "settings",
+    [
+        {"kind": "compact"},
+        {"kind": "mixture", "subjects": 50, "styles": 30},
+        {"kind": "transformer", "width": 64, "layers": 2, "heads": 4},
+    ],
 )
 def test_the_flow_agrees_with_the_cpu(settings, steps):
     config = ModelConfig("clip", settings | {"dim": 768})
     network = build_network(config.network)
-    for parameter in network.parameters():
-        parameter.data.normal_(0, 0.03)
+    for name, tensor in network.state_dict(keep_vars=True).items():
+        if tensor.requires_grad or name.endswith("keys"):
+            tensor.data.normal_(0, 0.03)
     a, b = raw_vectors(5), raw_vectors(5, seed=1)
     results = []
     for device in ("cpu", "cuda"):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,7 @@ def stored(tmp_path):
 def test_every_format_is_still_at_the_version_that_has_samples():
     assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {
         "collection": 3,
-        "result": 4,
+        "result": 5,
     }
 
 
@@ -273,6 +274,24 @@ def test_a_figure_s_settings_came_with_version_4_of_results():
     assert read_record(STORED.with_name("4") / "result.png").command() == (
         "catfm matrix --content a.jpg --content b.jpg --style words:ink -o matrix.png --model siglip"
     )
+
+
+def test_a_result_s_weights_came_with_version_5():
+    old, new = (read_record(STORED.with_name(version) / "result.png") for version in "45")
+    model = catfm.load("siglip", "cpu")
+    assert (old.fingerprint, new.fingerprint, new.command()) == ("", "0123456789abcdef", old.command())
+    assert (
+        old._caution(model) == "It does not say which weights of siglip made it, so the picture may differ."
+    )
+    assert new._caution(model) == "It was made with other weights of siglip, so the picture may differ."
+    assert replace(new, fingerprint=model.fingerprint)._caution(model) == ""
+
+
+def test_a_stored_mixture_gives_the_same_vectors():
+    model, z = catfm.load(STORED / "mixture", "cpu"), read_set(STORED / "set.h5").vectors[:4]
+    answers = torch.cat([torch.cat([*model.separate(z, n), model.merge(z, z.flip(0), n)]) for n in (1, 2)])
+    expected = load_file(STORED / "mixture-answers.safetensors")["mixture"]
+    torch.testing.assert_close(answers, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_pictures_that_are_set_aside_came_with_version_3_of_collections():

@@ -1,12 +1,14 @@
 """The user's own collection and models. They change the whole app, so they come last."""
 
 import re
+from pathlib import Path
 
 import psutil
 import pytest
 from PIL import Image
 
 from benchmarks.harness.serving import wait_until
+from catfm.model.files import read_config
 from catfm.pictures.folders import Entry
 from catfm.studio.records import read_record
 from tests.support.samples import picture_folder
@@ -101,10 +103,14 @@ def test_train_cancel_use_and_close(user, server, tmp_path):
     user("#train-subjects textarea").fill("a fox\na boat\na tree")
     user("#train-styles textarea").fill("ink\nneon\noil paint")
     user("#train-steps input").fill("3")
+    user("#train-from input").click()
+    user.page.get_by_role("option", name="siglip", exact=True).click()
     user("#train-start").click()
     expect(user.result("train")).to_contain_text("my-model is ready")
     assert user.wait_for_trace("loss", "#train-stage .plot")["x"] == [1, 3]
     user.press("train", "Use my-model")
+    home = Path(psutil.Process(server.process.pid).environ()["CATFM_HOME"])
+    assert read_config(home / "models" / "my-model").recipe["start"] == "siglip"
     expect(user("#in-use")).to_contain_text("my-model")
 
     user("#train-kind").get_by_text("A folder").click()

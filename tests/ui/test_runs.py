@@ -72,6 +72,7 @@ def test_restoring_opens_what_it_sets_finds_what_it_can_and_lists_the_rest(user,
         "Restored the settings of made.png. It still needs cat-photograph.webp."
     )
     expect(user("#restore .message")).to_be_in_viewport(ratio=1)
+    expect(user("#restore")).not_to_contain_text("may differ")
     user.holds("style", "rocket, neon")
     expect(user("#style-2 .words")).to_have_value("woodcut")
     expect(user("#content .well img")).to_have_count(0)

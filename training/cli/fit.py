@@ -33,21 +33,24 @@ def fit(
     views: Annotated[bool, Option("--views", help="Also prepare the page's maps for the model.")] = False,
     attached: AttachedFlag = False,
     overwrite: OverwriteFlag = False,
+    start: Annotated[str | None, Option(help="A model to fine-tune, by name or folder.")] = None,
 ) -> None:
     """Train a model. Run it again to resume."""
-    from catfm.model.loading import FIRST_BUNDLED
+    from catfm.model.loading import FIRST_BUNDLED, files_of
     from catfm.storage.outputs import check_outputs
     from training.recipe import built_in
     from training.running import fitting
     from training.running.checkpoints import curves_of
 
-    parsed = recipe_from_flags(recipe, changes, steps=steps, seed=seed)
+    parsed = recipe_from_flags(recipe, changes, steps=steps, seed=seed, start=start)
     # The page passes --attached with a recipe that a visitor typed, which must not be able to run code.
     if attached and parsed.code:
         raise CatfmError(f"The recipe would import {parsed.code[0]}. Train it with: catfm-train fit")
     if not output and recipe not in built_in():
         raise CatfmError("Name the model's folder with -o.")
     folder = output or user_data("models") / recipe
+    if parsed._fine_tunes and folder.resolve() == files_of(parsed.start)[0].resolve():
+        raise CatfmError(f"{folder} is the model that training starts from. Name another folder with -o.")
     sources = [*(data.source for data in parsed.data), parsed.test]
     check_outputs([], [curves_of(folder)], input_files(sources), overwrite)
     if not output and recipe in FIRST_BUNDLED:

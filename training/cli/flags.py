@@ -21,7 +21,7 @@ EncoderFlag = Annotated[
     str, Option(help="siglip, clip, dinov2, align, or the Hub id of a transformers, timm or open_clip model.")
 ]
 SetFlag = Annotated[list[str] | None, Option("--set", help="Change a recipe's option: --set method=scflow.")]
-StepsFlag = Annotated[int | None, Option(min=1, help="Training steps, in place of the recipe's.")]
+StepsFlag = Annotated[int | None, Option(min=0, help="Training steps, in place of the recipe's.")]
 FlowStepsFlag = Annotated[int, Option(min=1, max=MAX_FLOW_STEPS, help="Euler steps of the flow.")]
 DataFlag = Annotated[
     list[str],
@@ -33,7 +33,7 @@ AttachedFlag = Annotated[
 SeedFlag = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 
 
-def recipe_from_flags(name: str, changes: list[str] | None, **flags: int | None) -> "Recipe":
+def recipe_from_flags(name: str, changes: list[str] | None, **flags: int | str | None) -> "Recipe":
     """Read a recipe, and apply the --set `changes` and then those of `flags` that the user gave."""
     from training.recipe import parse_changes, read_recipe
 

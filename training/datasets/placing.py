@@ -16,17 +16,18 @@ SHRINKAGE = 0.5
 
 
 def place_words(
-    sets: Sequence[VectorSet], encoder: Encoder, shaping: float
+    sets: Sequence[VectorSet], encoder: Encoder, shaping: float, anchors: Anchors | None = None
 ) -> tuple[list[VectorSet], Anchors | None]:
     """Move the sets of text vectors among the pictures' vectors. Return all sets, and the anchors used.
 
-    The anchors are None if there is no such set. With no set of pictures, the starter collection is used.
+    Unless `anchors` are given, they are measured, on the starter collection if there is no set of pictures. With no
+    set of text vectors, none are measured.
     """
     if not (texts := [each.vectors for each in sets if each.from_words]):
-        return list(sets), None
+        return list(sets), anchors
     samples = [each.vectors[:: 1 + len(each) // 50_000] for each in sets if not each.from_words]
     pictures = torch.cat(samples) if samples else Collection.starter().vectors(encoder)
-    anchors = Anchors.measure(pictures, torch.cat(texts))
+    anchors = anchors or Anchors.measure(pictures, torch.cat(texts))
 
     def placed(words: VectorSet) -> VectorSet:
         vectors = anchors.place(words.vectors)

@@ -20,23 +20,46 @@ from catfm.pictures.folders import survey
 from catfm.progress import Progress
 from catfm.storage import hub
 from catfm.storage.locations import INDEX, expand
+from training._starts import start_of
+from training.datasets._dictionary import noun_prompts
+from training.datasets._prompts import Prompts, time_notice
 from training.datasets.embedding import embed_source
-from training.datasets.grids.scenes import scene_grid
-from training.datasets.grids.words import prompt_grid
+from training.datasets.grids.scenes import _scene_prompts
+from training.datasets.grids.words import _grid_prompts
 from training.datasets.placing import place_words
 from training.datasets.sets import VectorSet, read_set, set_encoder
-from training.datasets.textures.prompts import texture_prompts
+from training.datasets.textures.prompts import _texture_prompts
 from training.processes import Processes
 from training.recipe import Data, Recipe
 
 BUNDLED = Path(__file__).parents[1] / "data"
 # Rounded up from the files' shapes.
 AUTHORS_GB = {"train.h5": 0.8, "test.h5": 0.4}
-PROMPTS: dict[str, Callable[[Encoder], Generator[Progress, None, VectorSet]]] = {
-    "scenes": partial(scene_grid, test=False),
-    "test-scenes": partial(scene_grid, test=True),
-    "textures": texture_prompts,
+_TEXTS: dict[str, Callable[[], Prompts]] = {
+    "nouns": noun_prompts,
+    "scenes": partial(_scene_prompts, test=False),
+    "test-scenes": partial(_scene_prompts, test=True),
+    "textures": _texture_prompts,
 }
+
+
+def _embed_named(name: str, encoder: Encoder) -> Generator[Progress, None, VectorSet]:
+    return _TEXTS[name]().embedded(encoder)
+
+
+PROMPTS = {name: partial(_embed_named, name) for name in _TEXTS}
+
+
+def _prompts_of(source: str, rounds: int) -> Prompts | None:
+    """Return the prompts that a source stands for, or None if it is not made of prompts."""
+    kind, _, name = source.partition(":")
+    if kind != "prompts":
+        return None
+    if source == "prompts":
+        return _grid_prompts(bundled_words("content"), bundled_words("style"), rounds)
+    if name not in _TEXTS:
+        raise CatfmError(f"There are no prompts {name!r}. Use {', '.join(_TEXTS)}.")
+    return _TEXTS[name]()
 
 
 def bundled_set(name: str, encoder: str) -> Path:
@@ -62,12 +85,8 @@ def read_source(
     """
     kind, _, name = source.partition(":")
     path = expand(source)
-    if source == "prompts":
-        return (yield from prompt_grid(encoder, bundled_words("content"), bundled_words("style"), rounds))
-    if kind == "prompts":
-        if name not in PROMPTS:
-            raise CatfmError(f"There are no prompts {name!r}. Use {', '.join(PROMPTS)}.")
-        return (yield from PROMPTS[name](encoder))
+    if prompts := _prompts_of(source, rounds):
+        return (yield from prompts.embedded(encoder))
     if kind == "bundled":
         if not (path := bundled_set(name, encoder.name)).exists():
             raise CatfmError(
@@ -112,7 +131,11 @@ def files_of(source: str) -> list[Path]:
 
 
 def encoder_of(recipe: Recipe) -> str:
-    """Return the name of the recipe's encoder: the one it names, that of its first stored set, or "siglip"."""
+    """Return the name of the recipe's encoder: the one it names, or else that of the model it starts from, or else
+    that of its first stored set, or else "siglip".
+    """
+    if start := start_of(recipe):
+        return start.config.encoder
     if recipe.encoder:
         return recipe.encoder
     for data in recipe.data:
@@ -138,6 +161,9 @@ def read_data(
 
     An optional source that cannot be read is reported and left out.
     """
+    needed = (_prompts_of(data.source, recipe.prompt_rounds) for data in recipe.data if not data.optional)
+    if notice := time_notice(encoder, filter(None, needed)):
+        yield Progress(0, notice, lasting=True)
     sets = []
     for data in recipe.data:
         try:
@@ -150,7 +176,9 @@ def read_data(
             yield Progress(0, f"Training without {data.source}, on {others}. {error}", lasting=True)
     if len({vectors.vectors.shape[1] for _, vectors in sets}) > 1:
         raise CatfmError("The sets' vectors differ in length. Embed them all with one encoder.")
-    placed, anchors = place_words([vectors for _, vectors in sets], encoder, recipe.prompt_shaping)
+    start = start_of(recipe)
+    known = start.stored_anchors if start else None
+    placed, anchors = place_words([vectors for _, vectors in sets], encoder, recipe.prompt_shaping, known)
     return [(data, vectors) for (data, _), vectors in zip(sets, placed, strict=True)], anchors
 
 

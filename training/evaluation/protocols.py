@@ -314,12 +314,13 @@ class Bench:
             raise CatfmError(
                 f"The merges have the shape {tuple(merged.shape)}, and must have {tuple(wanted.shape)}."
             )
-        found = nearest(merged, vectors, 1)[:, 0]
+        found, centre = nearest(merged, vectors, 1)[:, 0], vectors.mean(dim=0, dtype=torch.float32)
         hits = {factor: ids[found] == ids[rows] for factor, ids in self.ids.items()}
         return {
             "merge top-1": 100 * float((hits["content"] & hits["style"]).float().mean()),
             **{f"merge {factor} top-1": 100 * float(hit.float().mean()) for factor, hit in hits.items()},
             "merge cosine": float(torch.cosine_similarity(merged, wanted).mean()),
+            "merge cosine, centred": float(torch.cosine_similarity(merged - centre, wanted - centre).mean()),
             "merge Fréchet distance": metrics.frechet_distance(merged, wanted),
             **{
                 f"merge {factor} text similarity": self._text_similarity(merged, rows, factor)

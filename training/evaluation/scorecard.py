@@ -11,7 +11,7 @@ from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.pictures.folders import TABLE
-from catfm.progress import Progress
+from catfm.progress import Progress, complete
 from training.datasets.importing import import_vectors
 from training.datasets.sets import VectorSet
 from training.datasets.sources import read_source
@@ -83,6 +83,25 @@ def scorecard(model: Model, sets: dict[str, VectorSet], steps: int = 1) -> Figur
     raw = grid.vectors.float()
     itself = model.merge(raw, raw, steps)
     card["merge cosine"] = 100 * merges["merge cosine"]
+    card["merge cosine, centred"] = 100 * merges["merge cosine, centred"]
     card["self-merge cosine"] = 100 * float(torch.cosine_similarity(itself, raw).mean())
     card["self-merge length"] = 100 * float(itself.norm(dim=1).mean() / raw.norm(dim=1).mean())
+    card |= _same_picture(model, steps)
     return {name: round(value, 2) for name, value in card.items()}
+
+
+def _same_picture(model: Model, steps: int) -> Figures:
+    """Return the figures on the starter collection, where every style shows the very same photographs.
+
+    There, a picture's nearest neighbour is easily itself in another style. A model whose encoder cannot read
+    pictures gets no such figures.
+    """
+    if not model.encoder.runs:
+        return {}
+    starter = complete(read_source("starter", model.encoder))
+    _, style = model.separate(starter.vectors, steps)
+    merges = Bench(starter, Protocol()).merges(lambda content, style: model.merge(content, style, steps))
+    return {
+        "starter style P@1": precision(style, starter.ids("style"), 1),
+        "starter merge top-1": merges["merge top-1"],
+    }

@@ -6,12 +6,15 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from catfm.flow._mixture import MixtureFlow
 from catfm.flow.compact import CompactFlow
 from training.datasets.triplets import Triplets
 from training.methods.losses import hard_negative_loss
 from training.methods.objective import MethodObjective, Run
 
 MERGE_TEMPERATURE = 0.02
+# The weight of the term that keeps a mixture's ordinary merges as they start.
+_MIXER_HOLD = 2
 SOLVER_STEPS = (2, 3, 4, 4, 4, 8, 16)
 
 
@@ -73,6 +76,9 @@ class FlowMatching(MethodObjective):
 
         A second, smaller term asks that a picture's separated halves merge back into that picture, and that a
         picture merged with itself stays the same. Both use a twelfth of the batch.
+
+        A mixture retraces its merges, so any number of steps gives the same. Its first term instead keeps the mixer
+        from changing ordinary merges, whose weights it would fit to the training subjects at a cost to all others.
         """
         count = math.ceil(len(batch.target) / 12)
         rows = torch.randperm(len(batch.target), generator=generator)[:count].to(self.device)
@@ -85,7 +91,12 @@ class FlowMatching(MethodObjective):
             halves = z - run(field, z, z.new_ones(count))
         x = torch.cat([pairs, z, halves])
         first = run(field, x, x.new_zeros(len(x)))
-        round_trip_error = (x + first)[count:] - z.repeat(2, 1)
+        round_trip_loss = ((x + first)[count:] - z.repeat(2, 1)).square().mean() / 10
+        if isinstance(self.network, MixtureFlow):
+            with torch.no_grad():
+                unmixed = run(partial(self.network, mixing=False), pairs, z.new_zeros(count))
+            drift = (first[:count] - unmixed).square().mean(dim=1) * batch.whole[rows]
+            return round_trip_loss + _MIXER_HOLD * drift.mean()
 
         # Only the later steps are corrected, and no gradient flows through the field's input.
         steps = SOLVER_STEPS[int(torch.randint(len(SOLVER_STEPS), (), generator=generator))]
@@ -95,7 +106,7 @@ class FlowMatching(MethodObjective):
         x = x[:solved] + first / steps
         for step in range(1, steps):
             x = x + run(field, x.detach(), x.new_full((len(x),), step / steps)) / steps
-        return round_trip_error.square().mean() / 10 + (x - answer).square().mean()
+        return round_trip_loss + (x - answer).square().mean()
 
 
 class ContrastiveFlowMatching(FlowMatching):

@@ -1,6 +1,7 @@
 """The contrastive losses, at their original papers' settings."""
 
 import inspect
+from typing import Any
 
 import torch
 from pytorch_metric_learning import losses, miners
@@ -8,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from catfm.plugins import built, imported, is_code
+from training.recipe import _LOSS_ARGUMENTS, _kind_and_arguments
 
-TEMPERATURE = 0.1
+TEMPERATURE = _LOSS_ARGUMENTS["infonce"]["temperature"]
 
 
 class InfoNce(nn.Module):
@@ -19,8 +21,12 @@ class InfoNce(nn.Module):
     equals pytorch-metric-learning's `NTXentLoss`, whose memory grows with positive pairs x negative pairs.
     """
 
+    def __init__(self, temperature: float = TEMPERATURE) -> None:
+        super().__init__()
+        self.temperature = temperature
+
     def forward(self, vectors: Tensor, labels: Tensor, pairs: None = None) -> Tensor:
-        logits = normalize(vectors) @ normalize(vectors).T / TEMPERATURE
+        logits = normalize(vectors) @ normalize(vectors).T / self.temperature
         same = labels[:, None] == labels
         against = logits.masked_fill(same, -1e4).logsumexp(dim=1, keepdim=True)
         positive = same.clone().fill_diagonal_(False)
@@ -30,31 +36,33 @@ class InfoNce(nn.Module):
 class FactorLoss(nn.Module):
     """The contrastive loss for one factor, on vectors (n, d) with labels (n,).
 
-    `name` is one of `recipe.LOSSES`, or a `module:Class`. Rows labelled -1 are left out. With `mined`,
-    InfoNCE and Multi-Similarity choose their pairs as the authors' code does.
+    `name` is one of `recipe.LOSSES`, a `module:Class`, or a table of such a `kind` and its arguments. Rows
+    labelled -1 are left out. With `mined`, InfoNCE and Multi-Similarity choose their pairs as the authors' code does.
     """
 
-    def __init__(self, name: str, mined: bool, classes: int, dim: int) -> None:
+    def __init__(self, name: str | dict[str, Any], mined: bool, classes: int, dim: int) -> None:
         super().__init__()
         self.miner: nn.Module | None = None
         self.loss: nn.Module
-        if is_code(name):
-            wanted = inspect.signature(imported(name, nn.Module)).parameters
+        kind, given = _kind_and_arguments(name)
+        arguments = _LOSS_ARGUMENTS.get(kind, {}) | given
+        if is_code(kind):
+            wanted = inspect.signature(imported(kind, nn.Module)).parameters
             sizes = {"classes": classes, "num_classes": classes, "dim": dim, "embedding_size": dim}
-            self.loss = built(name, **{key: size for key, size in sizes.items() if key in wanted})
-        elif name == "infonce":
-            self.loss = losses.NTXentLoss(TEMPERATURE) if mined else InfoNce()
+            self.loss = built(kind, **{key: size for key, size in sizes.items() if key in wanted} | arguments)
+        elif kind == "infonce":
+            self.loss = losses.NTXentLoss(**arguments) if mined else InfoNce(**arguments)
             self.miner = miners.BatchEasyHardMiner("easy", "semihard") if mined else None
-        elif name == "multi-similarity":
-            self.loss = losses.MultiSimilarityLoss(alpha=2, beta=50, base=0.5)
+        elif kind == "multi-similarity":
+            self.loss = losses.MultiSimilarityLoss(**arguments)
             self.miner = miners.MultiSimilarityMiner(epsilon=0.1) if mined else None
-        elif name == "margin":  # Its sampling is part of the method.
-            self.loss = losses.MarginLoss(margin=0.2, beta=1.2)
+        elif kind == "margin":  # Its sampling is part of the method.
+            self.loss = losses.MarginLoss(**arguments)
             self.miner = miners.DistanceWeightedMiner()
-        elif name == "proxy-anchor":
-            self.loss = losses.ProxyAnchorLoss(classes, dim, margin=0.1, alpha=32)
+        elif kind == "proxy-anchor":
+            self.loss = losses.ProxyAnchorLoss(classes, dim, **arguments)
         else:
-            self.loss = losses.ContrastiveLoss(pos_margin=0, neg_margin=1)
+            self.loss = losses.ContrastiveLoss(**arguments)
 
     def forward(self, vectors: Tensor, labels: Tensor) -> Tensor:
         known = labels >= 0

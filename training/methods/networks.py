@@ -7,47 +7,61 @@ import torch
 from torch import nn
 
 from catfm.errors import CatfmError
+from catfm.flow._mixture import MixtureFlow
 from catfm.flow.compact import CompactFlow
 from catfm.flow.networks import build_network
 from catfm.plugins import is_code
 from training.datasets.triplets import Pool
+from training.methods import _mixture
 from training.methods.linear import Scatter, linear_map, scatter
 from training.recipe import Recipe
 
+_SIZES = {
+    "compact": {"hidden": 768, "mixer": 64},
+    "mixture": {"hidden": 0, "mixer": 64, "subject_width": 384, "style_width": 256},
+    "transformer": {"width": 2048, "layers": 12, "heads": 32},
+}
 
-def network_settings(recipe: Recipe, dim: int) -> dict[str, Any]:
+
+def network_settings(recipe: Recipe, dim: int, pools: Sequence[Pool] = ()) -> dict[str, Any]:
     """Return the network's settings as a model's config stores them.
 
-    Every size is included, so that a saved model still loads if the defaults change.
+    Every size is included, so that a saved model still loads if the defaults change. `pools` decide how many
+    prototypes a mixture has.
     """
     given = {name: value for name, value in recipe.network.items() if name != "kind"}
     if recipe.method == "linear":
         return {"kind": "compact", "dim": dim, "hidden": 0, "mixer": 0}
     if is_code(recipe.network["kind"]):
         return {**recipe.network, "dim": dim}
-    compact = recipe.network["kind"] == "compact"
-    sizes = ({"hidden": 768, "mixer": 64} if compact else {"width": 2048, "layers": 12, "heads": 32}) | given
+    kind = recipe.network["kind"]
+    sizes = _SIZES[kind] | given
     if recipe.method == "discriminative":
-        shape = {"hidden": sizes["hidden"] or dim} if compact else {"transformer": sizes}
+        shape = {"transformer": sizes} if kind == "transformer" else {"hidden": sizes["hidden"] or dim}
         return {"kind": "two-encoders", "dim": dim, **shape}
-    return {"kind": recipe.network["kind"], "dim": dim, **sizes}
+    if kind == "mixture" and recipe.start != "zero":
+        sizes |= {factor: _mixture.count(pools, factor) for factor in ("subjects", "styles")}
+    return {"kind": kind, "dim": dim, **sizes}
 
 
 @torch.no_grad()
 def new_network(recipe: Recipe, pools: Sequence[Pool], dim: int) -> nn.Module:
-    """Build the recipe's network. A compact flow takes its normalisation and linear map from `pools`."""
+    """Build the recipe's network. A compact or mixture flow takes its normalisation and its start from `pools`."""
     try:
-        network = build_network(network_settings(recipe, dim))
+        network = build_network(network_settings(recipe, dim, pools))
     except ValueError as error:
         raise CatfmError(f"The network cannot be built: {error}. Change its settings.") from error
     if not isinstance(network, CompactFlow):
         return network
-    samples = torch.cat([_training_sample(pool) for pool in pools])
+    samples = torch.cat([_training_sample(pool) for pool in pools if not pool.data._is_dictionary])
     network.mean.copy_(samples.mean(dim=0))
     network.scale.copy_(samples.var(dim=0).mean().sqrt().clamp_min(1e-3))
     network.linear.weight.zero_()
     if recipe.start == "linear" or recipe.method == "linear":
-        network.linear.weight.copy_(linear_map(total_scatter(pools), recipe.ridge))
+        total = total_scatter(pools)
+        network.linear.weight.copy_(linear_map(total, recipe.ridge))
+        if isinstance(network, MixtureFlow):
+            _mixture.start_mixture(network, recipe, pools, total)
     return network
 
 

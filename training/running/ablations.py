@@ -45,7 +45,7 @@ WITHOUT = "without"
 # No row may change these options, because the data is read once for all rows.
 FIXED = {"data", "encoder", "prompt_rounds", "prompt_shaping", "seed", "test"}
 # Increase this whenever a figure's definition changes, so that finished runs are scored again.
-DEFINITIONS = 3
+DEFINITIONS = 4
 
 Rows = dict[str, dict[str, Any]]
 

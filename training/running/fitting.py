@@ -16,6 +16,7 @@ from catfm.model.loading import raw_model
 from catfm.plugins import allow_code
 from catfm.progress import Progress
 from catfm.storage.derived import digest
+from training._starts import start_of
 from training.datasets.sets import VectorSet
 from training.datasets.sources import download_notice, encoder_for, read_data, read_source
 from training.datasets.triplets import Pool, Sampler
@@ -82,19 +83,29 @@ def train(
     yield Progress(0, "Preparing the network")
     allow_code(*recipe.code)
     pools = _pools(recipe, sets)
-    yield from (Progress(0, note, lasting=True) for note in _notes(pools, [vectors for _, vectors in sets]))
+    notes = _notes(pools, [vectors for _, vectors in sets], recipe._fine_tunes)
+    yield from (Progress(0, note, lasting=True) for note in notes)
     sampler, dim = Sampler(pools), pools[0].vectors.shape[1]
     torch.manual_seed(recipe.seed)
-    network = new_network(recipe, pools, dim)
+    if start := start_of(recipe):
+        if start.dim != dim:
+            raise CatfmError(
+                f"{start.name} works on vectors of {start.dim} numbers, and the data's have {dim}. "
+                "Embed the data with that model's encoder."
+            )
+        network, settings = start.network.requires_grad_(), start.config.network
+    else:
+        network, settings = new_network(recipe, pools, dim), network_settings(recipe, dim, pools)
     if recipe.method != "linear":
         schedule = Schedule(**{field.name: getattr(recipe, field.name) for field in fields(Schedule)})
         objective = OBJECTIVES[recipe.method](recipe, network, sampler, dim)
         yield from Trainer(objective, schedule, processes).train(folder)
-    settings = network_settings(recipe, dim)
     # Round the weights as saving will, so that the scores and maps match the saved model.
     network.to(stored_dtype(settings)).float().eval()
     scores = validation_scores(network.to(processes.device), sampler.validation().to(processes.device))
     stored = recipe.settings() | {"test": _without_folder(recipe.test)}
+    if start:
+        stored |= {"start": _without_folder(recipe.start), "network": settings}
     stored["data"] = [
         {**vars(data), "source": _without_folder(data.source), "rows": len(vectors)} for data, vectors in sets
     ]
@@ -108,7 +119,7 @@ def _rounded(scores: dict[str, float]) -> dict[str, float]:
 
 def stored_dtype(network: dict[str, Any]) -> torch.dtype:
     """Return the precision in which a network with these settings is saved."""
-    return torch.float16 if network["kind"] in ("compact", "two-encoders") else torch.float32
+    return torch.float16 if network["kind"] in ("compact", "mixture", "two-encoders") else torch.float32
 
 
 def _pools(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> list[Pool]:
@@ -124,10 +135,10 @@ def _pools(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> list[Pool]
     return [pool(data, vectors) for data, vectors in sets]
 
 
-def _notes(pools: Sequence[Pool], sets: Sequence[VectorSet]) -> Iterator[str]:
-    """Yield a warning if there are too few contents, and a notice of the labels that are held out."""
+def _notes(pools: Sequence[Pool], sets: Sequence[VectorSet], fine_tunes: bool) -> Iterator[str]:
+    """Yield a warning if a new model has too few contents, and a notice of the labels that are held out."""
     contents = sum(len(vectors.names("content")) for vectors in sets)
-    if contents < FEWEST_CONTENTS:
+    if contents < FEWEST_CONTENTS and not fine_tunes:
         yield (
             f"The data has only {contents} contents, which is too few to learn what content is: the model may do "
             f"worse than its encoder on other subjects, whatever validation says. Give it at least {FEWEST_CONTENTS}."
@@ -152,13 +163,15 @@ def run_key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
     """Return a digest of the recipe and its data, which names the run's checkpoint."""
     data = [
         (
-            [entry.share, entry.jitter, entry.content, entry.style, entry.noise],
+            [entry.share, entry.jitter, entry.content, entry.style, entry.noise]
+            + ([entry.subjects, entry.styles, entry.prior] if entry.subjects or entry.styles else []),
             float(v.vectors[:, :4].double().sum()),
             digest(v.column("style"), v.column("content")),
         )
         for entry, v in sets
     ]
-    return digest(recipe.changes(), data)
+    start = start_of(recipe)
+    return digest(recipe.changes() | ({"start": start.fingerprint} if start else {}), data)
 
 
 def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, Any]]:

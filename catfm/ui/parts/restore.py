@@ -49,8 +49,8 @@ class Restore:
             said.append(f"It still needs {', '.join(needed)}.")
         if not record.checksums and any(isinstance(choice, Picture) for choice in choices):
             said.append("Its pictures were found by name alone, so check them.")
-        if record.model != bench.studio.model.name:
-            said.append(f"It was made with the model {record.model}, which is not the one in use.")
+        if caution := record._caution(bench.studio.model):
+            said.append(caution)
         try:
             updates = self.page.restorers[record.action].updates(record, choices)
         except CatfmError as error:

@@ -107,7 +107,9 @@ class CompareTab:
         heading = markup.section(" in the style of ".join(map(name_of, chosen)))
 
         def column(outcome: Outcome, name: str, panel: Panel | None) -> str:
-            record = Record.of("merge", name, outcome.inputs, options)
+            record = Record.of(
+                "merge", sheet.studio.model if name == names[0] else name, outcome.inputs, options
+            )
             picture = sheet.picture(TITLES.get(name, name), panel, record, stem_of(*chosen, Words(name)))
             facts = sheet.facts(panel, few=True) if panel else ""
             return markup.box(

@@ -73,7 +73,7 @@ class InterpolateTab:
         made: list[Picture] = []
 
         def draw(outcome: Outcome) -> str:
-            model = sheet.studio.model.name
+            model = sheet.studio.model
             record = Record.of("interpolate", model, outcome.inputs, options, factor=factor, frames=frames)
             tiles, made[:] = [], []
             for number, panel in enumerate(outcome.panels, 1):

@@ -83,7 +83,7 @@ class MatrixTab:
                     cells.append(markup.tile(sheet.draft(panel.draft), title, "Draft") if panel.draft else "")
                     continue
                 sources, made = [outcome.inputs[row], outcome.inputs[rows + column]], panel.pictures[0]
-                record = Record.of("merge", sheet.studio.model.name, sources, options)
+                record = Record.of("merge", sheet.studio.model, sources, options)
                 url = sheet.saved(made, record, stem_of(*pair)).url
                 cells.append(markup.tile(url, title, made.label, markup.chooses(len(panes))))
                 panes.append(sheet.finished(title, made, record, "") + markup.command(record.command()))

@@ -87,7 +87,7 @@ class MergeTab:
         title = f"{name_of(chosen[0])} in the style of {' and '.join(map(name_of, chosen[1:]))}"
 
         def record(outcome: Outcome) -> Record:
-            model = sheet.studio.model.name
+            model = sheet.studio.model
             return Record.of("merge", model, outcome.inputs, options, weights=weights, strength=strength)
 
         def draw(outcome: Outcome) -> str:

@@ -56,7 +56,7 @@ class SeparateTab:
         sheet, stem = Sheet(bench.studio), stem_of(*chosen)
 
         def draw(outcome: Outcome) -> str:
-            record = Record.of("separate", sheet.studio.model.name, outcome.inputs, options)
+            record = Record.of("separate", sheet.studio.model, outcome.inputs, options)
             halves = (
                 markup.box(
                     f"half {factor}",

@@ -9,7 +9,7 @@ from pathlib import Path
 import gradio as gr
 
 from catfm.errors import CatfmError, whole_number
-from catfm.model.loading import named_models
+from catfm.model.loading import load, named_models
 from catfm.pictures.folders import Entry
 from catfm.pictures.labels import tidy
 from catfm.progress import Progress
@@ -34,6 +34,10 @@ CURVES = {
     "validation style accuracy": "y2",
     "validation content accuracy": "y2",
 }
+
+
+def _starts() -> list[tuple[str, str]]:
+    return [("Nothing: train a new model", ""), *((name, name) for name in named_models())]
 
 
 class TrainTab:
@@ -70,6 +74,14 @@ class TrainTab:
                     max_lines=1,
                     elem_id="train-folder",
                 )
+                self.start = gr.Dropdown(
+                    _starts(),
+                    value="",
+                    label="Start from",
+                    info="A model that you start from keeps what it knows, and needs far fewer examples.",
+                    allow_custom_value=True,
+                    elem_id="train-from",
+                )
                 with gr.Row():
                     self.name = gr.Textbox(
                         "my-model", label="Name", max_lines=1, min_width=140, elem_id="train-name"
@@ -86,7 +98,7 @@ class TrainTab:
                     queued=False,
                     lasting=True,
                 )
-        inputs = [self.kind, *self.lists, self.folder, self.name, self.steps]
+        inputs = [self.kind, *self.lists, self.folder, self.name, self.steps, self.start]
         stage.refill(inputs)
         gr.on(
             self.kind.change,
@@ -96,7 +108,10 @@ class TrainTab:
             **AT_ONCE,
         )
         stage.bind(self._train, inputs, start.click)[0].then(
-            lambda: gr.Dropdown(models.choices()["choices"]), None, models.choice, **AT_ONCE
+            lambda: (gr.Dropdown(models.choices()["choices"]), gr.Dropdown(_starts())),
+            None,
+            [models.choice, self.start],
+            **AT_ONCE,
         )
         models.stage.bind(lambda values: models.open(str(values[SENT].get("model"))), [], stage.view.click)
 
@@ -128,6 +143,9 @@ class TrainTab:
 
     def _children(self, values: Values, output: Path, steps: int) -> Generator[Progress, None, None]:
         encoder, device = self.bench.studio.model.config.encoder, self.bench.device
+        start: tuple[str, ...] = ()
+        if model := typed_path(values[self.start]):
+            encoder, start = load(model, "cpu").config.encoder, (f"--start={model}",)
         if values[self.kind] == "folder":
             if not (typed := typed_path(values[self.folder])):
                 raise CatfmError("There is no folder yet. Type or paste its path.")
@@ -151,7 +169,17 @@ class TrainTab:
                 "grid", "words", *lists, "-o", source, "--encoder", encoder, "--device", device
             )
         yield from run_trainer(
-            "fit", source, "-o", output, "--steps", steps, "--set", f"encoder={encoder}", "--device", device
+            "fit",
+            source,
+            "-o",
+            output,
+            "--steps",
+            steps,
+            "--set",
+            f"encoder={encoder}",
+            "--device",
+            device,
+            *start,
         )
 
     def _curves(self, path: Path) -> str:

@@ -115,6 +115,8 @@ def test_merge_figures():
     assert perfect["merge style text similarity"] == approx(0.5**0.5)
     copied = bench.merges(lambda a, b: a)
     assert (copied["merge top-1"], copied["merge cosine"]) == approx((0, 0.5))
+    # About the mean, a content's square is 3/4, a style's is 2/3, and two styles' product is -1/3.
+    assert copied["merge cosine, centred"] == approx((3 / 4 - 1 / 3) / (3 / 4 + 2 / 3))
 
 
 def test_zero_shot_and_retrieval_figures():

@@ -36,6 +36,12 @@ def test_precision_against_a_loop(k, grouped):
     )
 
 
+@pytest.mark.parametrize("name", ["siglip", "clip"])
+def test_no_stored_score_is_below_the_raw_encoder_s(name):
+    raw = stored(f"raw:{name}")
+    assert [row for row, score in stored(name).items() if score < raw[row] and "self-merge" not in row] == []
+
+
 def test_the_docs_give_the_bundled_models_stored_scores():
     def table(file, first):
         lines = re.search(
@@ -47,7 +53,13 @@ def test_the_docs_give_the_bundled_models_stored_scores():
         cards = [stored(kind.format(encoder)) for encoder in ("siglip", "clip") for kind in kinds]
         return [[f" {card[figure]:.1f} " for card in cards] for figure in figures or cards[0]]
 
-    headline = ("mean", "grid merge top-1", "merge cosine", "WikiArt artist P@1")
+    headline = (
+        "mean",
+        "grid merge top-1",
+        "merge cosine, centred",
+        "WikiArt artist P@1",
+        "starter style P@1",
+    )
     assert table("README.md", "Mean") == expected(("raw:{}", "{}-linear", "{}"), headline)
     assert table("docs/results.md", "StyleDrop") == expected(("raw:{}", "{}-linear", "{}-scflow", "{}"), None)
 
@@ -74,6 +86,6 @@ def test_held_out_labels_are_never_trained_on_and_are_all_that_is_validated():
 def test_each_ingredient_is_removed_alone():
     recipe = read_recipe("clip")
     rows = planned(recipe, ["ingredients"], {})
-    assert (len(rows), rows.pop("the whole recipe")) == (14, recipe)
+    assert (len(rows), rows.pop("the whole recipe")) == (13, recipe)
     for varied in rows.values():
         assert sum(value != vars(recipe)[name] for name, value in vars(varied).items()) == 1

@@ -21,7 +21,7 @@ from training.datasets.sets import VectorSet, write_set
 from training.methods.networks import network_settings
 from training.methods.objective import MethodObjective
 from training.processes import Processes
-from training.recipe import LOSSES, Recipe, built_in, read_recipe
+from training.recipe import _MIXTURE, LOSSES, Data, Recipe, built_in, read_recipe
 from training.running.fitting import fit
 
 SHORT = {"steps": 4, "batch": 24}
@@ -103,6 +103,7 @@ def test_every_option_has_an_effect(data, tmp_path):
         "prompt_shaping",
         "log_every",
         "checkpoint_every",
+        *_MIXTURE,
     }
     assert set(EFFECTS) | elsewhere == {field.name for field in fields(Recipe)}
     usual = SHORT | {"learning_rate": 0.01}
@@ -141,12 +142,9 @@ def test_the_paper_s_recipe_has_its_settings():
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_a_bundled_model_was_made_by_today_s_recipe(name):
-    stored, recipe = catfm.load(name, "cpu").config.recipe, read_recipe(name).settings()
-    stored["data"] = tuple(
-        {key: value for key, value in table.items() if key != "rows"} for table in stored["data"]
-    )
-    later = {"prompt_shaping": Recipe.prompt_shaping, "hold_out": Recipe.hold_out}  # Than some of the models.
-    assert later | stored == recipe
+    stored = catfm.load(name, "cpu").config.recipe
+    data = [Data(**{key: value for key, value in table.items() if key != "rows"}) for table in stored["data"]]
+    assert Recipe(**stored | {"data": tuple(data)}).settings() == read_recipe(name).settings()
 
 
 def test_built_in_recipes_all_read():
@@ -157,13 +155,18 @@ def test_built_in_recipes_all_read():
     ("text", "message"),
     [
         ("lerning_rate = 1", "Did you mean learning_rate"),
-        ("steps = 0", "steps must be"),
+        ("steps = -1", "steps must be"),
         ("steps = true", "steps must be"),
         ("learning_rate = nan", "learning_rate must be"),
         ('method = "flow"', "method must be one of"),
         ('method = "scflow"\nstyle_loss = "margin"', "no effect with the method scflow"),
         ("method = “scflow”", "straight quotes"),
         ("format_version = 2", "Upgrade CAtFM"),
+        ("subject_gain = 2", 'no effect unless .* kind = "mixture"'),
+        ('start = "siglip"\nridge = 1', "ridge has no effect when training starts from a model"),
+        ("style_loss = {temperature = 1}", "style_loss needs kind"),
+        ('style_loss = {kind = "infonce", temprature = 1}', "Did you mean temperature"),
+        ('style_loss = {kind = "infonce", temperature = 0}', "must be a positive number"),
         ("[network]\nlayers = 3", "no option 'layers' for a compact network"),
     ],
 )

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 from catfm.encoders import Encoder
 from catfm.progress import Progress
-from training.datasets.grids.words import embed_cached
+from training.datasets._prompts import Prompts
 from training.datasets.sets import VectorSet
 
 # Model-written.
@@ -50,11 +50,14 @@ def surfaces() -> list[str]:
 
 def texture_prompts(encoder: Encoder) -> Generator[Progress, None, VectorSet]:
     """Embed several prompts for each surface, in different colours, with the surface as their style."""
+    return _texture_prompts().embedded(encoder)
+
+
+def _texture_prompts() -> Prompts:
     chance = random.Random(0)
     styles, texts = [], []
     for surface in surfaces():
         for number, colour in enumerate(chance.sample(COLOURS, EACH)):
             styles.append(surface)
             texts.append(TEMPLATES[number % len(TEMPLATES)].format(colour=colour, surface=surface))
-    vectors = yield from embed_cached(encoder, texts)
-    return VectorSet(encoder.name, vectors, {"style": styles}, from_words=True)
+    return Prompts(texts, {"style": styles})

@@ -1,0 +1,108 @@
+"""Training that goes on from a model, losses with arguments, and the notice before prompts are embedded."""
+
+import itertools
+from contextlib import closing
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import catfm
+from catfm import CatfmError
+from catfm.model.files import save_model
+from catfm.plugins import allow_code
+from catfm.progress import complete
+from tests.support.samples import cosine, grid, random_model, snapshot
+from training.datasets import _prompts
+from training.datasets.sets import write_set
+from training.methods.losses import FactorLoss
+from training.processes import Processes
+from training.recipe import read_recipe
+from training.running.fitting import fit, run_key
+
+
+def trained(data, folder, **changes):
+    write_set(path := folder.with_suffix(".h5"), data)
+    return complete(fit(read_recipe(str(path), {"batch": 24} | changes), folder, Processes("cpu")))
+
+
+def test_a_model_goes_on_from_where_it_was_and_learns_the_new_data(tmp_path):
+    first, new = trained(grid(30, 12), tmp_path / "first", steps=2), grid(30, 12, seed=1)
+    before, start, z = snapshot(tmp_path / "first"), str(tmp_path / "first"), new.vectors
+    assert_close(trained(new, tmp_path / "same", start=start, steps=0).separate(z), first.separate(z))
+    tuned = trained(new, tmp_path / "tuned", start=start, steps=80, learning_rate=1e-2)
+    assert cosine(tuned.merge(z[0], z[13]), z[1]) > 0.9 > 0.7 > cosine(first.merge(z[0], z[13]), z[1])
+    assert (tuned.config.recipe["start"], snapshot(tmp_path / "first")) == ("first", before)
+
+
+def test_a_tuned_bundled_model_holds_its_own_dictionary_and_anchors(tmp_path, monkeypatch):
+    bundled = catfm.load("siglip", "cpu")
+    trained(grid(6, 4, dim=768, encoder="siglip"), tmp_path / "tuned", start="siglip", steps=2)
+    monkeypatch.setattr("catfm.model.files.ASSETS", tmp_path)
+    tuned = catfm.load(tmp_path / "tuned", "cpu")
+    assert tuned.config.network == bundled.config.network
+    assert_close(vars(tuned.anchors), vars(bundled.anchors))
+    assert_close(tuned.network.subjects.keys, bundled.network.subjects.keys, atol=0.01, rtol=0)
+    assert not torch.equal(tuned.network.linear.weight, bundled.network.linear.weight)
+
+
+def test_a_checkpoint_belongs_to_the_weights_that_it_started_from(tmp_path):
+    keys = []
+    for folder, seed in (("a", 0), ("moved", 0), ("a", 1)):
+        save_model(random_model(seed=seed), tmp_path / folder)
+        keys.append(run_key(read_recipe("default", {"start": str(tmp_path / folder)}), []))
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_a_recipe_s_start_is_found_beside_it(tmp_path):
+    save_model(random_model(), tmp_path / "mine")
+    (tmp_path / "r.toml").write_text('base = "default"\nstart = "mine"')
+    assert read_recipe(str(tmp_path / "r.toml")).start == str(tmp_path / "mine")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"start": "liner"}, 'start must be "linear", "zero" or a model'),
+        ({"start": "none"}, "has no flow"),
+        ({"start": "siglip"}, "made with the clip encoder"),
+        ({"start": "siglip", "encoder": "clip"}, "siglip works on the encoder siglip"),
+        ({"start": "clip"}, "768 numbers, and the data's have 32"),
+    ],
+)
+def test_a_start_that_does_not_fit_is_explained(tmp_path, changes, message):
+    with pytest.raises(CatfmError, match=message):
+        trained(grid(), tmp_path / "model", **changes)
+
+
+def test_the_model_that_training_starts_from_is_never_replaced(tmp_path, run):
+    save_model(random_model(), tmp_path / "mine")
+    code, _, said = run(
+        "catfm-train", "fit", "default", "--start", tmp_path / "mine", "-o", tmp_path / "mine"
+    )
+    assert code and "is the model that training starts from" in said
+
+
+@pytest.mark.parametrize("kind", ["infonce", "pytorch_metric_learning.losses:NTXentLoss"])
+def test_a_loss_takes_its_arguments(kind):
+    allow_code("pytorch_metric_learning.losses:NTXentLoss")
+    recipe = read_recipe("default", {"style_loss": {"kind": kind, "temperature": 0.5}})
+    # Each of the two positive pairs has the cosine 1, against one negative with the cosine 0.
+    loss = FactorLoss(recipe.style_loss, False, 2, 2)(torch.eye(2)[[0, 0, 1]], torch.tensor([0, 0, 1]))
+    assert float(loss) == pytest.approx(float(torch.tensor(-2.0).exp().log1p()))
+    assert recipe.code == [kind] * (":" in kind)
+
+
+def test_fit_says_how_long_the_prompts_will_take_before_it_embeds_them(tmp_path, tiny_clip, monkeypatch):
+    monkeypatch.setenv("CATFM_HOME", str(tmp_path))
+    monkeypatch.setattr(_prompts, "time", type("Clock", (), {"monotonic": itertools.count().__next__}))
+
+    def first_steps(count):
+        with closing(fit(read_recipe("clip"), tmp_path / "model", Processes("cpu"))) as work:
+            return [step.message for step in itertools.islice(work, count)]
+
+    # Each batch of 64 takes a second by that clock. The first chunk of 512 is cached by the first run.
+    notice, began, _ = first_steps(3)
+    assert notice.startswith("Embedding 31,802 prompts will take about 8 minutes")
+    assert began == "Embedded 0 of 14,180 prompts"
+    assert first_steps(1)[0].startswith("Embedding 31,290 prompts")
