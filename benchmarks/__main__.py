@@ -5,7 +5,7 @@ import multiprocessing
 
 from benchmarks.timing import report
 
-USUAL = ("flow", "embedding", "page", "scaling")
+USUAL = ("flow", "embedding", "scoring", "page", "scaling")
 ON_REQUEST = ("load", "map", "memory", "preview", "painter", "retracing", "curating", "decoding")
 
 

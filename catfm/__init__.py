@@ -9,6 +9,11 @@ from catfm.old_paths import OldPaths, place_of
 from catfm.plugins import allow_code
 
 if TYPE_CHECKING:
+    from catfm._library.making import decode, interpolate, merge, separate
+    from catfm._library.results import Frames, Parts, Result
+    from catfm._library.searching import find, index, score
+    from catfm._library.session import unload
+    from catfm._library.style_encoder import StyleEncoder
     from catfm.collection import Collection
     from catfm.decoders.options import Options
     from catfm.model import Model
@@ -16,7 +21,27 @@ if TYPE_CHECKING:
     from catfm.studio import Studio
 
 __version__ = "0.1.0"
-__all__ = ["CatfmError", "Collection", "Model", "Options", "Studio", "allow_code", "load"]
+__all__ = [
+    "CatfmError",
+    "Collection",
+    "Frames",
+    "Model",
+    "Options",
+    "Parts",
+    "Result",
+    "Studio",
+    "StyleEncoder",
+    "allow_code",
+    "decode",
+    "find",
+    "index",
+    "interpolate",
+    "load",
+    "merge",
+    "score",
+    "separate",
+    "unload",
+]
 
 # Deferred, so that `import catfm` and `catfm --help` do not wait for torch.
 _HOMES = {
@@ -24,7 +49,12 @@ _HOMES = {
     "Model": "model",
     "Options": "decoders.options",
     "Studio": "studio",
+    "StyleEncoder": "_library.style_encoder",
     "load": "model.loading",
+    "unload": "_library.session",
+    **dict.fromkeys(("decode", "interpolate", "merge", "separate"), "_library.making"),
+    **dict.fromkeys(("Frames", "Parts", "Result"), "_library.results"),
+    **dict.fromkeys(("find", "index", "score"), "_library.searching"),
 }
 
 # First, or a module inside a package that has moved would be loaded a second time.
@@ -37,3 +67,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'catfm' has no attribute {name!r}")
     return getattr(import_module(f"catfm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
@@ -90,14 +91,22 @@ def result_of(work: Iterator[S]) -> Generator[S, None, Any]:
 
 
 def watch(work: Generator[Step, None, T]) -> T:
-    """Run `work` with a progress bar, and return its result.
+    """Run `work` with a progress bar, and return its result."""
+    with _progress_bar() as show:
+        return complete(work, show)
 
-    Without a terminal, a line is printed about once a minute instead. Each note is printed once.
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[Step], None]]:
+    """Yield a function that shows a step on a progress bar. Each note is printed once.
+
+    The bar appears after a second, in a terminal or a notebook. Elsewhere, a line is printed about once a minute.
     """
     layout = "{percentage:3.0f}% {bar:20} {elapsed} {desc}"
     logged = time.monotonic()
     said: set[str] = set()
-    with tqdm(total=1.0, bar_format=layout, leave=False, disable=None) as bar:
+    hidden = False if "ipykernel" in sys.modules else None
+    with tqdm(total=1.0, bar_format=layout, leave=False, disable=hidden, delay=1, miniters=0) as bar:
 
         def show(step: Step) -> None:
             nonlocal logged
@@ -110,7 +119,7 @@ def watch(work: Generator[Step, None, T]) -> T:
             if bar.disable and time.monotonic() - logged > SECONDS_BETWEEN_LINES:
                 logged = time.monotonic()
                 bar.write(f"{step.fraction:.0%} {step.message}", file=sys.stderr)
-            bar.n = step.fraction
-            bar.set_description_str(step.message)
+            bar.set_description_str(step.message, refresh=False)
+            bar.update(step.fraction - bar.n)
 
-        return complete(work, show)
+        yield show

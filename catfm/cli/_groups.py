@@ -17,23 +17,23 @@ from catfm.cli.flags import (
     VectorsFlag,
 )
 from catfm.errors import CatfmError
-from catfm.limits import WORDS_PREFIX
-from catfm.storage.locations import expand
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from catfm.model import Model
-    from catfm.model.inputs import Words
+    from catfm.model.inputs import Input
     from catfm.search.descriptors import Descriptor
     from catfm.studio import Studio
-    from catfm.studio.results import Outcome
+    from catfm.studio.results import Panel
     from catfm.studio.sheets import Findings
 
 
-def as_input(text: str) -> "Path | Words":
+def as_input(text: str) -> "Input":
     """Read an argument as words, if it starts with their prefix, and otherwise as a path."""
-    from catfm.model.inputs import Words
+    from catfm.model.inputs import _as_input
 
-    return Words(text.removeprefix(WORDS_PREFIX)) if text.startswith(WORDS_PREFIX) else expand(text)
+    return _as_input(text)
 
 
 def check_by(by: str) -> None:
@@ -67,29 +67,43 @@ class PictureFiles:
     overwrite: OverwriteFlag = False
 
     def check(
-        self, studio: "Studio", inputs: Iterable[object], typed: Path | None, pictures: Sequence[Path]
+        self,
+        studio: "Studio",
+        inputs: Iterable[object],
+        typed: Path | None,
+        pictures: Sequence[Path],
+        paints: bool = True,
     ) -> None:
         """Refuse, before the work starts, to write over an input, or over a file whose name was not `typed`."""
         from catfm.model.inputs import files_of
         from catfm.storage.outputs import check_outputs, check_target
+        from catfm.studio.exports import _NUMBER_TYPES
 
         if self.vectors:
-            check_target(self.vectors, [".npy"])
-        derived = [path for path in pictures if path != typed]
+            check_target(self.vectors, _NUMBER_TYPES)
+        if not paints and (typed or not self.vectors):
+            raise CatfmError("--decoder none paints no picture. Give it --vectors FILE, and no -o.")
+        derived = [path for path in pictures if paints and path != typed]
         reads = [path for given in inputs for path in files_of(given)]
         check_outputs(
             [typed, self.vectors], derived, [*reads, *studio.gallery.collection.files], self.overwrite
         )
 
-    def finish(self, outcome: "Outcome") -> None:
-        """Save the vectors, if they were asked for, and then fail if a subject could not be drawn."""
+    def save(self, studio: "Studio", names: Iterable[str], vectors: Iterable["Tensor"]) -> None:
+        """Save the vectors, if they were asked for."""
         import torch
 
         from catfm.studio.exports import save_vectors
 
         if self.vectors:
-            save_vectors(torch.stack([panel.vector for panel in outcome.panels]), self.vectors)
-        if not all(panel.pictures for panel in outcome.panels):
+            save_vectors(torch.stack(list(vectors)), self.vectors, studio.model.config.encoder, list(names))
+
+    def finish(self, studio: "Studio", panels: Sequence["Panel"], paints: bool = True) -> None:
+        """Save the panels' vectors, and then fail if a subject could not be drawn."""
+        self.save(studio, (panel.title for panel in panels), (panel.vector for panel in panels))
+        if not paints:
+            print(f"{self.vectors}: the vectors, in the space of {studio.model.config.encoder}")
+        elif not all(panel.pictures for panel in panels):
             raise CatfmError("The subject could not be drawn. --vectors saves its vector.")
 
 

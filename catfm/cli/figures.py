@@ -69,7 +69,7 @@ def compare(
     outcome = watch_figure(
         comparing.compare(comparing.studios_for(first, names), given[0], given[1], options), path
     )
-    files.finish(outcome)
+    files.finish(first, outcome.panels)
     tiles = [Tile(panel.pictures[0].picture, panel.title) for panel in outcome.panels]
     judge, *others = (panel.title for panel in outcome.panels)
     record = Record.of(
@@ -113,7 +113,7 @@ def matrix(
     margin = 1 if figure.inputs else 0
     check_plate((len(contents) + margin) * (len(styles) + margin), options.size)
     outcome = watch_figure(studio.matrix(contents, styles, options), path)
-    files.finish(outcome)
+    files.finish(studio, outcome.panels)
     cells = iter(Tile(panel.pictures[0].picture, panel.pictures[0].label) for panel in outcome.panels)
     edges = [Tile.of(each) for each in outcome.inputs]
     rows = [[next(cells) for _ in styles] for _ in contents]
@@ -162,6 +162,8 @@ def _target(output: Path | None, command: str, options: Options) -> Path:
     from catfm.studio.exports import PICTURE_TYPES
     from catfm.studio.plates import VECTOR_TYPES
 
+    if options.decoder == "none":
+        raise CatfmError(f"{command} draws a figure, so it needs a decoder. Choose another than none.")
     if options.variations > 1:
         raise CatfmError(
             f"--variations is for merge and separate, not {command}. Choose a picture with --seed."

@@ -16,7 +16,7 @@ OverwriteFlag = Annotated[
 ]
 CaptionsFlag = Annotated[bool, Option(help="Names and labels in the figure.")]
 InputsFlag = Annotated[bool, Option(help="Show the inputs at the figure's edges.")]
-VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors, as this .npy file.")]
+VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors, as .safetensors or .npy.")]
 InFlag = Annotated[Path | None, Option("--in", help="A collection. By default, the starter one.")]
 ByFlag = Annotated[str, Option(help="style or content.")]
 MethodFlag = Annotated[
@@ -33,7 +33,7 @@ OPTION_HELP = {
     "flow_steps": "Euler steps of the flow.",
     "size": "Long side in pixels. By default 512, up to 6,000. For unCLIP 768, up to 1,536.",
     "variations": "Make several pictures, ranked by fidelity.",
-    "decoder": "auto, painter, preview or unclip. Without unCLIP, auto is the painter, but not for many pictures.",
+    "decoder": "auto, painter, preview, unclip or none. Without unCLIP, auto is the painter, or for many, the preview.",
     "steps": "unCLIP: denoising steps.",
     "guidance": "unCLIP: how closely to follow the vector.",
     "noise_level": "unCLIP: noise added to the vector, 0 to 999.",

@@ -1,14 +1,14 @@
 """Commands that make pictures."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import catfm
 from catfm.cli._groups import FigureFlags, ModelFlags, PictureFiles, as_input
-from catfm.cli._stopping import watch_action, watch_figure
+from catfm.cli._stopping import save_finished
 from catfm.cli.flags import OR_WORDS, CollectionFlag
 from catfm.cli.typer_app import tell
 from catfm.decoders.options import _DECODER_NAMES, Options
@@ -17,8 +17,10 @@ from catfm.limits import MAX_FRAMES, MAX_STRENGTH
 from catfm.progress import watch
 
 if TYPE_CHECKING:
-    from catfm.studio.records import Record
-    from catfm.studio.results import Outcome, Panel
+    from torch import Tensor
+
+    from catfm import Result, Studio
+    from catfm.model.inputs import Input
 
 
 def merge(
@@ -41,36 +43,53 @@ def merge(
     options: Options,
 ) -> None:
     """Paint the content of one picture in the style of another."""
-    from catfm.pictures.folders import walk
     from catfm.storage.outputs import check_target
     from catfm.studio.exports import PICTURE_TYPES
-    from catfm.studio.records import Record
-    from catfm.studio.restyling import folder_jobs, restyle
 
-    if isinstance(folder := as_input(content), Path) and folder.is_dir():
-        if files.vectors or options.variations > 1:
-            raise CatfmError("--vectors and --variations are for one picture, not a folder.")
-        jobs = folder_jobs(folder, output or Path("merged"))
-        listing, styles = walk(folder), list(map(as_input, style))
-        studio = model.studio(collection)
-        pictures = [picture for picture, _ in jobs]
-        files.check(studio, [*pictures, *styles], None, [target for _, target in jobs])
-        tell(listing.outside(output or Path("merged")).notes)
-        written = watch(restyle(studio, jobs, styles, options, weight, strength))
-        decoder = studio.decoder(options, many=True).name
-        print(f"{output or 'merged'}: {len(written)} of {len(jobs)} pictures, by {_DECODER_NAMES[decoder]}")
-        if options.decoder == "auto" and decoder == "preview":
-            tell(
-                ["A folder gets the quick preview. For the painter, which is slower, add --decoder painter."]
-            )
+    source, styles, paints = as_input(content), list(map(as_input, style)), options.decoder != "none"
+    if isinstance(source, Path) and source.is_dir():
+        _merge_folder(source, styles, output, weight, strength, model.studio(collection), files, options)
         return
-    paths, inputs = _ranked(output or Path("merge.png"), options), list(map(as_input, [content, *style]))
+    paths = _ranked(output or Path("merge.png"), options)
     check_target(paths[0], PICTURE_TYPES)
     studio = model.studio(collection)
-    files.check(studio, inputs, output, paths)
-    weights = tuple(weight) if weight else None
-    record = partial(Record.of, "merge", studio.model, options=options, weights=weights, strength=strength)
-    _paint(studio.merge(inputs[0], inputs[1:], options, weight, strength), record, [paths], files)
+    files.check(studio, [source, *styles], output, paths, paints)
+    results = _saved(
+        lambda: [catfm.merge(source, styles, studio, strength, weight or None, **vars(options))], [paths]
+    )
+    files.finish(studio, [each._panel for each in results], paints)
+
+
+def _merge_folder(
+    folder: Path,
+    styles: list["Input"],
+    output: Path | None,
+    weights: list[float] | None,
+    strength: float,
+    studio: "Studio",
+    files: PictureFiles,
+    options: Options,
+) -> None:
+    from catfm.pictures.folders import walk
+    from catfm.studio.restyling import folder_jobs, restyle
+
+    if options.variations > 1:
+        raise CatfmError("--variations is for one picture, not a folder.")
+    paints, target = options.decoder != "none", output or Path("merged")
+    jobs, vectors = folder_jobs(folder, target), dict[Path, "Tensor"]()
+    reads = [*(picture for picture, _ in jobs), *styles]
+    files.check(studio, reads, None if paints else output, [path for _, path in jobs], paints)
+    tell(walk(folder).outside(target).notes)
+    watch(restyle(studio, jobs, styles, options, weights, strength, vectors))
+    files.save(studio, (path.relative_to(folder).as_posix() for path in vectors), vectors.values())
+    count, decoder = f"{len(vectors)} of {len(jobs)} pictures", studio.decoder(options, many=True).name
+    print(
+        f"{target}: {count}, by {_DECODER_NAMES[decoder]}"
+        if paints
+        else f"{files.vectors}: the vectors of {count}"
+    )
+    if options.decoder == "auto" and decoder == "preview":
+        tell(["A folder gets the quick preview. For the painter, which is slower, add --decoder painter."])
 
 
 def separate(
@@ -85,15 +104,14 @@ def separate(
     options: Options,
 ) -> None:
     """Take a picture apart into its content and its style, as pictures and in words."""
-    from catfm.studio.records import Record
-
     if output.is_file():
         raise CatfmError(f"{output} is a file. Name a folder for the two pictures.")
     paths = [_ranked(output / name, options) for name in ("content.png", "style.png")]
     source, studio = as_input(picture), model.studio(collection)
-    files.check(studio, [source], None, paths[0] + paths[1])
-    record = partial(Record.of, "separate", studio.model, options=options)
-    _paint(studio.separate(source, options), record, paths, files, in_words=True)
+    paints = options.decoder != "none"
+    files.check(studio, [source], None, paths[0] + paths[1], paints)
+    parts = _saved(lambda: catfm.separate(source, studio, **vars(options)), paths, in_words=True)
+    files.finish(studio, [each._panel for each in parts], paints)
 
 
 def interpolate(
@@ -111,37 +129,40 @@ def interpolate(
     frames: Annotated[int, Option(help=f"From 2 to {MAX_FRAMES}.")] = 7,
     collection: CollectionFlag = None,
     *,
+    more: Annotated[list[str] | None, Argument(help="Further stops to move through.")] = None,
+    content: Annotated[
+        str | None, Option(help="A picture to carry through the styles, in place of A's subject.")
+    ] = None,
     model: ModelFlags,
     files: PictureFiles,
     figure: FigureFlags,
     options: Options,
 ) -> None:
-    """Move from one picture's style, or content, to another's."""
+    """Move from one picture's style, or content, to another's, and on through any further ones."""
+    from catfm._library.making import Interrupted
+    from catfm._library.results import FRAME_TYPES
     from catfm.storage.outputs import check_target
-    from catfm.studio.exports import ANIMATION_TYPES, save_animation, save_strip
-    from catfm.studio.plates import VECTOR_TYPES, check_plate
-    from catfm.studio.records import Record
+    from catfm.studio.exports import ANIMATION_TYPES
+    from catfm.studio.plates import check_plate
 
-    typed, output = output, output or Path("frames.gif")
-    check_target(output, (*ANIMATION_TYPES, ".png", ".jpg", ".jpeg", *VECTOR_TYPES))
-    if output.suffix.lower() not in ANIMATION_TYPES:
+    path, paints = output or Path("frames.gif"), options.decoder != "none"
+    check_target(path, FRAME_TYPES)
+    if path.suffix.lower() not in ANIMATION_TYPES:
         check_plate(frames + 2 if figure.inputs else frames, options.size)
-    start, end, studio = as_input(a), as_input(b), model.studio(collection)
-    files.check(studio, [start, end], typed, [output])
-    outcome = watch_figure(studio.interpolate(start, end, factor, frames, options), output)
-    files.finish(outcome)
-    pictures = [panel.pictures[0] for panel in outcome.panels]
-    if pictures[0].picture.mode == "RGBA":
-        tell([f"{output} shows the frames on white. A merge saved as a PNG keeps the transparency."])
-    if output.suffix.lower() in ANIMATION_TYPES:
-        save_animation(pictures, output)
-    else:
-        record = Record.of("interpolate", studio.model, outcome.inputs, options, factor=factor, frames=frames)
-        save_strip(pictures, record, output, outcome.inputs if figure.inputs else (), figure.captions)
-    print(
-        f"{output}: {frames} frames. "
-        f"{pictures[0].label}, {', '.join(f'{p.fidelity:.2f}' for p in pictures[1:])}"
-    )
+    stops, studio = list(map(as_input, [a, b, *(more or ())])), model.studio(collection)
+    files.check(studio, [*stops, as_input(content) if content else None], output, [path], paints)
+    try:
+        made = catfm.interpolate(stops, content, factor, frames, studio, **vars(options))
+    except Interrupted as stop:
+        save_finished(stop.outcome.panels, path)
+        raise
+    files.finish(studio, [each._panel for each in made], paints)
+    if paints:
+        first, *rest = (frame._rendered for frame in made)
+        if first.picture.mode == "RGBA":
+            tell([f"{path} shows the frames on white. A merge saved as a PNG keeps the transparency."])
+        made.save(path, figure.inputs, figure.captions)
+        print(f"{path}: {frames} frames. {first.label}, {', '.join(f'{each.fidelity:.2f}' for each in rest)}")
 
 
 def _ranked(path: Path, options: Options) -> list[Path]:
@@ -149,36 +170,34 @@ def _ranked(path: Path, options: Options) -> list[Path]:
     return [path, *(path.with_stem(f"{path.stem}-{rank}") for rank in range(2, options.variations + 1))]
 
 
-def _paint(
-    action: Iterator["Outcome"],
-    record: Callable[..., "Record"],
-    paths: list[list[Path]],
-    files: PictureFiles,
-    in_words: bool = False,
-) -> None:
-    """Save each panel's pictures to its `paths`. Ctrl-C saves the finished ones, and the best so far of the next."""
-    from catfm.studio.exports import loses_transparency, save_draft, save_picture
+def _saved(
+    make: Callable[[], Sequence["Result"]], paths: list[list[Path]], in_words: bool = False
+) -> Sequence["Result"]:
+    """Make results, and save each one's pictures to its `paths`. Ctrl-C saves the finished ones and the next draft."""
+    from catfm._library.making import Interrupted
+    from catfm.studio.exports import loses_transparency, save_draft
 
-    def save_so_far(stopped: "Outcome") -> None:
-        for panel, ranked in zip(stopped.panels, paths, strict=True):
-            save_finished(stopped, panel, ranked)
-            if panel.draft and (path := ranked[len(panel.pictures)]).exists():
-                tell([f"{path} is left as it was."])
-            elif panel.draft:
-                print(f"{save_draft(panel.draft, record(stopped.inputs), path)}: unfinished, the best so far")
-
-    def save_finished(outcome: "Outcome", panel: "Panel", ranked: list[Path]) -> None:
-        for rendered, path in zip(panel.pictures, ranked, strict=False):
-            print(f"{save_picture(rendered, record(outcome.inputs), path)}: {rendered.label}")
-            if loses_transparency(rendered.picture, path):
+    def save(result: "Result", ranked: list[Path]) -> None:
+        for each, path in zip(result.variations, ranked, strict=False):
+            print(f"{each.save(path)}: {each._rendered.label}")
+            if loses_transparency(each._rendered.picture, path):
                 tell([f"A JPEG has no transparency, so {path} is on white. A PNG would keep it."])
 
-    outcome = watch_action(action, save_so_far)
-    for panel, ranked in zip(outcome.panels, paths, strict=True):
-        save_finished(outcome, panel, ranked)
-        if in_words or not panel.pictures:
-            for factor, words in panel.words.items():
+    try:
+        results = make()
+    except Interrupted as stop:
+        for result, ranked in zip(stop.results, paths, strict=False):
+            save(result, ranked)
+            if (draft := result._panel.draft) and (path := ranked[len(result.variations)]).exists():
+                tell([f"{path} is left as it was."])
+            elif draft:
+                print(f"{save_draft(draft, result._record, path)}: unfinished, the best so far")
+        raise
+    for result, ranked in zip(results, paths, strict=True):
+        save(result, ranked)
+        if in_words or not result.image:
+            for factor, words in result.words.items():
                 print(f"  {factor} in words: {', '.join(word for word, _ in words)}")
-        if not panel.pictures:
-            print(f"  nearest pictures: {'; '.join(printable(near.caption) for near in panel.neighbours)}")
-    files.finish(outcome)
+        if not result.image:
+            print(f"  nearest pictures: {'; '.join(printable(near.caption) for near in result.neighbours)}")
+    return results

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import catfm
 from catfm.cli._groups import (
     DecouplerFlags,
     FindingsFlags,
@@ -23,7 +24,6 @@ from catfm.cli.flags import (
 from catfm.cli.typer_app import tell
 from catfm.limits import DEFAULT_METHOD
 from catfm.progress import watch
-from catfm.storage.locations import expand
 
 if TYPE_CHECKING:
     from catfm.pictures.folders import Listing
@@ -93,10 +93,8 @@ def search(
 ) -> None:
     """Find a collection's pictures that have a similar style, or a similar content."""
     from catfm.decoupler.descriptions import Description
-    from catfm.model.inputs import files_of, notes_on
-    from catfm.search.descriptors import chosen_method
-    from catfm.search.search import Search, parse_filters
-    from catfm.studio.findings import of_search
+    from catfm.model.inputs import files_of
+    from catfm.search.search import parse_filters
 
     check_by(by)
     filters, inputs = parse_filters(where or []), list(map(as_input, queries))
@@ -104,15 +102,19 @@ def search(
     pictures = studio.gallery.collection
     if forms.table or forms.sheet:
         forms.check([*pictures.files, *(path for each in inputs for path in files_of(each))])
-    sources = studio.inputs.take(inputs)
-    tell(notes_on(sources))
-    finder = Search(
-        studio.gallery, decoupler.descriptor(studio.model, chosen_method(studio.model, method, by, sources))
+    hits = catfm.find(
+        inputs,
+        by=by,
+        k=count,
+        model=studio,
+        method=method,
+        fold=fold,
+        others=others,
+        where=filters,
+        _descriptor=decoupler.descriptor,
+        _typed=Description(style_words, content_words),
     )
-    watch(finder.preparing())
-    typed = Description(style_words, content_words)
-    hits = finder.find(sources, by, count, typed, fold=fold, others=others, where=filters)
-    forms.give(of_search(pictures, {each.name: each.picture for each in sources}, by, hits, fold))
+    forms.give(hits._findings)
 
 
 def score(
@@ -128,22 +130,17 @@ def score(
     model: ModelFlags,
 ) -> None:
     """Rate pictures against a reference style, and say how much of the references' subjects leaked in."""
+    from catfm._library.searching import scoring
     from catfm.decoupler.descriptions import Columns
-    from catfm.search.rating import rate
     from catfm.search.scoring import Scorer
-    from catfm.studio.findings import of_scores
 
-    given = [[listing_of(expand(path)) for path in paths] for paths in (pictures, like)]
-    listings = given[0] + given[1]
-    forms.check([decoupler.alignment, *(path for listing in listings for path in listing.files)])
-    tell(note for listing in listings for note in listing.notes)
-    rated, references = ([entry for listing in side for entry in listing.entries] for side in given)
-    descriptor = decoupler.descriptor(model.load(), method)
-    columns = Columns(decoupler.style_descriptions, decoupler.content_descriptions)
-    columns.check(sorted({name for entry in rated + references for name in entry.labels}))
-    scores = watch(rate(Scorer(descriptor), rated, references))
-    short_names = {path: name for listing in listings for path, name in _short(listing).items()}
-    forms.give(of_scores(scores, {}), to_send=of_scores(scores, short_names))
+    def check(listings: list["Listing"]) -> None:
+        forms.check([decoupler.alignment, *(path for listing in listings for path in listing.files)])
+        columns = {name for listing in listings for entry in listing.entries for name in entry.labels}
+        Columns(decoupler.style_descriptions, decoupler.content_descriptions).check(sorted(columns))
+
+    rows = watch(scoring(Scorer(decoupler.descriptor(model.load(), method)), pictures, like, check))
+    forms.give(rows._findings, to_send=rows._to_send)
 
 
 def relations(
@@ -185,24 +182,8 @@ def relations(
         print(_text_table([label, "nearest"], lines))
 
 
-def _short(listing: "Listing") -> dict[str, str]:
-    """Map each picture's path to a name that starts at the listing's folder, and gives away nothing above it."""
-    above = listing.root.parent if len(listing.entries) > 1 else listing.root
-    paths = [entry.path for entry in listing.entries]
-    return {str(p): p.relative_to(above).as_posix() if above in p.parents else p.name for p in paths}
-
-
 def listing_of(path: Path) -> "Listing":
-    """List the pictures that an argument stands for. A file that the user named must be readable."""
-    from catfm.collection.sources import is_named, parse_source, pictures_of
-    from catfm.encoders.bulk import DECODE_SIDE
-    from catfm.model.styles import style_file
-    from catfm.pictures import read_picture
-    from catfm.pictures.folders import Entry, Listing
+    """List the pictures that an argument stands for, with a progress bar."""
+    from catfm._library.searching import listing
 
-    if file := style_file(path):
-        return Listing(file.parent, entries=[Entry(file, {})])
-    if path.is_dir() or path.suffix.lower() == ".csv" or is_named(path.as_posix()):
-        return watch(pictures_of(parse_source(path.as_posix())))
-    read_picture(path, DECODE_SIDE)
-    return Listing(path.parent, entries=[Entry(path, {})])
+    return watch(listing(path))

@@ -6,7 +6,7 @@ from catfm.errors import CatfmError, number, whole_number
 from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_SIZE, STROKE_SIZES
 from unclip_decode.settings import MAX_SIZE, DecodeError, Settings
 
-DECODERS = ("auto", "preview", "unclip", "painter")
+DECODERS = ("auto", "preview", "unclip", "painter", "none")
 _DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": "unCLIP"}
 
 
@@ -20,7 +20,8 @@ class Options:
     `keep_layout`, it starts from the content picture, noised by `layout_strength`. With `full_precision`, a GPU
     computes in float32.
 
-    Only the preview and the painter use `keep_colours` and `stroke_size`.
+    Only the preview and the painter use `keep_colours` and `stroke_size`. The decoder `none` paints nothing, for those
+    who want only the vector.
     """
 
     seed: int = Settings.seed
@@ -41,7 +42,7 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.decoder not in DECODERS:
-            raise CatfmError(f"decoder must be auto, painter, preview or unclip, not {self.decoder!r}.")
+            raise CatfmError(f"decoder must be auto, painter, preview, unclip or none, not {self.decoder!r}.")
         checked = self.unclip_settings(MIN_SIZE)
         number("stroke size", self.stroke_size, *STROKE_SIZES)
         whole = {

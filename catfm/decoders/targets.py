@@ -1,7 +1,7 @@
 """Every decoder takes `Target`s and returns `Rendered` pictures."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from PIL import Image
 from torch import Tensor
@@ -39,7 +39,7 @@ class Rendered:
     """
 
     picture: Image.Image
-    vector: Tensor  # (d,)
+    vector: Tensor = field(repr=False)  # (d,)
     fidelity: float
     decoder: str
     seed: int

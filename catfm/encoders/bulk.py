@@ -105,7 +105,7 @@ def embed_files(
             read = {row: pixels for row, pixels in prepared if pixels is not None}
             if not read:
                 continue
-            vectors[list(read)] = new = encoder.embed_pixels(list(read.values()), quick=True).half()
+            vectors[list(read)] = new = encoder._embed_prepared(list(read.values()), quick=True).half()
             embedded += len(read)
             if journal:
                 names = {"keys": [keys[row] for row in read], "checksums": [checksums[row] for row in read]}

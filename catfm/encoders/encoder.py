@@ -130,7 +130,7 @@ class Encoder:
                 batch = pictures[start : start + PICTURE_BATCH]
                 # One PIL image may be listed twice, and two threads must not decode it at once.
                 each = pool.map if all(isinstance(given, str | Path) for given in batch) else map
-                batches.append(self.embed_pixels(list(each(self.pixels, batch)), quick))
+                batches.append(self._embed_prepared(list(each(self.pixels, batch)), quick))
         return torch.cat(batches)
 
     def embed_whole(self, picture: PictureLike) -> Tensor:
@@ -144,7 +144,26 @@ class Encoder:
         return mean * (vectors.norm(dim=1).mean() / mean.norm()) if len(vectors) > 1 else mean
 
     def embed_pixels(self, pixels: Sequence[Tensor], quick: bool = False) -> Tensor:
+        """Return the vectors (n, d) of pictures that `pixels` has resized and normalised. `embed` takes plain ones."""
+        batch = torch.stack(list(pixels))
+        if batch.min() >= 0 and 0 < batch.max() <= 1:
+            # A bright picture may be in that range once it is normalised, but then its values are 8-bit levels.
+            black, white = (end[:, :1, :1].to(batch.device) for end in self._black_and_white)
+            levels = 255 * (batch - black) / (white - black)
+            if (levels - levels.round()).abs().max() > 0.1:
+                raise CatfmError(
+                    "These pixels are from 0 to 1, and embed_pixels needs them normalised by Encoder.pixels. "
+                    "Give them to embed, or to catfm.StyleEncoder if you need gradients."
+                )
+        return self._embed_prepared(pixels, quick)
+
+    def _embed_prepared(self, pixels: Sequence[Tensor], quick: bool = False) -> Tensor:
         return self._run(self.load().picture_tower, torch.stack(list(pixels)), quick)
+
+    @cached_property
+    def _black_and_white(self) -> tuple[Tensor, Tensor]:
+        """Black and white as the network takes them, (3, h, w). Interpolating between them normalises pixels."""
+        return self.pixels(Image.new("RGB", (8, 8), "black")), self.pixels(Image.new("RGB", (8, 8), "white"))
 
     def embed_text(self, texts: Sequence[str], quick: bool = False) -> Tensor:
         """Return raw text vectors (n, d). `Model.embed_text` moves them to where the pictures' vectors lie."""

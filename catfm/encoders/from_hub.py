@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from catfm.encoders.towers import Towers, _from_transformers, _load_tokenizer, _padded_tokens
+from catfm.encoders.towers import Towers, _from_transformers, _load_tokenizer, _padded_tokens, _Pooled
 from catfm.storage.hub import _load_cached_first
 
 
@@ -50,7 +50,7 @@ def _by_open_clip(name: str, device: torch.device) -> Towers:
     import open_clip
 
     network, pixels = open_clip.create_model_from_pretrained(name, device=device)
-    return Towers(pixels, network.eval().encode_image, open_clip.get_tokenizer(name), network.encode_text)
+    return Towers(pixels, network.eval().visual, open_clip.get_tokenizer(name), network.encode_text)
 
 
 def _by_timm(name: str, device: torch.device) -> Towers:
@@ -64,13 +64,7 @@ def _by_transformers(source: str, device: torch.device) -> Towers:
     # A classifier's checkpoint lacks the pooler, which would then be random. Its first token is the vector.
     network, pixels, has_pooler = _from_transformers("AutoModel", source, device, optional=("pooler.",))
     if not hasattr(network, "get_text_features"):
-
-        def picture_tower(batch: Tensor) -> Tensor:
-            output = network(pixel_values=batch)
-            pooled = output.get("pooler_output") if has_pooler else None
-            return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
-
-        return Towers(pixels, picture_tower)
+        return Towers(pixels, _Pooled(network, pooled=has_pooler))
     tokenizer = _load_tokenizer(source)
     length = min(77, network.config.text_config.max_position_embeddings)
     masks = (
@@ -83,7 +77,7 @@ def _by_transformers(source: str, device: torch.device) -> Towers:
 
     return Towers(
         pixels,
-        lambda batch: network.get_image_features(pixel_values=batch).pooler_output,
+        _Pooled(network, "get_image_features"),
         _padded_tokens(tokenizer, length),
         text_tower,
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from catfm.storage.hub import _cached_file, _load_cached_first
 
@@ -19,7 +19,8 @@ class Towers:
     """A loaded encoder's functions. `pixels` and `tokens` run on the CPU, and the towers run on the device.
 
     `layered_tower` returns the pictures' vectors and the patch outputs of the given layers, counted from 1. If it
-    is set, `shape` is the picture tower's depth and width.
+    is set, `shape` is the picture tower's depth and width. `picture_module` is the picture tower, if that is a
+    module, which can be copied and moved.
     """
 
     pixels: Callable[[Image.Image], Tensor]
@@ -28,6 +29,27 @@ class Towers:
     text_tower: Callable[[Tensor], Tensor] | None = None
     layered_tower: Callable[[Tensor, Sequence[int]], tuple[Tensor, list[Tensor]]] | None = None
     shape: tuple[int, int] | None = None
+    picture_module: nn.Module | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.picture_tower, nn.Module):
+            object.__setattr__(self, "picture_module", self.picture_tower)
+
+
+class _Pooled(nn.Module):
+    """A transformers network, as a module from pixels to vectors. `method` names the call that takes the pixels.
+
+    Unless the network is `pooled`, the vector is its first token.
+    """
+
+    def __init__(self, network: nn.Module, method: str = "__call__", pooled: bool = True) -> None:
+        super().__init__()
+        self.network, self.method, self.pooled = network, method, pooled
+
+    def forward(self, batch: Tensor) -> Tensor:
+        output = getattr(self.network, self.method)(pixel_values=batch)
+        pooled = output.get("pooler_output") if self.pooled else None
+        return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
 
 
 _Loader = Callable[[str, torch.device], Towers]
@@ -88,7 +110,7 @@ def _load_siglip(source: str, device: torch.device) -> Towers:
 
     return Towers(
         pixels,
-        lambda batch: vision(pixel_values=batch).pooler_output,
+        _Pooled(vision),
         # SigLIP pools its last position, so it was trained on, and needs, fully padded text.
         _padded_tokens(_load_tokenizer(source), network.config.text_config.max_position_embeddings),
         lambda tokens: network.text_model(input_ids=tokens).pooler_output,
@@ -100,7 +122,7 @@ def _load_siglip(source: str, device: torch.device) -> Towers:
 @_cached_first
 def _load_dinov2(source: str, device: torch.device) -> Towers:
     network, pixels, _ = _from_transformers("Dinov2Model", source, device)
-    return Towers(pixels, lambda batch: network(pixel_values=batch).pooler_output)
+    return Towers(pixels, _Pooled(network))
 
 
 @_cached_first
@@ -113,10 +135,9 @@ def _load_align(source: str, device: torch.device) -> Towers:
             network.text_model(tokens, attention_mask=mask).last_hidden_state[:, 0]
         )
 
-    def picture_tower(batch: Tensor) -> Tensor:
-        return network.vision_model(pixel_values=batch).pooler_output
-
-    return Towers(pixels, picture_tower, _padded_tokens(_load_tokenizer(source), 64), text_tower)
+    return Towers(
+        pixels, _Pooled(network.vision_model), _padded_tokens(_load_tokenizer(source), 64), text_tower
+    )
 
 
 def _load_clip(source: str, device: torch.device) -> Towers:
@@ -148,7 +169,7 @@ def _load_clip(source: str, device: torch.device) -> Towers:
     blocks = getattr(network.visual, "transformer", None)
     shape = blocks and (blocks.layers, blocks.width)
     tokens = open_clip.get_tokenizer(name)
-    return Towers(preprocess, network.encode_image, tokens, text_tower, layered_tower, shape)
+    return Towers(preprocess, network.visual, tokens, text_tower, layered_tower, shape)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Prototypes(nn.Module):
         if len(self.keys) > NEAREST:
             # The last one gets no weight, so the answer never jumps as a prototype joins or leaves the nearest.
             weights = nn.functional.normalize(weights - weights[:, -1:], p=1)
-        return self.value((weights[:, None] @ self.keys[rows])[:, 0])
+        return self.value((weights[:, None].to(self.keys.dtype) @ self.keys[rows])[:, 0])
 
 
 class MixtureFlow(CompactFlow):
@@ -73,7 +73,6 @@ class MixtureFlow(CompactFlow):
     def _merging(self, like: Tensor) -> Tensor:
         return self.merging.to(like.dtype)
 
-    @torch.no_grad()
     def retrace(self, middle: Tensor, e: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
         """Return the w of the merge or the separation that passes through this state, and a belief (n, 1) of 1.
 

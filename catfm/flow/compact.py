@@ -76,7 +76,6 @@ class CompactFlow(nn.Module):
         e = e.addcmul(1 - known, parts[:, 2] - parts[:, 5])
         return self.scale * torch.cat([w.sub(e, alpha=0.5), w.add(e, alpha=0.5)], dim=1)
 
-    @torch.no_grad()
     def retrace(self, middle: Tensor, e: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
         """Return the w of the separation through this state, and the confidence (n, 1) that the state lies on one.
 

@@ -7,16 +7,18 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 from PIL import Image
 from torch import Tensor
 
 from catfm.encoders.bulk import key_of
 from catfm.errors import CatfmError, printable
-from catfm.limits import MAX_WORDS
+from catfm.limits import MAX_WORDS, WORDS_PREFIX
 from catfm.model.model import Model
 from catfm.model.styles import Style, style_file, style_name
 from catfm.pictures import PictureLike, first_frames, is_first_of_many, read_picture
+from catfm.pictures._arrays import Array, array_picture, is_array
 from catfm.pictures.folders import Entry, Listing, survey
 from catfm.progress import complete
 from catfm.storage.locations import expand
@@ -44,16 +46,23 @@ class EmbeddedInput:
     """
 
     name: str
-    vector: Tensor  # (d,)
+    vector: Tensor = field(repr=False)  # (d,)
     picture: Image.Image | None = None
     checksum: str = ""
     original: PictureLike | None = None
     members: tuple["EmbeddedInput", ...] = ()
     notes: tuple[str, ...] = ()
-    beside: Mapping[str, Tensor] = field(default_factory=dict)
+    beside: Mapping[str, Tensor] = field(default_factory=dict, repr=False)
 
 
 Input = PictureLike | Words | EmbeddedInput
+
+
+def _as_input(given: Input | Array) -> Input:
+    """Read a text as words if it starts with their prefix, and otherwise as a path. An array becomes a picture."""
+    if isinstance(given, str):
+        return Words(given.removeprefix(WORDS_PREFIX)) if given.startswith(WORDS_PREFIX) else expand(given)
+    return array_picture(given) if is_array(given) else cast(Input, given)
 
 
 class InputCache:
@@ -66,6 +75,7 @@ class InputCache:
 
     def take(self, inputs: Sequence[Input]) -> list[EmbeddedInput]:
         """Return the inputs with their vectors, embedding those that are new."""
+        inputs = [array_picture(given) if is_array(given) else given for given in inputs]
         return [given if isinstance(given, EmbeddedInput) else self._take(given) for given in inputs]
 
     def _take(self, given: PictureLike | Words) -> EmbeddedInput:

@@ -14,10 +14,12 @@ from catfm import flow
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError, whole_number
+from catfm.flow._mixture import MixtureFlow
 from catfm.flow.compact import CompactFlow
 from catfm.limits import FACTORS, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
 from catfm.model.anchors import Anchors, bundled_anchors
 from catfm.pictures import PictureLike, is_picture_like
+from catfm.pictures._arrays import Array, is_array, is_batch
 from unclip_decode.devices import exclusive
 
 Vectors = Tensor | ArrayLike
@@ -40,7 +42,8 @@ class ModelConfig:
 class Model:
     """A frozen encoder and its flow, as `catfm.load` returns them.
 
-    Vectors go in as tensors or arrays, and come out as float32 tensors on the CPU.
+    Vectors go in as tensors or arrays, and come out as float32 tensors on the CPU. An input that requires a gradient
+    gets one.
     """
 
     def __init__(
@@ -74,9 +77,10 @@ class Model:
                 digest.update(tensor.flatten()[:: 1 + tensor.numel() // 4096].half().cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
 
-    def embed(self, pictures: PictureLike | Iterable[PictureLike]) -> Tensor:
-        """Return the encoder's raw vectors (n, d) for paths or PIL images. They are not normalised."""
-        many = isinstance(pictures, Iterable) and not is_picture_like(pictures)
+    def embed(self, pictures: PictureLike | Array | Iterable[PictureLike | Array]) -> Tensor:
+        """Return the encoder's raw vectors (n, d) for paths, PIL images or arrays. They are not normalised."""
+        many = is_batch(pictures) or not (is_picture_like(pictures) or is_array(pictures))
+        many = many and isinstance(pictures, Iterable)
         return self.encoder.embed(list(pictures) if many else [pictures])  # type: ignore[arg-type, list-item]
 
     def embed_text(self, texts: str | Iterable[str]) -> Tensor:
@@ -123,7 +127,7 @@ class Model:
         """Return a path (frames, d) from A to B (equation 16), or (n, frames, d) for n > 1 pairs.
 
         The factor is blended and merged with A's other factor; "both" blends both. `merged=False` gives
-        the blended factor alone.
+        the blended factor alone. A mixture network merges first and blends afterwards, which keeps its pace even.
         """
         if factor not in FACTORS:
             raise CatfmError(f"factor must be {', '.join(FACTORS[:2])} or {FACTORS[2]}, not {factor!r}.")
@@ -133,17 +137,29 @@ class Model:
         a, b = self._rows(z_a, "z_a"), self._rows(z_b, "z_b")
         if len(a) != len(b):
             raise CatfmError(f"z_a has {len(a)} vectors and z_b has {len(b)}. Give as many of each.")
-        share = torch.linspace(0, 1, frames)[:, None]
-        paths = {}
-        for name, start, end in zip(
-            ("content", "style"), self.separate(a, steps), self.separate(b, steps), strict=True
-        ):
-            weight = share if factor in (name, "both") else torch.zeros_like(share)
-            paths[name] = torch.lerp(start[:, None], end[:, None], weight).flatten(0, 1)
+        return (
+            self._path(torch.stack([a, b]), factor, frames, merged, steps)
+            .transpose(0, 1)
+            .contiguous()
+            .squeeze(0)
+        )
+
+    def _path(self, stops: Tensor, factor: str, frames: int, merged: bool = True, steps: int = 1) -> Tensor:
+        """Return evenly paced paths (frames, n, d) through stops (stops, n, d). What stays is the first stop's."""
+        halves = dict(zip(("content", "style"), self.separate(stops.flatten(0, 1), steps), strict=True))
+        for name, half in halves.items():
+            half = half.view_as(stops)
+            halves[name] = half if factor in (name, "both") else half[:1].expand_as(stops)
+
+        def merge(content: Tensor, style: Tensor) -> Tensor:
+            return self.merge(content.flatten(0, 1), style.flatten(0, 1), steps).view_as(content)
+
         if not merged:
-            return self._as_result(paths[factor]).view(len(a), frames, self.dim).squeeze(0)
-        path = self.merge(paths["content"], paths["style"], steps)
-        return path.view(len(a), frames, self.dim).squeeze(0)
+            return self._as_result(_along(halves[factor], frames))
+        if isinstance(self.network, MixtureFlow):
+            # It would snap each blend to one stop's prototype or the other's, so its merges are blended instead.
+            return self._as_result(_along(merge(*halves.values()), frames))
+        return merge(*(_along(half, frames) for half in halves.values()))
 
     def picture_sized(self, vectors: Tensor) -> Tensor:
         """Rescale CLIP vectors (..., d) to about the length of a picture's, which is what unCLIP was trained on.
@@ -171,7 +187,7 @@ class Model:
     def _rows(self, vectors: Vectors, name: str) -> Tensor:
         """Return the argument `name` as a float32 tensor (n, d), or raise an error that says what is wrong."""
         try:
-            rows = torch.atleast_2d(torch.as_tensor(vectors).detach().cpu().float())
+            rows = torch.atleast_2d(torch.as_tensor(vectors).cpu().float())
         except (TypeError, ValueError, RuntimeError) as error:
             raise CatfmError(
                 f"{name} must be vectors, as embed returns them, not {type(vectors).__name__}."
@@ -188,10 +204,18 @@ class Model:
     def _run(self, function: Callable[..., Sequence[Tensor]], count: int, *rows: Tensor) -> list[Tensor]:
         """Apply a function with `count` outputs in batches. The outputs are preallocated, so none is held twice."""
         answers = [rows[0].new_empty(rows[0].shape) for _ in range(count)]
-        with exclusive(self.device), torch.inference_mode():
+        differentiating = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in rows)
+        with exclusive(self.device), torch.set_grad_enabled(differentiating):
             for start in range(0, len(rows[0]), ROWS_AT_ONCE):
                 batch = slice(start, start + ROWS_AT_ONCE)
                 parts = function(*(tensor[batch].to(self.device) for tensor in rows))
                 for answer, part in zip(answers, parts, strict=True):
-                    answer[batch] = part
+                    answer[batch] = part.cpu()
         return answers
+
+
+def _along(stops: Tensor, frames: int) -> Tensor:
+    """Return evenly spaced points (frames, ...) on the straight legs between stops (stops, ...)."""
+    places = torch.linspace(0, len(stops) - 1, frames)
+    legs = places.long().clamp_max(len(stops) - 2)
+    return torch.lerp(stops[legs], stops[legs + 1], (places - legs).view(-1, *[1] * (stops.ndim - 1)))

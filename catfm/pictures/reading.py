@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES, MAX_PIXELS
+from catfm.pictures._arrays import Array, array_picture, is_array
 from catfm.storage.locations import expand
 from unclip_decode._locks import fork_safe_lock
 
@@ -45,18 +46,22 @@ def is_picture_like(value: object) -> bool:
     return isinstance(value, str | os.PathLike | Image.Image)
 
 
-def read_picture(source: PictureLike, enough: int | None = None) -> Image.Image:
+def read_picture(source: PictureLike | Array, enough: int | None = None) -> Image.Image:
     """Return an upright RGB picture, with transparency laid on white. An animation gives its first frame.
 
     `enough` is the side, in pixels, that the caller needs. A large JPEG is then decoded at a smaller scale, which
     is much faster, with no side below `enough`. A picture of any format with over `LARGE` pixels is reduced too,
     unless `enough` itself asks for that many.
     """
+    if is_array(source):
+        source = array_picture(source)
     if isinstance(source, Image.Image):
         with _decoding("The picture"):
             return _to_srgb(_within_limit(source, "The picture"), enough)
-    if not is_picture_like(source):
-        raise CatfmError(f"A picture must be a path or a PIL image, not {type(source).__name__}.")
+    if not isinstance(source, str | os.PathLike):
+        raise CatfmError(
+            f"A picture must be a path, a PIL image, a NumPy array or a tensor, not {type(source).__name__}."
+        )
     path = expand(source)
     try:
         if path.is_fifo():  # Opening it would wait for ever.

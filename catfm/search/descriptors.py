@@ -5,13 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.decoupler import StyleDecoupler, combine
 from catfm.decoupler.alignment import Alignment, bundled_alignment
 from catfm.decoupler.descriptions import Columns, Describer, Description
-from catfm.encoders.brushwork import NUMBERS, Brush
+from catfm.encoders import PICTURE_BATCH, Encoder
+from catfm.encoders.brushwork import NUMBERS, Brush, parted, with_brushwork
 from catfm.encoders.bulk import embed_files
 from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD, DEFAULT_METHOD, METHODS
@@ -105,16 +107,40 @@ class Descriptor:
         self, entries: Sequence[Entry]
     ) -> Generator[Progress, None, tuple[list[Entry], Halves, list[str]]]:
         """Return the files that could be read, their descriptors, and a sentence for each unreadable file."""
-        raw = {}
+        raw: dict[str, Tensor] = {}
         skipped = []
-        for name, encoder in self.encoders.items():
+        for encoder in self._readers():
             done = (yield from embed_files(encoder, entries)).checked()
-            entries, raw[name] = done.entries, done.vectors
+            entries, raw = done.entries, raw | self._named(encoder, done.vectors)
             skipped += done.skipped
         descriptions = yield from self.describe(
             [(entry.path, entry.labels) for entry in entries], strict=False
         )
         return list(entries), self.halves(raw, descriptions), skipped
+
+    def _of_held(self, pictures: Sequence[Image.Image]) -> Generator[Progress, None, Halves]:
+        """Return the descriptors of pictures that are in memory, as `of_files` would for their files."""
+        parts = []
+        for start in range(0, len(pictures), PICTURE_BATCH):
+            yield Progress(start / len(pictures), f"Embedded {start:,} of {len(pictures):,} pictures")
+            batch, raw = pictures[start : start + PICTURE_BATCH], dict[str, Tensor]()
+            for encoder in self._readers():
+                raw |= self._named(encoder, encoder.embed(batch, quick=True))
+            parts.append(
+                self.halves(raw, [self.describer(each, {}) for each in batch] if self.describer else ())
+            )
+        return {factor: torch.cat([part[factor] for part in parts]) for factor in HALVES}
+
+    def _readers(self) -> list[Encoder]:
+        """Return the encoders to run. One pass gives a picture's vector together with its brushwork."""
+        return [with_brushwork(self.model.encoder)] if self.brush else list(self.encoders.values())
+
+    def _named(self, reader: Encoder, rows: Tensor) -> dict[str, Tensor]:
+        """Return a reader's rows under the names of `encoders`."""
+        if not self.brush:
+            return {reader.name: rows}
+        vectors, brushwork = parted(self.model.encoder, rows)
+        return {self.model.encoder.name: vectors, **brushwork}
 
     def describe(
         self, pictures: Sequence[tuple[Path, Mapping[str, str]]], strict: bool = True

@@ -1,11 +1,13 @@
 """Saves results as files."""
 
+import json
 import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import safetensors.torch
 from PIL import ExifTags, Image, ImageCms, ImageOps
 from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
@@ -13,13 +15,15 @@ from torch import Tensor
 from catfm.decoders.targets import Rendered
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import read_picture
+from catfm.storage import stamp
 from catfm.storage.atomic import replacing
 from catfm.storage.outputs import SOFTWARE, SOFTWARE_TAG
 from catfm.studio.plates import VECTOR_TYPES, Plate, Tile, cell_for
-from catfm.studio.records import KEY, Record
+from catfm.studio.records import KEY
 
 PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 OPAQUE_TYPES = (".jpg", ".jpeg")
+_NUMBER_TYPES = (".safetensors", ".npy")
 ANIMATION_TYPES = (".gif", ".webp")
 # Bytes 24 to 36 of a profile say when it was made. With a fixed date, the same picture is the same file.
 _PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -28,13 +32,19 @@ FRAME_MS, END_MS = 220, 800
 STRIP_HEIGHT, CAPTION_HEIGHT = 384, 30
 
 
-def save_picture(rendered: Rendered, record: Record, path: Path) -> Path:
+class _Settings(Protocol):
+    """What a PNG keeps of how it was made, which is usually a `Record`."""
+
+    def to_json(self, **result: Any) -> str: ...
+
+
+def save_picture(rendered: Rendered, record: _Settings, path: Path) -> Path:
     """Save a finished picture. A PNG also holds the record, and says which decoder made it."""
     result = {"decoder": rendered.decoder, "seed": rendered.seed, "fidelity": round(rendered.fidelity, 4)}
     return _save(rendered.picture, path, record.to_json(**result), rendered.label)
 
 
-def save_draft(picture: Image.Image, record: Record, path: Path) -> Path:
+def save_draft(picture: Image.Image, record: _Settings, path: Path) -> Path:
     """Save the best picture so far of a run that has not ended. Its record makes the finished picture."""
     return _save(picture, path, record.to_json(unfinished=True), "Unfinished")
 
@@ -46,7 +56,7 @@ def loses_transparency(picture: Image.Image, path: Path) -> bool:
 
 def save_strip(
     frames: Sequence[Rendered],
-    record: Record,
+    record: _Settings,
     path: Path,
     ends: Sequence[EmbeddedInput] = (),
     captions: bool = True,
@@ -75,9 +85,15 @@ def save_animation(frames: Sequence[Rendered], path: Path) -> Path:
     return path
 
 
-def save_vectors(vectors: Tensor, path: Path) -> Path:
+def save_vectors(vectors: Tensor, path: Path, encoder: str = "", names: Sequence[str] = ()) -> Path:
+    """Save vectors (n, d) as .npy, or as .safetensors, whose metadata has the `encoder` and the rows' `names`."""
     with replacing(path) as draft, draft.open("wb") as file:
-        np.save(file, vectors.numpy())
+        if path.suffix.lower() == ".safetensors":
+            ours = json.dumps({**stamp("vectors"), "encoder": encoder})
+            metadata = {"encoder": encoder, "names": json.dumps(list(names)), "catfm": ours}
+            file.write(safetensors.torch.save({"vectors": vectors.contiguous()}, metadata))
+        else:
+            np.save(file, vectors.numpy())
     return path
 
 

@@ -67,14 +67,19 @@ def of_search(
     )
 
 
-def of_scores(scores: Sequence[Score], names: Mapping[str, str]) -> Findings:
-    """Describe scores. In every form, `names` stand in for those paths of pictures and references that it has."""
+def of_scores(
+    scores: Sequence[Score], names: Mapping[str, str], held: Mapping[str, PictureLike] | None = None
+) -> Findings:
+    """Describe scores. In every form, `names` stand in for those paths of pictures and references that it has.
+
+    `held` has the pictures that are not files, under their scores' paths.
+    """
     named = [
         replace(s, path=names.get(s.path, s.path), matched=names.get(s.matched, s.matched)) for s in scores
     ]
     cards = [
         Card(
-            Path(score.path),
+            (held or {}).get(score.path, Path(score.path)),
             shown.path,
             [
                 f"Style {score.similarity:.3f}, percentile {score.percentile:.1f}",

@@ -44,7 +44,8 @@ class Record:
 
     `inputs` are bare file names, or words behind `WORDS_PREFIX`, so a shared PNG gives away no local path. `checksums`
     tell each file from another of its name; version 1 stored none. A comparison has its `other_models`, and a matrix
-    says how many of its inputs are `contents`. `fingerprint` identifies the model's weights, since version 5.
+    says how many of its inputs are `contents`. `fingerprint` identifies the model's weights, since version 5. If an
+    interpolation `carries_content`, its last input is that content.
     """
 
     action: Annotated[str, Field(pattern=f"^({'|'.join(OUTPUTS)})$")]
@@ -59,6 +60,7 @@ class Record:
     other_models: Annotated[tuple[_Name, ...], Field(max_length=MAX_COMPARED - 1)] = ()
     contents: Annotated[int, Field(ge=1, le=MAX_MATRIX_SIDE)] = 1
     fingerprint: _Name = ""
+    carries_content: bool = False
 
     def __post_init__(self) -> None:
         """Check each field against its annotation, and give it that type."""
@@ -105,6 +107,8 @@ class Record:
         if self.action == "matrix":
             flags = ("--content" if place < self.contents else "--style" for place in range(len(names)))
             names = [word for pair in zip(flags, names, strict=True) for word in pair]
+        if self.carries_content:
+            names.insert(-1, "--content")
         words = ["catfm", self.action, *names, "-o", OUTPUTS[self.action]]
         words += [word for model in (self.model, *self.other_models) for word in ("--model", model)]
         if self.weights and len(set(self.weights)) > 1:
@@ -145,6 +149,10 @@ def read_record(path: Path) -> Record:
         ) from error
     try:
         stored = check_stamp(json.loads(text), "result", Path(path.name))
+        if stored.get("action") == "decode":
+            raise CatfmError(
+                f"{path.name} was painted from a vector. Give that vector to catfm.decode again."
+            )
         values = {field.name: stored[field.name] for field in fields(Record) if field.name in stored}
         values["options"] = Options(**values["options"])
         if values["options"].variations > 1 and "seed" in stored.get("result", {}):

@@ -4,6 +4,8 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from torch import Tensor
+
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.model.inputs import Input
@@ -21,10 +23,12 @@ def restyle(
     options: Options,
     weights: Sequence[float] | None = None,
     strength: float = 1.0,
+    vectors: dict[Path, Tensor] | None = None,
 ) -> Generator[Progress, None, list[Path]]:
     """Merge each job's picture with the styles, save it at the job's PNG, and return the paths written.
 
-    A picture that cannot be read is reported and skipped.
+    A picture that cannot be read is reported and skipped. Each merge's vector is added to `vectors`, under its
+    picture's path.
     """
     options = studio.for_many(options)
     looks, written, said = studio.inputs.take(styles), [], set[str]()
@@ -38,10 +42,14 @@ def restyle(
             yield Progress((number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}")
         yield from (Progress(0, note, lasting=True) for note in outcome.notes if note not in said)
         said.update(outcome.notes)
+        if vectors is not None:
+            vectors[picture] = outcome.panels[0].vector
+        if options.decoder == "none":
+            continue
         record = Record.of("merge", studio.model, outcome.inputs, options, strength=strength)
         record = replace(record, weights=tuple(weights or ()) or None)
         written.append(save_picture(outcome.panels[0].pictures[0], record, target))
-    if not written:
+    if not written and not vectors:
         raise CatfmError(f"None of the {len(jobs)} pictures could be read.")
     return written
 

@@ -22,9 +22,9 @@ class Panel:
     """
 
     title: str
-    vector: Tensor  # (d,)
+    vector: Tensor = field(repr=False)  # (d,)
     words: dict[str, list[tuple[str, float]]] = field(default_factory=dict)
-    neighbours: list[Neighbour] = field(default_factory=list)
+    neighbours: list[Neighbour] = field(default_factory=list, repr=False)
     draft: Image.Image | None = None
     pictures: list[Rendered] = field(default_factory=list)
     measures: dict[str, float] = field(default_factory=dict)

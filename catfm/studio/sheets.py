@@ -68,13 +68,15 @@ class Findings:
 
     def save_html(self, path: Path) -> Path:
         """Write one page that holds its own thumbnails, and no script."""
-        sections, rest = self.first(MOST_CARDS)
-        page = template(__package__, "sheet.html").render(
+        with replacing(path) as draft:
+            draft.write_text(self._page(MOST_CARDS), encoding="utf-8")
+        return path
+
+    def _page(self, most: int) -> str:
+        sections, rest = self.first(most)
+        return template(__package__, "sheet.html").render(
             title=self.title, note=self.note, sections=sections, rest=rest, as_base64=_as_base64
         )
-        with replacing(path) as draft:
-            draft.write_text(page, encoding="utf-8")
-        return path
 
 
 def _text_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

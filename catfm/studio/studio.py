@@ -1,10 +1,13 @@
 """The actions from pictures to pictures that the command line and the page share."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+import warnings
+import weakref
+from collections.abc import Callable, Generator, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import ParamSpec
 
 import torch
 from torch import Tensor
@@ -30,6 +33,7 @@ from catfm.limits import (
 )
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput, Input, InputCache, notes_on
+from catfm.model.model import _along
 from catfm.model.words import Vocabulary
 from catfm.progress import Progress, relay
 from catfm.search import Search
@@ -51,8 +55,33 @@ _NO_COLOURS_TO_KEEP = (
 )
 
 
+_BORROWED_LAYOUT = "No content picture was given, so the layout is that of the collection's picture “{}”."
+_Arguments = ParamSpec("_Arguments")
+
+
+def _action(steps: Callable[_Arguments, Iterator[Outcome]]) -> Callable[_Arguments, Iterator[Outcome]]:
+    """Make a studio's action warn if it is thrown away before its first step, and so has done nothing."""
+
+    @wraps(steps)
+    def start(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Iterator[Outcome]:
+        def running() -> Iterator[Outcome]:
+            warning.detach()
+            yield from steps(*arguments, **keywords)
+
+        action = running()
+        message = (
+            f"Studio.{steps.__name__} was never run. It returns its steps: loop over them, or give them to "
+            "catfm.studio.results.finish. The functions such as catfm.merge return their result."
+        )
+        warning = weakref.finalize(action, warnings.warn, message, RuntimeWarning, 3)
+        warning.atexit = False
+        return action
+
+    return start
+
+
 class Studio:
-    """A model with a collection and a decoder.
+    """A model with a collection and a decoder. Functions such as `catfm.merge` run its actions for you.
 
     Each action is a generator of `Outcome`s: it shows its progress, and stops when it is closed.
     `catfm.studio.results.finish` runs one to its end.
@@ -131,6 +160,7 @@ class Studio:
             return replace(options, decoder="preview")
         return options
 
+    @_action
     def merge(
         self,
         content: Input,
@@ -154,6 +184,7 @@ class Studio:
         target = Target("Merge", vector, "picture", (subject,), (*looks, subject))
         yield from self.show(inputs, [target], options)
 
+    @_action
     def matrix(
         self, contents: Sequence[Input], styles: Sequence[Input], options: Options = DEFAULTS
     ) -> Iterator[Outcome]:
@@ -175,6 +206,7 @@ class Studio:
         ]
         yield from self.show(inputs, targets, replace(self.for_many(options), variations=1))
 
+    @_action
     def separate(self, picture: Input, options: Options = DEFAULTS) -> Iterator[Outcome]:
         """Take a picture apart into two panels: its content, then its style."""
         inputs = yield from self.take([picture])
@@ -185,21 +217,63 @@ class Studio:
         ]
         yield from self.show(inputs, targets, options)
 
+    @_action
     def interpolate(
         self, a: Input, b: Input, factor: str = "style", frames: int = 7, options: Options = DEFAULTS
     ) -> Iterator[Outcome]:
         """Move from A's style, content or both to B's, with a panel for each frame."""
-        frames = whole_number("frames", frames, 2, MAX_FRAMES)
+        return self._walk([a, b], None, factor, frames, options)
+
+    def _walk(
+        self, stops: Sequence[Input], content: Input | None, factor: str, frames: int, options: Options
+    ) -> Iterator[Outcome]:
+        """Move through the stops at an even pace. The factor that does not change is the first stop's.
+
+        With a `content`, each stop is first merged with it, so that the path carries that subject.
+        """
+        if not 2 <= len(stops) <= MAX_REFERENCES:
+            raise CatfmError(f"An interpolation takes from 2 to {MAX_REFERENCES} stops, not {len(stops)}.")
+        frames = whole_number("frames", frames, len(stops), MAX_FRAMES)
         if factor not in FACTORS:
             raise CatfmError(f"factor must be style, content or both, not {factor!r}.")
-        inputs = yield from self.take([a, b])
-        path = self.model.interpolate(
-            inputs[0].vector, inputs[1].vector, factor, frames, steps=options.flow_steps
-        )
-        layouts = tuple(inputs[:1] if factor == "style" else inputs)
-        references = tuple(inputs[:1] if factor == "content" else inputs)
-        targets = [Target(f"Frame {n}", z, "picture", layouts, references) for n, z in enumerate(path, 1)]
+        if content is not None and factor != "style":
+            raise CatfmError("A content picture is carried through styles, so the factor must be style.")
+        inputs = yield from self.take([*stops, *([] if content is None else [content])])
+        vectors, steps = torch.stack([each.vector for each in inputs[: len(stops)]]), options.flow_steps
+        if content is None:
+            path = self.model._path(vectors[:, None], factor, frames, steps=steps)[:, 0]
+        else:
+            path = self.model.picture_sized(
+                _along(self.model.merge(inputs[-1].vector, vectors, steps), frames)
+            )
+        first = (inputs[0 if content is None else -1],)
+        targets = []
+        for frame, vector in enumerate(path):
+            leg = min(frame * (len(stops) - 1) // (frames - 1), len(stops) - 2)
+            ends = tuple(inputs[leg : leg + 2])
+            layouts, references = first if factor == "style" else ends, first if factor == "content" else ends
+            targets.append(Target(f"Frame {frame + 1}", vector, "picture", layouts, references))
         yield from self.show(inputs, targets, replace(self.for_many(options), variations=1), series=True)
+
+    def _decode(
+        self, vectors: Tensor, content: Input | None, styles: Sequence[Input], options: Options
+    ) -> Iterator[Outcome]:
+        """Paint any vectors (n, d). The painter takes its layout from `content`, and may take strokes from `styles`."""
+        inputs = yield from self.take([*styles, *([] if content is None else [content])])
+        many, layouts = len(vectors) > 1, tuple(inputs[len(styles) :])
+        options = self.for_many(options) if many else options
+        if not layouts and options.decoder != "none" and self.decoder(options) is not self.unclip:
+            (near,) = self.gallery.nearest(self.model.separate(vectors[0])[0][0], "content", 1)
+            picture, notes = (
+                self.gallery.collection.picture(near.row),
+                (_BORROWED_LAYOUT.format(near.caption),),
+            )
+            layouts = (EmbeddedInput(near.caption, self.gallery.raw[near.row].float(), picture, notes=notes),)
+            inputs = [*inputs, *layouts]
+        targets = [
+            Target(f"Vector {n}", z, "picture", layouts, tuple(inputs)) for n, z in enumerate(vectors, 1)
+        ]
+        yield from self.show(inputs, targets, options, series=many)
 
     def take(self, inputs: Sequence[Input]) -> Generator[Outcome, None, list[EmbeddedInput]]:
         """Embed the inputs, saying so first."""
@@ -237,6 +311,9 @@ class Studio:
         ]
         panels = [self._describe(target) for target in targets]
         drawable, notes = dict(enumerate(targets)), list(notes_on(inputs))
+        if options.decoder == "none":
+            yield Outcome("Done", 1.0, tuple(inputs), tuple(panels), tuple(notes), done=True)
+            return
         if decoder is not self.unclip:
             drawable = self._drawable(targets, notes)
         elif options.keep_colours or options.stroke_size != 1:

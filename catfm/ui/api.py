@@ -54,6 +54,8 @@ def add_routes(bench: Workbench) -> None:
         options: Options,
         **settings: Any,
     ) -> tuple[Outcome, Record]:
+        if options.decoder == "none":
+            raise CatfmError("A route returns pictures, so it needs a decoder. Choose another than none.")
         model = bench.studio.model
         pictures = 2 if action == "separate" else 1
         if "frames" in settings:

@@ -89,3 +89,24 @@ def preview_roughly(assign=setattr):
     from catfm.decoders.preview import patches
 
     assign(patches, "LIBRARY", 300)
+
+
+def kandinsky():
+    """Kandinsky 2.1's pipeline, which reads vectors of 768 numbers."""
+    import diffusers
+    from diffusers.pipelines.kandinsky.text_encoder import MCLIPConfig, MultilingualCLIP
+
+    torch.manual_seed(0)
+    text = MCLIPConfig(
+        transformerDimSize=16, imageDimSize=768, vocab_size=99, max_position_embeddings=200, **TEXT
+    )
+    unet = diffusers.UNet2DConditionModel(
+        **UNET | {"cross_attention_dim": 768},
+        out_channels=8,
+        addition_embed_type="text_image",
+        encoder_hid_dim=16,
+        encoder_hid_dim_type="text_image_proj",
+    )
+    movq = diffusers.VQModel(**VAE, latent_channels=4, vq_embed_dim=4, num_vq_embeddings=12)
+    scheduler = diffusers.DDIMScheduler(clip_sample=False)
+    return diffusers.KandinskyPipeline(MultilingualCLIP(text).eval(), clip_tokenizer(), unet, scheduler, movq)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate
 
@@ -22,10 +21,7 @@ class Pull:
         self.encoder = model.encoder
         self.centre = model.anchors.picture_mean
         self.goal = goal - self.centre
-        # Interpolating between these two normalises pixels as the encoder does, but differentiably.
-        self.black, self.white = (
-            self.encoder.pixels(Image.new("RGB", (8, 8), c)) for c in ("black", "white")
-        )
+        self.black, self.white = self.encoder._black_and_white
 
     def gradient(self, canvas: Pixels, rng: np.random.Generator) -> Pixels:
         """Return the gradient of the negative cosine, for one random crop of the RGB `canvas`."""

@@ -116,6 +116,13 @@ def test_more_solver_steps_give_a_bundled_model_s_one_step_answers(name, steps):
     assert torch.cosine_similarity(once, stepped).mean() > 0.97
 
 
+def test_a_bundled_model_interpolates_at_an_even_pace():
+    model = catfm.load("siglip", "cpu")
+    z = catfm.Collection.starter().vectors(model.encoder).float()
+    strides = model.interpolate(z[::9], z.roll(40, 0)[::9], frames=24).diff(dim=1).norm(dim=2)
+    assert (strides.amax(dim=1) / strides.mean(dim=1)).max() < 1.01
+
+
 def test_a_bundled_model_is_shared_whole(monkeypatch, tmp_path):
     bundled = catfm.load("clip", "cpu")
     z = catfm.Collection.starter().vectors(bundled.encoder)[:9]

@@ -1,0 +1,189 @@
+"""The functions that make pictures. Each runs one of a studio's actions, and returns its results."""
+
+import difflib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+from catfm._library.results import Decoded, Frames, Parts, Result
+from catfm._library.session import (
+    CollectionLike,
+    Given,
+    ModelLike,
+    OnProgress,
+    inputs_of,
+    is_many,
+    run,
+    studio_of,
+)
+from catfm.decoders.options import Options
+from catfm.errors import CatfmError
+from catfm.limits import MAX_FRAMES
+from catfm.model.inputs import EmbeddedInput, Input
+from catfm.model.model import Vectors
+from catfm.progress import relay, result_of
+from catfm.studio import Studio
+from catfm.studio.records import Record
+from catfm.studio.results import Outcome
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped the painting. The latest `outcome` and its `results` have the pictures that were finished."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__()
+        self.outcome, self.results = outcome, list[Result]()
+
+
+def merge(
+    content: Given | Sequence[Given],
+    style: Given | Sequence[Given],
+    model: ModelLike = "auto",
+    strength: float = 1.0,
+    weights: Sequence[float] | None = None,
+    *,
+    progress: OnProgress = None,
+    collection: CollectionLike = None,
+    **options: Any,
+) -> Any:
+    """Paint the content of one picture in the style of another, and return a `Result`.
+
+    A list or a batch of contents gives a list of results. Several styles are mixed by their `weights`. At `strength`
+    0 the content keeps its own look. `options` are the fields of `Options`.
+    """
+    settings, studio, styles = _options(options), studio_of(model, collection), inputs_of(style)
+    if is_many(content):
+        settings = studio.for_many(settings)
+    shares = None if weights is None else tuple(map(float, weights))
+    record = partial(Record.of, "merge", studio.model, options=settings, weights=shares, strength=strength)
+    results = [
+        _results(studio, studio.merge(each, styles, settings, shares, strength), record, progress)[0]
+        for each in inputs_of(content)
+    ]
+    return results if is_many(content) else results[0]
+
+
+def separate(
+    picture: Given | Sequence[Given],
+    model: ModelLike = "auto",
+    *,
+    progress: OnProgress = None,
+    collection: CollectionLike = None,
+    **options: Any,
+) -> Any:
+    """Take a picture apart, and return its `Parts`: a result for its content, and one for its style.
+
+    A list or a batch of pictures gives a list of parts. `options` are the fields of `Options`.
+    """
+    settings, studio = _options(options), studio_of(model, collection)
+    if is_many(picture):
+        settings = studio.for_many(settings)
+    record = partial(Record.of, "separate", studio.model, options=settings)
+    parts = [
+        Parts(*_results(studio, studio.separate(each, settings), record, progress))
+        for each in inputs_of(picture)
+    ]
+    return parts if is_many(picture) else parts[0]
+
+
+def interpolate(
+    stops: Given | Sequence[Given],
+    content: Given | None = None,
+    factor: str = "style",
+    frames: int = 7,
+    model: ModelLike = "auto",
+    *,
+    progress: OnProgress = None,
+    collection: CollectionLike = None,
+    **options: Any,
+) -> Frames:
+    """Move through the style, the content or both of two or more `stops`, and return a result for each frame.
+
+    What does not change is the first stop's, unless a `content` is given to carry through the styles. `options` are
+    the fields of `Options`.
+    """
+    settings, studio, subject = _options(options), studio_of(model, collection), _one(content)
+    about: dict[str, Any] = {"factor": factor, "frames": frames, "carries_content": subject is not None}
+    record = partial(Record.of, "interpolate", studio.model, options=settings, **about)
+    return Frames(
+        _results(studio, studio._walk(inputs_of(stops), subject, factor, frames, settings), record, progress)
+    )
+
+
+def decode(
+    vector: Vectors,
+    content: Given | None = None,
+    style: Given | Sequence[Given] | None = None,
+    model: ModelLike = "auto",
+    *,
+    progress: OnProgress = None,
+    collection: CollectionLike = None,
+    **options: Any,
+) -> Any:
+    """Paint any vector (d,) or (1, d) of the model's encoder, and return a `Result`. More rows give `Frames`.
+
+    unCLIP needs only the vector. The painter takes its layout from `content` and its strokes from `style`. Where one
+    is missing, it takes the collection's pictures that best fit the vector. `options` are the fields of `Options`.
+    """
+    settings, studio = _options(options), studio_of(model, collection)
+    vectors = studio.model._rows(vector, "vector").detach()
+    if not 1 <= len(vectors) <= MAX_FRAMES:
+        raise CatfmError(f"decode paints from 1 to {MAX_FRAMES} vectors at once, not {len(vectors)}.")
+    action = studio._decode(vectors, _one(content), [] if style is None else inputs_of(style), settings)
+    record = Decoded(studio.model.name, studio.model.fingerprint, settings, vectors.tolist())
+    results = _results(studio, action, lambda inputs: record, progress)
+    return Frames(results) if len(results) > 1 else results[0]
+
+
+def _one(content: Given | None) -> Input | None:
+    found = [None] if content is None else inputs_of(content)
+    if len(found) != 1:
+        raise CatfmError(f"content must be one picture, not {len(found)}.")
+    return found[0]
+
+
+def _options(given: dict[str, Any]) -> Options:
+    known = [field.name for field in fields(Options)]
+    if unknown := next((name for name in given if name not in known), None):
+        close = difflib.get_close_matches(unknown, known, 1)
+        advice = f"Did you mean {close[0]}?" if close else f"The options are {', '.join(known)}."
+        raise CatfmError(f"There is no option {unknown!r}. {advice}")
+    return Options(**given)
+
+
+def _results(
+    studio: Studio,
+    action: Iterator[Outcome],
+    record: Callable[[Sequence[EmbeddedInput]], Record | Decoded],
+    progress: OnProgress,
+) -> list[Result]:
+    """Run a studio's action, and return a result for each of its panels."""
+
+    def of(outcome: Outcome) -> list[Result]:
+        return [
+            Result(studio.model.config.encoder, each, outcome, record(outcome.inputs))
+            for each in outcome.panels
+        ]
+
+    try:
+        return of(watch_action(action, progress))
+    except Interrupted as stop:
+        stop.results = of(stop.outcome)
+        raise
+
+
+def watch_action(action: Iterator[Outcome], progress: OnProgress) -> Outcome:
+    """Run a studio's action, and return its last outcome."""
+    latest = Outcome("Starting")
+
+    def noted(outcome: Outcome) -> Outcome:
+        nonlocal latest
+        latest = outcome
+        return outcome
+
+    try:
+        run(relay(result_of(action), noted), progress)
+    except KeyboardInterrupt as stop:
+        raise Interrupted(latest) from stop
+    return latest
