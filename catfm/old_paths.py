@@ -45,6 +45,8 @@ NAMES = {
         "times": "training.methods.flow_matching:times",
     },
 }
+# Modules that are now part of another.
+_MERGED = {f"catfm.decoders.{name}.decoder": "catfm.decoders._pipeline" for name in ("painter", "preview")}
 PLACES = {
     f"{package.partition('.')[0]}.{module.partition('>')[0]}": f"{package}.{module.rpartition('>')[2]}"
     for package, modules in MOVED.items()
@@ -54,6 +56,8 @@ PLACES = {
 
 def place_of(name: str) -> str | None:
     """Return the current import path for an old one, or None if `name` has not moved."""
+    if name in _MERGED:
+        return _MERGED[name]
     old = ".".join(name.split(".")[:2])
     return PLACES[old] + name.removeprefix(old) if old in PLACES else None
 

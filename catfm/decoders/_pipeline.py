@@ -37,6 +37,38 @@ DRAFT_LEADS = 0.06
 DRAFT_KEPT = "The preview was nearer to the vector than the painting, and was kept."
 
 
+class PreviewDecoder:
+    """This decoder repaints a content picture with patches of the style pictures. It downloads nothing."""
+
+    name = "preview"
+
+    def __init__(self, gallery: Gallery) -> None:
+        self.gallery = gallery
+        self.model = gallery.model
+
+    def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
+        """Paint each target. Set `series` if they are frames of one animation, which must not flicker."""
+        return render(self.gallery, targets, options, series)
+
+
+class PainterDecoder:
+    """This decoder starts from the preview's picture, and optimises its pixels with the help of ResNet-18."""
+
+    name = "painter"
+
+    def __init__(self, preview: PreviewDecoder) -> None:
+        self.preview = preview
+        self.model = preview.model
+        self.features = FeatureLoader(self.model.encoder.device)
+
+    def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
+        """Paint each target. Set `series` if they are frames of one animation, which must not flicker.
+
+        If ResNet-18 cannot be loaded and `options.decoder` is "auto", the results are previews.
+        """
+        return render(self.preview.gallery, targets, options, series, self.features)
+
+
 def render(
     gallery: Gallery,
     targets: Sequence[Target],

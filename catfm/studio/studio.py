@@ -14,10 +14,9 @@ from torch import Tensor
 
 from catfm.collection import Collection
 from catfm.collection.gallery import Gallery, in_space
+from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
-from catfm.decoders.painter.decoder import PainterDecoder
-from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.subjects import picture_of
 from catfm.decoders.targets import Target
 from catfm.decoders.unclip import UnclipRenderer

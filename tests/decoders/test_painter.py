@@ -12,12 +12,11 @@ import catfm
 from benchmarks.harness.unclip import levels_apart
 from catfm import CatfmError, Options
 from catfm.decoders import _pipeline
+from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.painter import optimiser
-from catfm.decoders.painter.decoder import PainterDecoder
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.preview import finishing
 from catfm.decoders.preview.colour import blur, to_lab
-from catfm.decoders.preview.decoder import PreviewDecoder
 from catfm.decoders.subjects import picture_of
 from catfm.decoders.targets import Rendered, Target
 from catfm.encoders import Encoder

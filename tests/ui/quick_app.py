@@ -11,8 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from catfm.collection import atlas
-from catfm.decoders.painter.decoder import PainterDecoder
-from catfm.decoders.preview.decoder import PreviewDecoder
+from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.targets import Rendered
 from catfm.encoders.towers import ENCODERS
 from catfm.pictures import fit_size
