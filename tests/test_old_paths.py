@@ -18,7 +18,9 @@ from training.methods.networks import new_network
 from training.recipe import Data, Recipe
 
 
-@pytest.mark.parametrize("old", [*PLACES, "training.grids.words", "catfm.preview.decoder"])
+@pytest.mark.parametrize(
+    "old", [*PLACES, "training.grids.words", "catfm.preview.decoder", "catfm.decoders.painter.decoder"]
+)
 def test_an_old_path_gives_the_very_module_of_today(old):
     module = importlib.import_module(old)
     assert module is importlib.import_module(place_of(old))

@@ -16,6 +16,7 @@ SPACES = ("style", "content", "raw")
 ROWS_AT_ONCE = 4096
 # Separating more vectors than this takes longer than reading the result back.
 WORTH_CACHING = 2000
+_LENGTHENING = 4
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ def in_space(model: Model, vectors: Tensor, space: str) -> Tensor:
         return vectors.float()
     content, style = model.separate(vectors)
     return style if space == "style" else content
+
+
+def _lengthened(model: Model, half: Tensor) -> Tensor:
+    """Move a faint content or style away from the mean picture, so that its direction decides what is nearest."""
+    return torch.lerp(model.anchors.picture_mean, half, _LENGTHENING)
 
 
 def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]]:
@@ -88,5 +94,18 @@ class Gallery:
         return Neighbour(row, self.collection.items[row].caption, self.collection.thumbnail(row), similarity)
 
     def nearest(self, vector: Tensor, space: str, count: int = 6) -> list[Neighbour]:
-        """Return the pictures nearest by cosine to `vector` (d,), which must already be in `space`."""
-        return [self.neighbour(*hit) for hit in top_rows(self.units(space), vector, count)]
+        """Return the pictures nearest to `vector` (d,), which must already be in `space`, by falling cosine.
+
+        A faint content or style, such as that of words, has its highest cosine with other faint ones, whatever they
+        are. So in those spaces the pictures are chosen by their direction from the mean picture.
+        """
+        units = self.units(space)
+        hits = top_rows(units, vector, count)
+        if space != "raw":
+            mean = self.model.anchors.picture_mean
+            alike = top_rows(units, _lengthened(self.model, vector), count + 32)
+            rows = torch.tensor(sorted({row for row, _ in hits + alike}))
+            halves = in_space(self.model, self.raw[rows], space)
+            rows = rows[torch.cosine_similarity(halves - mean, vector - mean).topk(len(hits)).indices]
+            hits = [(int(rows[place]), cosine) for place, cosine in top_rows(units[rows], vector, count)]
+        return [self.neighbour(*hit) for hit in hits]

@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from catfm.collection.gallery import _lengthened
 from catfm.decoupler import StyleDecoupler, combine
 from catfm.decoupler.alignment import Alignment, bundled_alignment
 from catfm.decoupler.descriptions import Columns, Describer, Description
@@ -187,21 +188,25 @@ class Descriptor:
             text = self.decoupler.encoder.embed_text([source.name])
             placed = source.vector[None] if self.decoupler.encoder is self.model.encoder else text
             decoupled = text, combine(text, placed)
-        halves = self._with_flow(source.vector[None], decoupled)
+        halves = self._with_flow(source.vector[None], decoupled, faint=True)
         return self._with_brushwork(halves, torch.zeros(1, NUMBERS)) if self.brush else halves
 
     def _with_brushwork(self, halves: Halves, brushwork: Tensor) -> Halves:
         both = torch.cat([halves["style"], BRUSHWORK_LENGTH * brushwork.float()], dim=1)
         return halves | {"style": normalize(both)}
 
-    def _with_flow(self, vectors: Tensor | None, decoupled: tuple[Tensor, Tensor] | None) -> Halves:
+    def _with_flow(
+        self, vectors: Tensor | None, decoupled: tuple[Tensor, Tensor] | None, faint: bool = False
+    ) -> Halves:
         """Return the method's descriptors before brushwork: raw, the flow's, StyleDecoupler's, or the last two
-        joined.
+        joined. Words have a `faint` content and style, which would be nearest to the plainest pictures.
         """
         if self.method == "decoupler":
             assert decoupled
             return dict(zip(HALVES, map(normalize, decoupled), strict=True))
         assert vectors is not None
         own = (vectors.float(), vectors.float()) if self.method == "raw" else self.model.separate(vectors)
+        if faint:
+            own = _lengthened(self.model, own[0]), _lengthened(self.model, own[1])
         units = map(joined, own, decoupled) if decoupled else map(normalize, own)
         return dict(zip(HALVES, units, strict=True))

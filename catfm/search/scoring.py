@@ -128,14 +128,14 @@ class Scorer:
     ) -> list[Score]:
         """Return a score for each of `pictures`, in order.
 
-        The style is ranked among pictures of the references' kinds, since any painting is like a painting. The
-        leakage is ranked among those of the picture's own kind, since it asks only about the subject.
+        The style is ranked among pictures of the kind of the references' mean, since any painting is like a
+        painting. The leakage is ranked among those of the picture's own kind, since it asks only about the subject.
         """
         sample = self.sample
         mean = references["style"].mean(dim=0)
         similarity = (pictures["style"] @ mean).clamp(-1, 1)
         by_kind = sample.percentiles(similarity, sample.halves["style"] @ mean)
-        percentile = by_kind @ sample.kinds_of(references).mean(dim=0)
+        percentile = by_kind @ sample.kinds_of({"style": mean[None]})[0]
 
         leakage, matched = (pictures["content"] @ references["content"].T).clamp(-1, 1).max(dim=1)
         by_kind = sample.percentiles(

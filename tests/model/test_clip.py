@@ -36,7 +36,7 @@ def test_the_recipe_announces_downloads_trains_and_scores_beside_raw_clip(
     config = catfm.load("clip", "cpu").config
     assert steps[0].message.startswith("This downloads about 1.2 GB")
     sources = [table["source"] for table in config.recipe["data"]]
-    assert sources == ["scflow:train.h5", *(data.source for data in read_recipe("clip").data)]
+    assert sources == ["scflow:train.h5", *(data.source for data in read_recipe("clip-1").data)]
     assert config.scores["test"]["merge top-1"] > config.scores["test, raw encoder"]["merge top-1"]
 
 

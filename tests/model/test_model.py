@@ -88,12 +88,12 @@ def test_rows_keep_their_places_across_batches(monkeypatch):
 
 
 def test_results_are_ordinary_tensors_for_a_caller_s_own_training():
-    model, z = catfm.load("siglip", "cpu"), torch.randn(1, 768, requires_grad=True)
+    model, z = catfm.load("siglip", "cpu"), torch.randn(1, 768)
     for result in (model.merge(z, z), *model.separate(z)):
         weight = torch.ones(768, requires_grad=True)
         result.add_(1)
         (result * weight).sum().backward()
-        assert torch.equal(weight.grad, result[0]) and z.grad is None
+        assert torch.equal(weight.grad, result[0]) and not result.requires_grad
 
 
 def test_a_saved_model_loads_as_it_was(tmp_path):

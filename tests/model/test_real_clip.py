@@ -1,5 +1,7 @@
 """CLIP ViT-L/14 with its real weights, and the bundled models on it."""
 
+import inspect
+
 import pytest
 import torch
 from PIL import Image
@@ -31,7 +33,8 @@ def test_cutting_text_batches_changes_no_vector(real_clip):
     ]
     towers = real_clip.load()
     with torch.no_grad():
-        padded = towers.picture_tower.__wrapped__.__self__.encode_text(towers.tokens(texts))
+        network = inspect.getclosurevars(inspect.unwrap(towers.text_tower)).nonlocals["network"]
+        padded = network.encode_text(towers.tokens(texts))
     assert torch.allclose(real_clip.embed_text(texts), padded, atol=1e-4)
     assert torch.allclose(real_clip.embed_text(texts[:2]), padded[:2], atol=1e-4)
 

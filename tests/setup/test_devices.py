@@ -58,7 +58,7 @@ def test_no_two_threads_use_mps_at_once(tiny_clip, monkeypatch):
     for module in ("catfm.model.model", "catfm.encoders.encoder", "unclip_decode.decoder"):
         monkeypatch.setattr(f"{module}.exclusive", lambda device: lock)
     studio = catfm.Studio(random_model())
-    pipeline, network = studio.unclip.load().pipeline, studio.model.encoder.load().picture_tower.__self__
+    pipeline, network = studio.unclip.load().pipeline, studio.model.encoder.load().picture_tower
 
     def using(*_):
         inside.add(threading.get_ident())
@@ -66,7 +66,7 @@ def test_no_two_threads_use_mps_at_once(tiny_clip, monkeypatch):
         most.append(len(inside))
         inside.discard(threading.get_ident())
 
-    for module in (studio.model.network, network.visual, pipeline.unet, pipeline.vae.decoder):
+    for module in (studio.model.network, network, pipeline.unet, pipeline.vae.decoder):
         module.register_forward_hook(using)
     options = catfm.Options(steps=2, size=64)
     with ThreadPoolExecutor(3) as pool:

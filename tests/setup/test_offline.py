@@ -85,10 +85,10 @@ def test_a_merge_and_every_kind_of_weights_make_no_request(
     variables = {"HF_ENDPOINT": f"http://127.0.0.1:{refusing_hub.server_port}", "HF_HUB_CACHE": str(cache)}
     variables["PYTHONPATH"] = str(ROOT)
     merge = "merge", starter("cat"), starter("temple", "woodcut"), "--device", "cpu", "--size", "64"
-    said = subprocess.check_output(
-        [sys.executable, "-c", LOADS, *merge], cwd=tmp_path, env=os.environ | variables
-    )
-    assert (b"merge.png: Painter" in said, refusing_hub.requests) == (True, [])
+    # The painter that is asked for by name fails if it cannot load, and never falls back to the preview.
+    command = [sys.executable, "-c", LOADS, *merge, "--decoder", "painter"]
+    said = subprocess.check_output(command, cwd=tmp_path, env=os.environ | variables)
+    assert (said.startswith(b"merge.png: "), refusing_hub.requests) == (True, [])
 
 
 def test_a_cached_copy_without_its_tokenizer_is_completed_from_the_hub(tmp_path, monkeypatch):

@@ -73,14 +73,14 @@ def test_what_cannot_be_scored_is_explained(data, run, tmp_path, monkeypatch, ar
 
 @pytest.mark.slow
 def test_every_method_on_pictures(run, tmp_path):
-    folder = picture_folder(tmp_path / "pictures")
+    # The rocket is left out, because SigLIP itself takes its towers for a temple.
+    folder = picture_folder(tmp_path / "pictures", contents=("cat", "coffee", "temple"))
     methods = "siglip", "decoupler-ablation", "combined", "raw:dinov2"
     assert run("catfm-train", "evaluate", *methods, "--data", folder, "-o", tmp_path / "r.html")[0] == 0
     found = figures(tmp_path / "r.json")
     assert len(found) == 8
     assert found["siglip"]["style P@1"] == 100 > found["raw dinov2"]["style P@1"]
-    # SigLIP itself takes the mosaic of the rocket's towers for a temple, so 8 of the 9 is all there is to keep.
-    assert found["siglip"]["content zero-shot accuracy"] > 88
+    assert found["siglip"]["content zero-shot accuracy"] == 100
     assert {
         "style AUOSCR",
         "merge Fréchet distance",

@@ -86,6 +86,6 @@ def test_held_out_labels_are_never_trained_on_and_are_all_that_is_validated():
 def test_each_ingredient_is_removed_alone():
     recipe = read_recipe("clip")
     rows = planned(recipe, ["ingredients"], {})
-    assert (len(rows), rows.pop("the whole recipe")) == (13, recipe)
+    assert (len(rows), rows.pop("the whole recipe")) == (12, recipe)
     for varied in rows.values():
         assert sum(value != vars(recipe)[name] for name, value in vars(varied).items()) == 1
