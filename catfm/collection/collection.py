@@ -185,6 +185,9 @@ class Collection:
         _write_index(self.folder, index | stamp("collection") | changes)
         return Collection(self.folder)
 
+    def __repr__(self) -> str:
+        return f"Collection({self.name!r}, {len(self):,} pictures)"
+
     def __len__(self) -> int:
         return len(self.items)
 
