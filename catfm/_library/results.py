@@ -25,7 +25,7 @@ from catfm.studio.plates import VECTOR_TYPES, Plate, Tile, cell_for, check_plate
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 
-Target = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 FRAME_TYPES = (*exports.ANIMATION_TYPES, ".png", ".jpg", ".jpeg", *VECTOR_TYPES)
 # A notebook stores what it shows, so a larger picture is reduced to this many pixels across.
 SHOWN_SIDE = 1024
@@ -91,7 +91,7 @@ class Result:
         """Sentences about anything that was substituted or left out."""
         return self._outcome.notes
 
-    def save(self, path: Target) -> Path:
+    def save(self, path: PathLike) -> Path:
         """Save the picture, or as .safetensors or .npy, the vector. A PNG also keeps the settings."""
         path = _checked(path, (*exports.PICTURE_TYPES, *exports._NUMBER_TYPES), self._outcome.inputs)
         if path.suffix.lower() in exports._NUMBER_TYPES:
@@ -126,7 +126,7 @@ class Parts(NamedTuple):
     content: Result
     style: Result
 
-    def save(self, path: Target) -> Path:
+    def save(self, path: PathLike) -> Path:
         """Save content.png and style.png in a folder, or as .safetensors or .npy, the two vectors."""
         path, inputs = expand(path), self.content._outcome.inputs
         if path.suffix.lower() in exports._NUMBER_TYPES:
@@ -153,7 +153,7 @@ class Frames(list[Result]):
         """The frames' vectors (n, d)."""
         return torch.stack([frame.vector for frame in self])
 
-    def save(self, path: Target, inputs: bool = True, captions: bool = True) -> Path:
+    def save(self, path: PathLike, inputs: bool = True, captions: bool = True) -> Path:
         """Save an animation (.gif, .webp), a strip (.png, .jpg, .pdf, .svg) or the vectors (.safetensors, .npy).
 
         A strip shows the first and the last stop at its ends if `inputs` is set, and its labels if `captions` is.
@@ -183,7 +183,7 @@ def save_vectors(results: Sequence[Result], path: Path) -> Path:
     return exports.save_vectors(vectors, path, results[0].encoder, names)
 
 
-def _checked(path: Target, types: Sequence[str], inputs: Sequence[EmbeddedInput]) -> Path:
+def _checked(path: PathLike, types: Sequence[str], inputs: Sequence[EmbeddedInput]) -> Path:
     """Return a path to save at, once it is known to have one of the `types` and to be none of the inputs."""
     check_target(path := expand(path), types)
     check_outputs([path], reads=[file for each in inputs for file in files_of(each.original)])

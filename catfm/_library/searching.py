@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from PIL import Image
 
-from catfm._library.results import Target
+from catfm._library.results import PathLike
 from catfm._library.session import CollectionLike, Given, ModelLike, OnProgress, inputs_of, run, studio_of
 from catfm.collection import Collection
 from catfm.collection.indexing import index_source
@@ -61,7 +61,7 @@ class Rows(list[T]):
         super().__init__(rows)
         self._findings, self._to_send, self._reads = findings, to_send or findings, reads
 
-    def save(self, path: Target) -> Path:
+    def save(self, path: PathLike) -> Path:
         """Save the rows as a table (.csv), or as one page with thumbnails (.html)."""
         check_target(path := expand(path), (".csv", ".html"))
         check_outputs([path], reads=self._reads())

@@ -14,8 +14,8 @@ from catfm._library.session import ModelLike, studio_of
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.pictures._arrays import check_range
+from catfm.search.descriptors import HALVES
 
-FACTORS = ("content", "style")
 # Pixels that are being optimised stray from 0 to 1. Only a range that is plainly another one is refused.
 TOLERANCE = 0.5
 
@@ -32,7 +32,7 @@ class StyleEncoder(nn.Module):
 
     def __init__(self, model: ModelLike = "auto", factor: str = "style") -> None:
         super().__init__()
-        if factor not in FACTORS:
+        if factor not in HALVES:
             raise CatfmError(f"factor must be style or content, not {factor!r}.")
         loaded = studio_of(model).model
         tower = loaded.encoder.load().picture_module
@@ -62,7 +62,7 @@ class StyleEncoder(nn.Module):
         check_range(float(pictures.detach().min()), float(pictures.detach().max()), TOLERANCE)
         pixels = torch.lerp(self.black, self.white, self._resized(pictures).to(self.black))
         vectors = self.tower(pixels).to(self.black.dtype)
-        return normalize(flow.separate(self.flow, vectors)[FACTORS.index(self.factor)]).to(pictures.dtype)
+        return normalize(flow.separate(self.flow, vectors)[HALVES.index(self.factor)]).to(pictures.dtype)
 
     def _resized(self, pictures: Tensor) -> Tensor:
         """Crop and resize pictures as the encoder's own preprocessing does."""

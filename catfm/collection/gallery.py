@@ -96,8 +96,8 @@ class Gallery:
     def nearest(self, vector: Tensor, space: str, count: int = 6) -> list[Neighbour]:
         """Return the pictures nearest to `vector` (d,), which must already be in `space`, by falling cosine.
 
-        A faint content or style, such as that of words, has its highest cosine with other faint ones, whatever they
-        are. So in those spaces the pictures are chosen by their direction from the mean picture.
+        A content or style that lies near the mean picture, as those of words do, has its highest cosine with the
+        plainest pictures. So in those two spaces, pictures are chosen by their direction from the mean picture.
         """
         units = self.units(space)
         hits = top_rows(units, vector, count)

@@ -145,7 +145,7 @@ class Model:
         )
 
     def _path(self, stops: Tensor, factor: str, frames: int, merged: bool = True, steps: int = 1) -> Tensor:
-        """Return evenly paced paths (frames, n, d) through stops (stops, n, d). What stays is the first stop's."""
+        """Return evenly paced paths (frames, n, d) through stops (stops, n, d). The first stop gives the other half."""
         halves = dict(zip(("content", "style"), self.separate(stops.flatten(0, 1), steps), strict=True))
         for name, half in halves.items():
             half = half.view_as(stops)

@@ -199,7 +199,7 @@ class Descriptor:
         self, vectors: Tensor | None, decoupled: tuple[Tensor, Tensor] | None, faint: bool = False
     ) -> Halves:
         """Return the method's descriptors before brushwork: raw, the flow's, StyleDecoupler's, or the last two
-        joined. Words have a `faint` content and style, which would be nearest to the plainest pictures.
+        joined. Set `faint` for words, whose content and style lie near the mean picture and must be lengthened.
         """
         if self.method == "decoupler":
             assert decoupled

@@ -31,6 +31,8 @@ from catfm.storage.hub import download_file
 from tests.support.tiny import paint_briefly
 from unclip_decode import UnclipDecoder
 paint_briefly()
+from catfm.decoders import _pipeline
+_pipeline.DRAFT_LEADS = 2  # Five steps may not beat the draft, and the label must show that the painter loaded.
 for name in ("clip", "dinov2", "align", "me/open-clip", "me/timm", "me/transformers"):
     Encoder(name, torch.device("cpu")).load()
 UnclipDecoder.from_pretrained(device="cpu")
@@ -85,10 +87,10 @@ def test_a_merge_and_every_kind_of_weights_make_no_request(
     variables = {"HF_ENDPOINT": f"http://127.0.0.1:{refusing_hub.server_port}", "HF_HUB_CACHE": str(cache)}
     variables["PYTHONPATH"] = str(ROOT)
     merge = "merge", starter("cat"), starter("temple", "woodcut"), "--device", "cpu", "--size", "64"
-    # The painter that is asked for by name fails if it cannot load, and never falls back to the preview.
-    command = [sys.executable, "-c", LOADS, *merge, "--decoder", "painter"]
-    said = subprocess.check_output(command, cwd=tmp_path, env=os.environ | variables)
-    assert (said.startswith(b"merge.png: "), refusing_hub.requests) == (True, [])
+    said = subprocess.check_output(
+        [sys.executable, "-c", LOADS, *merge], cwd=tmp_path, env=os.environ | variables
+    )
+    assert (b"merge.png: Painter" in said, refusing_hub.requests) == (True, [])
 
 
 def test_a_cached_copy_without_its_tokenizer_is_completed_from_the_hub(tmp_path, monkeypatch):

@@ -67,8 +67,8 @@ def test_placing_searching_colouring_and_the_lasso(user, tmp_path):
     assert len(user.wait_for_trace("found")["x"]) == 12
     expect(user.result("map-about", ".tile").first).to_contain_text("stained glass")
 
-    # The lasso goes around the mosaics' cluster, and closes on the dot that it began on.
-    dots = dots[np.abs(dots - np.median(dots, axis=0)).sum(axis=1) < 0.06]
+    # The lasso goes around all the woodcuts, and closes on the dot that it began on.
+    dots = np.array([user.traces()["woodcut"][axis] for axis in "xy"]).T
     (left, top), (right, bottom) = (
         user.on_map(dots[:, 0].min(), dots[:, 1].max()),
         user.on_map(dots[:, 0].max(), dots[:, 1].min()),
@@ -79,7 +79,7 @@ def test_placing_searching_colouring_and_the_lasso(user, tmp_path):
     user.lasso(first, *around, first)
     expect(user.result("map-about")).to_contain_text("selected")
     styles = [row["style"] for row in rows_of(user.download(user.result("map-about", "a")))]
-    assert styles.count("mosaic") == len(dots) >= 7
+    assert styles.count("woodcut") == 9
     assert len(styles) < 60
     x, y = user.on_map(0, 1)
     user.lasso((x - 10, y), (x + 20, y), (x + 20, y + 30))

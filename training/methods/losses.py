@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from catfm.plugins import built, imported, is_code
-from training.recipe import _LOSS_ARGUMENTS, _kind_and_arguments
+from training._options import _LOSS_ARGUMENTS, _kind_and_arguments
 
 TEMPERATURE = _LOSS_ARGUMENTS["infonce"]["temperature"]
 

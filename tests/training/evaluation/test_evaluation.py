@@ -72,8 +72,28 @@ def test_what_cannot_be_scored_is_explained(data, run, tmp_path, monkeypatch, ar
 
 
 @pytest.mark.slow
+@pytest.mark.xfail(
+    strict=True, reason="siglip takes the towers of the neon rocket for a temple: 7 of 9 are right"
+)
+def test_a_separated_content_is_named_as_well_as_its_picture(run, tmp_path):
+    assert (
+        run(
+            "catfm-train",
+            "evaluate",
+            "siglip",
+            "--data",
+            picture_folder(tmp_path / "pictures"),
+            "-o",
+            tmp_path / "r.html",
+        )[0]
+        == 0
+    )
+    # SigLIP itself takes the mosaic of the rocket's towers for a temple, so 8 of the 9 is all there is to keep.
+    assert figures(tmp_path / "r.json")["siglip"]["content zero-shot accuracy"] > 88
+
+
+@pytest.mark.slow
 def test_every_method_on_pictures(run, tmp_path):
-    # The rocket is left out, because SigLIP itself takes its towers for a temple.
     folder = picture_folder(tmp_path / "pictures", contents=("cat", "coffee", "temple"))
     methods = "siglip", "decoupler-ablation", "combined", "raw:dinov2"
     assert run("catfm-train", "evaluate", *methods, "--data", folder, "-o", tmp_path / "r.html")[0] == 0

@@ -13,12 +13,13 @@ from catfm.flow._mixture import NEAREST, Prototypes
 from catfm.model.files import _self_contained
 from catfm.storage.locations import ASSETS
 from tests.support.samples import grid
+from training._options import _MIXTURE
 from training.datasets._dictionary import WordNet, noun_prompts
 from training.datasets.sets import VectorSet
 from training.datasets.triplets import Pool
 from training.methods.linear import effects, scatter
 from training.methods.networks import new_network
-from training.recipe import _MIXTURE, Data, Recipe
+from training.recipe import Data, Recipe
 
 DATA = Data("grid", content=0.3, style=0.5, subjects=0.8, styles=0.9)
 RECIPE = Recipe((DATA,), network={"kind": "mixture"})

@@ -1,0 +1,122 @@
+"""Turns an action's targets into outcomes: first their words and neighbours, then drafts, then pictures."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from catfm.collection.gallery import Gallery, in_space
+from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
+from catfm.decoders._variations import most_faithful_first
+from catfm.decoders.options import Options
+from catfm.decoders.subjects import picture_of
+from catfm.decoders.targets import Target
+from catfm.decoders.unclip import UnclipRenderer
+from catfm.errors import CatfmError
+from catfm.limits import (
+    MAX_PAINTED_PIXELS,
+)
+from catfm.model.inputs import EmbeddedInput, notes_on
+from catfm.model.words import Vocabulary
+from catfm.progress import Progress, relay
+from catfm.studio.results import Outcome, Panel
+
+BORROWED = "The subject “{}” is painted from the collection's picture “{}”."
+NO_SUBJECT = (
+    "No picture in the collection shows “{}”, and only unCLIP can draw a subject. "
+    "Give a picture of it, open a collection that has one, or use the clip model with unCLIP."
+)
+UNCLIP_IGNORES = (
+    "unCLIP chooses its own colours and strokes. Only the painter and the preview can keep or scale them."
+)
+_NO_COLOURS_TO_KEEP = (
+    "Keeping the content's colours applies to a merge, so it was not used for this separation."
+)
+
+
+def show(
+    gallery: Gallery,
+    vocabularies: dict[str, Vocabulary],
+    decoder: PreviewDecoder | PainterDecoder | UnclipRenderer,
+    inputs: Sequence[EmbeddedInput],
+    targets: Sequence[Target],
+    options: Options,
+    series: bool,
+) -> Iterator[Outcome]:
+    """Describe the targets, and then yield an outcome for each step of decoding them."""
+    count = len(targets) * options.variations
+    if count * (options.size or 0) ** 2 > MAX_PAINTED_PIXELS:
+        most = math.isqrt(MAX_PAINTED_PIXELS // count)
+        raise CatfmError(f"For {count} pictures at once, size must be at most {most}, not {options.size}.")
+    if many := next((each for target in targets for each in target.layouts if each.members), None):
+        raise CatfmError(f"{many.name} is a style of many pictures, and has no subject. Give one picture.")
+    targets = [
+        replace(t, references=tuple(each for given in t.references for each in given.members or [given]))
+        for t in targets
+    ]
+    panels = [_describe(gallery, vocabularies, target) for target in targets]
+    drawable, notes = dict(enumerate(targets)), list(notes_on(inputs))
+    if options.decoder == "none":
+        yield Outcome("Done", 1.0, tuple(inputs), tuple(panels), tuple(notes), done=True)
+        return
+    if not isinstance(decoder, UnclipRenderer):
+        drawable = _drawable(gallery, targets, notes)
+    elif options.keep_colours or options.stroke_size != 1:
+        notes.append(UNCLIP_IGNORES)
+    if options.keep_colours and all(target.shows != "picture" for target in targets):
+        notes.append(_NO_COLOURS_TO_KEEP)
+    outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), tuple(notes))
+    yield outcome
+    rows = list(drawable)
+
+    def shown(progress: Progress) -> Outcome:
+        nonlocal outcome
+        if progress.draft:
+            row = rows[progress.target]
+            panels[row] = replace(panels[row], draft=progress.draft)
+        if progress.finished:
+            row = rows[progress.target]
+            pictures = most_faithful_first([*panels[row].pictures, progress.finished])
+            panels[row] = replace(panels[row], pictures=pictures, draft=None)
+        notes = tuple(dict.fromkeys((*outcome.notes, *progress.notes)))
+        outcome = Outcome(
+            progress.message, 0.05 + 0.95 * progress.fraction, tuple(inputs), tuple(panels), notes
+        )
+        return outcome
+
+    results = yield from relay(decoder.render(list(drawable.values()), options, series), shown)
+    for row, made in zip(rows, results, strict=True):
+        panels[row] = replace(panels[row], pictures=made, draft=None)
+    yield replace(outcome, message="Done", fraction=1.0, panels=tuple(panels), done=True)
+
+
+def _drawable(gallery: Gallery, targets: Sequence[Target], notes: list[str]) -> dict[int, Target]:
+    """Return the targets that can be drawn, by their places, with a collection's picture for each subject in words.
+
+    A sentence about each such subject is added to `notes`.
+    """
+    found: dict[int, EmbeddedInput | None] = {}
+    for words in (each for target in targets for each in target.layouts if each.picture is None):
+        if id(words) not in found:
+            found[id(words)] = picture = picture_of(gallery, words.name)
+            notes.append(
+                BORROWED.format(words.name, picture.name) if picture else NO_SUBJECT.format(words.name)
+            )
+
+    def pictured(inputs: Sequence[EmbeddedInput]) -> tuple[EmbeddedInput, ...]:
+        return tuple(found.get(id(each)) or each for each in inputs)
+
+    return {
+        row: replace(t, layouts=pictured(t.layouts), references=pictured(t.references)) if t.layouts else t
+        for row, t in enumerate(targets)
+        if all(each.picture for each in pictured(t.layouts))
+    }
+
+
+def _describe(gallery: Gallery, vocabularies: dict[str, Vocabulary], target: Target) -> Panel:
+    if target.shows == "picture":
+        space = "raw"
+        parts = {factor: in_space(gallery.model, target.vector, factor)[0] for factor in vocabularies}
+    else:
+        space, parts = target.shows, {target.shows: target.vector}
+    words = {factor: vocabularies[factor].name(vector) for factor, vector in parts.items() if vocabularies}
+    return Panel(target.title, target.vector, words, gallery.nearest(target.vector, space))
