@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast
@@ -17,14 +17,18 @@ from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_WORDS, WORDS_PREFIX
 from catfm.model.model import Model
 from catfm.model.styles import Style, style_file, style_name
-from catfm.pictures import PictureLike, first_frames, is_first_of_many, read_picture
+from catfm.pictures import PictureLike, first_frames, is_first_of_many, look_alike, read_picture
 from catfm.pictures._arrays import Array, array_picture, is_array
+from catfm.pictures._style_part import _style_part
 from catfm.pictures.folders import Entry, Listing, survey
+from catfm.pictures.reading import read_alpha_and_dpi
 from catfm.progress import complete
 from catfm.storage.locations import expand
 
 REMEMBERED = 24
 KEPT_SIDE = 1536
+# A key in the `info` of a picture that must not be trimmed again.
+_TRIMMED = "catfm: trimmed"
 
 
 @dataclass(frozen=True)
@@ -83,14 +87,63 @@ class InputCache:
         checksum = key if isinstance(key, str) else ""
         if style_file(given):  # Its notes name it, and another visitor's copy may have another name.
             key = key, name
+        source = replace(self._remembered(key, lambda: self._embed(given)), name=name, checksum=checksum)
+        return source if isinstance(given, Words) else replace(source, original=given)
+
+    def _remembered(self, key: object, make: Callable[[], EmbeddedInput]) -> EmbeddedInput:
         with self._lock:
             source = self._known.pop(key, None)
-        source = replace(source or self._embed(given), name=name, checksum=checksum)
+        source = source or make()
         with self._lock:
             self._known[key] = source
             while len(self._known) > REMEMBERED:
                 self._known.popitem(last=False)
-        return source if isinstance(given, Words) else replace(source, original=given)
+        return source
+
+    def _as_style(self, source: EmbeddedInput) -> EmbeddedInput:
+        """Return an input without its borders and transparent parts, or the input itself if it has neither.
+
+        The result has the trimmed picture, its vector and a note, so its picture no longer lines up with its
+        `original`. A style of many pictures has its members trimmed, and keeps its own vector.
+        """
+        if not source.picture or source.picture.info.get(_TRIMMED):
+            return source
+        if source.members:
+            return self._with_trimmed_members(source)
+        picture, original = source.picture, source.original
+
+        def trim() -> EmbeddedInput:
+            part, notes = _style_part(picture, read_alpha_and_dpi(original)[0] if original else None)
+            if not notes:
+                return EmbeddedInput("", source.vector)
+            vector = source.vector if part is picture else self.model.encoder.embed_whole(part)
+            part = part.copy()
+            part.info = picture.info | {_TRIMMED: True}
+            return EmbeddedInput("", vector, part, notes=tuple(notes))
+
+        # Two PIL images may look alike on white, and differ in what is transparent.
+        given = original if isinstance(original, Image.Image) else picture
+        key = source.checksum or (_fingerprint(given), _fingerprint(picture), bool(original))
+        if not (part := self._remembered((_TRIMMED, key), trim)).notes:
+            return source
+        notes = (*source.notes, *(note.format(source.name) for note in part.notes))
+        return replace(source, vector=part.vector, picture=part.picture, notes=notes)
+
+    def _with_trimmed_members(self, style: EmbeddedInput) -> EmbeddedInput:
+        # Only a folder's files still have their transparency. A saved style holds its pictures on white.
+        files = folder.files if (folder := _folder(style.original)) else []
+        members = []
+        for member in style.members:
+            named = (path for path in files if printable(path.name) == member.name)
+            file = next((path for path in named if member.picture and look_alike(path, member.picture)), None)
+            members.append(replace(self._as_style(replace(member, original=file)), original=None))
+        if not (notes := [note for member in members for note in member.notes]):
+            return style
+        notes.append(f"The vector of {style.name} is still the mean of its whole pictures.")
+        picture = members[0].picture and members[0].picture.copy()
+        assert picture
+        picture.info[_TRIMMED] = True
+        return replace(style, picture=picture, members=tuple(members), notes=(*style.notes, *notes))
 
     def _embed(self, given: PictureLike | Words) -> EmbeddedInput:
         if isinstance(given, Words):
@@ -148,4 +201,8 @@ def _identify(given: PictureLike | Words) -> tuple[object, str]:
         if checksum := Entry(path, {}).checksum():
             return checksum, printable(path.name)
     picture = read_picture(given, KEPT_SIDE)  # For a path that cannot be read, this says why.
-    return (picture.size, hashlib.sha256(picture.tobytes()).digest()), "your picture"
+    return _fingerprint(picture), "your picture"
+
+
+def _fingerprint(picture: Image.Image) -> tuple[object, ...]:
+    return picture.size, hashlib.sha256(picture.tobytes()).digest()
