@@ -1,5 +1,7 @@
 """The `catfm` command. Commands import the library inside their bodies, so that --help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -45,4 +47,5 @@ def page(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python would spend half a second at exit, looking through torch for garbage.
     run(app, "catfm")

@@ -14,11 +14,10 @@ from torch import Tensor
 
 from catfm.devices import quick_precision
 from catfm.encoders.from_hub import load_any
-from catfm.encoders.towers import _CLIP_WEIGHTS, ENCODERS, EncoderSpec, Towers
+from catfm.encoders.towers import _CLIP_WEIGHTS, ENCODERS, LOADING, EncoderSpec, Towers
 from catfm.errors import CatfmError, first_line
 from catfm.pictures import PictureLike, read_picture
 from catfm.storage.hub import HUB_ID, is_cached
-from unclip_decode._locks import fork_safe_lock
 from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import exclusive
 
@@ -31,8 +30,6 @@ DECODE_SIDE = 448
 # Past this ratio of sides, the centre square misses too much. A camera's 3:2 is within it, however it is rounded.
 WIDE = 1.55
 MOST_SQUARES = 8
-# transformers and diffusers import lazily and patch torch while they load, so two loads must never overlap.
-LOADING = fork_safe_lock()
 
 
 class Encoder:

@@ -1,16 +1,23 @@
 """The encoders that CAtFM knows, and how each is loaded."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from catfm.storage.hub import _cached_file, _load_cached_first
+from catfm.encoders._siglip import _pixels, _siglip_towers
+from catfm.storage.hub import _cached_file, _load_cached_first, reaching
+from unclip_decode._locks import fork_safe_lock
 
+# transformers and diffusers import lazily and patch torch while they load, so two loads must never overlap.
+LOADING = fork_safe_lock()
 _CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 
 
@@ -86,8 +93,9 @@ def _from_transformers(
 
 def _load_tokenizer(source: str) -> Any:
     """Load a tokenizer. Where its files are missing, transformers would make one that knows no words."""
-    from transformers import AutoTokenizer
+    from transformers import AutoTokenizer, logging
 
+    logging.set_verbosity_error()
     tokenizer: Any = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise ValueError("its tokenizer's files are missing")
@@ -99,23 +107,35 @@ def _padded_tokens(tokenizer: Any, length: int) -> Callable[[list[str]], Tensor]
     return lambda texts: tokenizer(texts, **settings).input_ids
 
 
-@_cached_first
-def _load_siglip(source: str, device: torch.device) -> Towers:
-    network, pixels, _ = _from_transformers("SiglipModel", source, device)
-    vision, config = network.vision_model, network.config.vision_config
+def _read_siglip(source: str) -> tuple[Any, Any, Callable[[Image.Image], Tensor]]:
+    """Return SigLIP's configuration, weights and preprocessing."""
+    files = [Path(source, name) for name in ("config.json", "preprocessor_config.json", "model.safetensors")]
+    if all(file.is_file() for file in files):
+        config, settings = (json.loads(file.read_bytes()) for file in files[:2])
+        return config, load_file(files[2]), partial(_pixels, settings)
+    # transformers downloads what is missing, and reads weights in other formats.
+    network, pixels, _ = _from_transformers("SiglipModel", source, torch.device("cpu"))
+    _load_tokenizer(source)  # Words must work later, when there may be no connection.
+    return network.config.to_dict(), network.state_dict(), pixels
 
-    def layered_tower(batch: Tensor, layers: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
-        output = vision(pixel_values=batch, output_hidden_states=list(layers))
-        return output.pooler_output, [output.hidden_states[number] for number in layers]
+
+def _load_siglip(source: str, device: torch.device) -> Towers:
+    config, weights, pixels = _load_cached_first(source, _read_siglip)
+    pictures, text = _siglip_towers(config, weights)
+
+    @cache
+    def tokenizer() -> Callable[[list[str]], Tensor]:
+        fix = "Check the connection to huggingface.co, or set CATFM_SIGLIP to a folder that holds it."
+        with LOADING, reaching(f"Could not load SigLIP's tokenizer from {source}", fix):
+            return _padded_tokens(_load_cached_first(source, _load_tokenizer), text.length)
 
     return Towers(
         pixels,
-        _Pooled(vision),
-        # SigLIP pools its last position, so it was trained on, and needs, fully padded text.
-        _padded_tokens(_load_tokenizer(source), network.config.text_config.max_position_embeddings),
-        lambda tokens: network.text_model(input_ids=tokens).pooler_output,
-        layered_tower,
-        (config.num_hidden_layers, config.hidden_size),
+        pictures.to(device),
+        lambda texts: tokenizer()(texts),
+        text.to(device),
+        pictures.layered,
+        pictures.shape,
     )
 
 
