@@ -26,3 +26,8 @@ MIN_SIZE, MAX_PREVIEW_SIZE = 64, 6000
 # For all of one action's pictures, counted as squares. They are held in memory together.
 MAX_PAINTED_PIXELS = 350_000_000
 STROKE_SIZES = (0.5, 2.0)
+AUTOMATIC_MASKS = ("subject", "background")
+# A result's record holds its mask if that takes at most this many characters.
+MAX_STORED_MASK = 500_000
+# The crop that leaves nothing out, in per cent.
+WHOLE_PICTURE = (0.0, 0.0, 100.0, 100.0)

@@ -29,10 +29,12 @@ from catfm.storage.derived import digest, locate
 from catfm.storage.eight_bits import packed
 from catfm.storage.locations import ASSETS
 from catfm.studio import Studio
+from catfm.studio._subject import PROBE
 from catfm.studio.results import finish
 from catfm.ui.tabs.merge import EXAMPLES
 from training.datasets._dictionary import NOUNS, WordNet
 from training.datasets._seeding import permutation
+from training.datasets._subject_probe import fit_probe
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 from training.datasets.starter import build_starter
@@ -100,6 +102,24 @@ def unrelated(
         own, brushwork_vectors = parted(encoder, with_brushwork(encoder).embed(paths, quick=True))
         tensors |= {name: own, **brushwork_vectors}
     write_tensors(UNRELATED, "vectors", "siglip", packed(tensors))
+
+
+@app.command("subject")
+def _subject(
+    photos: Annotated[Path, Argument(help="Photographs of all kinds of things.")],
+    people: Annotated[
+        list[Path], Argument(help="Folders in which some content labels name a man or a portrait.")
+    ],
+) -> None:
+    """Fit the probe that finds the subject for a mask. Pictures of people teach it to keep faces and clothes."""
+    groups = [(list_pictures(photos), 400)]
+    for folder in people:
+        shown = [e for e in list_pictures(folder) if e.labels["content"].startswith(("man-", "portrait"))]
+        groups.append((shown, 75))
+    paths = [
+        entries[int(row)].path for entries, most in groups for row in permutation(len(entries), 0)[:most]
+    ]
+    write_tensors(PROBE, "vectors", "dinov2", {"probe": fit_probe(paths, Encoder("dinov2", pick_device()))})
 
 
 @app.command("dictionary")

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,8 @@ from catfm.model.inputs import EmbeddedInput, Input
 from catfm.model.model import Vectors
 from catfm.progress import relay, result_of
 from catfm.studio import Studio
+from catfm.studio._crops import read_crops
+from catfm.studio._masks import MaskLike, read_mask
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome
 
@@ -42,25 +44,35 @@ def merge(
     model: ModelLike = "auto",
     strength: float = 1.0,
     weights: Sequence[float] | None = None,
-    *,
+    mask: MaskLike = None,
     progress: OnProgress = None,
+    *,
     collection: CollectionLike = None,
+    crops: Sequence[Sequence[float] | None] | None = None,
     **options: Any,
 ) -> Any:
     """Paint the content of one picture in the style of another, and return a `Result`.
 
     A list or a batch of contents gives a list of results. Several styles are mixed by their `weights`. At `strength`
     0 the content keeps its own look. `options` are the fields of `Options`.
+
+    A `mask` limits the paint to one part. It is "subject", "background", or a picture of the content's shape that is
+    white where to paint. `crops` has, for each style, None or the part to use: (left, top, right, bottom) in per cent.
     """
     settings, studio, styles = _options(options), studio_of(model, collection), inputs_of(style)
     if is_many(content):
         settings = studio.for_many(settings)
     shares = None if weights is None else tuple(map(float, weights))
-    record = partial(Record.of, "merge", studio.model, options=settings, weights=shares, strength=strength)
-    results = [
-        _results(studio, studio.merge(each, styles, settings, shares, strength), record, progress)[0]
-        for each in inputs_of(content)
-    ]
+    contents, cover, boxes = inputs_of(content), read_mask(mask), read_crops(crops, len(styles))
+    if cover and len(contents) > 1:
+        for each in contents:
+            cover.check_fits(each)
+    about: dict[str, Any] = {"weights": shares, "strength": strength, "mask": cover, "crops": boxes}
+    record = partial(Record.of, "merge", studio.model, options=settings, **about)
+    actions = (
+        studio.merge(each, styles, settings, shares, strength, cover, crops=crops) for each in contents
+    )
+    results = [replace(_results(studio, each, record, progress)[0], _mask=cover) for each in actions]
     return results if is_many(content) else results[0]
 
 

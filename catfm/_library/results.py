@@ -21,6 +21,7 @@ from catfm.storage import stamp
 from catfm.storage.locations import expand
 from catfm.storage.outputs import check_outputs, check_target
 from catfm.studio import exports
+from catfm.studio._masks import Mask
 from catfm.studio.plates import VECTOR_TYPES, Plate, Tile, cell_for, check_plate
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
@@ -55,6 +56,7 @@ class Result:
     _panel: Panel
     _outcome: Outcome
     _record: Record | Decoded
+    _mask: Mask | None = None
 
     @property
     def image(self) -> Image.Image | None:
@@ -94,6 +96,8 @@ class Result:
     def save(self, path: PathLike) -> Path:
         """Save the picture, or as .safetensors or .npy, the vector. A PNG also keeps the settings."""
         path = _checked(path, (*exports.PICTURE_TYPES, *exports._NUMBER_TYPES), self._outcome.inputs)
+        if self._mask and self._mask.file:
+            check_outputs([path], reads=[self._mask.file])
         if path.suffix.lower() in exports._NUMBER_TYPES:
             return save_vectors([self], path)
         return exports.save_picture(self._rendered, self._record, path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -38,37 +38,67 @@ def merge(
     strength: Annotated[float, Option(help=f"0 keeps the content's own look; up to {MAX_STRENGTH}.")] = 1.0,
     collection: CollectionFlag = None,
     *,
+    mask: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|subject|background",
+            help="Paint only this part. White is painted, and black is kept.",
+        ),
+    ] = None,
+    crop: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LEFT,TOP,RIGHT,BOTTOM",
+            help="The part of the style to use, in per cent. Once for each style.",
+        ),
+    ] = None,
     model: ModelFlags,
     files: PictureFiles,
     options: Options,
 ) -> None:
     """Paint the content of one picture in the style of another."""
     from catfm.storage.outputs import check_target
+    from catfm.studio._masks import read_mask
     from catfm.studio.exports import PICTURE_TYPES
 
     source, styles, paints = as_input(content), list(map(as_input, style)), options.decoder != "none"
+    cover, crops = read_mask(mask), list(map(_edges, crop)) if crop else None
+    settings: dict[str, Any] = {
+        "weights": weight or None,
+        "strength": strength,
+        "mask": cover,
+        "crops": crops,
+    }
+    reads = [*styles, cover and cover.file]
     if isinstance(source, Path) and source.is_dir():
-        _merge_folder(source, styles, output, weight, strength, model.studio(collection), files, options)
+        _merge_folder(source, styles, reads, output, model.studio(collection), files, options, settings)
         return
     paths = _ranked(output or Path("merge.png"), options)
     check_target(paths[0], PICTURE_TYPES)
     studio = model.studio(collection)
-    files.check(studio, [source, *styles], output, paths, paints)
-    results = _saved(
-        lambda: [catfm.merge(source, styles, studio, strength, weight or None, **vars(options))], [paths]
-    )
+    files.check(studio, [source, *reads], output, paths, paints)
+    results = _saved(lambda: [catfm.merge(source, styles, studio, **settings, **vars(options))], [paths])
     files.finish(studio, [each._panel for each in results], paints)
+
+
+def _edges(text: str) -> list[float]:
+    try:
+        return [float(edge) for edge in text.replace("%", "").split(",")]
+    except ValueError as error:
+        raise CatfmError(
+            f"--crop takes four numbers in per cent, as in 0,0,50,100, and not {text!r}."
+        ) from error
 
 
 def _merge_folder(
     folder: Path,
     styles: list["Input"],
+    reads: Sequence[object],
     output: Path | None,
-    weights: list[float] | None,
-    strength: float,
     studio: "Studio",
     files: PictureFiles,
     options: Options,
+    settings: dict[str, Any],
 ) -> None:
     from catfm.pictures.folders import walk
     from catfm.studio.restyling import folder_jobs, restyle
@@ -77,10 +107,10 @@ def _merge_folder(
         raise CatfmError("--variations is for one picture, not a folder.")
     paints, target = options.decoder != "none", output or Path("merged")
     jobs, vectors = folder_jobs(folder, target), dict[Path, "Tensor"]()
-    reads = [*(picture for picture, _ in jobs), *styles]
+    reads = [*(picture for picture, _ in jobs), *reads]
     files.check(studio, reads, None if paints else output, [path for _, path in jobs], paints)
     tell(walk(folder).outside(target).notes)
-    watch(restyle(studio, jobs, styles, options, weights, strength, vectors))
+    watch(restyle(studio, jobs, styles, options, vectors=vectors, **settings))
     files.save(studio, (path.relative_to(folder).as_posix() for path in vectors), vectors.values())
     count, decoder = f"{len(vectors)} of {len(jobs)} pictures", studio.decoder(options, many=True).name
     print(

@@ -27,7 +27,7 @@ class Command(TyperCommand):
         given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
         for flag in (flag for flag, count in given.items() if count > 1 and not flag.multiple):
             twice = f"{flag.opts[0]} is given {given[flag]} times"
-            if flag.name == "model" or get_type_hints(self.callback).get(flag.name or "") in (
+            if flag.name in ("model", "mask") or get_type_hints(self.callback).get(flag.name or "") in (
                 Path,
                 Path | None,
             ):

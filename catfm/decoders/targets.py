@@ -18,6 +18,8 @@ class Target:
 
     `shows` is "picture" for a whole picture, or "content" or "style" for one half of a separation. `layouts` are
     the inputs that may supply its subject, and `references` are those that may supply its style.
+
+    A `mask` is a grey picture of the layout's shape. Only its white parts will be seen, and the studio cuts them out.
     """
 
     title: str
@@ -25,6 +27,7 @@ class Target:
     shows: str
     layouts: tuple[EmbeddedInput, ...]
     references: tuple[EmbeddedInput, ...]
+    mask: Image.Image | None = None
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ VERSIONS = {
     "vectors": 1,
     "map": 1,
     "set": 1,
-    "result": 5,
+    "result": 6,
     "checkpoint": 1,
     "recipe": 1,
     "alignment": 1,

@@ -13,10 +13,13 @@ from pydantic import Field, TypeAdapter, ValidationError
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError, first_line
 from catfm.limits import (
+    AUTOMATIC_MASKS,
     FACTORS,
     MAX_COMPARED,
     MAX_FRAMES,
     MAX_MATRIX_SIDE,
+    MAX_REFERENCES,
+    MAX_STORED_MASK,
     MAX_STRENGTH,
     MAX_WORDS,
     WORDS_PREFIX,
@@ -24,6 +27,7 @@ from catfm.limits import (
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput
 from catfm.storage import check_stamp, stamp
+from catfm.studio._masks import Mask
 
 KEY = "catfm"
 OUTPUTS = {
@@ -36,6 +40,7 @@ OUTPUTS = {
 
 
 _Name = Annotated[str, Field(max_length=2 * MAX_WORDS)]
+_Edge = Annotated[float, Field(ge=0, le=100)]
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,9 @@ class Record:
     tell each file from another of its name; version 1 stored none. A comparison has its `other_models`, and a matrix
     says how many of its inputs are `contents`. `fingerprint` identifies the model's weights, since version 5. If an
     interpolation `carries_content`, its last input is that content.
+
+    Since version 6, a merge has a `mask`, which is "subject", "background" or a bare file name, and `crops`, with a box
+    for each style. `mask_png` holds a mask that was a picture, in base64, unless it is too large.
     """
 
     action: Annotated[str, Field(pattern=f"^({'|'.join(OUTPUTS)})$")]
@@ -61,6 +69,9 @@ class Record:
     contents: Annotated[int, Field(ge=1, le=MAX_MATRIX_SIDE)] = 1
     fingerprint: _Name = ""
     carries_content: bool = False
+    mask: _Name = ""
+    mask_png: Annotated[str, Field(max_length=MAX_STORED_MASK, pattern="^[A-Za-z0-9+/=]*$")] = ""
+    crops: Annotated[tuple[tuple[_Edge, _Edge, _Edge, _Edge], ...], Field(max_length=MAX_REFERENCES)] = ()
 
     def __post_init__(self) -> None:
         """Check each field against its annotation, and give it that type."""
@@ -85,6 +96,11 @@ class Record:
         """
         if isinstance(model, Model):
             settings["fingerprint"], model = model.fingerprint, model.name
+        if isinstance(mask := settings.pop("mask", None) or "", Mask):
+            # A file that is named like an automatic mask must not be taken for one.
+            clashes = mask.picture and mask.name in AUTOMATIC_MASKS
+            settings["mask_png"], mask = mask.text, f"./{mask.name}" if clashes else mask.name
+        settings["mask"] = mask
         names = (PureWindowsPath(s.name).name if s.picture else WORDS_PREFIX + s.name for s in inputs)
         return cls(
             action, model, tuple(names), options, checksums=tuple(s.checksum for s in inputs), **settings
@@ -113,9 +129,9 @@ class Record:
         words += [word for model in (self.model, *self.other_models) for word in ("--model", model)]
         if self.weights and len(set(self.weights)) > 1:
             words += [word for weight in self.weights for word in ("--weight", f"{weight:g}")]
-        own = [
-            (name, getattr(self, name), getattr(Record, name)) for name in ("strength", "factor", "frames")
-        ]
+        words += [word for box in self.crops for word in ("--crop", ",".join(f"{edge:g}" for edge in box))]
+        names = ["strength", "factor", "frames", "mask"]
+        own = [(name, getattr(self, name), getattr(Record, name)) for name in names]
         options = [
             (field.name, getattr(self.options, field.name), field.default) for field in fields(Options)
         ]

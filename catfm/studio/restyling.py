@@ -11,6 +11,8 @@ from catfm.errors import CatfmError
 from catfm.model.inputs import Input
 from catfm.pictures.folders import walk
 from catfm.progress import Progress
+from catfm.studio._crops import read_crops
+from catfm.studio._masks import MaskLike, UnfitMask, read_mask
 from catfm.studio.exports import save_picture
 from catfm.studio.records import Record
 from catfm.studio.studio import Studio
@@ -24,13 +26,15 @@ def restyle(
     weights: Sequence[float] | None = None,
     strength: float = 1.0,
     vectors: dict[Path, Tensor] | None = None,
+    mask: MaskLike = None,
+    crops: Sequence[Sequence[float] | None] | None = None,
 ) -> Generator[Progress, None, list[Path]]:
     """Merge each job's picture with the styles, save it at the job's PNG, and return the paths written.
 
-    A picture that cannot be read is reported and skipped. Each merge's vector is added to `vectors`, under its
-    picture's path.
+    A picture that cannot be read, or that the mask does not suit, is reported and skipped. Each merge's vector is
+    added to `vectors`, under its picture's path.
     """
-    options = studio.for_many(options)
+    options, mask, boxes = studio.for_many(options), read_mask(mask), read_crops(crops, len(styles))
     looks, written, said = studio.inputs.take(styles), [], set[str]()
     for number, (picture, target) in enumerate(jobs):
         try:
@@ -38,19 +42,27 @@ def restyle(
         except CatfmError as error:
             yield Progress(number / len(jobs), f"Skipped: {error}", lasting=True)
             continue
-        for outcome in studio.merge(subject, looks, options, weights, strength):
-            yield Progress((number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}")
+        try:
+            for outcome in studio.merge(subject, looks, options, weights, strength, mask, crops=crops):
+                yield Progress(
+                    (number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}"
+                )
+        except UnfitMask as error:
+            yield Progress(number / len(jobs), f"Skipped: {error}", lasting=True)
+            continue
         yield from (Progress(0, note, lasting=True) for note in outcome.notes if note not in said)
         said.update(outcome.notes)
         if vectors is not None:
             vectors[picture] = outcome.panels[0].vector
         if options.decoder == "none":
             continue
-        record = Record.of("merge", studio.model, outcome.inputs, options, strength=strength)
+        record = Record.of(
+            "merge", studio.model, outcome.inputs, options, strength=strength, mask=mask, crops=boxes
+        )
         record = replace(record, weights=tuple(weights or ()) or None)
         written.append(save_picture(outcome.panels[0].pictures[0], record, target))
     if not written and not vectors:
-        raise CatfmError(f"None of the {len(jobs)} pictures could be read.")
+        raise CatfmError(f"None of the {len(jobs)} pictures could be read{' and masked' if mask else ''}.")
     return written
 
 

@@ -33,14 +33,18 @@ from catfm.model.words import Vocabulary
 from catfm.search import Search
 from catfm.search.descriptors import Descriptor, chosen_method
 from catfm.search.scoring import Scorer
+from catfm.studio._crops import cropped, read_crops
+from catfm.studio._masks import MaskLike, read_mask
 from catfm.studio._showing import BORROWED as BORROWED
 from catfm.studio._showing import NO_SUBJECT as NO_SUBJECT
 from catfm.studio._showing import UNCLIP_IGNORES as UNCLIP_IGNORES
 from catfm.studio._showing import show
+from catfm.studio._stencil import Stencil
 from catfm.studio.results import Outcome
 
 DEFAULTS = Options()
 _BORROWED_LAYOUT = "No content picture was given, so the layout is that of the collection's picture “{}”."
+_MASK_UNUSED = "A mask changes only the picture, so it was not used for the vector."
 _Arguments = ParamSpec("_Arguments")
 
 
@@ -153,21 +157,40 @@ class Studio:
         options: Options = DEFAULTS,
         weights: Sequence[float] | None = None,
         strength: float = 1.0,
+        mask: MaskLike = None,
+        *,
+        crops: Sequence[Sequence[float] | None] | None = None,
     ) -> Iterator[Outcome]:
         """Paint the content in the style, as one panel.
 
-        Several styles mix by their `weights`. At `strength` 0 the content keeps its own style.
+        Several styles mix by their `weights`. At `strength` 0 the content keeps its own style. `mask` and `crops`
+        are those of `catfm.merge`.
         """
         styles = list(style) if isinstance(style, Sequence) and not isinstance(style, str) else [style]
         shares = style_shares(len(styles), weights)
         strength = number("strength", strength, 0, MAX_STRENGTH)
-        subject, *looks = inputs = yield from self.take([content, *styles])
+        boxes = read_crops(crops, len(styles))
+        if cover := read_mask(mask):
+            cover.check_fits(content)
+        subject, *looks = yield from self.take([content, *styles])
+        if boxes:
+            looks = [cropped(self.inputs, look, box) for look, box in zip(looks, boxes, strict=True)]
+        inputs = [subject, *looks]
         merged = shares @ self.model.merge(
             subject.vector, torch.stack([s.vector for s in looks]), options.flow_steps
         )
         vector = self.model.picture_sized(torch.lerp(subject.vector, merged, strength))
         target = Target("Merge", vector, "picture", (subject,), (*looks, subject))
-        yield from self.show(inputs, [target], options)
+        if not cover or subject.members:  # A style of many pictures is refused as a content.
+            yield from self.show(inputs, [target], options)
+        elif options.decoder == "none":
+            for outcome in self.show(inputs, [target], options):
+                yield replace(outcome, notes=(*outcome.notes, _MASK_UNUSED))
+        else:
+            stencil = Stencil(cover, subject, self.model.encoder)
+            target = replace(target, mask=(yield from stencil.find()))
+            shown = self.show(inputs, [target], options)
+            yield from stencil.over(shown, options, self.decoder(options) is self.unclip)
 
     @_action
     def matrix(

@@ -1,6 +1,8 @@
 """Stored files: those of earlier releases open, damaged ones are named, and a failed write loses nothing."""
 
+import base64
 import errno
+import io
 import json
 import os
 import shutil
@@ -12,6 +14,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 import catfm
@@ -42,7 +45,7 @@ def stored(tmp_path):
 def test_every_format_is_still_at_the_version_that_has_samples():
     assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {
         "collection": 3,
-        "result": 5,
+        "result": 6,
     }
 
 
@@ -285,6 +288,16 @@ def test_a_result_s_weights_came_with_version_5():
     )
     assert new._caution(model) == "It was made with other weights of siglip, so the picture may differ."
     assert replace(new, fingerprint=model.fingerprint)._caution(model) == ""
+
+
+def test_a_result_s_mask_and_crops_came_with_version_6():
+    old, new = (read_record(STORED.with_name(version) / "result.png") for version in "56")
+    assert (old.mask, old.mask_png, old.crops) == ("", "", ())
+    assert (
+        new.command()
+        == "catfm merge a.jpg b.jpg -o merge.png --model siglip --crop 0,25,50,100 --mask sky.png"
+    )
+    assert Image.open(io.BytesIO(base64.b64decode(new.mask_png))).tobytes() == bytes([0, 128, 255, 255])
 
 
 def test_a_stored_mixture_gives_the_same_vectors():
