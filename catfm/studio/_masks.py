@@ -39,10 +39,7 @@ class Mask:
     @cached_property
     def text(self) -> str:
         """The picture as a PNG in base64, for a record. It is empty if it would be too long."""
-        if not self.picture:
-            return ""
-        self.picture.save(file := io.BytesIO(), "PNG")
-        text = base64.b64encode(file.getvalue()).decode()
+        text = png_text(self.picture) if self.picture else ""
         return text if len(text) <= MAX_STORED_MASK else ""
 
     def check_fits(self, content: Input) -> None:
@@ -101,6 +98,12 @@ def read_mask(given: MaskLike) -> Mask | None:
         )
     grey.info = {}
     return Mask(name, grey, tuple(notes), file)
+
+
+def png_text(picture: Image.Image) -> str:
+    """Return a picture as a PNG in base64."""
+    picture.save(file := io.BytesIO(), "PNG")
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def _name_of(given: object, otherwise: str) -> str:

@@ -24,7 +24,7 @@ CUT_PATCH = PATCH * CUT_SIDE / SEEN_SIDE
 # The probe gives the ground -1 and the subject 1. A picture whose scores span less than this has no subject.
 LEAST_CONTRAST = 0.7
 # The subject starts at this share of the way from the lowest scores to the highest.
-THRESHOLD = 0.4
+THRESHOLD = 0.5
 SMALLEST, LARGEST = 0.003, 0.95
 # In 8-bit levels: a colour within `SAME` of a plain ground is that ground, and one beyond `MARK` is a mark on it.
 SAME, MARK = 5, 60
@@ -49,7 +49,7 @@ def find_subject(picture: Image.Image, dino: Encoder) -> Image.Image | None:
     is_blank = (apart[rim] <= SAME).mean() > 0.95
     mask = _cut(pixels, rough | (is_blank & (apart > MARK)))
     if not is_blank:
-        mask = ~_without_specks(~_without_specks(mask, 0.05 * mask.sum()), CUT_PATCH**2)
+        mask = ~_without_specks(~_without_specks(mask, 0.05), 0.003)
     if not SMALLEST < mask.mean() < LARGEST:
         return None
     return Image.fromarray(mask * np.uint8(255)).filter(ImageFilter.GaussianBlur(0.7))
@@ -102,5 +102,7 @@ def _apart(pixels: NDArray[np.uint8], where: NDArray[np.bool_]) -> NDArray[np.fl
 
 
 def _without_specks(mask: NDArray[np.bool_], least: float) -> NDArray[np.bool_]:
+    """Drop the parts whose area is under the share `least` of the largest one's."""
     _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return mask & (stats[:, cv2.CC_STAT_AREA] >= least)[parts.astype(int)]
+    areas = stats[:, cv2.CC_STAT_AREA]
+    return mask & (areas >= least * areas[1:].max(initial=0))[parts.astype(int)]

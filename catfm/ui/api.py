@@ -1,7 +1,5 @@
 """The routes `/merge`, `/separate` and `/interpolate`. They stand apart from the tabs, whose widgets may change."""
 
-import base64
-import binascii
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import fields
@@ -14,14 +12,15 @@ from gradio.context import LocalContext
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError, whole_number
-from catfm.limits import MAX_FRAMES
+from catfm.limits import AUTOMATIC_MASKS, MAX_FRAMES
 from catfm.studio import Studio
+from catfm.studio._masks import read_mask
 from catfm.studio.exports import save_animation, save_picture, save_strip
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Job
-from catfm.ui.temp_files import new_folder
+from catfm.ui.temp_files import new_folder, saved_data
 from catfm.ui.unchecked import Upload
 from catfm.ui.workbench import Workbench
 
@@ -34,12 +33,7 @@ def uploaded(value: str | None, what: str) -> Path:
         raise CatfmError(f"There is no {what} yet. Upload one, or pick one from the collection.")
     if not value.startswith("data:"):
         return Path(value)
-    try:
-        data = base64.b64decode(value.partition(",")[2])
-    except binascii.Error as error:
-        raise CatfmError(f"The {what} is not valid base64. Encode it again.") from error
-    (path := new_folder() / f"The {what}").write_bytes(data)
-    return path
+    return saved_data(value.partition(",")[2], what, f"The {what}")
 
 
 def file_name(stem: str, rendered: Rendered, suffix: str = ".png") -> str:
@@ -70,15 +64,21 @@ def add_routes(bench: Workbench) -> None:
             for p in outcome.panels
         ]
 
-    def merge(content: str, style: str, strength: float, options: Options) -> tuple[Any, ...]:
+    def merge(
+        content: str, style: str, strength: float, options: Options, mask: str | None, part: str
+    ) -> tuple[Any, ...]:
+        if part and (mask or part not in AUTOMATIC_MASKS):
+            raise CatfmError("part must be subject or background. Leave it empty if you give a mask.")
+        cover = read_mask(uploaded(mask, "mask") if mask else part or None)
         arguments = (
             uploaded(content, "content picture"),
             uploaded(style, "style picture"),
             options,
             None,
             strength,
+            cover,
         )
-        outcome, record = act(Studio.merge, "merge", arguments, options, strength=strength)
+        outcome, record = act(Studio.merge, "merge", arguments, options, strength=strength, mask=cover)
         return *pictures(outcome, record), _details(outcome, record)
 
     def separate(picture: str, options: Options) -> tuple[Any, ...]:
@@ -96,7 +96,7 @@ def add_routes(bench: Workbench) -> None:
         return str(strip), str(animation), _details(outcome, record)
 
     with gr.Column(visible=False):
-        _route(bench, merge, ["content", "style"], {"strength": 1.0}, ["merge"])
+        _route(bench, merge, ["content", "style"], {"strength": 1.0}, ["merge"], mask=None, part="")
         _route(bench, separate, ["picture"], {}, ["content", "style"])
         _route(bench, interpolate, ["a", "b"], {"factor": "style", "frames": 7}, ["strip", "animation"])
 
@@ -116,17 +116,23 @@ def _awaited(job: Job) -> Outcome:
 
 
 def _route(
-    bench: Workbench, function: Route, pictures: list[str], own: dict[str, Any], made: list[str]
+    bench: Workbench, function: Route, pictures: list[str], own: dict[str, Any], made: list[str], **later: Any
 ) -> None:
-    """Add a route that takes `pictures`, `own` arguments and the fields of `Options`. New ones must go at the end."""
+    """Add a route that takes `pictures`, `own` arguments and the fields of `Options`. New ones must go at the end.
+
+    The `later` arguments came after the option `stroke_size`, and stay there when there are more options.
+    """
     options = {field.name: field.default for field in fields(Options)}
-    defaults = own | options
+    earlier = list(options.items())[: list(options).index("stroke_size") + 1]
+    defaults = own | dict(earlier) | later | options
 
     def route(*values: Any) -> tuple[Any, ...]:
         first = len(pictures) + len(own)
         try:
-            chosen = Options(**dict(zip(options, values[first:], strict=True)))
-            return function(*values[:first], bench.allowed(chosen, patient=True, many="frames" in own))
+            given = dict(zip(defaults, values[len(pictures) :], strict=True))
+            chosen = Options(**{name: given[name] for name in options})
+            allowed = bench.allowed(chosen, patient=True, many="frames" in own)
+            return function(*values[:first], allowed, *(given[name] for name in later))
         except Exception as error:
             raise gr.Error(explain(error), print_exception=False) from error
 
@@ -137,9 +143,11 @@ def _route(
     ]
     route.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     widgets: dict[type, Any] = {bool: gr.Checkbox, str: gr.Textbox}
-    inputs = [Upload(label=f"API {name}", type="filepath", image_mode=None) for name in pictures]
-    inputs += [
-        widgets.get(type(value), gr.Number)(value, label=f"API {name}") for name, value in defaults.items()
+    inputs = [
+        Upload(label=f"API {name}", type="filepath", image_mode=None)
+        if name in (*pictures, "mask")
+        else widgets.get(type(defaults[name]), gr.Number)(defaults[name], label=f"API {name}")
+        for name in (*pictures, *defaults)
     ]
     outputs = [
         *(gr.Image(label=name, type="filepath", image_mode=None) for name in made),

@@ -1,5 +1,6 @@
 """A folder of its own for the page's uploads and results, kept within an age and a size."""
 
+import base64
 import os
 import secrets
 import tempfile
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
+from catfm.errors import CatfmError
 from catfm.storage._eviction import evict, size_limit
 from catfm.storage.atomic import writing
 
@@ -33,6 +35,16 @@ def new_folder() -> Path:
     with writing(folder):
         folder.mkdir(parents=True)
     return folder
+
+
+def saved_data(text: str, what: str, name: str) -> Path:
+    """Save what a client sent in base64 as the file `name`. An error calls it `what`."""
+    try:
+        data = base64.b64decode(text)
+    except ValueError as error:
+        raise CatfmError(f"The {what} is not valid base64. Encode it again.") from error
+    (path := new_folder() / name).write_bytes(data)
+    return path
 
 
 def sweep(folder: Path, most_bytes: float) -> None:

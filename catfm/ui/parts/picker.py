@@ -31,11 +31,19 @@ BUSY = 3
 class Picker:
     """A box that holds up to `most` pictures. `words` is an example of words, if it takes any.
 
-    `leads_with` is "content" or "style": the label of which the first tiles show one of each.
+    `leads_with` is "content" or "style": the label of which the first tiles show one of each. If it `crops`, the
+    user can choose a part of its picture.
     """
 
     def __init__(
-        self, page: Page, name: str, label: str, leads_with: str, words: str = "", most: int = 1
+        self,
+        page: Page,
+        name: str,
+        label: str,
+        leads_with: str,
+        words: str = "",
+        most: int = 1,
+        crops: bool = False,
     ) -> None:
         self.bench, self.label, self.most, self.takes_words = page.bench, label, most, bool(words)
 
@@ -52,8 +60,8 @@ class Picker:
                 self.bench.queue.add(Job(self._reading_ahead(asked)))
 
         self.view = scripted(
-            "picker",
-            markup.picker(label, most, words, MAX_WORDS),
+            "picker crop" if crops else "picker",
+            markup.picker(label, most, words, MAX_WORDS, crops),
             {"pictures": [], "words": ""},
             server_functions=[tiles, sort_out, receive, read_ahead],
             most=most,
@@ -78,6 +86,11 @@ class Picker:
         if len(held["pictures"]) > self.most:
             raise CatfmError(f"“{self.label}” holds {self.most:,} pictures at most. Remove some.")
         return [Picture.from_client(each, self.bench.collection) for each in held["pictures"]]
+
+    def crop(self, values: Values) -> Any:
+        """Return the box of the part that was chosen, unchecked, or None for a whole picture or for words."""
+        held = json.loads(values[self.view])
+        return None if str(held["words"]).strip() else held.get("crop")
 
     def held(self, values: Values) -> list[Picture]:
         """Return the pictures in it that are still at hand, even if words take their place."""

@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 import gradio as gr
 
 from catfm.errors import CatfmError
-from catfm.limits import WORDS_PREFIX
+from catfm.limits import AUTOMATIC_MASKS, WORDS_PREFIX
 from catfm.model.inputs import Words
 from catfm.pictures.folders import Entry
 from catfm.studio.records import Record, read_record
@@ -47,6 +47,8 @@ class Restore:
         said = [f"Restored the settings of {picture.name}."]
         if needed := [name for name, choice in zip(record.inputs, choices, strict=True) if not choice]:
             said.append(f"It still needs {', '.join(needed)}.")
+        if record.mask and not record.mask_png and record.mask not in AUTOMATIC_MASKS:
+            said.append(f"It still needs the mask {record.mask}.")
         if not record.checksums and any(isinstance(choice, Picture) for choice in choices):
             said.append("Its pictures were found by name alone, so check them.")
         if caution := record._caution(bench.studio.model):
@@ -84,10 +86,11 @@ def refilled(
         raise CatfmError(f"The page has no room for its {len(choices)} inputs. Run: {record.command()}")
     updates: Values = {}
     inputs = zip(record.inputs, choices, strict=True)
+    crops = iter([None, *record.crops])  # The first input is the content.
     for picker, count in zip(pickers, counts, strict=True):
         own = list(islice(inputs, count))
         if not picker.takes_words and any(isinstance(choice, Words) for _, choice in own):
             raise CatfmError(f"“{picker.label}” takes no words on the page. Run: {record.command()}")
         needs = " and ".join(name for name, choice in own if not choice)
-        updates |= picker.showing([choice for _, choice in own], needs=needs)
+        updates |= picker.showing([choice for _, choice in own], needs=needs, crop=next(crops, None))
     return updates

@@ -108,15 +108,15 @@ class Sheet:
         near = neighbours(panel.neighbours[: 3 if few else None], scale_of(self.studio, space))
         return markup.box("facts", *words, near)
 
-    def takeaway(self, outcome: Outcome, record: Record, stem: str) -> str:
-        """Draw the command that makes a finished result again, and its vectors."""
+    def takeaway(self, outcome: Outcome, record: Record, stem: str, *more: str) -> str:
+        """Draw the command that makes a finished result again, its vectors, and `more` to download."""
         if not outcome.done:
             return ""
         path = save_vectors(
             torch.stack([panel.vector for panel in outcome.panels]), self.folder / f"{stem}.npy"
         )
         return markup.box(
-            "takeaway", markup.command(record.command()), markup.download("Vectors (.npy)", path)
+            "takeaway", markup.command(record.command()), markup.download("Vectors (.npy)", path), *more
         )
 
     def zipped(self, name: str) -> str:

@@ -1,10 +1,14 @@
 """The Merge tab."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import gradio as gr
 
 from catfm.decoders.options import Options
 from catfm.limits import MAX_STRENGTH
 from catfm.studio import Studio
+from catfm.studio._crops import read_crops
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome
 from catfm.ui.jobs import Work
@@ -12,6 +16,7 @@ from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Restorer, Values
 from catfm.ui.parts.controls import Controls
 from catfm.ui.parts.examples import Example, Examples
+from catfm.ui.parts.mask import MaskEditor
 from catfm.ui.parts.painting import bind_painting, drawn, pin
 from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.restore import refilled
@@ -19,6 +24,7 @@ from catfm.ui.parts.result import Sheet
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
 from catfm.ui.picture import Choice, inputs_of, name_of, stem_of
+from catfm.ui.temp_files import file_url
 from catfm.ui.unchecked import Slider
 
 EXAMPLES = [
@@ -38,13 +44,14 @@ class MergeTab:
             with gr.Column(min_width=320):
                 with gr.Row(elem_classes="pickers"):
                     self.content = Picker(page, "content", "Content", "content", "a cat")
-                    self.styles = [Picker(page, "style", "Style", "style", "woodcut")]
+                    self.styles = [Picker(page, "style", "Style", "style", "woodcut", crops=True)]
                 with gr.Row(elem_classes="middle"):
                     self.strength = Slider(
                         0, MAX_STRENGTH, 1, step=0.05, label="Style strength", scale=4, elem_id="strength"
                     )
                     swap = gr.Button("Swap pictures", size="sm", scale=0, min_width=110, elem_id="swap")
                 start = start_button("Merge", "merge")
+                self.mask = MaskEditor(page, self.content)
                 self._more_styles()
                 self.controls = Controls(page, "merge")
             with gr.Column(min_width=320):
@@ -53,8 +60,8 @@ class MergeTab:
         self.pickers = [self.content, *self.styles]
         views = [picker.view for picker in self.pickers]
         weights = {f"weight_{number}": slider for number, slider in enumerate(self.weights)}
-        inputs = [*views, self.strength, *self.weights]
-        example = examples.bind(self.pickers, strength=self.strength, **weights)
+        inputs = [*views, self.strength, *self.weights, self.mask.view]
+        example = examples.bind(self.pickers, strength=self.strength, mask=self.mask.view, **weights)
         bind_painting(
             stage, self.controls, self._merge, inputs, start.click, example, *(view.submit for view in views)
         )
@@ -66,7 +73,7 @@ class MergeTab:
         with gr.Accordion("Mix in more styles", open=False, elem_id="more-styles") as self.more:
             with gr.Row(elem_classes="pickers"):
                 self.styles += [
-                    Picker(self.page, f"style-{number}", f"{ordinal} style", "style", "neon")
+                    Picker(self.page, f"style-{number}", f"{ordinal} style", "style", "neon", crops=True)
                     for number, ordinal in enumerate(("Second", "Third"), 2)
                 ]
             with gr.Row():
@@ -83,12 +90,20 @@ class MergeTab:
         chosen = [*self.content.read(values), *(self.styles[n].read(values)[0] for n in used)]
         content, *styles = yield from inputs_of(chosen)
         weights = tuple(values[self.weights[n]] for n in used) if len(used) > 1 else None
+        mask, crops = self.mask.read(values), [self.styles[n].crop(values) for n in used]
         strength, sheet, stem = values[self.strength], Sheet(bench.studio), stem_of(*chosen[:2])
         title = f"{name_of(chosen[0])} in the style of {' and '.join(map(name_of, chosen[1:]))}"
 
+        to_take = markup.link("Mask (.png)", file_url(mask.file), mask.name) if mask and mask.file else ""
+
         def record(outcome: Outcome) -> Record:
-            model = sheet.studio.model
-            return Record.of("merge", model, outcome.inputs, options, weights=weights, strength=strength)
+            about = {
+                "weights": weights,
+                "strength": strength,
+                "mask": mask,
+                "crops": read_crops(crops, len(used)),
+            }
+            return Record.of("merge", sheet.studio.model, outcome.inputs, options, **about)
 
         def draw(outcome: Outcome) -> str:
             (panel,), made = outcome.panels, record(outcome)
@@ -96,10 +111,11 @@ class MergeTab:
             return (
                 (sheet.picture(title, panel, made, stem) if pictured else markup.section(title))
                 + sheet.facts(panel)
-                + sheet.takeaway(outcome, made, stem)
+                + sheet.takeaway(outcome, made, stem, to_take)
             )
 
-        outcome = yield from drawn(bench.run(Studio.merge, content, styles, options, weights, strength), draw)
+        action = bench.run(_merging, crops, content, styles, options, weights, strength, mask)
+        outcome = yield from drawn(action, draw)
         best = [sheet.saved(made, record(outcome), stem) for made in outcome.panels[0].pictures[:1]]
         pin(self.page, values, outcome, chosen, best)
         return 1
@@ -112,5 +128,11 @@ class MergeTab:
             **refilled(self.pickers, record, choices),
             **self.controls.restoring(record.options, *folds),
             **{slider: weight / shrink for slider, weight in zip(self.weights, weights, strict=True)},
+            **self.mask.restoring(record, choices[0]),
             self.strength: record.strength,
         }
+
+
+def _merging(studio: Studio, crops: list[Any], *arguments: Any) -> Iterator[Outcome]:
+    """Merge with `crops`. The workbench passes a job's arguments only by position."""
+    return studio.merge(*arguments, crops=crops)

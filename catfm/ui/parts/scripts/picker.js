@@ -1,4 +1,4 @@
-// A picker's value is {pictures, words, needs}, and each picture is as picture.py's `to_client` gives it.
+// A picker's value is {pictures, words, needs, crop}, and each picture is as picture.py's `to_client` gives it.
 const [well, chooser, remark, catalogue, more, filter, words] =
   ['.well', '[type=file]', '.remark', '.catalogue', '.more', '.filter', '.words'].map(part => element.querySelector(part));
 const several = props.most > 1, IN_VIEW = 24, AT_A_TIME = 15;
@@ -13,8 +13,8 @@ const say = (className, textContent) => remark.append(make('p', {className, text
 const image = picture => make('img', {src: picture.url, alt: picture.name});
 const tile = (picture, title, onclick) => make('button', {className: 'tile', title, onclick}, image(picture));
 
-function hold(pictures, typed = '', needs = '') {
-  held = {pictures, words: typed, needs};
+function hold(pictures, typed = '', needs = '', crop = null) {
+  held = {pictures, words: typed, needs, crop};
   props.value = JSON.stringify(held);
   draw();
 }
@@ -37,6 +37,7 @@ function draw() {
   } else {
     well.replaceChildren(image(pictures[0]), make('p', {className: 'hint name', textContent: pictures[0].name}));
   }
+  well.dispatchEvent(new CustomEvent('catfm-picked', {bubbles: true, detail: held}));
 }
 
 function fits(count) {
@@ -48,7 +49,7 @@ function fits(count) {
 function add(pictures) {
   if (!pictures.length || !fits(pictures.length)) return;
   choices++;
-  hold(several ? [...held.pictures, ...pictures] : pictures);
+  hold(several ? [...held.pictures, ...pictures] : pictures, '', '', held.needs ? held.crop : null);
   if (!several) server.read_ahead(pictures[0]);
 }
 
@@ -56,7 +57,7 @@ function add(pictures) {
 async function adopt() {
   const given = JSON.parse(props.value);
   choices++;
-  hold(given.pictures, given.words, given.needs);
+  hold(given.pictures, given.words, given.needs, given.crop);
   for (let frames = 0; given.focus && !well.offsetWidth && frames < 60; frames++) await new Promise(requestAnimationFrame);
   if (given.focus) well.focus();
   if (given.start) trigger('submit');
@@ -169,7 +170,7 @@ element.addEventListener('paste', event => take(event.clipboardData.files));
 element.addEventListener('dragover', event => event.preventDefault());
 element.addEventListener('drop', event => (event.preventDefault(), take(event.dataTransfer.files)));
 filter.addEventListener('input', offer);
-words?.addEventListener('input', () => hold(held.pictures, words.value));
+words?.addEventListener('input', () => hold(held.pictures, words.value, '', held.crop));
 words?.addEventListener('keydown', event => event.key === 'Enter' && !event.isComposing && trigger('submit'));
 document.addEventListener('catfm-revision', offer);
 document.addEventListener('catfm-ended', ({detail}) => ['save-style-stage', 'styles-stage'].includes(detail) && offer());
