@@ -18,14 +18,16 @@ def read_crops(given: Sequence[Sequence[float] | None] | None, styles: int) -> t
     """Return a box for each style, or no boxes if all are whole. None stands for a whole picture."""
     if given is None:
         return ()
+    if not isinstance(given, list | tuple) or not all(isinstance(box, list | tuple | None) for box in given):
+        raise CatfmError("crops must be a list with a box for each style, as in [(0, 0, 50, 100)].")
     if len(given) != styles:
         raise CatfmError(f"There are {len(given)} crops for {styles} styles. Give one box for each.")
     boxes = tuple(WHOLE_PICTURE if each is None else _box(each) for each in given)
     return boxes if any(box != WHOLE_PICTURE for box in boxes) else ()
 
 
-def _box(given: object) -> Box:
-    if isinstance(given, list | tuple) and len(given) == 4:
+def _box(given: Sequence[float]) -> Box:
+    if len(given) == 4:
         left, top, right, bottom = (number("A crop's edge, in per cent,", edge, 0, 100) for edge in given)
         if left < right and top < bottom:
             return left, top, right, bottom

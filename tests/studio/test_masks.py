@@ -216,6 +216,7 @@ def test_a_crop_is_the_style_of_that_part(quick, photo):
         (STYLE, [(50, 0, 50, 100)], "left, top, right and bottom"),
         (STYLE, [(0, 0, 300, 200)], "from 0 to 100"),
         (STYLE, [(0, 0, 1, 1)], "Choose a larger one"),
+        (STYLE, (0, 0, 50, 50), "a list with a box for each style"),
         (STYLE, [None, None], "2 crops for 1 styles"),
         ("words:ink", [(0, 0, 50, 50)], "Only a single picture"),
     ):
