@@ -20,7 +20,7 @@ MOVED = {
     "catfm.decoders": "options preview unclip",
     "catfm.studio": "comparing exports records restyling results",
     "catfm.setup": "deploying doctor",
-    "training.datasets": "data>sources embedding grids photographs sets starter stylisers triplets",
+    "training.datasets": "data>sources embedding grids photographs sets starter triplets",
     "training.methods": "linear losses networks objective",
     "training.running": "ablations aligning checkpoints fitting trainer",
 }
@@ -45,8 +45,9 @@ NAMES = {
         "times": "training.methods.flow_matching:times",
     },
 }
-# Modules that are now part of another.
+# Modules that are now part of another, or that lay deeper.
 _MERGED = {f"catfm.decoders.{name}.decoder": "catfm.decoders._pipeline" for name in ("painter", "preview")}
+_MERGED |= dict.fromkeys(("training.stylisers", "training.datasets.stylisers"), "catfm.decoders._media")
 PLACES = {
     f"{package.partition('.')[0]}.{module.partition('>')[0]}": f"{package}.{module.rpartition('>')[2]}"
     for package, modules in MOVED.items()
@@ -56,10 +57,10 @@ PLACES = {
 
 def place_of(name: str) -> str | None:
     """Return the current import path for an old one, or None if `name` has not moved."""
-    if name in _MERGED:
-        return _MERGED[name]
-    old = ".".join(name.split(".")[:2])
-    return PLACES[old] + name.removeprefix(old) if old in PLACES else None
+    for old, new in (_MERGED | PLACES).items():
+        if f"{name}.".startswith(f"{old}."):
+            return new + name.removeprefix(old)
+    return None
 
 
 class OldPaths(MetaPathFinder, Loader):

@@ -19,7 +19,15 @@ from training.recipe import Data, Recipe
 
 
 @pytest.mark.parametrize(
-    "old", [*PLACES, "training.grids.words", "catfm.preview.decoder", "catfm.decoders.painter.decoder"]
+    "old",
+    [
+        *PLACES,
+        "training.grids.words",
+        "training.stylisers",
+        "training.datasets.stylisers.marks",
+        "catfm.preview.decoder",
+        "catfm.decoders.painter.decoder",
+    ],
 )
 def test_an_old_path_gives_the_very_module_of_today(old):
     module = importlib.import_module(old)

@@ -3,7 +3,7 @@
 Each `Target` becomes a `Painting`, which passes through five stages and ends as a `Rendered`:
 
 1. Choose the layout and the style references (`preview.steering`).
-2. Choose a technique, by drafting a few and embedding each draft (`preview.techniques`).
+2. Choose a technique that suits the references' marks (`preview.techniques`).
 3. Draft the picture from patches of the references (`preview.synthesis`).
 4. Optimise its pixels by gradient descent (`painter.optimiser`).
 5. Finish it at the requested size, and measure its fidelity (`preview.finishing`).
@@ -12,6 +12,7 @@ Each `Target` becomes a `Painting`, which passes through five stages and ends as
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
+import torch
 from PIL import Image
 
 from catfm.collection.gallery import Gallery
@@ -20,6 +21,7 @@ from catfm.decoders.options import Options
 from catfm.decoders.painter.network import FeatureLoader, Features
 from catfm.decoders.painter.optimiser import STEPS, Optimiser
 from catfm.decoders.painter.pull import Pull
+from catfm.decoders.preview._medium import DRAWN_IN
 from catfm.decoders.preview.finishing import finish, finish_draft
 from catfm.decoders.preview.painting import Painting
 from catfm.decoders.preview.steering import start_paintings
@@ -30,11 +32,7 @@ from catfm.model import Model
 from catfm.progress import Progress, part_of, relay
 
 # The optimiser's canvas is shown once in this many steps.
-SHOWN_EVERY = 4
-# The draft replaces the optimised picture only if its fidelity is this much higher. A margin is needed because
-# the draft is the best of several, and because bold strokes, such as Cubism's, cost a few hundredths.
-DRAFT_LEADS = 0.06
-DRAFT_KEPT = "The preview was nearer to the vector than the painting, and was kept."
+SHOWN_EVERY = 3
 
 
 class PreviewDecoder:
@@ -115,7 +113,7 @@ def _render_variation(
 
     for index, painting in enumerate(paintings):
         if features:
-            picture = yield from relay(_paint(gallery.model, painting, features, series), placed)
+            picture = yield from relay(_paint(gallery.model, painting, features), placed)
             message = "Painted"
         else:
             picture = finish(gallery.model, painting)
@@ -132,15 +130,15 @@ def draft(
 
     All frames of a `series` use the technique that best suits its two ends, so that they do not flicker.
     """
-    paintings = start_paintings(gallery, targets, options)
+    paintings = start_paintings(gallery, targets, options, series)
     for index, painting in enumerate(paintings):
         message = _counted("Drafting", index, len(paintings))
         if not painting.candidates:
             group = paintings if series else [painting]
             add_candidates(group)
-            first_look = finish_draft(painting, painting.candidates[0].draft)
-            yield Progress(index / len(paintings), message, index, first_look)
             choose_technique(gallery.model, group)
+        if painting.medium:
+            yield Progress(index / len(paintings), DRAWN_IN.format(painting.medium), lasting=True)
         yield Progress(
             (index + 1) / len(paintings), message, index, finish_draft(painting, painting.chosen.draft)
         )
@@ -151,6 +149,8 @@ def optimise(
     painting: Painting, features: Features, pull: Pull | None
 ) -> Generator[Progress, None, Image.Image | None]:
     """Run stage 4, and return the optimised canvas. Return None if the painting takes on no new style."""
+    if painting.medium:
+        return painting.chosen.render()
     if not isinstance(painting.chosen, PatchSynthesis) or not painting.style_share:
         return None
     for step, canvas in enumerate(Optimiser(painting, painting.chosen, features, pull).steps(), 1):
@@ -160,20 +160,12 @@ def optimise(
     return canvas
 
 
-def _paint(
-    model: Model, painting: Painting, features: Features, series: bool
-) -> Generator[Progress, None, Rendered]:
-    """Run stages 4 and 5, and go back to the draft if it was clearly more faithful.
-
-    The frames of a `series` never go back to their drafts, because they would flicker.
-    """
-    canvas = yield from optimise(painting, features, Pull(model, painting.target.vector))
-    picture = finish(model, painting, canvas)
-    may_go_back = canvas is not None and not series and painting.target.shows == "picture"
-    if may_go_back and painting.draft_fidelity > picture.fidelity + DRAFT_LEADS:
-        yield Progress(1, DRAFT_KEPT, lasting=True)
-        return finish(model, painting)
-    return picture
+def _paint(model: Model, painting: Painting, features: Features) -> Generator[Progress, None, Rendered]:
+    """Run stages 4 and 5."""
+    layouts = painting.target.layouts
+    subject = torch.stack([each.vector for each in layouts]).mean(dim=0) if layouts else None
+    canvas = yield from optimise(painting, features, Pull(model, painting.target.vector, subject))
+    return finish(model, painting, canvas)
 
 
 def _counted(doing: str, index: int, count: int) -> str:

@@ -20,6 +20,7 @@ class Target:
     the inputs that may supply its subject, and `references` are those that may supply its style.
 
     A `mask` is a grey picture of the layout's shape. Only its white parts will be seen, and the studio cuts them out.
+    A `strength` above 1 asks for bolder marks than the references suggest.
     """
 
     title: str
@@ -28,6 +29,7 @@ class Target:
     layouts: tuple[EmbeddedInput, ...]
     references: tuple[EmbeddedInput, ...]
     mask: Image.Image | None = None
+    strength: float = 1.0
 
 
 @dataclass(frozen=True)

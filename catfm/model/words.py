@@ -5,7 +5,6 @@ from torch.nn.functional import normalize
 
 from catfm.model.model import Model
 from catfm.model.wordlists import bundled_words, word_vectors
-from catfm.storage.derived import derived, digest
 
 
 class Vocabulary:
@@ -15,13 +14,9 @@ class Vocabulary:
         self.words = bundled_words(factor)
         self.centre = model.anchors.picture_mean
         placed = model.anchors.place(word_vectors(model.encoder, factor))
-
-        def directions() -> dict[str, Tensor]:
-            separated = model.separate(placed)[1 if factor == "style" else 0]
-            return {"directions": normalize(separated - separated.mean(dim=0))}
-
-        name = f"vocabulary-{factor}-{digest(model.fingerprint, placed.sum(dim=1).tolist())}"
-        self.directions = derived(name, "vectors", model.encoder.name, directions)["directions"]
+        content, style = model.separate(placed)
+        separated = style if factor == "style" else content
+        self.directions = normalize(separated - separated.mean(dim=0))
 
     def name(self, vector: Tensor, count: int = 5) -> list[tuple[str, float]]:
         """Return the phrases nearest to a separated vector (d,), with their cosines."""

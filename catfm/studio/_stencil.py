@@ -11,6 +11,7 @@ from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
+from catfm.decoders.preview.finishing import embed_result
 from catfm.decoders.targets import Rendered
 from catfm.encoders import Encoder
 from catfm.model.inputs import EmbeddedInput
@@ -78,11 +79,7 @@ class Stencil:
 
         def finished(made: Rendered, panel: Panel) -> Rendered:
             picture = self._laid(made.picture, options.size or max(made.picture.size))
-            small = picture.resize(
-                fit_size(picture.size, min(512, max(picture.size))), Image.Resampling.LANCZOS
-            )
-            # The painter optimised the fidelity, so its picture is measured on a view that it never saw.
-            vector = self.encoder.embed_whole(ImageOps.mirror(small) if made.decoder == "painter" else small)
+            vector = embed_result(self.encoder, picture, mirrored=made.decoder == "painter")
             fidelity = float(torch.cosine_similarity(vector, panel.vector, dim=0))
             return replace(made, picture=picture, vector=vector, fidelity=fidelity)
 

@@ -46,6 +46,7 @@ def compare(
     if not 1 <= len(studios) <= MAX_COMPARED:
         raise CatfmError(f"Compare from 1 to {MAX_COMPARED} models, not {len(studios)}.")
     subject, look = yield from studios[0].take([content, style])
+    look = studios[0].inputs._as_style(look)
     panels: list[Panel] = []
     for number, studio in enumerate(studios):
         for outcome in studio.merge(subject, look, replace(options, variations=1)):

@@ -175,12 +175,13 @@ class Studio:
         subject, *looks = yield from self.take([content, *styles])
         if boxes:
             looks = [cropped(self.inputs, look, box) for look, box in zip(looks, boxes, strict=True)]
+        looks = [self.inputs._as_style(look) for look in looks]
         inputs = [subject, *looks]
         merged = shares @ self.model.merge(
             subject.vector, torch.stack([s.vector for s in looks]), options.flow_steps
         )
         vector = self.model.picture_sized(torch.lerp(subject.vector, merged, strength))
-        target = Target("Merge", vector, "picture", (subject,), (*looks, subject))
+        target = Target("Merge", vector, "picture", (subject,), (*looks, subject), strength=strength)
         if not cover or subject.members:  # A style of many pictures is refused as a content.
             yield from self.show(inputs, [target], options)
         elif options.decoder == "none":
@@ -203,6 +204,7 @@ class Studio:
                     f"A matrix takes from 1 to {MAX_MATRIX_SIDE} {name} pictures, not {len(side)}."
                 )
         inputs = yield from self.take([*contents, *styles])
+        inputs[len(contents) :] = map(self.inputs._as_style, inputs[len(contents) :])
         pairs = [(subject, look) for subject in inputs[: len(contents)] for look in inputs[len(contents) :]]
         sides = (torch.stack([source.vector for source in side]) for side in zip(*pairs, strict=True))
         merged = self.model.merge(next(sides), next(sides), options.flow_steps)
@@ -247,6 +249,10 @@ class Studio:
         if content is not None and factor != "style":
             raise CatfmError("A content picture is carried through styles, so the factor must be style.")
         inputs = yield from self.take([*stops, *([] if content is None else [content])])
+        if factor == "style":  # Without a content, the first stop is also the subject, and stays whole.
+            inputs[content is None : len(stops)] = map(
+                self.inputs._as_style, inputs[content is None : len(stops)]
+            )
         vectors, steps = torch.stack([each.vector for each in inputs[: len(stops)]]), options.flow_steps
         if content is None:
             path = self.model._path(vectors[:, None], factor, frames, steps=steps)[:, 0]
@@ -268,6 +274,7 @@ class Studio:
     ) -> Iterator[Outcome]:
         """Paint any vectors (n, d). The painter takes its layout from `content`, and may take strokes from `styles`."""
         inputs = yield from self.take([*styles, *([] if content is None else [content])])
+        inputs[: len(styles)] = map(self.inputs._as_style, inputs[: len(styles)])
         many, layouts = len(vectors) > 1, tuple(inputs[len(styles) :])
         options = self.for_many(options) if many else options
         if not layouts and options.decoder != "none" and self.decoder(options) is not self.unclip:

@@ -8,8 +8,9 @@ from catfm.decoders.preview import figures
 from catfm.decoders.preview.colour import to_lab
 from catfm.decoders.preview.layouts import Layout
 from catfm.decoders.preview.painting import Painting
-from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference
-from catfm.decoders.preview.techniques import FIGURE, NEGATIVE, SCENE, techniques_for
+from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference, Technique
+from catfm.decoders.preview.techniques import technique_for
+from catfm.decoders.targets import Target
 from tests.support.samples import starter
 
 LEFT, RIGHT = (20, 80, 116, 176), (140, 80, 236, 176)
@@ -28,7 +29,13 @@ def noise():
 
 def painting_of(layout, *weighted):
     references = [StyleReference(picture) for picture, _ in weighted]
-    return Painting(None, None, Layout(layout), references, tuple(("", weight) for _, weight in weighted))
+    return Painting(
+        Target("", None, "picture", (), ()),
+        None,
+        Layout(layout),
+        references,
+        tuple(("", weight) for _, weight in weighted),
+    )
 
 
 def test_a_disc_is_the_figure_and_its_ground_is_restored():
@@ -45,13 +52,14 @@ def test_busy_and_empty_pictures_have_no_figure(picture):
 
 
 @pytest.mark.parametrize(
-    "technique", [technique for technique in (*FIGURE, NEGATIVE) if technique.replaces_ground]
+    "technique",
+    [Technique("tone", 0.8, True), Technique("ink", 0.9, True), Technique("flat", 0.9, True, True)],
 )
 def test_replacing_the_ground_keeps_the_layouts_subject_and_drops_the_references(technique):
     synthesis = PatchSynthesis(
         Layout(disc(LEFT, "white", "black")), [StyleReference(disc(RIGHT, BLUE, YELLOW))], [1], technique, 0
     )
-    picture = synthesis.render(256)
+    picture = synthesis.render().resize((256, 256))
     assert picture.getpixel((188, 128)) == pytest.approx(YELLOW, abs=3)
     red, _, blue = picture.getpixel((68, 128))
     assert blue > red + 50
@@ -60,12 +68,30 @@ def test_replacing_the_ground_keeps_the_layouts_subject_and_drops_the_references
 def test_replacing_the_ground_needs_a_figure_in_the_layout_and_in_most_references():
     plain, busy = disc(LEFT, BLUE, YELLOW), noise()
     mostly_plain = painting_of(plain, (plain, 0.7), (busy, 0.3))
-    assert techniques_for([mostly_plain]) == (*FIGURE, NEGATIVE)
-    assert techniques_for([painting_of(plain, (plain, 0.3), (busy, 0.7))]) == SCENE
-    assert techniques_for([mostly_plain, painting_of(busy, (plain, 1))]) == SCENE
+    assert technique_for([mostly_plain]).replaces_ground
+    assert not technique_for([painting_of(plain, (plain, 0.3), (busy, 0.7))]).replaces_ground
+    assert not technique_for([mostly_plain, painting_of(busy, (plain, 1))]).replaces_ground
 
 
-def test_a_face_is_never_put_in_negative():
-    portrait = Image.new("RGB", (400, 400), "white")
-    portrait.paste(Image.open(starter("astronaut")).resize((400, 400)).crop((80, 0, 280, 220)), (100, 90))
-    assert techniques_for([painting_of(portrait, (disc(LEFT, BLUE, YELLOW), 1))]) == FIGURE
+@pytest.mark.parametrize(
+    ("style", "treatment"),
+    [("neon", "glow"), ("paper cut-out", "flat"), ("oil strokes", "tone"), ("pointillism", "tone")],
+)
+def test_the_technique_follows_the_references_marks(style, treatment):
+    assert (
+        technique_for([painting_of(noise(), (Image.open(starter("rocket", style)), 1))]).treatment
+        == treatment
+    )
+
+
+def test_thin_lines_on_paper_are_drawn_in_ink():
+    sketch = Image.new("RGB", (256, 256), (235, 232, 225))
+    for ends in np.random.default_rng(0).integers(256, size=(40, 4)).tolist():
+        ImageDraw.Draw(sketch).line(ends, (70, 70, 70))
+    assert technique_for([painting_of(noise(), (sketch, 1))]).treatment == "ink"
+
+
+def test_the_plain_ground_runs_up_to_the_subject_and_a_busy_picture_has_none():
+    truth = np.asarray(disc(LEFT, "black", "white"))[..., 0] / 255
+    assert np.abs(figures.plain_ground(disc(LEFT, BLUE, YELLOW)) - truth).mean() < 0.005
+    assert not figures.plain_ground(noise()).any()

@@ -47,16 +47,9 @@ def each_picture_is_embedded_once():
 
 
 @pytest.fixture
-def first_technique(monkeypatch):
-    """Use the first technique, without drafting or embedding the others."""
-    monkeypatch.setattr(_pipeline, "choose_technique", lambda model, group: None)
-
-
-@pytest.fixture
-def brief(first_technique, monkeypatch):
-    """Also skip measuring the result, and always keep the optimised picture."""
-    monkeypatch.setattr(finishing, "embed_result", lambda model, *_, **__: torch.ones(model.dim))
-    monkeypatch.setattr(_pipeline, "DRAFT_LEADS", 2)
+def brief(monkeypatch):
+    """Skip measuring the result."""
+    monkeypatch.setattr(finishing, "embed_result", lambda encoder, *_, **__: torch.ones(encoder.spec.dim))
 
 
 def made(studio, content, style, options, **settings):
@@ -74,19 +67,26 @@ def test_the_painting_starts_as_the_preview_improves_in_view_and_comes_nearer_it
     drafts = list({id(p.draft): p.draft for each in outcomes for p in each.panels if p.draft}.values())
     (panel,), previewed = outcomes[-1].panels, made(studio, *inputs, PREVIEW)
     (painted,) = panel.pictures
-    assert (painted.decoder, painted.picture.size, len(drafts) > 8) == (
+    assert (
+        painted.decoder,
+        painted.picture.size,
+        len(drafts) == 1 + optimiser.STEPS // _pipeline.SHOWN_EVERY,
+    ) == (
         "painter",
         previewed.picture.size,
         True,
     )
-    assert levels_apart(drafts[1], previewed.picture) < levels_apart(painted.picture, previewed.picture)
-    assert levels_apart(drafts[-1], painted.picture) < levels_apart(drafts[1], painted.picture) / 2
-    mirrored = studio.model.embed([ImageOps.mirror(each.picture) for each in (painted, previewed)])
+    assert levels_apart(drafts[0], previewed.picture) < levels_apart(painted.picture, previewed.picture)
+    assert levels_apart(drafts[-1], painted.picture) < levels_apart(drafts[0], painted.picture) / 2
+    mirrored = [
+        studio.model.encoder.embed([ImageOps.mirror(each.picture)], quick=True)[0]
+        for each in (painted, previewed)
+    ]
     assert painted.fidelity == pytest.approx(cosine(mirrored[0], panel.vector), abs=1e-4)
     assert painted.fidelity > cosine(mirrored[1], panel.vector) + 0.01
 
 
-def test_the_vector_steers_the_painter_from_one_and_the_same_draft(studio, first_technique, monkeypatch):
+def test_the_vector_steers_the_painter_from_one_and_the_same_draft(studio, monkeypatch):
     monkeypatch.setattr(optimiser, "PASSES", [optimiser.OptimiserPass(1 / 2, 6, 0.0095, [0, 3])])
     subject, look, *others = studio.inputs.take(
         [
@@ -117,12 +117,6 @@ def test_a_seed_repeats_and_another_differs(studio, brief, monkeypatch):
     assert levels_apart(first, again) == 0 < levels_apart(first, other)
 
 
-def test_a_better_draft_is_kept_and_that_is_said(studio, brief, monkeypatch):
-    monkeypatch.setattr(_pipeline, "DRAFT_LEADS", -2)
-    outcome = finish(studio.merge(starter("coins"), starter("cat", "mosaic")))
-    assert (outcome.panels[0].pictures[0].decoder, "was kept" in outcome.notes[0]) == ("preview", True)
-
-
 def test_auto_paints_one_picture_and_previews_many(studio):
     chosen = [
         studio.decoder(Options(decoder=d), many).name for d in ("auto", "painter") for many in (False, True)
@@ -151,7 +145,7 @@ def test_colours_are_kept_on_request(studio, brief, decoder):
     assert levels_apart(kept, content.resize(kept.size)) > 5
 
 
-@pytest.mark.parametrize(("words", "kept"), [("watercolor", True), ("a pencil sketch", False)])
+@pytest.mark.parametrize(("words", "kept"), [("art nouveau", True), ("black art nouveau", False)])
 def test_a_style_in_words_keeps_the_colours_unless_it_has_its_own(studio, brief, words, kept):
     content = Image.open(starter("flower"))
     assert (

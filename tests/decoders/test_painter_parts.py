@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 import timm
 import torch
-from PIL import Image
 
 from catfm.decoders.painter import losses
-from catfm.decoders.painter.anchor import ContentAnchor, flatness
+from catfm.decoders.painter.anchor import RESCUE, ContentAnchor
 from catfm.decoders.painter.network import Features
 from catfm.decoders.painter.optimiser import palette_axes
-from catfm.decoders.preview.colour import to_rgb
-from tests.support.samples import starter
 
 
 def random(*shape, seed=0):
@@ -24,7 +21,7 @@ def test_the_features_are_resnet_s_own():
     resnet(random(4, 3, 64, 64))  # So that the batch norms have something to fold in.
     x = random(40, 56, 3)
     expected = resnet.eval()(x.permute(2, 0, 1)[None])
-    for ours, theirs in zip(Features(resnet)(x, 4), expected, strict=True):
+    for ours, theirs in zip(Features(resnet.state_dict())(x, 4), expected, strict=True):
         torch.testing.assert_close(ours, theirs[0].permute(1, 2, 0), atol=1e-3, rtol=1e-3)
 
 
@@ -69,13 +66,14 @@ def test_a_grey_reference_lets_no_colour_change():
 def test_flat_fills_and_faces_are_held():
     flat = np.ones((128, 128, 3), np.float32)
     flat[30:60, 30:90] = (1, 0.3, 0.2)
-    assert (flatness(flat), flatness(to_rgb(Image.open(starter("cat", "oil strokes")), (256, 256)))) == (1, 0)
     nothing, face = np.zeros((2, 32, 32), np.float32)
     face[22:30, 22:30] = 1
     noise = 0.1 * random(128, 128, 3).numpy()
 
     def left(faces, flat_style):
-        restrained = ContentAnchor(flat, flat, nothing, faces, flat_style).restrain(flat + noise)
+        restrained = ContentAnchor(flat, flat, flat, nothing, faces, flat_style, 0 * flat[..., 0]).restrain(
+            flat + noise
+        )
         return (restrained - flat)[96:112, 96:112].std() / 0.1
 
     assert left(nothing, 1) < 0.5 < left(face, 0) < 0.8 < left(nothing, 0)
@@ -89,5 +87,27 @@ def test_no_average_pool_is_given_channels_last_input_whose_gradient_gpus_get_wr
         return torch.nn.functional.avg_pool2d(x, *settings)
 
     monkeypatch.setattr("catfm.decoders.painter.network.avg_pool2d", pool)
-    Features(timm.create_model("resnet18")).to(memory_format=torch.channels_last)(random(16, 16, 3), 1)
+    Features(timm.create_model("resnet18").state_dict()).to(memory_format=torch.channels_last)(
+        random(16, 16, 3), 1
+    )
     assert layouts == [True]
+
+
+def test_a_style_loss_sees_only_its_own_places():
+    reference, canvas = random(8, 8, 4), random(8, 8, 4, seed=1)
+    left = np.zeros((8, 8), np.float32)
+    left[:, :4] = 1
+
+    def loss(ours, theirs, *masks):
+        return losses.StyleLoss([[theirs]], [1], np.random.default_rng(0), *masks)([ours])
+
+    assert loss(canvas, reference, [left], 1 - left) == pytest.approx(loss(canvas[:, 4:], reference[:, :4]))
+
+
+def test_a_lost_subject_is_moved_back_to_the_guide():
+    draft, guide = np.full((2, 64, 64, 3), 0.5, np.float32)
+    guide[20:40, 20:40] = 0.9
+    nothing = np.zeros((64, 64), np.float32)
+    anchor = ContentAnchor(draft, guide, draft, nothing, nothing, 0, nothing)
+    safe, lost = (anchor.restrain(draft, share)[30, 30, 0] for share in (0, 1))
+    assert (safe, lost) == pytest.approx((0.5, 0.5 + 0.4 * 0.3 * RESCUE))

@@ -108,7 +108,6 @@ def test_the_painter_runs_on_the_gpu_and_a_seed_repeats(tiny_clip, tmp_path, mon
         timm.create_model("resnet18", zero_init_last=False).state_dict(), tmp_path / "resnet.safetensors"
     )
     monkeypatch.setenv("CATFM_RESNET", str(tmp_path / "resnet.safetensors"))
-    monkeypatch.setattr("catfm.decoders._pipeline.DRAFT_LEADS", 2)
     studio, options = catfm.Studio(catfm.load("clip", "cuda")), catfm.Options(decoder="painter")
     first, again = (
         finish(studio.merge(starter("cat"), starter("rocket", "woodcut"), options)).panels[0].pictures[0]

@@ -5,13 +5,13 @@ from collections.abc import Generator
 from pathlib import Path
 
 from catfm.collection import Collection, Item
+from catfm.decoders._media import STYLES, stylise
 from catfm.encoders import Encoder
 from catfm.progress import Progress
 from catfm.storage.derived import digest
 from catfm.storage.locations import THUMBNAILS
 from training.datasets.grids.cells import PLAIN
 from training.datasets.photographs import photographs
-from training.datasets.stylisers import STYLES, stylise
 
 
 def build_starter(folder: Path, encoder: Encoder) -> Generator[Progress, None, Collection]:

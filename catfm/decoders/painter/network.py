@@ -1,20 +1,22 @@
 """ResNet-18 supplies the features on which the painter's losses are computed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import avg_pool2d, max_pool2d
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from catfm.decoders.preview.colour import Pixels
+from catfm.devices import has_fast_bfloat16
 from catfm.encoders import LOADING
 from catfm.errors import CatfmError, first_line
-from catfm.storage.hub import _cached_file
+from catfm.storage.hub import download_file
 from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import exclusive
 
@@ -23,6 +25,7 @@ VARIABLE = "CATFM_RESNET"
 MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 # A residual branch passes back only this share of its gradient, because the shortcuts' gradients are smoother.
 BRANCH_GRADIENT = 0.5
+_NORM = ("running_mean", "running_var", "weight", "bias")
 
 
 class PainterMissing(CatfmError):
@@ -39,23 +42,37 @@ class PainterMissing(CatfmError):
 class Features(nn.Module):
     """This is ResNet-18 with its batch norms folded in, and with a smoothed gradient.
 
-    Its outputs are ResNet's own. The gradient is changed because the true one looks like noise in a picture.
+    `weights` are named as in timm. Its outputs are ResNet's own. The gradient is changed because the true one looks
+    like noise in a picture.
     """
 
-    def __init__(self, resnet: nn.Module) -> None:
+    def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
-        parts = dict(resnet.eval().named_modules())
 
-        def fused(conv: str, norm: str) -> nn.Module:
-            return fuse_conv_bn_eval(parts[conv], parts[norm]) if conv in parts else nn.Identity()
+        def fused(conv: str, norm: str, stride: int) -> nn.Module:
+            if (kernel := weights.get(f"{conv}.weight")) is None:
+                return nn.Identity()
+            outputs, inputs, side, _ = kernel.shape
+            layer = nn.Conv2d(inputs, outputs, side, stride, side // 2, device="meta")
+            mean, variance, gain, offset = (weights[f"{norm}.{name}"] for name in _NORM)
+            layer.weight, layer.bias = fuse_conv_bn_weights(kernel, None, mean, variance, 1e-5, gain, offset)
+            return layer
 
-        self.stem = fused("conv1", "bn1")
-        pairs = (("conv1", "bn1"), ("conv2", "bn2"), ("downsample.0", "downsample.1"))
+        def block(name: str, stride: int) -> nn.Module:
+            parts = (("conv1", "bn1", stride), ("conv2", "bn2", 1), ("downsample.0", "downsample.1", stride))
+            return nn.ModuleList(
+                fused(f"{name}.{conv}", f"{name}.{norm}", step) for conv, norm, step in parts
+            )
+
+        if missing := {"conv1.weight", "layer4.1.conv2.weight"} - set(weights):
+            raise ValueError(f"it has no {min(missing)}")
+        self.stem = fused("conv1", "bn1", 2)
         self.blocks = nn.ModuleList(
-            nn.ModuleList(fused(*(f"layer{stage}.{block}.{name}" for name in pair)) for pair in pairs)
+            block(f"layer{stage}.{number}", 2 if stage > 1 and number == 0 else 1)
             for stage in range(1, 5)
-            for block in range(2)
+            for number in range(2)
         )
+        self.requires_grad_(False)
 
     def forward(self, x: Tensor, stages: int = 3) -> list[Tensor]:
         """Return the maps (height, width, channels) after the stem and each stage. `x` comes from `prepared`."""
@@ -80,8 +97,8 @@ class Features(nn.Module):
         return next(self.parameters()).device
 
     def prepared(self, rgb: Pixels) -> Tensor:
-        """Return RGB pixels from 0 to 1 as the network's input: normalised, and on its device."""
-        return torch.from_numpy((rgb - MEAN) / STD).to(self.device)
+        """Return RGB pixels from 0 to 1 as the network's input: normalised, on its device and in its precision."""
+        return torch.from_numpy((rgb - MEAN) / STD).to(next(self.parameters()))
 
 
 class FeatureLoader:
@@ -100,17 +117,14 @@ class FeatureLoader:
         if self._features:
             return self._features
         with LOADING, exclusive(self.device):
-            import timm
-
-            file = os.environ.get(VARIABLE) or _cached_file(REPOSITORY, "model.safetensors")
+            file = os.environ.get(VARIABLE)
+            quick = self.device.type == "cpu" and has_fast_bfloat16(self.device)
             try:
                 self._features = self._features or Features(
-                    timm.create_model(
-                        REPOSITORY.removeprefix("timm/"),
-                        pretrained=True,
-                        pretrained_cfg_overlay={"file": str(file)} if file else None,
-                    )
-                ).requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+                    load_file(file or download_file(REPOSITORY, "model.safetensors"))
+                ).to(
+                    self.device, torch.bfloat16 if quick else torch.float32, memory_format=torch.channels_last
+                )  # type: ignore[call-overload]
             except Exception as error:  # Hub, network and file errors share no base class.
                 if is_out_of_memory(error):
                     raise

@@ -12,14 +12,29 @@ import numpy as np
 import torch
 from PIL import Image
 
-from catfm.decoders.painter.anchor import ContentAnchor, flatness, salience
+from catfm.decoders.painter.anchor import ContentAnchor, salience
 from catfm.decoders.painter.losses import StyleLoss, subject_likeness
 from catfm.decoders.painter.network import Features, repeatable
 from catfm.decoders.painter.pull import Pull
-from catfm.decoders.preview.colour import Pixels, as_pixels, blur, grey, resize, size_of, to_rgb
+from catfm.decoders.preview import figures
+from catfm.decoders.preview.colour import (
+    Pixels,
+    as_pixels,
+    blur,
+    grey,
+    match_palette,
+    match_tones,
+    resize,
+    sample,
+    size_of,
+    to_lab,
+    to_picture,
+    to_rgb,
+)
 from catfm.decoders.preview.finishing import recolour
+from catfm.decoders.preview.layouts import Layout
 from catfm.decoders.preview.painting import Painting
-from catfm.decoders.preview.synthesis import PatchSynthesis
+from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference
 
 
 @dataclass(frozen=True)
@@ -27,22 +42,33 @@ class OptimiserPass:
     """A pass is a run of steps at one resolution.
 
     `scale` is relative to the preview's canvas, and `rate` is the first step's size. `pulls` lists the steps
-    at which the pull is computed afresh.
+    at which the pull is computed afresh. The network is run up to the stage `depth`.
     """
 
     scale: float
     steps: int
     rate: float
     pulls: Sequence[int] = ()
+    depth: int = 3
 
 
-PASSES = (OptimiserPass(5 / 16, 28, 0.015), OptimiserPass(1 / 2, 15, 0.0095, (1, 4, 7, 10)))
+PASSES = (
+    OptimiserPass(5 / 16, 10, 0.021, (2, 6)),
+    OptimiserPass(1 / 2, 9, 0.014, (0, 3, 6)),
+    OptimiserPass(7 / 8, 1, 0.008, depth=1),
+)
 STEPS = sum(each.steps for each in PASSES)
+# The content loss has this weight, and up to twice as much while the pull finds the subject lost.
 CONTENT_WEIGHT = 3.3
+# A plain ground's style loss has this weight, and stops at this stage of the network, before objects appear.
+PLAIN_WEIGHT = 0.5
+PLAIN_DEPTH = 2
 PULL_WEIGHT = 3.0
 # The pull is costly to compute, so it is reused for the next few steps, and decays by this factor in each.
 PULL_DECAY = 0.8
 MOMENTUM = 0.6
+# While the subject is safe, steps are larger by this share.
+EAGER = 0.25
 # Each level of the gradient's pyramid, finest first, moves the canvas by this share of the rate.
 LEVELS = (0.5, 1.0, 0.8, 0.5)
 # The network sees the canvas shifted by each of these in turn. Otherwise its strides would print a grid.
@@ -60,10 +86,12 @@ class Optimiser:
         self.synthesis = synthesis
         self.features = features
         self.pull = pull
-        self.start = recolour(painting, synthesis.render())
+        self.start = recolour(painting, synthesis.render(rematch=False))
+        self.guide = recolour(painting, to_picture(synthesis.guide))
         self.rng = np.random.default_rng(painting.options.seed)
-        # A weaker style takes smaller steps.
-        self.step_scale = min(1.0, 1.5 * painting.style_share)
+        self.boldness = synthesis.technique.boldness
+        # A weaker style takes smaller steps, and a bolder one larger steps.
+        self.step_scale = min(1.0, 1.5 * painting.style_share) * self.boldness
         # To keep the colours, the network is shown grey. The references are grey then, so no step changes a hue.
         self.in_grey = painting.keeps_colours
         self.has_subject = painting.target.shows != "style"
@@ -73,9 +101,30 @@ class Optimiser:
         else:
             self.depth = 1  # With no subject to keep, deeper layers would draw the references' own objects.
             self.subject = np.zeros((32, 32), np.float32)
-        references = self._references(1 / 2)
-        self.flatness = float(np.dot([flatness(each) for each in references], synthesis.weights))
-        self.colours = palette_axes(references, synthesis.weights)
+        self.plain = resize(synthesis.plain, synthesis.size_at(1 / 2))
+        self.subject = self.subject * (1 - resize(self.plain, size_of(self.subject)))
+        self.references = [self._adapted(each) for each in synthesis.references]
+        if pull and self.has_subject:
+            pull.imitate(self._references(1 / 2), synthesis.weights, self.rng)
+        self.colours = palette_axes(self._references(1 / 4), synthesis.weights)
+
+    def _adapted(self, reference: StyleReference) -> Pixels:
+        """Return a reference in RGB, without faces, and with its light and colour leaning as the guide's do."""
+        lab = reference.lab(1).copy()
+        if self.has_subject and (faces := Layout(reference.picture).faces).any():  # Its eyes would be copied.
+            lab = figures.without(lab, as_pixels(faces > 0.5))
+        share = min(1.0, 2 * self.synthesis.lean)
+        if share:
+            draft = sample(to_lab(self.start, size_of(self.plain)), 1 - self.plain)[:, None]
+            base = blur(reference.lab(1 / 4), 1.5)
+            lightness = match_tones(base[..., 0], draft[..., 0], steepest=3)
+            moved = np.dstack([lightness, match_palette(np.dstack([lightness, base[..., 1:]]), draft)])
+            lab += share * resize(blur(moved - base, 1.0), size_of(lab))
+        return as_pixels(cv2.cvtColor(lab, cv2.COLOR_Lab2RGB))
+
+    @property
+    def lost(self) -> float:
+        return self.pull.lost / self.boldness**2 if self.pull else 0.0
 
     def steps(self) -> Iterator[Image.Image]:
         """Yield the canvas after each of the `STEPS` steps."""
@@ -90,15 +139,22 @@ class Optimiser:
         layout = self.synthesis.layout
         size = self.synthesis.size_at(settings.scale)
         content = to_rgb(layout.picture, size)
-        anchor = ContentAnchor(to_rgb(self.start, size), content, self.subject, layout.faces, self.flatness)
-        # Each reference is seen both as it is and mirrored, at half its weight each time.
-        views = [view for each in self._references(settings.scale) for view in (each, each[:, ::-1])]
-        weights = [weight / 2 for weight in self.synthesis.weights for _ in range(2)]
+        plain = resize(self.plain, size).clip(0, 1)
+        anchor = ContentAnchor(
+            to_rgb(self.start, size),
+            to_rgb(self.guide, size),
+            content,
+            self.subject,
+            layout.faces,
+            self.synthesis.marks.flat,
+            plain,
+            self.boldness,
+        )
+        depth = min(self.depth, settings.depth)
         with repeatable(self.features.device):
-            maps = [self.features(self._seen(view), self.depth) for view in views]
-            style_loss = StyleLoss(maps, weights, self.rng)
+            style_losses = self._style_losses(settings.scale, depth)
             content_maps = {}
-            if self.has_subject:
+            if depth == 3:
                 content_maps = {
                     shift: self.features(self._seen(shifted(content, shift)))[-1] for shift in SHIFTS
                 }
@@ -108,37 +164,76 @@ class Optimiser:
         softness = 1.6 * settings.scale
         for step in range(settings.steps):
             shift = SHIFTS[step % len(SHIFTS)]
-            gradient = self._gradient(canvas, shift, style_loss, content_maps.get(shift))
+            gradient = self._gradient(canvas, shift, depth, style_losses, content_maps.get(shift))
             pulled *= PULL_DECAY
             if self.pull and step in settings.pulls:
                 pulled = blur(self.pull.gradient(canvas, self.rng), softness)
-                pulled *= PULL_WEIGHT / length(pulled)
+                pulled *= (1 - 0.8 * plain[..., None]) * PULL_WEIGHT / length(pulled)
             gradient = gradient / length(blur(gradient, softness)) + pulled
             velocity = MOMENTUM * velocity + cv2.transform(gradient, self.colours)
-            rate = self.step_scale * settings.rate * (1 - 0.6 * step / settings.steps)
-            canvas = anchor.restrain(canvas - rate * pyramid_normalised(velocity))
+            rate = (
+                self.step_scale
+                * (1 + EAGER * (1 - self.lost))
+                * settings.rate
+                * (1 - 0.6 * step / settings.steps)
+            )
+            canvas = anchor.restrain(canvas - rate * pyramid_normalised(velocity), self.lost)
             canvas = (canvas - (canvas - blur(canvas, 0.7)).clip(-GRAIN, GRAIN)).clip(0, 1)
             yield canvas
 
+    def _style_losses(self, scale: float, depth: int) -> list[tuple[float, StyleLoss]]:
+        """Return the weighted losses: one for the subject, and one that gives a plain ground the references' own."""
+        # Each reference is seen both as it is and mirrored, at half its weight each time.
+        maps = [
+            self.features(self._seen(view), depth)
+            for each in self._references(scale)
+            for view in (each, each[:, ::-1])
+        ]
+        weights = [weight / 2 for weight in self.synthesis.weights for _ in range(2)]
+        share = float(self.plain.mean())
+        if share < 0.03:
+            return [(1.0, StyleLoss(maps, weights, self.rng))]
+        quiet = [
+            np.ascontiguousarray(view)
+            for each in self.synthesis.references
+            for view in (each.quiet, each.quiet[:, ::-1])
+        ]
+        busy = [1 - each for each in quiet]
+        shallow = [each[: PLAIN_DEPTH + 1] for each in maps]
+        return [
+            (1 - share, StyleLoss(maps, weights, self.rng, busy, 1 - self.plain)),
+            (PLAIN_WEIGHT * share, StyleLoss(shallow, weights, self.rng, quiet, self.plain)),
+        ]
+
     def _gradient(
-        self, canvas: Pixels, shift: tuple[int, int], style_loss: StyleLoss, content: torch.Tensor | None
+        self,
+        canvas: Pixels,
+        shift: tuple[int, int],
+        depth: int,
+        style_losses: Sequence[tuple[float, StyleLoss]],
+        content: torch.Tensor | None,
     ) -> Pixels:
         """Return the gradient of the style and content losses. `content` is the content picture's feature map."""
         with repeatable(self.features.device):
             seen = self._seen(shifted(canvas, shift)).requires_grad_()
-            maps = self.features(seen, self.depth)
-            loss = style_loss(maps)
+            maps = self.features(seen, depth)
+            loss = torch.stack([weight * style_loss(maps) for weight, style_loss in style_losses]).sum()
             if content is not None:
                 weights = torch.from_numpy(0.2 + resize(self.subject, (content.shape[1], content.shape[0])))
-                loss = loss - CONTENT_WEIGHT * subject_likeness(maps[-1], content, weights.to(content.device))
-            gradient = torch.autograd.grad(loss, seen)[0].cpu().numpy()
+                loss = loss - CONTENT_WEIGHT * ((1 + self.lost) / self.boldness) * subject_likeness(
+                    maps[-1], content, weights.to(content.device)
+                )
+            gradient = torch.autograd.grad(loss, seen)[0].float().cpu().numpy()
         return np.pad(gradient[shift[0] :, shift[1] :], ((0, shift[0]), (0, shift[1]), (0, 0)), "reflect")
 
     def _seen(self, rgb: Pixels) -> torch.Tensor:
         return self.features.prepared(grey(rgb)[..., None] if self.in_grey else rgb)
 
     def _references(self, scale: float) -> list[Pixels]:
-        return [to_rgb(each.picture, each.size_at(scale)) for each in self.synthesis.references]
+        return [
+            resize(rgb, each.size_at(scale))
+            for rgb, each in zip(self.references, self.synthesis.references, strict=True)
+        ]
 
 
 def shifted(pixels: Pixels, shift: tuple[int, int]) -> Pixels:

@@ -69,9 +69,16 @@ def within(pixels: Pixels, mask: Pixels | None) -> Pixels:
     return pixels if mask is None else pixels[resize(mask, size_of(pixels)) >= min(0.5, mask.mean())][:, None]
 
 
-def _sample(pixels: Pixels, mask: Pixels | None = None) -> Pixels:
-    flat = within(pixels, mask).reshape(-1, *pixels.shape[2:])
-    return flat[np.random.default_rng(0).integers(len(flat), size=SAMPLES)]
+def sample(pixels: Pixels, mask: Pixels | None = None) -> Pixels:
+    """Return `SAMPLES` of the pixels, always the same ones. A `mask` of any size gives each pixel's chance."""
+    if mask is not None:
+        pixels = resize(pixels, size_of(mask))
+    flat = pixels.reshape(-1, *pixels.shape[2:])
+    rng = np.random.default_rng(0)
+    if mask is None:
+        return flat[rng.integers(len(flat), size=SAMPLES)]
+    chances = np.cumsum(mask.clip(1e-6), dtype=float)
+    return flat[np.searchsorted(chances, chances[-1] * rng.random(SAMPLES))]
 
 
 def _quantiles(values: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -83,10 +90,10 @@ def match_tones(
 ) -> Pixels:
     """Return `tones` matched to the histogram of `reference`.
 
-    The tone curve's slope is capped at `steepest`, so that the noise in a clear sky is not amplified. With a
-    `mask`, only the pixels under it count towards the histogram of `tones`.
+    The tone curve's slope is capped at `steepest`, so that the noise in a clear sky is not amplified. A `mask`
+    says how much each pixel counts towards the histogram of `tones`.
     """
-    source, target = _quantiles(_sample(tones, mask)), _quantiles(_sample(reference))
+    source, target = _quantiles(sample(tones, mask)), _quantiles(sample(reference))
     rises = np.minimum(np.diff(target), steepest * np.diff(source))
     curve = np.concatenate([[0], rises.cumsum()])
     if curve[-1] > 0:
@@ -95,28 +102,26 @@ def match_tones(
     return as_pixels(np.interp(tones, source, curve))
 
 
-def match_palette(lab: Pixels, reference: Pixels, mask: Pixels | None = None, rounds: int = 10) -> Pixels:
-    """Return `lab` with its hues moved onto the reference's by sliced optimal transport.
+def match_palette(lab: Pixels, reference: Pixels, mask: Pixels | None = None, rounds: int = 8) -> Pixels:
+    """Return the hues (height, width, 2) of `lab`, moved onto the reference's by sliced optimal transport.
 
-    Its lightness is kept. With a `mask`, only the pixels under it count towards the palette of `lab`.
+    A `mask` says how much each pixel counts towards the palette of `lab`.
     """
-    width, height = size_of(lab)
-    shrink = max(1.0, max(width, height) / 192)
-    small = resize(lab, (max(1, round(width / shrink)), max(1, round(height / shrink))))
-    target = _sample(reference)
+    target, counted = sample(reference), sample(lab, mask)[:, 1:]
     # Start at the reference's spread, so that a strong hue cannot outweigh lightness in the transport.
-    hues = small[..., 1:] - within(small, mask)[..., 1:].mean(axis=(0, 1))
-    hues *= min(2.0, target[:, 1:].std(axis=0).mean() / (within(hues, mask).std() + 1e-3))
-    moved = np.dstack([small[..., 0], hues + target[:, 1:].mean(axis=0)])
+    gain = min(2.0, target[:, 1:].std(axis=0).mean() / ((counted - counted.mean(axis=0)).std() + 1e-3))
+    moved = np.dstack(
+        [lab[..., 0], gain * (lab[..., 1:] - counted.mean(axis=0)) + target[:, 1:].mean(axis=0)]
+    )
     for rotation in np.linalg.qr(np.random.default_rng(0).standard_normal((rounds, 3, 3), np.float32)).Q:
         turned = moved @ rotation
-        source, goal = _quantiles(_sample(turned, mask)), _quantiles(target @ rotation)
+        source, goal = _quantiles(sample(turned, mask)), _quantiles(target @ rotation)
         shift = [np.interp(turned[..., k], source[:, k], goal[:, k] - source[:, k]) for k in range(3)]
         moved[..., 1:] += (np.dstack(shift) @ rotation.T)[..., 1:]
-    return np.dstack([lab[..., 0], _follow_edges(moved[..., 1:], small[..., :1], lab[..., :1])])
+    return moved[..., 1:]
 
 
-def _follow_edges(values: Pixels, guide: Pixels, full_guide: Pixels) -> Pixels:
+def follow_edges(values: Pixels, guide: Pixels, full_guide: Pixels) -> Pixels:
     """Return `values` smoothed and enlarged by a guided filter, with edges where `full_guide` has them."""
     guide = guide.repeat(values.shape[2], axis=2)
     mean_guide, mean = blur(guide, 1.0), blur(values, 1.0)

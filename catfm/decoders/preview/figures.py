@@ -19,6 +19,8 @@ COARSEST_GRAIN = 0.9
 STRAY = 0.25
 # A subject covers between these shares of the picture.
 SMALLEST, LARGEST = 0.02, 0.7
+# A plain ground changes by less than this many CIELAB units per pixel, over at least this share of the picture.
+CALM, WIDE = 0.7, 0.05
 
 
 def gradient_magnitude(lab: Pixels) -> Pixels:
@@ -49,6 +51,25 @@ def figure(picture: Image.Image) -> Pixels | None:
     mask = solid & cv2.dilate(body.astype(np.uint8), _disc(18))
     plain = grain < COARSEST_GRAIN and outlines[mask == 0].sum() < STRAY * outlines.sum()
     return as_pixels(mask) if plain and SMALLEST < mask.mean() < LARGEST else None
+
+
+def plain_ground(picture: Image.Image) -> Pixels:
+    """Return a small mask of the wide, empty areas that reach the picture's edge, such as a sky or a backdrop.
+
+    The mask runs right up to whatever stands on that ground, and into the gaps of lettering.
+    """
+    lab = to_lab(picture, fit_size(picture.size, SIDE, least=32))
+    calm = (gradient_magnitude(blur(lab, 1.0)) / 8 < CALM).astype(np.uint8)
+    count, parts = cv2.connectedComponents(cv2.morphologyEx(calm, cv2.MORPH_OPEN, _disc(5)))
+    wide = np.bincount(parts.ravel(), minlength=count) > WIDE * parts.size
+    at_edge = np.isin(np.arange(count), np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]]))
+    core = as_pixels(np.isin(parts, np.flatnonzero(wide & at_edge)) & (parts > 0))
+    if not core.any():
+        return core
+    alike = (2 - np.linalg.norm(lab - _spread(lab * core[..., None], core), axis=2) / 4).clip(0, 1)
+    return as_pixels(
+        np.maximum(core, alike * (5 * blur(core, 9)).clip(0, 1) * (blur(alike, 2) * 3).clip(0, 1))
+    )
 
 
 def without(lab: Pixels, mask: Pixels) -> Pixels:

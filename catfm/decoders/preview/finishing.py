@@ -3,49 +3,60 @@
 This is also where a result takes its content picture's colours, fine detail, transparency and dpi.
 """
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image, ImageOps
 
+from catfm.decoders.preview._faces import repaint_faces
+from catfm.decoders.preview._printing import redrawn, steepen
 from catfm.decoders.preview.colour import Pixels, as_pixels, blur, to_lab, to_picture
 from catfm.decoders.preview.layouts import SIDE
 from catfm.decoders.preview.painting import Painting
-from catfm.decoders.preview.synthesis import LARGEST, PatchSynthesis
+from catfm.decoders.preview.synthesis import PatchSynthesis
 from catfm.decoders.targets import Rendered
+from catfm.devices import quick_precision
+from catfm.encoders import Encoder
 from catfm.model import Model
 from catfm.pictures import fit_size, read_picture
 
 # A large picture is sharpened in strips of this many pixels, to save memory.
 STRIP = 1_000_000
+# The optimiser's marks are as soft as if they had been enlarged by this much.
+CRISP = 1.6
 LANCZOS = Image.Resampling.LANCZOS
 
 
 def finish(model: Model, painting: Painting, optimised: Image.Image | None = None) -> Rendered:
     """Return the final picture and its fidelity, from the `optimised` canvas or else from the draft."""
     long_side = painting.options.size or SIDE
-    if optimised:
-        assert isinstance(painting.chosen, PatchSynthesis)
-        picture = painting.chosen.add_grain(optimised, long_side)
-    else:
-        picture = painting.chosen.render(min(long_side, LARGEST))
-    drawn_at = SIDE // 2 if optimised else max(picture.size)
-    picture = _enlarge(painting, picture, long_side, drawn_at, use_original=True)
+    chosen = painting.chosen
+    picture = optimised or chosen.render()
+    brushed = 0.0
+    if isinstance(chosen, PatchSynthesis) and painting.style_share:
+        picture = picture.resize(chosen.size, LANCZOS)
+        if optimised:
+            picture = Image.fromarray(cv2.bilateralFilter(np.asarray(picture), 5, 24, 1.2))
+            steepen(picture, CRISP)
+        picture, brushed = repaint_faces(picture, chosen), chosen.marks.brushed
+    picture = _sized(painting, picture, long_side, brushed)
     # The optimiser raises this very cosine, so its result is measured on a view that it never saw.
-    vector = embed_result(model, picture, mirrored=optimised is not None)
+    vector = embed_result(model.encoder, picture, mirrored=optimised is not None)
     fidelity = float(torch.cosine_similarity(vector, painting.target.vector, dim=0))
     decoder = "painter" if optimised else "preview"
     return Rendered(picture, vector, fidelity, decoder, painting.options.seed, painting.borrowed)
 
 
-def embed_result(model: Model, picture: Image.Image, mirrored: bool) -> torch.Tensor:
+def embed_result(encoder: Encoder, picture: Image.Image, mirrored: bool) -> torch.Tensor:
     """Return the embedding of a small copy of `picture`, so that fidelity does not depend on its size."""
     small = picture.resize(fit_size(picture.size, min(SIDE, max(picture.size))), LANCZOS, reducing_gap=3)
-    return model.encoder.embed_whole(ImageOps.mirror(small) if mirrored else small)
+    with quick_precision(encoder.device):
+        return encoder.embed_whole(ImageOps.mirror(small) if mirrored else small)
 
 
 def finish_draft(painting: Painting, picture: Image.Image) -> Image.Image:
     """Return a quickly finished copy of a draft, to show as progress or to keep if the user stops."""
-    return _enlarge(painting, picture, SIDE, max(picture.size), use_original=False)
+    return _sized(painting, picture, SIDE, None)
 
 
 def recolour(painting: Painting, picture: Image.Image) -> Image.Image:
@@ -58,23 +69,24 @@ def recolour(painting: Painting, picture: Image.Image) -> Image.Image:
     return to_picture(own)
 
 
-def _enlarge(
-    painting: Painting, picture: Image.Image, long_side: int, drawn_at: int, use_original: bool
-) -> Image.Image:
+def _sized(painting: Painting, picture: Image.Image, long_side: int, brushed: float | None) -> Image.Image:
     """Return `picture` at `long_side`, with the content picture's colours, detail, transparency and dpi.
 
-    `drawn_at` is the long side at which the layout's outlines were drawn into `picture`. With `use_original`,
-    the detail for a large result is read from the full-size content picture.
+    A larger picture is redrawn, in strokes as far as the style is `brushed`. A draft, for which that is None, is only
+    resized.
     """
-    layout = painting.layout
-    sharp = None
-    # The content half of a separation gets no detail, which would bring back the strokes that were removed.
-    if layout and painting.target.shows != "content":
-        sharp = layout.picture
-        if use_original and layout.original and long_side > max(sharp.size):
-            sharp = read_picture(layout.original, min(fit_size(sharp.size, long_side)))
-    result = recolour(painting, picture).resize(fit_size((sharp or picture).size, long_side), LANCZOS)
-    if sharp and min(long_side, max(sharp.size)) > drawn_at:
+    layout, drawn_at = painting.layout, max(picture.size)
+    sharp = layout.picture if layout else None
+    if brushed is not None and layout and layout.original and long_side > max(layout.picture.size):
+        sharp = read_picture(layout.original, min(fit_size(layout.picture.size, long_side)))
+    picture, size = recolour(painting, picture), fit_size((sharp or picture).size, long_side)
+    if brushed is not None and long_side > 1.2 * drawn_at:
+        result = redrawn(picture, size, brushed, painting.options.seed)
+    else:
+        result = picture.resize(size, LANCZOS)
+    # Half of a separation and a styliser's drawing get no detail, which would bring back what they left out.
+    detailed = brushed is not None and isinstance(painting.chosen, PatchSynthesis)
+    if detailed and sharp and min(long_side, max(sharp.size)) > drawn_at:
         sharpen(result, sharp, drawn_at)
     alpha, dpi = layout.alpha_and_dpi if layout else (None, None)
     if alpha:

@@ -36,6 +36,11 @@ class Layout:
         return figures.figure(self.picture)
 
     @cached_property
+    def plain(self) -> Pixels:
+        """Return a small mask of the plain ground, which may be empty."""
+        return figures.plain_ground(self.picture)
+
+    @cached_property
     def faces(self) -> Pixels:
         """Return a small mask that is 1 on frontal faces, where a misplaced stroke does the most harm."""
         from skimage.data import lbp_frontal_face_cascade_filename
@@ -45,8 +50,8 @@ class Layout:
         mask = np.zeros(grey.shape, np.float32)
         detector = Cascade(lbp_frontal_face_cascade_filename())
         for face in detector.detect_multi_scale(grey, 1.2, 1, (24, 24), (256, 256), min_neighbor_number=3):
-            centre = (face["c"] + face["width"] // 2, face["r"] + face["height"] // 2)
-            cv2.ellipse(mask, centre, (face["width"] * 2 // 5, face["height"] // 2), 0, 0, 360, 1.0, -1)
+            centre = (face["c"] + face["width"] // 2, face["r"] + face["height"] * 3 // 5)
+            cv2.ellipse(mask, centre, (face["width"] // 2, face["height"] * 7 // 10), 0, 0, 360, 1.0, -1)
         return blur(mask, 2.5)
 
 
@@ -61,27 +66,25 @@ def edges(lab: Pixels) -> Pixels:
     return as_pixels(np.tanh(strength / (np.quantile(strength[::3, ::3], 0.92) + 8 / unit(lab))))
 
 
-def drawing(lab: Pixels, treatment: str) -> Pixels:
+def drawing(lab: Pixels, treatment: str, plain: Pixels) -> Pixels:
     """Return the lightness channel to paint, under one treatment.
 
-    "tone" keeps the shading, "negative" inverts it and "flat" smooths it into even areas. "ink" draws dark
-    outlines, and "glow" draws light ones on a dark ground.
+    "tone" keeps the shading, and "flat" smooths it into even areas. "ink" draws dark outlines, and "glow" draws light
+    ones on a dark ground. Local contrast is not raised on the `plain` ground, where it would show as a halo.
     """
     lightness = lab[..., 0]
     scale = unit(lab)
-    local = lightness - blur(lightness, 16 * scale)
+    local = (1 - plain) * (lightness - blur(lightness, 16 * scale))
     if treatment == "tone":
         return lightness + 0.5 * local
-    if treatment == "negative":
-        return 100 - lightness - 0.5 * local
     if treatment == "flat":
         for _ in range(3):
-            lightness = as_pixels(cv2.bilateralFilter(lightness, 0, 14, 3 * scale))
+            lightness = as_pixels(cv2.bilateralFilter(lightness, 9, 14, 3 * scale))
         return lightness
     if treatment == "glow":
         return 0.15 * lightness + 0.2 * local + 70 * edges(lab)
     lines = np.minimum(blur(lightness, 0.8 * scale) - blur(lightness, 3 * scale), 0)
-    return 0.45 * lightness + 0.45 * local + 1.5 * lines - 18 * edges(lab)
+    return as_pixels(38 + 0.6 * lightness + 0.5 * local + 2 * lines - 18 * (1 - plain) * edges(lab))
 
 
 def noise(size: tuple[int, int], cells: int, rng: np.random.Generator, channels: int = 1) -> Pixels:
@@ -133,8 +136,8 @@ class PlainDrawing:
         hues = colour * (lab[..., 1:] - 0.7 * lab[..., 1:].mean(axis=(0, 1)))
         self.draft = to_picture(np.dstack([lightness, hues]))
 
-    def render(self, long_side: int) -> Image.Image:
-        return self.draft.resize(fit_size(self.draft.size, long_side), Image.Resampling.LANCZOS)
+    def render(self) -> Image.Image:
+        return self.draft
 
 
 def morph(a: Image.Image, b: Image.Image, share: float) -> Image.Image:

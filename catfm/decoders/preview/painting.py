@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 
 from catfm.decoders.options import Options
+from catfm.decoders.preview._medium import Medium
 from catfm.decoders.preview.layouts import Layout, PlainDrawing
 from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference
 from catfm.decoders.targets import Target
 
-Candidate = PatchSynthesis | PlainDrawing
-"""A candidate is one way to paint a target. It has a quick `draft`, and can `render` itself at any size."""
+Candidate = PatchSynthesis | PlainDrawing | Medium
+"""A candidate is one way to paint a target. It has a quick `draft`, and can `render` itself in full."""
 
 
 @dataclass
@@ -24,11 +25,11 @@ class Painting:
     borrowed: tuple[tuple[str, float], ...]  # Each reference's name and weight. The weights sum to 1.
     keeps_colours: bool = False
     style_share: float = 1.0  # The total weight of the references other than the content picture itself.
+    medium: str = ""  # The styliser that draws a style in words. Such a painting has no references.
 
     # Stage 2 sets these.
     candidates: list[Candidate] = field(default_factory=list)
     choice: int = 0
-    draft_fidelity: float = 0.0
 
     @property
     def weights(self) -> list[float]:

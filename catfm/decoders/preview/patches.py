@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
@@ -111,10 +112,13 @@ def match(
     return Matches(patch, source, corner)
 
 
-def paste(matches: Matches, sources: Sequence[Pixels], guide: Pixels, tint: float) -> Pixels:
+def paste(
+    matches: Matches, sources: Sequence[Pixels], guide: Pixels, tint: float, contrast: float = 1.0
+) -> Pixels:
     """Blend the matched patches into one image.
 
-    Each patch is first shifted towards the guide's mean colour at its place, by `tint` (from 0 to 1).
+    Each patch is first shifted towards the guide's mean colour at its place, by `tint` (from 0 to 1). Its pattern
+    is multiplied by `contrast`.
     """
     patch = matches.patch
     half = patch // 2
@@ -123,7 +127,12 @@ def paste(matches: Matches, sources: Sequence[Pixels], guide: Pixels, tint: floa
     for index, source in enumerate(sources):
         mine = matches.source == index
         patches[mine] = _cut(source, matches.corner[mine], patch)
-    patches += tint * (cells(guide, patch).mean(axis=(3, 4)) - patches.mean(axis=(3, 4)))[..., None, None]
+    means = patches.mean(axis=(3, 4))
+    wanted = cells(as_pixels(cv2.blur(guide, (patch, patch), borderType=cv2.BORDER_REFLECT)), patch)[
+        ..., half, half
+    ]
+    patches *= contrast
+    patches += (tint * (wanted - means) + (1 - contrast) * means)[..., None, None]
 
     # A steep window keeps strokes crisp where patches disagree; a plain average would blur them.
     ramp = np.sin(np.pi * (np.arange(patch) + 0.5) / patch) ** 4

@@ -14,12 +14,13 @@ from torch.nn.functional import normalize
 from catfm.collection.gallery import Gallery, in_space
 from catfm.decoders.options import Options
 from catfm.decoders.palettes import keeps_colours
+from catfm.decoders.preview._medium import medium_for
 from catfm.decoders.preview.colour import toned
 from catfm.decoders.preview.layouts import Layout, morph
 from catfm.decoders.preview.painting import Painting
 from catfm.decoders.preview.synthesis import StyleReference
 from catfm.decoders.targets import Target
-from catfm.model.inputs import EmbeddedInput
+from catfm.model.inputs import _TRIMMED, EmbeddedInput
 
 SHORTLIST = 6
 MOST_REFERENCES = 4
@@ -28,7 +29,9 @@ SMALLEST_WEIGHT = 0.1
 COLLECTION_PENALTY = 0.06
 
 
-def start_paintings(gallery: Gallery, targets: Sequence[Target], options: Options) -> list[Painting]:
+def start_paintings(
+    gallery: Gallery, targets: Sequence[Target], options: Options, series: bool = False
+) -> list[Painting]:
     """Return a painting for each target, with its layout and its references chosen.
 
     Paintings that use the same picture share one `Layout` or `StyleReference`, because both cache costly work.
@@ -42,6 +45,9 @@ def start_paintings(gallery: Gallery, targets: Sequence[Target], options: Option
         if target.shows != "style":
             layout = choose_layout(gallery, target)
             layout = layouts.setdefault((id(layout.picture), id(layout.original)), layout)
+        if not series and (medium := medium_for(gallery.model, target)):
+            paintings.append(Painting(target, options, layout, [], (), options.keep_colours, medium=medium))
+            continue
         content = layout.picture if layout else None
         toned_like = content if keeps_colours(target, options) else None
         chosen = [] if target.shows == "content" else choose_references(gallery, target)
@@ -50,7 +56,10 @@ def start_paintings(gallery: Gallery, targets: Sequence[Target], options: Option
             assert source.picture is not None
             if (key := (id(source), id(toned_like))) not in prepared:
                 picture = toned(source.picture, toned_like) if toned_like else source.picture
-                prepared[key] = source, StyleReference(picture, options.stroke_size)
+                prepared[key] = (
+                    source,
+                    StyleReference(picture, options.stroke_size * max(1.0, target.strength)),
+                )
             references.append(prepared[key][1])
         borrowed = tuple((source.name, weight) for source, weight in chosen)
         style_share = sum(weight for source, weight in chosen if source.picture is not content)
@@ -110,7 +119,7 @@ def choose_layout(gallery: Gallery, target: Target) -> Layout:
     own = [source for source in target.layouts if source.picture is not None]
     pictures = [source.picture for source in own if source.picture is not None]
     if len(own) == 1:
-        return Layout(pictures[0], own[0].original)
+        return Layout(pictures[0], None if pictures[0].info.get(_TRIMMED) else own[0].original)
     goal = gallery.model.separate(target.vector)[0][0]
     if not own:
         nearest = _from_collection(gallery, goal, "content", [])[0]

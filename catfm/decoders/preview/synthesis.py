@@ -1,6 +1,5 @@
 """Stage 3 of the pipeline: repaint a layout, coarse to fine, in the colours and patches of style references."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from catfm.decoders.preview import figures, layouts
+from catfm.decoders.preview import _guide, figures, layouts
+from catfm.decoders.preview._guide import guide_for
+from catfm.decoders.preview._marks import Marks, quiet_places, surface
 from catfm.decoders.preview.colour import (
     Pixels,
     as_pixels,
     blur,
-    match_palette,
-    match_tones,
     resize,
     size_of,
     to_lab,
@@ -31,8 +30,8 @@ PATCHES = {1 / 4: 8, 1 / 2: 8, 1: 10}
 TRIM = 0.03
 # How far a pasted patch is shifted towards the guide's colour.
 TINT = 0.5
-# Patches are pasted at up to this long side. The references have no detail to add beyond it.
-LARGEST = 3 * SIDE
+# A plain ground counts this much towards a layout's proportions of light and colour.
+PLAIN_COUNTS = 0.3
 # Shapes wider than about this many pixels always follow the layout.
 BROAD = 9
 
@@ -47,12 +46,17 @@ class Technique:
     With `replaces_ground`, the layout's subject takes the colours of the references' subjects, and stands on
     their ground. The layout and at least one reference must then have a `figure`. With `smooth`, no patches are
     pasted, which suits styles that show no strokes.
+
+    `contrast` scales how much of the layout's contrast must survive. A `boldness` above 1 gives the marks more
+    contrast, and lets them stray further from the layout.
     """
 
     treatment: str
     outline_strength: float
     replaces_ground: bool = False
     smooth: bool = False
+    contrast: float = 1.0
+    boldness: float = 1.0
 
 
 class StyleReference:
@@ -72,13 +76,21 @@ class StyleReference:
 
     def source(self, scale: float) -> Pixels:
         """Return the reference next to its mirror image, in CIELAB, so that strokes run in both directions."""
-        if scale in self._sources:
-            return self._sources[scale]
-        lab = to_lab(self.picture, self.size_at(scale))
-        source = np.concatenate([lab, lab[:, ::-1]], axis=1)
-        if scale <= 1:  # Larger copies would take too much memory to keep.
-            self._sources[scale] = source
-        return source
+        if scale not in self._sources:
+            lab = to_lab(self.picture, self.size_at(scale))
+            self._sources[scale] = np.concatenate([lab, lab[:, ::-1]], axis=1)
+        return self._sources[scale]
+
+    def lab(self, scale: float) -> Pixels:
+        return self.source(scale)[:, : self.size_at(scale)[0]]
+
+    @cached_property
+    def marks(self) -> Marks:
+        return Marks.of(to_lab(self.picture, fit_size(self.size, 256, least=16)))
+
+    @cached_property
+    def quiet(self) -> Pixels:
+        return quiet_places(self.lab(1 / 2))
 
     @cached_property
     def figure(self) -> Pixels | None:
@@ -86,8 +98,7 @@ class StyleReference:
 
     def palette(self, subject_only: bool) -> Pixels:
         """Return the pixels whose colours the layout should take."""
-        source = self.source(1 / 2)
-        return within(source[:, : source.shape[1] // 2], self.figure) if subject_only else source
+        return within(self.lab(1 / 2), self.figure if subject_only else None)
 
     def ground(self, size: tuple[int, int]) -> Pixels:
         """Return the reference with its subject removed."""
@@ -125,41 +136,27 @@ class PatchSynthesis:
         self.regions = as_pixels(np.searchsorted(np.cumsum(self.weights)[:-1], field))
 
     @cached_property
+    def marks(self) -> Marks:
+        return Marks.mean([reference.marks for reference in self.references], self.weights)
+
+    @cached_property
     def draft(self) -> Image.Image:
-        """Return the picture at half of `SIDE`, which is quick enough to try in several techniques."""
+        """Return the picture at half of `SIDE`."""
         canvas = self._guide(1 / 2)[0] if self.technique.smooth else self._at_half_size[0]
-        return to_picture(self._restore_ground(canvas, 1 / 2))
+        return to_picture(self._restore_ground(canvas))
 
-    def render(self, long_side: int = SIDE) -> Image.Image:
-        """Continue from the draft, and return the picture at `long_side`."""
-        scale = math.ceil(long_side / SIDE)
-        canvas = self._guide(scale)[0] if self.technique.smooth else self._strokes(scale)
-        canvas = self._restore_ground(canvas, scale)
-        return to_picture(resize(canvas, fit_size(self.layout.picture.size, long_side)))
-
-    def add_grain(self, picture: Image.Image, long_side: int) -> Image.Image:
-        """Enlarge a `picture` of the draft's size, and add the fine grain of the references' nearest patches."""
-        scale = math.ceil(min(long_side, LARGEST) / SIDE)
-        canvas = to_lab(picture, self.size_at(1 / 2))
-        large = resize(canvas, self.size_at(scale))
-        pasted = self._paste(self._match(canvas, 1 / 2).scaled(2 * scale), large, scale)
-        grain = pasted - resize(resize(pasted, size_of(canvas)), size_of(large))
-        # Grain goes only where the canvas has as much texture as the patch, so a flat fill stays flat.
-        ours, theirs = (
-            blur(np.abs(lab[..., 0] - blur(lab[..., 0], 1.5)), 2)
-            for lab in (canvas, resize(pasted, size_of(canvas)))
-        )
-        gain = resize(np.minimum(1, ours / (theirs + 0.05)), size_of(large))
-        return to_picture(large + gain[..., None] * grain)
-
-    def _strokes(self, scale: int) -> Pixels:
-        """Return the canvas at `scale`, after one more round of matching at scale 1."""
+    def render(self, rematch: bool = True) -> Image.Image:
+        """Return the picture at `SIDE`. It has the draft's own patches, or with `rematch` one more round of them."""
         guide, outline = self._guide(1)
-        canvas = self._paste(self._at_half_size[1].scaled(2), guide, 1)
-        matches = self._match(self._follow_guide(canvas, guide, outline, 1.0), 1)
-        if scale > 1:  # The same patches are cut from larger copies of the references.
-            guide, outline = self._guide(scale)
-        return self._follow_guide(self._paste(matches.scaled(scale), guide, scale), guide, outline, 0.55)
+        canvas = guide
+        if not self.technique.smooth:
+            canvas = self._paste(self._at_half_size[1].scaled(2), guide, 1)
+            if rematch:
+                canvas = self._paste(
+                    self._match(self._follow_guide(canvas, guide, outline, 1.0), 1), guide, 1
+                )
+            canvas = self._follow_guide(canvas, guide, outline, 0.55)
+        return to_picture(self._restore_ground(canvas))
 
     @cached_property
     def _at_half_size(self) -> tuple[Pixels, Matches]:
@@ -175,40 +172,69 @@ class PatchSynthesis:
     def size_at(self, scale: float) -> tuple[int, int]:
         return round(self.size[0] * scale), round(self.size[1] * scale)
 
-    def _guide(self, scale: float) -> tuple[Pixels, Pixels]:
-        """Return the layout in the references' palette, and a map of its outlines and faces."""
-        lab = to_lab(self.layout.picture, self.size_at(scale))
-        tones = layouts.drawing(lab, self.technique.treatment)
-        guide = np.zeros_like(lab)
-        # Averaging one colour transfer per reference moves every colour part of the way to each palette.
-        for reference, weight in zip(self.references, self.weights, strict=True):
-            palette = reference.palette(self.technique.replaces_ground)
-            toned = np.dstack([match_tones(tones, palette[..., 0], self.figure), lab[..., 1:]])
-            guide += weight * match_palette(toned, palette, self.figure)
-        faces = resize(self.layout.faces, size_of(lab))
-        outline = np.maximum(blur(layouts.edges(lab), 2.5 * scale), faces)[..., None]
+    @cached_property
+    def plain(self) -> Pixels:
+        """Return the mask, at scale 1, of the ground that takes none of the references' objects."""
         if self.figure is not None:
-            mask = self._mask(scale)
-            guide = mask * guide + (1 - mask) * self._ground(scale)
-            outline = mask * outline
-        return guide, outline
+            return 1 - (4 * resize(blur(self.figure, 1.2), self.size) - 2.6).clip(0, 1)
+        return resize(self.layout.plain, self.size).clip(0, 1)
 
-    def _mask(self, scale: float) -> Pixels:
-        """Return the subject's mask at `scale`, with a smooth edge."""
-        assert self.figure is not None
-        return (4 * resize(blur(self.figure, 1.2), self.size_at(scale)) - 2.6).clip(0, 1)[..., None]
+    @property
+    def guide(self) -> Pixels:
+        return self._guided[0]
 
-    def _ground(self, scale: float) -> Pixels:
-        """Return the weighted mean of the grounds of those references that have a plain one."""
-        plain = [row for row, reference in enumerate(self.references) if reference.figure is not None]
-        grounds = [self.references[row].ground(self.size_at(scale)) for row in plain]
-        return as_pixels(np.average(grounds, axis=0, weights=[self.weights[row] for row in plain]))
+    @property
+    def lean(self) -> float:
+        """Return how far the guide leans from the references' light and colour to the layout's own, from 0 to 1."""
+        return self._guided[2]
 
-    def _restore_ground(self, canvas: Pixels, scale: float) -> Pixels:
-        """Put the references' plain ground back around the subject, because patches would speckle it."""
+    @cached_property
+    def _guided(self) -> tuple[Pixels, Pixels, float]:
+        """Return the guide at scale 1, a map of the layout's outlines and faces, and the guide's lean."""
+        lab = to_lab(self.layout.picture, self.size)
+        tones = layouts.drawing(lab, self.technique.treatment, self.plain)
+        replaced = self.figure is not None
+        counts = 1 - (1 if replaced else 1 - PLAIN_COUNTS) * self.plain
+        palettes = [reference.palette(replaced) for reference in self.references]
+        kept = self.technique.contrast * _guide.KEPT / self.technique.boldness**0.5
+        faces = resize(self.layout.faces, self.size)
+        skin = (2 * blur(faces, 12)).clip(0, 1)
+        guide, lean = guide_for(
+            lab, tones, counts, self.plain, skin, palettes, self.weights, self.marks.colourful, kept
+        )
+        outline = np.maximum(blur(layouts.edges(lab), 2.5), faces)
+        if replaced:
+            rows = [row for row, reference in enumerate(self.references) if reference.figure is not None]
+            grounds = [self.references[row].ground(self.size) for row in rows]
+            ground = np.average(grounds, axis=0, weights=[self.weights[row] for row in rows])
+            guide = as_pixels(guide + self.plain[..., None] * (ground - guide))
+            outline *= 1 - self.plain
+        return guide, outline, lean
+
+    def _guide(self, scale: float) -> tuple[Pixels, Pixels]:
+        guide, outline = (resize(each, self.size_at(scale)) for each in self._guided[:2])
+        return guide, outline[..., None]
+
+    @cached_property
+    def _ground(self) -> Pixels:
+        """Return the plain ground at scale 1: the guide, with the surface of the references' quiet places."""
+        ground = self._guided[0].copy()
         if self.figure is None:
+            for reference, weight in zip(self.references, self.weights, strict=True):
+                rng = np.random.default_rng(self.seed)
+                ground += (
+                    self.technique.boldness
+                    * weight**0.5
+                    * surface(reference.lab(1), reference.quiet, self.size, 20, rng)
+                )
+        return ground
+
+    def _restore_ground(self, canvas: Pixels) -> Pixels:
+        """Put the plain ground back around the subject, because patches would fill it with objects."""
+        if not self.plain.any():
             return canvas
-        return as_pixels(canvas + (1 - self._mask(scale)) * (self._ground(scale) - canvas))
+        size = size_of(canvas)
+        return as_pixels(canvas + resize(self.plain, size)[..., None] * (resize(self._ground, size) - canvas))
 
     def _match(self, canvas: Pixels, scale: float) -> Matches:
         zoom = round(4 * scale)
@@ -217,12 +243,13 @@ class PatchSynthesis:
         return match(canvas, libraries, regions, PATCHES[scale], self.rng)
 
     def _paste(self, matches: Matches, guide: Pixels, scale: float) -> Pixels:
-        return paste(matches, [reference.source(scale) for reference in self.references], guide, TINT)
+        sources = [reference.source(scale) for reference in self.references]
+        return paste(matches, sources, guide, TINT + 0.35 * self.lean, self.technique.boldness)
 
     def _follow_guide(self, canvas: Pixels, guide: Pixels, outline: Pixels, firmness: float) -> Pixels:
         """Move the canvas towards the guide: everywhere for broad shapes, and along outlines for detail."""
         error = guide - canvas
         broad = blur(error, BROAD * max(size_of(canvas)) / SIDE)
-        strength = self.technique.outline_strength * firmness
+        strength = self.technique.outline_strength * firmness / self.technique.boldness
         along_outlines = np.minimum(strength * 1.5 * outline**2, 0.9)
         return as_pixels(canvas + min(1.0, 0.3 + strength) * broad + along_outlines * (error - broad))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from catfm.decoders._media import STYLES, stylise
 from catfm.decoders.preview.layouts import Layout
 from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference, Technique
 from catfm.errors import CatfmError
@@ -17,7 +18,6 @@ from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from training.datasets.grids.cells import PLAIN, cell_path, deal, is_filled, save_cell
 from training.datasets.grids.register import register
-from training.datasets.stylisers import STYLES, stylise
 
 SIDE = 512
 

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from catfm.decoders._media.fields import Array, Rng, blur, clouds, coordinates, noise, relief
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress
 from catfm.storage.tables import save_table
 from training.datasets.grids.cells import cell_path, is_filled, save_cell
-from training.datasets.stylisers.fields import Array, Rng, blur, clouds, coordinates, noise, relief
 from training.datasets.textures.families import Family
 
 SIDE = 256

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from training.datasets.stylisers.colour import (
+from catfm.decoders._media.colour import (
     cover,
     fill,
     grade,
@@ -15,7 +15,7 @@ from training.datasets.stylisers.colour import (
     tone,
     vivid,
 )
-from training.datasets.stylisers.fields import (
+from catfm.decoders._media.fields import (
     Array,
     Rng,
     along,
@@ -30,8 +30,8 @@ from training.datasets.stylisers.fields import (
     shrink,
     step,
 )
-from training.datasets.stylisers.marks import paper, scatter, trace
-from training.datasets.stylisers.structure import (
+from catfm.decoders._media.marks import paper, scatter, trace
+from catfm.decoders._media.structure import (
     detail,
     flatten,
     joint_distance,

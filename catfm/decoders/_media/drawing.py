@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from training.datasets.stylisers.colour import cover, fill, glaze, grade, grey, spread, tone, vivid
-from training.datasets.stylisers.fields import (
+from catfm.decoders._media.colour import cover, fill, glaze, grade, grey, spread, tone, vivid
+from catfm.decoders._media.fields import (
     Array,
     Rng,
     along,
@@ -17,8 +17,8 @@ from training.datasets.stylisers.fields import (
     streaks,
     wobble,
 )
-from training.datasets.stylisers.marks import brush, paper, trace
-from training.datasets.stylisers.structure import (
+from catfm.decoders._media.marks import brush, paper, trace
+from catfm.decoders._media.structure import (
     comb,
     contours,
     detail,

@@ -2,10 +2,9 @@
 
 import cv2
 import numpy as np
-from scipy.spatial import Delaunay
 
-from training.datasets.stylisers.colour import cover, glaze, grade, grey, nearest, palette, spread, vivid
-from training.datasets.stylisers.fields import (
+from catfm.decoders._media.colour import cover, glaze, grade, grey, nearest, palette, spread, vivid
+from catfm.decoders._media.fields import (
     Array,
     Rng,
     blur,
@@ -19,8 +18,8 @@ from training.datasets.stylisers.fields import (
     step,
     streaks,
 )
-from training.datasets.stylisers.marks import scatter, spaced_apart, trace
-from training.datasets.stylisers.structure import (
+from catfm.decoders._media.marks import scatter, spaced_apart, trace
+from catfm.decoders._media.structure import (
     contours,
     detail,
     flatten,
@@ -119,6 +118,8 @@ def stained_glass(rgb: Array, rng: Rng) -> Array:
 
 def low_poly(rgb: Array, rng: Rng) -> Array:
     """Assemble flat-shaded triangles, small on the subject and large behind it, in cool teal and ivory."""
+    from scipy.spatial import Delaunay  # Slow to import, and only this style needs it.
+
     colour = vivid(rgb, 1.6, 0.7)
     light = grey(colour)
     height, width = light.shape

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
-from training.datasets import stylisers
+from catfm.decoders import _media as stylisers
+from catfm.decoders._media import STYLES, stylise
+from catfm.decoders._media.colour import glaze, nearest, palette, ramp
+from catfm.decoders._media.fields import Array, along
+from catfm.decoders._media.structure import flow
 from training.datasets.photographs import photographs
-from training.datasets.stylisers import STYLES, stylise
-from training.datasets.stylisers.colour import glaze, nearest, palette, ramp
-from training.datasets.stylisers.fields import Array, along
-from training.datasets.stylisers.structure import flow
 
 every_style = pytest.mark.parametrize("style", STYLES)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from training.datasets.stylisers.colour import fill, spread, to_bytes
-from training.datasets.stylisers.fields import Array, Rng, blur, noise
+from catfm.decoders._media.colour import fill, spread, to_bytes
+from catfm.decoders._media.fields import Array, Rng, blur, noise
 
 # OpenCV draws at sub-pixel positions given as fixed-point numbers.
 SHIFT = 3

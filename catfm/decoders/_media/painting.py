@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from training.datasets.stylisers.colour import (
+from catfm.decoders._media.colour import (
     cover,
     fill,
     glaze,
@@ -14,7 +14,7 @@ from training.datasets.stylisers.colour import (
     to_bytes,
     vivid,
 )
-from training.datasets.stylisers.fields import (
+from catfm.decoders._media.fields import (
     Array,
     Rng,
     blur,
@@ -26,8 +26,8 @@ from training.datasets.stylisers.fields import (
     step,
     wobble,
 )
-from training.datasets.stylisers.marks import SHIFT, brush, fixed, paper, sample, scatter
-from training.datasets.stylisers.structure import comb, detail, flatten, flow, outlines
+from catfm.decoders._media.marks import SHIFT, brush, fixed, paper, sample, scatter
+from catfm.decoders._media.structure import comb, detail, flatten, flow, outlines
 
 
 def watercolour(rgb: Array, rng: Rng) -> Array:

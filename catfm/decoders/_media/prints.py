@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from training.datasets.stylisers.colour import cover, glaze, grey, tone, vivid
-from training.datasets.stylisers.fields import (
+from catfm.decoders._media.colour import cover, glaze, grey, tone, vivid
+from catfm.decoders._media.fields import (
     Array,
     Rng,
     along,
@@ -19,8 +19,8 @@ from training.datasets.stylisers.fields import (
     streaks,
     wobble,
 )
-from training.datasets.stylisers.marks import paper
-from training.datasets.stylisers.structure import comb, flatten, flow, outlines
+from catfm.decoders._media.marks import paper
+from catfm.decoders._media.structure import comb, flatten, flow, outlines
 
 
 def _gouges(light: Array, rng: Rng) -> Array:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from training.datasets.stylisers.fields import Array, blur, shrink
+from catfm.decoders._media.fields import Array, blur, shrink
 
 
 def palette(codes: str) -> Array:

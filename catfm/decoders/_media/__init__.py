@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from training.datasets.stylisers import craft, drawing, painting, prints, tiles
-from training.datasets.stylisers.fields import Array, Rng
+from catfm.decoders._media import craft, drawing, painting, prints, tiles
+from catfm.decoders._media.fields import Array, Rng
 
 __all__ = ["STYLES", "stylise"]
 
@@ -47,7 +47,12 @@ def stylise(picture: Image.Image, style: str, seed: int = 0) -> Image.Image:
     """Render `picture` in `style` as RGB of the same size; the same seed gives the same result."""
     if style not in STYLES:
         raise ValueError(f"Unknown style {style!r}. Choose from: {', '.join(STYLES)}.")
-    scale = CANVAS_SIDE / math.sqrt(picture.width * picture.height)
+    return _drawn(picture, style, seed, 1.0)
+
+
+def _drawn(picture: Image.Image, style: str, seed: int, zoom: float) -> Image.Image:
+    """Do what `stylise` does, with marks that are `zoom` times as large."""
+    scale = CANVAS_SIDE / zoom / math.sqrt(picture.width * picture.height)
     # The bounds only matter for slivers, which would otherwise be thinner than one mark.
     width, height = (min(max(round(side * scale), 64), 4096) for side in picture.size)
     canvas = picture.convert("RGB").resize((width, height), Image.Resampling.BICUBIC)

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from training.datasets.stylisers.colour import to_bytes
-from training.datasets.stylisers.fields import Array, blur, coordinates, gradients, resize_like, shrink, step
+from catfm.decoders._media.colour import to_bytes
+from catfm.decoders._media.fields import Array, blur, coordinates, gradients, resize_like, shrink, step
 
 
 def flatten(field: Array, passes: int = 3) -> Array:
