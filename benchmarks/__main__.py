@@ -6,7 +6,7 @@ import multiprocessing
 from benchmarks.timing import report
 
 USUAL = ("flow", "embedding", "scoring", "page", "scaling")
-ON_REQUEST = ("load", "map", "memory", "preview", "painter", "retracing", "curating", "decoding")
+ON_REQUEST = ("load", "map", "memory", "preview", "painter", "paths", "retracing", "curating", "decoding")
 
 
 if __name__ == "__main__":

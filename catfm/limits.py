@@ -12,7 +12,10 @@ MAX_PIXELS = 160_000_000
 MAX_BYTES = 200_000_000
 MAX_FLOW_STEPS = 256
 MAX_VECTOR_FRAMES = 10_000
-MAX_FRAMES = 32
+MAX_FRAMES = 240
+# This many frames at most are held in memory together, or shown at their own size in a strip.
+MAX_WHOLE_FRAMES = 32
+MAX_GRID = 9
 MAX_VARIATIONS = 8
 MAX_REFERENCES = 8
 MAX_MATRIX_SIDE = 6
@@ -25,6 +28,8 @@ MAX_STRENGTH = 1.5
 MIN_SIZE, MAX_PREVIEW_SIZE = 64, 6000
 # For all of one action's pictures, counted as squares. They are held in memory together.
 MAX_PAINTED_PIXELS = 350_000_000
+# The frames of a path are kept on disk, so any number of them may have this size.
+ANY_PATH_SIZE = 2048
 STROKE_SIZES = (0.5, 2.0)
 AUTOMATIC_MASKS = ("subject", "background")
 # A result's record holds its mask if that takes at most this many characters.

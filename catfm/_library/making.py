@@ -19,13 +19,14 @@ from catfm._library.session import (
 )
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
-from catfm.limits import MAX_FRAMES
+from catfm.limits import MAX_WHOLE_FRAMES
 from catfm.model.inputs import EmbeddedInput, Input
 from catfm.model.model import Vectors
 from catfm.progress import relay, result_of
 from catfm.studio import Studio
 from catfm.studio._crops import read_crops
 from catfm.studio._masks import MaskLike, read_mask
+from catfm.studio._paths import Course, walk
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome
 
@@ -108,19 +109,22 @@ def interpolate(
     *,
     progress: OnProgress = None,
     collection: CollectionLike = None,
+    loop: bool = False,
+    grid: int | None = None,
     **options: Any,
 ) -> Frames:
     """Move through the style, the content or both of two or more `stops`, and return a result for each frame.
 
-    What does not change is the first stop's, unless a `content` is given to carry through the styles. `options` are
-    the fields of `Options`.
+    What does not change is the first stop's, unless a `content` is given to carry through the styles. A `loop` leads
+    back to the first stop. A `grid` of n gives the n by n plane between two stops, row by row: the style changes
+    across, and the content down. `options` are the fields of `Options`.
     """
-    settings, studio, subject = _options(options), studio_of(model, collection), _one(content)
-    about: dict[str, Any] = {"factor": factor, "frames": frames, "carries_content": subject is not None}
-    record = partial(Record.of, "interpolate", studio.model, options=settings, **about)
-    return Frames(
-        _results(studio, studio._walk(inputs_of(stops), subject, factor, frames, settings), record, progress)
-    )
+    settings, given, subject = _options(options), inputs_of(stops), _one(content)
+    course = Course(len(given), subject is not None, factor, frames, loop, grid or 0)
+    studio = studio_of(model, collection)
+    record = partial(Record.of, "interpolate", studio.model, options=settings, **course.settings)
+    action = walk(studio, given if subject is None else [*given, subject], course, settings)
+    return Frames(_results(studio, action, record, progress))
 
 
 def decode(
@@ -140,8 +144,8 @@ def decode(
     """
     settings, studio = _options(options), studio_of(model, collection)
     vectors = studio.model._rows(vector, "vector").detach()
-    if not 1 <= len(vectors) <= MAX_FRAMES:
-        raise CatfmError(f"decode paints from 1 to {MAX_FRAMES} vectors at once, not {len(vectors)}.")
+    if not 1 <= len(vectors) <= MAX_WHOLE_FRAMES:
+        raise CatfmError(f"decode paints from 1 to {MAX_WHOLE_FRAMES} vectors at once, not {len(vectors)}.")
     action = studio._decode(vectors, _one(content), [] if style is None else inputs_of(style), settings)
     record = Decoded(studio.model.name, studio.model.fingerprint, settings, vectors.tolist())
     results = _results(studio, action, lambda inputs: record, progress)
@@ -173,10 +177,8 @@ def _results(
     """Run a studio's action, and return a result for each of its panels."""
 
     def of(outcome: Outcome) -> list[Result]:
-        return [
-            Result(studio.model.config.encoder, each, outcome, record(outcome.inputs))
-            for each in outcome.panels
-        ]
+        made = record(outcome.inputs) if outcome.panels else None
+        return [Result(studio.model.config.encoder, each, outcome, made) for each in outcome.panels if made]
 
     try:
         return of(watch_action(action, progress))

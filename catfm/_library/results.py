@@ -16,6 +16,7 @@ from catfm.collection.gallery import Neighbour
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError
+from catfm.limits import MAX_WHOLE_FRAMES
 from catfm.model.inputs import EmbeddedInput, files_of
 from catfm.storage import stamp
 from catfm.storage.locations import expand
@@ -27,7 +28,8 @@ from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 
 PathLike = str | os.PathLike[str]
-FRAME_TYPES = (*exports.ANIMATION_TYPES, ".png", ".jpg", ".jpeg", *VECTOR_TYPES)
+PLATE_TYPES = (".png", ".jpg", ".jpeg", *VECTOR_TYPES)
+FRAME_TYPES = (*exports.ANIMATION_TYPES, *PLATE_TYPES)
 # A notebook stores what it shows, so a larger picture is reduced to this many pixels across.
 SHOWN_SIDE = 1024
 
@@ -80,7 +82,10 @@ class Result:
 
     @property
     def fidelity(self) -> float | None:
-        """The cosine between the vector and the picture's own embedding, or None if there is no picture."""
+        """The cosine between the vector and the picture's own embedding, or None if there is no picture.
+
+        A frame that was blended between two stops is measured when this is first read.
+        """
         return self._panel.pictures[0].fidelity if self._panel.pictures else None
 
     @property
@@ -158,22 +163,24 @@ class Frames(list[Result]):
         return torch.stack([frame.vector for frame in self])
 
     def save(self, path: PathLike, inputs: bool = True, captions: bool = True) -> Path:
-        """Save an animation (.gif, .webp), a strip (.png, .jpg, .pdf, .svg) or the vectors (.safetensors, .npy).
+        """Save an animation (.mp4, .gif, .webp), a strip or grid (.png, .jpg, .pdf, .svg) or the vectors.
 
-        A strip shows the first and the last stop at its ends if `inputs` is set, and its labels if `captions` is.
+        A strip shows the stops where it starts and ends if `inputs` is set, and its labels if `captions` is.
+        Past 32 frames, it shows them smaller. Vectors are saved as .safetensors or .npy.
         """
         given, record = self[0]._outcome.inputs, self[0]._record
-        path = _checked(path, (*FRAME_TYPES, *exports._NUMBER_TYPES), given)
+        grid = isinstance(record, Record) and record.grid
+        path = _checked(path, (*(PLATE_TYPES if grid else FRAME_TYPES), *exports._NUMBER_TYPES), given)
         if path.suffix.lower() in exports._NUMBER_TYPES:
             return save_vectors(self, path)
         pictures = [frame._rendered for frame in self]
         if path.suffix.lower() in exports.ANIMATION_TYPES:
-            return exports.save_animation(pictures, path)
+            return exports.save_animation(pictures, path, record)
         ends = []
-        if inputs and isinstance(record, Record):
-            ends = [given[0], given[-2 if record.carries_content else -1]]
-        check_plate(len(self) + len(ends), record.options.size)
-        return exports.save_strip(pictures, record, path, ends, captions)
+        if inputs and isinstance(record, Record) and not grid:
+            ends = [given[0], given[0 if record.loop else -2 if record.carries_content else -1]]
+        check_plate(len(self) if grid else min(len(self), MAX_WHOLE_FRAMES) + len(ends), record.options.size)
+        return exports._save_rows([frame._panel for frame in self], record, path, ends, captions)
 
     def __repr__(self) -> str:
         return f"Frames({len(self)} results, from {self[0]!r} to {self[-1]!r})" if self else "Frames()"

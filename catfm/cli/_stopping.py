@@ -28,6 +28,6 @@ def save_finished(panels: Sequence["Panel"], figure: Path) -> None:
     names = (f"{figure.stem}-unfinished" + (f"-{n}" if n > 1 else "") for n in itertools.count(1))
     folder = next(place for place in map(figure.with_name, names) if not place.exists())
     for number, made in finished.items():
-        _save(made.picture, folder / f"{number:02}.png", "", made.label)
+        _save(made.picture, folder / f"{number:0{max(2, len(str(len(panels))))}}.png", "", made.label)
     if finished:
         print(f"{folder}: the pictures that were finished, {len(finished)} in all")

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import catfm
-from catfm.cli._groups import FigureFlags, ModelFlags, PictureFiles, as_input
-from catfm.cli._stopping import save_finished
+from catfm.cli._groups import ModelFlags, PictureFiles, as_input
 from catfm.cli.flags import OR_WORDS, CollectionFlag
 from catfm.cli.typer_app import tell
 from catfm.decoders.options import _DECODER_NAMES, Options
 from catfm.errors import CatfmError, printable
-from catfm.limits import MAX_FRAMES, MAX_STRENGTH
+from catfm.limits import MAX_STRENGTH
 from catfm.progress import watch
 
 if TYPE_CHECKING:
@@ -142,57 +141,6 @@ def separate(
     files.check(studio, [source], None, paths[0] + paths[1], paints)
     parts = _saved(lambda: catfm.separate(source, studio, **vars(options)), paths, in_words=True)
     files.finish(studio, [each._panel for each in parts], paints)
-
-
-def interpolate(
-    a: Annotated[str, Argument(help="The picture to start from.")],
-    b: Annotated[str, Argument(help="The picture to move towards.")],
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            help="An animation (.gif, .webp) or a strip (.png, .jpg, .pdf, .svg). By default frames.gif.",
-        ),
-    ] = None,
-    factor: Annotated[str, Option(help="What changes: style, content or both.")] = "style",
-    frames: Annotated[int, Option(help=f"From 2 to {MAX_FRAMES}.")] = 7,
-    collection: CollectionFlag = None,
-    *,
-    more: Annotated[list[str] | None, Argument(help="Further stops to move through.")] = None,
-    content: Annotated[
-        str | None, Option(help="A picture to carry through the styles, in place of A's subject.")
-    ] = None,
-    model: ModelFlags,
-    files: PictureFiles,
-    figure: FigureFlags,
-    options: Options,
-) -> None:
-    """Move from one picture's style, or content, to another's, and on through any further ones."""
-    from catfm._library.making import Interrupted
-    from catfm._library.results import FRAME_TYPES
-    from catfm.storage.outputs import check_target
-    from catfm.studio.exports import ANIMATION_TYPES
-    from catfm.studio.plates import check_plate
-
-    path, paints = output or Path("frames.gif"), options.decoder != "none"
-    check_target(path, FRAME_TYPES)
-    if path.suffix.lower() not in ANIMATION_TYPES:
-        check_plate(frames + 2 if figure.inputs else frames, options.size)
-    stops, studio = list(map(as_input, [a, b, *(more or ())])), model.studio(collection)
-    files.check(studio, [*stops, as_input(content) if content else None], output, [path], paints)
-    try:
-        made = catfm.interpolate(stops, content, factor, frames, studio, **vars(options))
-    except Interrupted as stop:
-        save_finished(stop.outcome.panels, path)
-        raise
-    files.finish(studio, [each._panel for each in made], paints)
-    if paints:
-        first, *rest = (frame._rendered for frame in made)
-        if first.picture.mode == "RGBA":
-            tell([f"{path} shows the frames on white. A merge saved as a PNG keeps the transparency."])
-        made.save(path, figure.inputs, figure.captions)
-        print(f"{path}: {frames} frames. {first.label}, {', '.join(f'{each.fidelity:.2f}' for each in rest)}")
 
 
 def _ranked(path: Path, options: Options) -> list[Path]:

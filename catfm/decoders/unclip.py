@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 
+from catfm.decoders._frames import Frame
 from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered, Rendering, Target
@@ -102,7 +103,7 @@ class UnclipRenderer:
             return self._decoder
 
     def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
-        """Draw each target. All targets use the same seeds, so the frames of a `series` share their noise."""
+        """Draw each target. All use the same seeds, and so the same noise. A `series` is kept on disk."""
         side = options.unclip_size // 8 * 8
         if self._decoder is None:
             size = download_gb(self.model.encoder.device)
@@ -135,6 +136,8 @@ class UnclipRenderer:
                     vector = self.model.encoder.embed_whole(picture)
                     fidelity = float(torch.cosine_similarity(vector, targets[row].vector, dim=0))
                     made = Rendered(picture, vector, fidelity, self.name, seed)
+                    if series:
+                        made = Frame.of(picture, (vector, fidelity), decoder=self.name, seed=seed)
                     results[row].append(made)
                     yield replace(clock.latest, target=row, finished=made)
         return list(map(most_faithful_first, results))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -161,6 +162,14 @@ class Model:
             return self._as_result(_along(merge(*halves.values()), frames))
         return merge(*(_along(half, frames) for half in halves.values()))
 
+    def _plane(self, ends: Tensor, side: int, steps: int = 1) -> Tensor:
+        """Return a grid (side, side, d) between two vectors (2, d). Content changes down, and style across."""
+        contents, styles = self.separate(ends, steps)
+        if not isinstance(self.network, MixtureFlow):
+            return torch.stack([self.merge(z, _along(styles, side), steps) for z in _along(contents, side)])
+        rows = [_along(self.merge(z, styles, steps), side) for z in contents]
+        return self._as_result(_along(torch.stack(rows), side))
+
     def picture_sized(self, vectors: Tensor) -> Tensor:
         """Rescale CLIP vectors (..., d) to about the length of a picture's, which is what unCLIP was trained on.
 
@@ -214,8 +223,15 @@ class Model:
         return answers
 
 
+def _stop_frames(stops: int, frames: int) -> list[int]:
+    """Return the frame on which each stop falls. They are as evenly spaced as whole frames can be."""
+    return [round(stop * (frames - 1) / (stops - 1)) for stop in range(stops)]
+
+
 def _along(stops: Tensor, frames: int) -> Tensor:
-    """Return evenly spaced points (frames, ...) on the straight legs between stops (stops, ...)."""
-    places = torch.linspace(0, len(stops) - 1, frames)
+    """Return evenly spaced points (frames, ...) on the straight legs between stops (stops, ...), which they include."""
+    places = torch.tensor(
+        np.interp(range(frames), _stop_frames(len(stops), frames), range(len(stops)))
+    ).float()
     legs = places.long().clamp_max(len(stops) - 2)
     return torch.lerp(stops[legs], stops[legs + 1], (places - legs).view(-1, *[1] * (stops.ndim - 1)))

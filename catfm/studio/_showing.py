@@ -12,9 +12,7 @@ from catfm.decoders.subjects import picture_of
 from catfm.decoders.targets import Target
 from catfm.decoders.unclip import UnclipRenderer
 from catfm.errors import CatfmError
-from catfm.limits import (
-    MAX_PAINTED_PIXELS,
-)
+from catfm.limits import ANY_PATH_SIZE, MAX_PAINTED_PIXELS
 from catfm.model.inputs import EmbeddedInput, notes_on
 from catfm.model.words import Vocabulary
 from catfm.progress import Progress, relay
@@ -43,17 +41,14 @@ def show(
     series: bool,
 ) -> Iterator[Outcome]:
     """Describe the targets, and then yield an outcome for each step of decoding them."""
-    count = len(targets) * options.variations
-    if count * (options.size or 0) ** 2 > MAX_PAINTED_PIXELS:
-        most = math.isqrt(MAX_PAINTED_PIXELS // count)
-        raise CatfmError(f"For {count} pictures at once, size must be at most {most}, not {options.size}.")
+    check_size(len(targets) * options.variations, options, series and isinstance(decoder, UnclipRenderer))
     if many := next((each for target in targets for each in target.layouts if each.members), None):
         raise CatfmError(f"{many.name} is a style of many pictures, and has no subject. Give one picture.")
     targets = [
         replace(t, references=tuple(each for given in t.references for each in given.members or [given]))
         for t in targets
     ]
-    panels = [_describe(gallery, vocabularies, target) for target in targets]
+    panels = [describe(gallery, vocabularies, target) for target in targets]
     drawable, notes = dict(enumerate(targets)), list(notes_on(inputs))
     if options.decoder == "none":
         yield Outcome("Done", 1.0, tuple(inputs), tuple(panels), tuple(notes), done=True)
@@ -89,6 +84,13 @@ def show(
     yield replace(outcome, message="Done", fraction=1.0, panels=tuple(panels), done=True)
 
 
+def check_size(count: int, options: Options, on_disk: bool) -> None:
+    """Refuse a size that is too large for `count` pictures."""
+    most = max(math.isqrt(MAX_PAINTED_PIXELS // max(1, count)), ANY_PATH_SIZE if on_disk else 0)
+    if (options.size or 0) > most:
+        raise CatfmError(f"For {count} pictures at once, size must be at most {most}, not {options.size}.")
+
+
 def _drawable(gallery: Gallery, targets: Sequence[Target], notes: list[str]) -> dict[int, Target]:
     """Return the targets that can be drawn, by their places, with a collection's picture for each subject in words.
 
@@ -112,7 +114,8 @@ def _drawable(gallery: Gallery, targets: Sequence[Target], notes: list[str]) -> 
     }
 
 
-def _describe(gallery: Gallery, vocabularies: dict[str, Vocabulary], target: Target) -> Panel:
+def describe(gallery: Gallery, vocabularies: dict[str, Vocabulary], target: Target) -> Panel:
+    """Return a target's panel, with its words and its nearest pictures."""
     if target.shows == "picture":
         space = "raw"
         parts = {factor: in_space(gallery.model, target.vector, factor)[0] for factor in vocabularies}

@@ -1,8 +1,10 @@
 """Saves results as files."""
 
 import json
+import math
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,22 +15,29 @@ from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from catfm.decoders.targets import Rendered
+from catfm.limits import MAX_WHOLE_FRAMES
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import read_picture
 from catfm.storage import stamp
 from catfm.storage.atomic import replacing
 from catfm.storage.outputs import SOFTWARE, SOFTWARE_TAG
-from catfm.studio.plates import VECTOR_TYPES, Plate, Tile, cell_for
-from catfm.studio.records import KEY
+from catfm.studio._animations import write_gif, write_mp4, write_webp
+from catfm.studio.plates import VECTOR_TYPES, Plate, Tile
+from catfm.studio.records import KEY, Record
+from catfm.studio.results import Panel
 
 PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 OPAQUE_TYPES = (".jpg", ".jpeg")
 _NUMBER_TYPES = (".safetensors", ".npy")
-ANIMATION_TYPES = (".gif", ".webp")
+ANIMATION_TYPES = (".gif", ".webp", ".mp4")
 # Bytes 24 to 36 of a profile say when it was made. With a fixed date, the same picture is the same file.
 _PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 SRGB = _PROFILE[:24] + struct.pack(">6H", 2026, 1, 1, 0, 0, 0) + _PROFILE[36:]
 FRAME_MS, END_MS = 220, 800
+# The way from one stop to the next takes about this long, unless its frames would then be briefer or too slow.
+_LEG_MS, _BRIEFEST_MS = 2000, 40
+# A JPEG can be little wider than this.
+_WIDEST = 60_000
 STRIP_HEIGHT, CAPTION_HEIGHT = 384, 30
 
 
@@ -40,7 +49,8 @@ class _Settings(Protocol):
 
 def save_picture(rendered: Rendered, record: _Settings, path: Path) -> Path:
     """Save a finished picture. A PNG also holds the record, and says which decoder made it."""
-    result = {"decoder": rendered.decoder, "seed": rendered.seed, "fidelity": round(rendered.fidelity, 4)}
+    result: dict[str, Any] = {"decoder": rendered.decoder, "seed": rendered.seed}
+    result |= {"blended": True} if rendered._blended else {"fidelity": round(rendered.fidelity, 4)}
     return _save(rendered.picture, path, record.to_json(**result), rendered.label)
 
 
@@ -61,11 +71,62 @@ def save_strip(
     ends: Sequence[EmbeddedInput] = (),
     captions: bool = True,
 ) -> Path:
-    """Save the frames side by side at their own size, each over its label, between the two `ends`."""
+    """Save the frames side by side, each over its label, between the two `ends`.
+
+    Up to 32 frames have their own size. More are reduced, so that the strip is no larger in area.
+    """
+    return _save_rows([Panel("", Tensor(), pictures=[each]) for each in frames], record, path, ends, captions)
+
+
+def _save_rows(
+    panels: Sequence[Panel],
+    record: _Settings,
+    path: Path,
+    ends: Sequence[EmbeddedInput] = (),
+    captions: bool = True,
+) -> Path:
+    """Save panels as a strip, or as the grid that their record names."""
+    frames, across, explained = (
+        [each.pictures[0] for each in panels],
+        getattr(record, "grid", 0),
+        _dissolve(panels, record),
+    )
+    tiles = [Tile(frame._source, frame.label) for frame in frames]
+    if explained:
+        tiles = [
+            replace(
+                tile,
+                meaning=_meaning(panel),
+                nearest=[n.thumbnail for n in panel.neighbours if n.thumbnail.exists()],
+            )
+            for tile, panel in zip(tiles, panels, strict=True)
+        ]
+    widths, heights = zip(
+        *(frame.picture.size for frame in frames if not frame._blended or frame is frames[0]), strict=True
+    )
+    cell, shrink = (max(widths), max(heights)), 1.0
+    if not across and len(frames) > MAX_WHOLE_FRAMES:
+        shrink = min((MAX_WHOLE_FRAMES / len(frames)) ** 0.5, _WIDEST / len(frames) / cell[0])
     first, last = ([Tile.of(end)] for end in ends) if ends else ([], [])
-    tiles = [*first, *(Tile(frame.picture, frame.label) for frame in frames), *last]
-    plate = Plate([tiles], cell_for([frame.picture for frame in frames]), captions)
-    return save_plate(plate, path, record.to_json(decoder=frames[0].decoder), frames[0].label)
+    rows = [tiles[n : n + across] for n in range(0, len(tiles), across)] if across else [first + tiles + last]
+    plate = Plate(rows, (math.ceil(shrink * cell[0]), math.ceil(shrink * cell[1])), captions)
+    named = _named(frames)
+    return save_plate(plate, path, record.to_json(decoder=named.decoder), named.label)
+
+
+def _dissolve(panels: Sequence[Panel], record: object) -> bool:
+    """Return whether frames only dissolve between subjects, so that words and nearest pictures must explain them."""
+    moves = isinstance(record, Record) and (record.grid or record.factor != "style")
+    return bool(moves) and any(made._blended for panel in panels for made in panel.pictures)
+
+
+def _meaning(panel: Panel) -> str:
+    return ", ".join(words[0][0] for words in panel.words.values())
+
+
+def _named(frames: Sequence[Rendered]) -> Rendered:
+    """Return the frame whose decoder names them all. The painter leaves a stop in its own style to the preview."""
+    return next((frame for frame in frames if frame.decoder != "preview"), frames[0])
 
 
 def save_plate(plate: Plate, path: Path, record: str = "", label: str = "Figure") -> Path:
@@ -75,13 +136,28 @@ def save_plate(plate: Plate, path: Path, record: str = "", label: str = "Figure"
     return _save(plate.picture(), path, record, label)
 
 
-def save_animation(frames: Sequence[Rendered], path: Path) -> Path:
-    """Save the frames as a GIF or a WebP that loops, with a pause at each end."""
-    first, *rest = (ImageOps.fit(on_white(frame.picture), frames[0].picture.size) for frame in frames)
-    durations = [END_MS, *[FRAME_MS] * (len(frames) - 2), END_MS]
-    marks: dict[str, Any] = {"comment": f"{SOFTWARE} {frames[0].decoder}", "exif": _signature()}
+def save_animation(frames: Sequence[Rendered], path: Path, record: object = None) -> Path:
+    """Save the frames as an MP4, or as a GIF or a WebP that repeats.
+
+    Those two pause at each end, unless the `record` is of a loop. Its stops set the pace.
+    """
+    size, count, loop, legs = frames[0].picture.size, len(frames), False, 1
+    if isinstance(record, Record):
+        loop, legs = record.loop, len(record.inputs) - record.carries_content - (not record.loop)
+    each = min(FRAME_MS, max(_BRIEFEST_MS, round(_LEG_MS * legs // count, -1)))
+    durations = [each] * count if loop else [END_MS, *[each] * (count - 2), END_MS][:count]
+
+    def read(number: int) -> Image.Image:
+        return ImageOps.fit(on_white(frames[number].picture), size).convert("RGB")
+
+    comment = f"{SOFTWARE} {_named(frames).decoder}"
     with replacing(path) as draft:
-        first.save(draft, save_all=True, append_images=rest, duration=durations, loop=0, **marks)
+        if path.suffix.lower() == ".mp4":
+            write_mp4(draft, read, count, each, comment)
+        elif path.suffix.lower() == ".webp":
+            write_webp(draft, read, durations, _signature())
+        else:
+            write_gif(draft, read, durations, comment)
     return path
 
 

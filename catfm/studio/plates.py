@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from textwrap import fill
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from catfm.errors import CatfmError
 from catfm.limits import MAX_PIXELS
 from catfm.model.inputs import EmbeddedInput
-from catfm.pictures import fit_size, read_picture
+from catfm.pictures import PictureLike, fit_size, read_picture
 from catfm.studio._fonts import font_for
 from catfm.studio.plots import INCH, drawing
 
@@ -20,11 +20,16 @@ VECTOR_TYPES = (".pdf", ".svg")
 
 @dataclass(frozen=True)
 class Tile:
-    """One cell of a figure: a picture over its caption or, without a picture, its `words`."""
+    """One cell of a figure: a picture over its caption or, without a picture, its `words`.
 
-    picture: Image.Image | None = None
+    Under the caption stand its `meaning`, in words, and three small pictures that are `nearest` to it.
+    """
+
+    picture: PictureLike | None = None
     caption: str = ""
     words: str = ""
+    meaning: str = ""
+    nearest: Sequence[Path] = ()
 
     @classmethod
     def of(cls, given: EmbeddedInput) -> "Tile":
@@ -49,6 +54,8 @@ class Plate:
         """The distances from one cell to the next, across and down, and the gap that they include."""
         gap = max(2, max(self.cell) // 100)
         caption = 2 * self.letters if self.captions else 0
+        if self.captions and any(tile.nearest for row in self.rows for tile in row):
+            caption += 2 * self.letters + self.cell[0] // 3
         return self.cell[0] + gap, self.cell[1] + gap + caption, gap
 
     @property
@@ -75,6 +82,10 @@ class Plate:
                     left + (self.cell[0] - picture.width) // 2,
                     top + (self.cell[1] - picture.height) // 2,
                 )
+            for place, file in enumerate(tile.nearest[:3] if self.captions else ()):
+                third = max(3, self.cell[0] // 3)
+                small = ImageOps.fit(read_picture(file), (third - 2, third - 2))
+                yield small, left + place * third + 1, top + self.cell[1] + 7 * self.letters // 2
 
     def texts(self) -> Iterator[tuple[str, float, float]]:
         """Yield each caption, and each tile's words, with the place of its centre."""
@@ -82,10 +93,10 @@ class Plate:
         for tile, left, top in self._tiles():
             if tile.words:
                 yield fill(tile.words, most), left + width / 2, top + height / 2
-            if tile.caption and self.captions:
-                caption = " ".join(tile.caption.split())
-                caption = caption if len(caption) <= most else f"{caption[: most - 1]}…"
-                yield caption, left + width / 2, top + height + self.letters
+            for line, text in enumerate((tile.caption, tile.meaning) if self.captions else ()):
+                if caption := " ".join(text.split()):
+                    caption = caption if len(caption) <= most else f"{caption[: most - 1]}…"
+                    yield caption, left + width / 2, top + height + (1 + 1.4 * line) * self.letters
 
     def picture(self) -> Image.Image:
         sheet = Image.new("RGB", self.size, "white")

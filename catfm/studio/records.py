@@ -17,6 +17,7 @@ from catfm.limits import (
     FACTORS,
     MAX_COMPARED,
     MAX_FRAMES,
+    MAX_GRID,
     MAX_MATRIX_SIDE,
     MAX_REFERENCES,
     MAX_STORED_MASK,
@@ -53,7 +54,8 @@ class Record:
     interpolation `carries_content`, its last input is that content.
 
     Since version 6, a merge has a `mask`, which is "subject", "background" or a bare file name, and `crops`, with a box
-    for each style. `mask_png` holds a mask that was a picture, in base64, unless it is too large.
+    for each style. `mask_png` holds a mask that was a picture, in base64, unless it is too large. An interpolation may
+    close its `loop`, or be a `grid` of that many cells each way.
     """
 
     action: Annotated[str, Field(pattern=f"^({'|'.join(OUTPUTS)})$")]
@@ -72,6 +74,8 @@ class Record:
     mask: _Name = ""
     mask_png: Annotated[str, Field(max_length=MAX_STORED_MASK, pattern="^[A-Za-z0-9+/=]*$")] = ""
     crops: Annotated[tuple[tuple[_Edge, _Edge, _Edge, _Edge], ...], Field(max_length=MAX_REFERENCES)] = ()
+    loop: bool = False
+    grid: Annotated[int, Field(ge=0, le=MAX_GRID)] = 0
 
     def __post_init__(self) -> None:
         """Check each field against its annotation, and give it that type."""
@@ -125,12 +129,12 @@ class Record:
             names = [word for pair in zip(flags, names, strict=True) for word in pair]
         if self.carries_content:
             names.insert(-1, "--content")
-        words = ["catfm", self.action, *names, "-o", OUTPUTS[self.action]]
+        words = ["catfm", self.action, *names, "-o", "grid.png" if self.grid else OUTPUTS[self.action]]
         words += [word for model in (self.model, *self.other_models) for word in ("--model", model)]
         if self.weights and len(set(self.weights)) > 1:
             words += [word for weight in self.weights for word in ("--weight", f"{weight:g}")]
         words += [word for box in self.crops for word in ("--crop", ",".join(f"{edge:g}" for edge in box))]
-        names = ["strength", "factor", "frames", "mask"]
+        names = ["strength", "factor", "frames", "mask", "loop", "grid"]
         own = [(name, getattr(self, name), getattr(Record, name)) for name in names]
         options = [
             (field.name, getattr(self.options, field.name), field.default) for field in fields(Options)

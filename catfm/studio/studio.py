@@ -17,24 +17,17 @@ from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Target
 from catfm.decoders.unclip import UnclipRenderer
-from catfm.errors import CatfmError, number, whole_number
-from catfm.limits import (
-    DEFAULT_METHOD,
-    FACTORS,
-    MAX_FRAMES,
-    MAX_MATRIX_SIDE,
-    MAX_REFERENCES,
-    MAX_STRENGTH,
-)
+from catfm.errors import CatfmError, number
+from catfm.limits import DEFAULT_METHOD, MAX_MATRIX_SIDE, MAX_REFERENCES, MAX_STRENGTH
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput, Input, InputCache
-from catfm.model.model import _along
 from catfm.model.words import Vocabulary
 from catfm.search import Search
 from catfm.search.descriptors import Descriptor, chosen_method
 from catfm.search.scoring import Scorer
 from catfm.studio._crops import cropped, read_crops
 from catfm.studio._masks import MaskLike, read_mask
+from catfm.studio._paths import Course, walk
 from catfm.studio._showing import BORROWED as BORROWED
 from catfm.studio._showing import NO_SUBJECT as NO_SUBJECT
 from catfm.studio._showing import UNCLIP_IGNORES as UNCLIP_IGNORES
@@ -232,42 +225,7 @@ class Studio:
         self, a: Input, b: Input, factor: str = "style", frames: int = 7, options: Options = DEFAULTS
     ) -> Iterator[Outcome]:
         """Move from A's style, content or both to B's, with a panel for each frame."""
-        return self._walk([a, b], None, factor, frames, options)
-
-    def _walk(
-        self, stops: Sequence[Input], content: Input | None, factor: str, frames: int, options: Options
-    ) -> Iterator[Outcome]:
-        """Move through the stops at an even pace. The factor that does not change is the first stop's.
-
-        With a `content`, each stop is first merged with it, so that the path carries that subject.
-        """
-        if not 2 <= len(stops) <= MAX_REFERENCES:
-            raise CatfmError(f"An interpolation takes from 2 to {MAX_REFERENCES} stops, not {len(stops)}.")
-        frames = whole_number("frames", frames, len(stops), MAX_FRAMES)
-        if factor not in FACTORS:
-            raise CatfmError(f"factor must be style, content or both, not {factor!r}.")
-        if content is not None and factor != "style":
-            raise CatfmError("A content picture is carried through styles, so the factor must be style.")
-        inputs = yield from self.take([*stops, *([] if content is None else [content])])
-        if factor == "style":  # Without a content, the first stop is also the subject, and stays whole.
-            inputs[content is None : len(stops)] = map(
-                self.inputs._as_style, inputs[content is None : len(stops)]
-            )
-        vectors, steps = torch.stack([each.vector for each in inputs[: len(stops)]]), options.flow_steps
-        if content is None:
-            path = self.model._path(vectors[:, None], factor, frames, steps=steps)[:, 0]
-        else:
-            path = self.model.picture_sized(
-                _along(self.model.merge(inputs[-1].vector, vectors, steps), frames)
-            )
-        first = (inputs[0 if content is None else -1],)
-        targets = []
-        for frame, vector in enumerate(path):
-            leg = min(frame * (len(stops) - 1) // (frames - 1), len(stops) - 2)
-            ends = tuple(inputs[leg : leg + 2])
-            layouts, references = first if factor == "style" else ends, first if factor == "content" else ends
-            targets.append(Target(f"Frame {frame + 1}", vector, "picture", layouts, references))
-        yield from self.show(inputs, targets, replace(self.for_many(options), variations=1), series=True)
+        return walk(self, [a, b], Course(2, factor=factor, frames=frames), options)
 
     def _decode(
         self, vectors: Tensor, content: Input | None, styles: Sequence[Input], options: Options

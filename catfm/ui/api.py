@@ -11,11 +11,13 @@ from gradio.context import LocalContext
 
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered
-from catfm.errors import CatfmError, whole_number
-from catfm.limits import AUTOMATIC_MASKS, MAX_FRAMES
+from catfm.errors import CatfmError
+from catfm.limits import AUTOMATIC_MASKS, MAX_WHOLE_FRAMES
 from catfm.studio import Studio
 from catfm.studio._masks import read_mask
-from catfm.studio.exports import save_animation, save_picture, save_strip
+from catfm.studio._paths import Course, walk
+from catfm.studio.exports import ANIMATION_TYPES, _named, _save_rows, save_animation, save_picture
+from catfm.studio.plates import check_plate
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
 from catfm.ui.failures import explain
@@ -25,6 +27,7 @@ from catfm.ui.unchecked import Upload
 from catfm.ui.workbench import Workbench
 
 Route = Callable[..., tuple[Any, ...]]
+MORE_STOPS = "cdefgh"
 
 
 def uploaded(value: str | None, what: str) -> Path:
@@ -46,14 +49,12 @@ def add_routes(bench: Workbench) -> None:
         action: str,
         arguments: tuple[Any, ...],
         options: Options,
+        pictures: int = 1,
         **settings: Any,
     ) -> tuple[Outcome, Record]:
         if options.decoder == "none":
             raise CatfmError("A route returns pictures, so it needs a decoder. Choose another than none.")
         model = bench.studio.model
-        pictures = 2 if action == "separate" else 1
-        if "frames" in settings:
-            pictures = whole_number("frames", settings["frames"], 2, MAX_FRAMES)
         outcome = _awaited(bench.queue.add(Job(bench.run(job, *arguments, pictures=pictures))))
         return outcome, Record.of(action, model, outcome.inputs, options, **settings)
 
@@ -82,23 +83,54 @@ def add_routes(bench: Workbench) -> None:
         return *pictures(outcome, record), _details(outcome, record)
 
     def separate(picture: str, options: Options) -> tuple[Any, ...]:
-        outcome, record = act(Studio.separate, "separate", (uploaded(picture, "picture"), options), options)
+        outcome, record = act(
+            Studio.separate, "separate", (uploaded(picture, "picture"), options), options, 2
+        )
         return *pictures(outcome, record), _details(outcome, record)
 
-    def interpolate(a: str, b: str, factor: str, frames: int, options: Options) -> tuple[Any, ...]:
-        arguments = (uploaded(a, "picture A"), uploaded(b, "picture B"), factor, frames, options)
-        outcome, record = act(
-            Studio.interpolate, "interpolate", arguments, options, factor=factor, frames=frames
-        )
+    def interpolate(
+        a: str,
+        b: str,
+        factor: str,
+        frames: int,
+        options: Options,
+        content: str | None,
+        loop: bool,
+        grid: int,
+        animation: str,
+        *more: str | None,
+    ) -> tuple[Any, ...]:
+        stops = [uploaded(a, "picture A"), uploaded(b, "picture B")]
+        stops += [
+            uploaded(stop, f"picture {name.upper()}")
+            for name, stop in zip(MORE_STOPS, more, strict=True)
+            if stop
+        ]
+        course = Course(len(stops), bool(content), factor, frames, loop, grid)
+        if f".{animation}" not in ANIMATION_TYPES:
+            raise CatfmError(f"animation must be gif, webp or mp4, not {animation!r}.")
+        check_plate(course.grid**2, options.size)
+        given = [*stops, uploaded(content, "content picture")] if content else stops
+        cost = course.cost(bench.uses_unclip(options))
+        outcome, record = act(walk, "interpolate", (given, course, options), options, cost, **course.settings)
         made, folder = [panel.pictures[0] for panel in outcome.panels], new_folder()
-        strip = save_strip(made, record, folder / file_name("strip", made[0]))
-        animation = save_animation(made, folder / file_name("animation", made[0], ".gif"))
-        return str(strip), str(animation), _details(outcome, record)
+        still = _save_rows(
+            outcome.panels, record, folder / file_name("grid" if grid else "strip", _named(made))
+        )
+        moving = folder / file_name("animation", _named(made), f".{animation}")
+        return (
+            str(still),
+            None if grid else str(save_animation(made, moving, record)),
+            _details(outcome, record),
+        )
 
     with gr.Column(visible=False):
         _route(bench, merge, ["content", "style"], {"strength": 1.0}, ["merge"], mask=None, part="")
         _route(bench, separate, ["picture"], {}, ["content", "style"])
-        _route(bench, interpolate, ["a", "b"], {"factor": "style", "frames": 7}, ["strip", "animation"])
+        later = {"content": None, "loop": False, "grid": 0, "animation": "gif", **dict.fromkeys(MORE_STOPS)}
+        _route(
+            bench, interpolate, ["a", "b"], {"factor": "style", "frames": 7}, ["strip", "animation"], **later
+        )
 
 
 def _awaited(job: Job) -> Outcome:
@@ -120,7 +152,8 @@ def _route(
 ) -> None:
     """Add a route that takes `pictures`, `own` arguments and the fields of `Options`. New ones must go at the end.
 
-    The `later` arguments came after the option `stroke_size`, and stay there when there are more options.
+    The `later` arguments came after the option `stroke_size`, and stay there when there are more options. Those
+    that default to None are pictures.
     """
     options = {field.name: field.default for field in fields(Options)}
     earlier = list(options.items())[: list(options).index("stroke_size") + 1]
@@ -131,7 +164,7 @@ def _route(
         try:
             given = dict(zip(defaults, values[len(pictures) :], strict=True))
             chosen = Options(**{name: given[name] for name in options})
-            allowed = bench.allowed(chosen, patient=True, many="frames" in own)
+            allowed = bench.allowed(chosen, patient=True)
             return function(*values[:first], allowed, *(given[name] for name in later))
         except Exception as error:
             raise gr.Error(explain(error), print_exception=False) from error
@@ -145,7 +178,7 @@ def _route(
     widgets: dict[type, Any] = {bool: gr.Checkbox, str: gr.Textbox}
     inputs = [
         Upload(label=f"API {name}", type="filepath", image_mode=None)
-        if name in (*pictures, "mask")
+        if name in pictures or later.get(name, "") is None
         else widgets.get(type(defaults[name]), gr.Number)(defaults[name], label=f"API {name}")
         for name in (*pictures, *defaults)
     ]
@@ -162,7 +195,9 @@ def _details(outcome: Outcome, record: Record) -> dict[str, Any]:
     def about(panel: Panel) -> dict[str, Any]:
         best = panel.pictures[0]
         nearest = [{"caption": near.caption, "similarity": near.similarity} for near in panel.neighbours]
-        made = {"decoder": best.decoder, "fidelity": best.fidelity, "seed": best.seed}
+        # Measuring a blended frame takes several times as long as making it.
+        fidelity = None if best._blended and len(outcome.panels) > MAX_WHOLE_FRAMES else best.fidelity
+        made = {"decoder": best.decoder, "fidelity": fidelity, "seed": best.seed, "blended": best._blended}
         return {
             "title": panel.title,
             **made,

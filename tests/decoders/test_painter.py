@@ -12,7 +12,7 @@ import catfm
 from benchmarks.harness.unclip import levels_apart
 from catfm import CatfmError, Options
 from catfm.decoders import _pipeline
-from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
+from catfm.decoders._pipeline import PainterDecoder
 from catfm.decoders.painter import optimiser
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.preview import finishing
@@ -293,11 +293,11 @@ def test_ctrl_c_keeps_a_strip_s_finished_frames(run, model, monkeypatch, tmp_pat
         )
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(PreviewDecoder, "render", stopped)
+    monkeypatch.setattr(PainterDecoder, "render", stopped)
     assert (
         run("catfm", "interpolate", starter("cat"), starter("coins"), "-o", tmp_path / "walk.gif")[0] == 130
     )
-    assert list(tmp_path.rglob("*.*")) == [tmp_path / "walk-unfinished" / "02.png"]
+    assert list(tmp_path.rglob("*.*")) == [tmp_path / "walk-unfinished" / "07.png"]
 
 
 def test_a_separation_says_that_it_has_no_colours_to_keep(studio):

@@ -117,7 +117,7 @@ def test_odd_shapes_and_flat_colours_are_painted(stand_in_siglip, size):
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda s, p: s.interpolate(p, p, frames=33), "frames must be"),
+        (lambda s, p: s.interpolate(p, p, frames=241), "frames must be"),
         (lambda s, p: s.matrix([p] * 7, [p]), "from 1 to 6 content"),
         (lambda s, p: s.merge(p, [p, p], weights=[0, 0]), "weight 0"),
         (lambda s, p: s.merge(p, p, strength=float("nan")), "strength must be"),

@@ -179,7 +179,10 @@ def test_a_stopped_painting_can_be_kept(user, held):
     assert read_record(kept).options.keep_colours
 
 
-def test_frames_are_previews_until_one_click_paints_them_all(user):
+def test_one_click_paints_a_previewed_path_with_the_painter(user):
+    user.open("Interpolate")
+    user("#frames input[type=number]").fill("7")
+    user.unfold("interpolate-advanced").get_by_label("Preview (fast)").check()
     user.example("Interpolate")
     expect(user.result("interpolate", ".command")).to_contain_text("--decoder preview")
     user.press("interpolate", "Paint all 7 with the painter (slower)")

@@ -133,7 +133,10 @@ def test_the_figures_of_the_commands_are_restored_to_their_tabs(user, tmp_path):
 
 
 def test_cancelling_the_painter_keeps_its_finished_frames_and_the_previews(user, held):
-    user.example("Interpolate")
+    user.open("Interpolate")
+    user("#frames input[type=number]").fill("7")
+    user.unfold("interpolate-advanced").get_by_label("Preview (fast)").check()
+    user.example("Interpolate", 3)
     expect(user.result("interpolate", ".command")).to_contain_text("--decoder preview")
     held.write_text("2")
     user.press("interpolate", "Paint all 7 with the painter (slower)")
@@ -143,6 +146,7 @@ def test_cancelling_the_painter_keeps_its_finished_frames_and_the_previews(user,
         assert [name.partition("-frame-")[2] for name in archive.namelist()] == [
             "1-painter.png",
             "2-painter.png",
+            "3-painter.png",
         ]
     assert Image.open(user.download(user.page.get_by_text("Download the animation"))).format == "GIF"
     held.unlink()

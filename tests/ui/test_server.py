@@ -37,7 +37,7 @@ def test_the_routes_are_these_and_refuse_past_the_limits(server):
         "/separate",
         "/interpolate",
     }
-    with pytest.raises(AppError, match="frames must be a whole number from 2 to 32"):
+    with pytest.raises(AppError, match="frames must be a whole number from 2 to 240"):
         client.predict(
             handle_file(starter("cat")), handle_file(starter("cat")), frames=10_000, api_name="/interpolate"
         )

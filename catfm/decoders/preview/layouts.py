@@ -1,4 +1,4 @@
-"""Layouts are what gets painted over: a content picture, a morph of two, or abstract shapes."""
+"""Layouts are what gets painted over: a content picture, a dissolve of two, or abstract shapes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ SIDE = 512
 class Layout:
     """A layout is a picture to paint over, with what has been detected in it.
 
-    `picture` is a reduced copy without transparency. `original` is its full-size source, which a morph lacks.
+    `picture` is a reduced copy without transparency. `original` is its full-size source, which a dissolve lacks.
     """
 
     picture: Image.Image
@@ -76,7 +76,7 @@ def drawing(lab: Pixels, treatment: str, plain: Pixels) -> Pixels:
     scale = unit(lab)
     local = (1 - plain) * (lightness - blur(lightness, 16 * scale))
     if treatment == "tone":
-        return lightness + 0.5 * local
+        return as_pixels(lightness + 0.5 * local)
     if treatment == "flat":
         for _ in range(3):
             lightness = as_pixels(cv2.bilateralFilter(lightness, 9, 14, 3 * scale))
@@ -140,29 +140,10 @@ class PlainDrawing:
         return self.draft
 
 
-def morph(a: Image.Image, b: Image.Image, share: float) -> Image.Image:
-    """Return a picture that is `share` of the way from `a` to `b`, at the aspect ratio of `a`.
-
-    The two are warped towards each other by optical flow. Each place then shows one of them, never a mixture.
-    The busiest parts of `b` arrive first, and the busiest parts of `a` leave last.
-    """
-    size = fit_size(a.size, SIDE, least=32)
-    first, second = to_lab(a, size), to_lab(ImageOps.fit(b, size), size)
-    if share <= 0 or share >= 1:
-        return to_picture(first if share <= 0 else second)
-    grey = [(blur(lab[..., 0], 3) * 2.55).clip(0, 255).astype(np.uint8) for lab in (first, second)]
-    motion = cv2.calcOpticalFlowFarneback(
-        grey[0], grey[1], np.zeros((*grey[0].shape, 2), np.float32), 0.5, 5, 61, 2, 7, 1.5, 0
-    )
-    motion = blur(as_pixels(motion).clip(-48, 48), 32)
-    first, second = _warp(first, -share * motion), _warp(second, (1 - share) * motion)
-    order = ranks(blur(edges(first) - edges(second), 22))
-    mask = blur(as_pixels(order < share), 1.5)[..., None]
-    # Broad colour changes over a wide seam and detail over a narrow one, so the join does not show.
-    wide = blur(mask[..., 0], 14)[..., None]
-    broad = [blur(lab, 12) for lab in (first, second)]
-    detail = (1 - mask) * (first - broad[0]) + mask * (second - broad[1])
-    return to_picture(detail + (1 - wide) * broad[0] + wide * broad[1])
+def dissolve(a: Image.Image, b: Image.Image, share: float) -> Image.Image:
+    """Return `a` faded `share` of the way to `b`, at the size of `a`."""
+    mode = "RGBA" if "RGBA" in (a.mode, b.mode) else "RGB"
+    return Image.blend(a.convert(mode), ImageOps.fit(b, a.size).convert(mode), share)
 
 
 def _warp(lab: Pixels, motion: Pixels) -> Pixels:

@@ -16,7 +16,7 @@ from catfm.decoders.options import Options
 from catfm.decoders.palettes import keeps_colours
 from catfm.decoders.preview._medium import medium_for
 from catfm.decoders.preview.colour import toned
-from catfm.decoders.preview.layouts import Layout, morph
+from catfm.decoders.preview.layouts import Layout, dissolve
 from catfm.decoders.preview.painting import Painting
 from catfm.decoders.preview.synthesis import StyleReference
 from catfm.decoders.targets import Target
@@ -114,7 +114,7 @@ def choose_references(gallery: Gallery, target: Target) -> list[tuple[EmbeddedIn
 def choose_layout(gallery: Gallery, target: Target) -> Layout:
     """Return the picture to paint over.
 
-    It is the content picture, or a morph if there are two. For words, it is the collection's nearest picture.
+    It is the content picture, or a dissolve if there are two. For words, it is the collection's nearest picture.
     """
     own = [source for source in target.layouts if source.picture is not None]
     pictures = [source.picture for source in own if source.picture is not None]
@@ -127,7 +127,7 @@ def choose_layout(gallery: Gallery, target: Target) -> Layout:
         return Layout(nearest.picture)
     predicted = gallery.model.merge(torch.stack([source.vector for source in own]), target.vector)
     weights = _fit_weights(gallery, goal, predicted, "content", len(own))
-    return Layout(morph(pictures[0], pictures[1], weights[1]))
+    return Layout(dissolve(pictures[0], pictures[1], weights[1]))
 
 
 def _fit_weights(gallery: Gallery, goal: Tensor, predicted: Tensor, space: str, own: int) -> list[float]:

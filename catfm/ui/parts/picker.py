@@ -32,7 +32,8 @@ class Picker:
     """A box that holds up to `most` pictures. `words` is an example of words, if it takes any.
 
     `leads_with` is "content" or "style": the label of which the first tiles show one of each. If it `crops`, the
-    user can choose a part of its picture.
+    user can choose a part of its picture. If it is `ordered`, it holds a numbered list, in which words take a place
+    beside the pictures.
     """
 
     def __init__(
@@ -44,8 +45,10 @@ class Picker:
         words: str = "",
         most: int = 1,
         crops: bool = False,
+        ordered: bool = False,
     ) -> None:
         self.bench, self.label, self.most, self.takes_words = page.bench, label, most, bool(words)
+        self.ordered = ordered
 
         def tiles(asked: dict[str, Any]) -> dict[str, Any]:
             return offered(self.bench.collection, leads_with, str(asked["wanted"])[:MAX_WORDS])
@@ -61,10 +64,11 @@ class Picker:
 
         self.view = scripted(
             "picker crop" if crops else "picker",
-            markup.picker(label, most, words, MAX_WORDS, crops),
+            markup.picker(label, most, words, MAX_WORDS, crops, ordered),
             {"pictures": [], "words": ""},
             server_functions=[tiles, sort_out, receive, read_ahead],
             most=most,
+            ordered=ordered,
             most_bytes=MAX_BYTES,
             elem_id=name,
             min_width=150,
@@ -73,19 +77,28 @@ class Picker:
         page.pickers[name] = self
 
     def chosen(self, values: Values) -> list[Choice]:
-        """Return the picker's words or, without any, its pictures. There may be none."""
+        """Return the picker's words or, without any, its pictures. There may be none.
+
+        In an ordered picker, words that are still being typed come last.
+        """
         held = json.loads(values[self.view])
-        if words := str(held["words"]).strip():
-            return [
-                Picture.of_style(offered_style(words)) if words.startswith(STYLE_PREFIX) else Words(words)
-            ]
-        if needs := held.get("needs"):
+        typed = [self._choice(held)] if str(held["words"]).strip() else []
+        if typed and not self.ordered:
+            return typed
+        if len(held["pictures"]) + len(typed) > self.most:
+            raise CatfmError(f"“{self.label}” holds {self.most:,} pictures at most. Remove some.")
+        return [*map(self._choice, [held] if held.get("needs") else held["pictures"]), *typed]
+
+    def _choice(self, sent: Any) -> Choice:
+        """Read one thing that the picker holds: words, a picture, or the gap for a picture that it needs."""
+        fields = sent if isinstance(sent, dict) else {}
+        if words := str(fields.get("words", "")).strip():
+            return Picture.of_style(offered_style(words)) if words.startswith(STYLE_PREFIX) else Words(words)
+        if needs := fields.get("needs"):
             raise CatfmError(
                 f"“{self.label}” still needs {needs}. Upload it, or press Clear to go on without it."
             )
-        if len(held["pictures"]) > self.most:
-            raise CatfmError(f"“{self.label}” holds {self.most:,} pictures at most. Remove some.")
-        return [Picture.from_client(each, self.bench.collection) for each in held["pictures"]]
+        return Picture.from_client(sent, self.bench.collection)
 
     def crop(self, values: Values) -> Any:
         """Return the box of the part that was chosen, unchecked, or None for a whole picture or for words."""
@@ -106,11 +119,15 @@ class Picker:
             return chosen
         raise CatfmError(f"“{self.label}” is empty. Upload a picture, or pick one from the collection.")
 
-    def showing(self, choices: Sequence[Choice | None] = (), **flags: object) -> Values:
+    def showing(self, choices: Sequence[Choice | str | None] = (), **flags: object) -> Values:
         """Return the update that fills it. The flags are `focus` and `start`, which `picker.js` acts on once.
 
         `needs` names a file that a restored result lacks. Until it is given or cleared, the picker refuses to be read.
+        An ordered picker takes that file's name among the `choices` instead, and keeps its place.
         """
+        if self.ordered:
+            items = [_listed(choice) for choice in choices if choice]
+            return {self.view: json.dumps({"pictures": items, "words": "", **flags})}
         pictures = [choice.to_client() for choice in choices if isinstance(choice, Picture)]
         words = "".join(choice.text for choice in choices if isinstance(choice, Words))
         return {self.view: json.dumps({"pictures": pictures, "words": words, **flags})}
@@ -131,6 +148,16 @@ class Picker:
         yield from self.bench.studio.take(
             complete(inputs_of([Picture.from_client(chosen, self.bench.collection)]))
         )
+
+
+def _listed(choice: Choice | str) -> dict[str, Any]:
+    if isinstance(choice, Picture):
+        return choice.to_client()
+    return (
+        {"name": choice, "needs": choice}
+        if isinstance(choice, str)
+        else {"name": choice.text, "words": choice.text}
+    )
 
 
 def sort_out(asked: dict[str, Any]) -> dict[str, Any]:

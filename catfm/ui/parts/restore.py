@@ -91,6 +91,9 @@ def refilled(
         own = list(islice(inputs, count))
         if not picker.takes_words and any(isinstance(choice, Words) for _, choice in own):
             raise CatfmError(f"“{picker.label}” takes no words on the page. Run: {record.command()}")
+        if picker.ordered:
+            updates |= picker.showing([choice or name for name, choice in own])
+            continue
         needs = " and ".join(name for name, choice in own if not choice)
         updates |= picker.showing([choice for _, choice in own], needs=needs, crop=next(crops, None))
     return updates

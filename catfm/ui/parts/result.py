@@ -134,6 +134,10 @@ def large(title: str, picture: Picture) -> str:
 
 
 def fidelity(rendered: Rendered) -> str:
+    if rendered._blended:
+        return markup.fidelity(
+            rendered, "This frame is a blend of painted ones. Its fidelity was not measured."
+        )
     detail = "Fidelity is the cosine between this picture's own vector and the one it was made from."
     if rendered.borrowed:
         detail += f" Painted with {', '.join(f'{name} ({share:.0%})' for name, share in rendered.borrowed)}."

@@ -1,17 +1,21 @@
 """The Interpolate tab."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 import gradio as gr
 
 from catfm.decoders.options import Options
-from catfm.errors import whole_number
-from catfm.limits import MAX_FRAMES
-from catfm.studio import Studio
-from catfm.studio.exports import save_animation, save_strip
+from catfm.limits import MAX_FRAMES, MAX_GRID, MAX_REFERENCES, MAX_WHOLE_FRAMES
+from catfm.model.model import _stop_frames
+from catfm.studio._paths import Course, walk
+from catfm.studio.exports import _dissolve, _meaning, _named, _save_rows, save_animation
+from catfm.studio.plates import check_plate
 from catfm.studio.records import Record
-from catfm.studio.results import Outcome
+from catfm.studio.results import Outcome, Panel
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import Page, Restorer, Values
+from catfm.ui.parts.context import AT_ONCE, Page, Restorer, Values
 from catfm.ui.parts.controls import Controls
 from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.painting import bind_painting, drawn, pin
@@ -25,11 +29,20 @@ from catfm.ui.temp_files import file_url
 from catfm.ui.unchecked import Slider
 
 EXAMPLES = [
-    Example("Pencil to stained glass", [["cat, pencil"], ["temple, stained glass"]]),
-    Example("Flower to cat", [["flower, oil strokes"], ["cat, photograph"]], {"factor": "content"}),
-    Example("Both at once", [["coffee, watercolour"], ["astronaut, neon"]], {"factor": "both"}),
+    Example("Pencil to stained glass", [["cat, pencil", "temple, stained glass"]]),
+    Example("Flower to cat", [["flower, oil strokes", "cat, photograph"]], {"factor": "content"}),
+    Example("Both at once", [["coffee, watercolour", "astronaut, neon"]], {"factor": "both"}),
+    Example(
+        "Round three styles",
+        [["cat, woodcut", "temple, oil strokes", "flower, mosaic"], ["astronaut, photograph"]],
+        {"loop": True},
+    ),
+    Example("A grid", [["cat, woodcut", "temple, oil strokes"]], {"factor": "grid"}),
 ]
-FACTOR_CHOICES = [("Style", "style"), ("Content", "content"), ("Both", "both")]
+FACTOR_CHOICES = [("Style", "style"), ("Content", "content"), ("Both", "both"), ("Both, as a grid", "grid")]
+USUAL_FRAMES, USUAL_GRID = 24, 5
+# A path's overview shows this many of its frames.
+IN_OVERVIEW = 8
 
 
 class InterpolateTab:
@@ -39,85 +52,168 @@ class InterpolateTab:
         with gr.Row():
             with gr.Column(scale=2, min_width=320):
                 with gr.Row(elem_classes="pickers"):
-                    self.pickers = [
-                        Picker(page, f"picture-{end.lower()}", f"Picture {end}", "style") for end in "AB"
-                    ]
-                with gr.Row():
-                    self.factor = gr.Radio(
-                        FACTOR_CHOICES,
-                        value="style",
-                        label="What changes",
-                        scale=2,
-                        min_width=310,
-                        elem_id="factor",
+                    self.stops = Picker(
+                        page, "stops", "Stops", "style", "woodcut", MAX_REFERENCES, ordered=True
                     )
+                    self.content = Picker(page, "carried", "Content (optional)", "content", "a cat")
+                self.factor = gr.Radio(FACTOR_CHOICES, value="style", label="What changes", elem_id="factor")
+                with gr.Row(elem_classes="middle"):
                     self.frames = Slider(
-                        2, MAX_FRAMES, 7, step=1, label="Frames", min_width=150, elem_id="frames"
+                        2,
+                        MAX_FRAMES,
+                        USUAL_FRAMES,
+                        step=1,
+                        label="Frames",
+                        scale=3,
+                        min_width=180,
+                        elem_id="frames",
+                    )
+                    self.loop = gr.Checkbox(label="Close the loop", scale=1, min_width=140, elem_id="loop")
+                    self.grid = Slider(
+                        2, MAX_GRID, USUAL_GRID, step=1, label="Cells each way", visible=False, elem_id="grid"
                     )
                 start = start_button("Interpolate", "interpolate")
                 self.controls = Controls(page, "interpolate", variations=False)
             with gr.Column(scale=3, min_width=320):
-                stage = Stage(page, "interpolate", markup.placeholder("The frames from A to B appear here."))
-        inputs = [*(picker.view for picker in self.pickers), self.factor, self.frames]
-        example = examples.bind(self.pickers, factor=self.factor)
-        bind_painting(stage, self.controls, self._interpolate, inputs, start.click, example, many=True)
+                hint = "Choose from 2 to 8 stops. The path through them appears here."
+                stage = Stage(page, "interpolate", markup.placeholder(hint))
+        sizes = [self.frames, self.loop, self.grid]
+        inputs = [self.stops.view, self.content.view, self.factor, *sizes]
+        example = examples.bind([self.stops, self.content], factor=self.factor, loop=self.loop)
+        bind_painting(stage, self.controls, self._interpolate, inputs, start.click, example)
         stage.bind_again()
+
+        def offer(factor: str) -> Values:
+            return {each: gr.update(visible=(each is self.grid) == (factor == "grid")) for each in sizes}
+
+        self.factor.change(offer, self.factor, sizes, **AT_ONCE)
         page.restorers["interpolate"] = Restorer([*inputs, *self.controls.inputs], self._restore)
 
     def _interpolate(self, values: Values, options: Options) -> Work:
-        bench, chosen = self.page.bench, [picker.read(values)[0] for picker in self.pickers]
-        factor, frames = values[self.factor], whole_number("Frames", values[self.frames], 2, MAX_FRAMES)
-        a, b = yield from inputs_of(chosen)
-        sheet, stem = Sheet(bench.studio), stem_of(*chosen)
-        heading = markup.section(f"From {name_of(chosen[0])} to {name_of(chosen[1])}")
-        made: list[Picture] = []
+        bench, stops, content = self.page.bench, self.stops.read(values), self.content.chosen(values)
+        if values[self.factor] == "grid":
+            course = Course(len(stops), bool(content), grid=values[self.grid] or -1)
+        else:
+            course = Course(
+                len(stops), bool(content), *(values[w] for w in (self.factor, self.frames, self.loop))
+            )
+        check_plate(course.grid**2, options.size)
+        given = yield from inputs_of([*stops, *content])
+        sheet, stem = Sheet(bench.studio), stem_of(*content, stops[0], stops[-1])
+        heading = markup.section(_title(stops, content, course))
+        made: dict[int, Picture] = {}
 
         def draw(outcome: Outcome) -> str:
-            model = sheet.studio.model
-            record = Record.of("interpolate", model, outcome.inputs, options, factor=factor, frames=frames)
-            tiles, made[:] = [], []
-            for number, panel in enumerate(outcome.panels, 1):
-                if panel.pictures:
-                    made.append(sheet.saved(panel.pictures[0], record, f"{stem}-frame-{number}"))
-                    tiles.append(markup.tile(made[-1].url, panel.title, panel.pictures[0].label))
-                elif panel.draft:
-                    tiles.append(markup.tile(sheet.draft(panel.draft), panel.title, "Draft"))
-            if not outcome.done:
-                return heading + markup.tiles(tiles, kind="wide")
-            return heading + _finished(sheet, outcome, record, stem)
+            record = Record.of("interpolate", sheet.studio.model, outcome.inputs, options, **course.settings)
+            for row, panel in enumerate(outcome.panels):
+                if panel.pictures and row not in made:
+                    made[row] = sheet.saved(panel.pictures[0], record, f"{stem}-frame-{row + 1}")
+            if outcome.done and len(made) == course.count:
+                return heading + _finished(sheet, outcome, record, made, stem)
+            overview = _overview(sheet, outcome.panels, record, made, explained=outcome.done)
+            return heading + overview + sheet.takeaway(outcome, record, stem)
 
-        action = bench.run(Studio.interpolate, a, b, factor, frames, options, pictures=frames)
-        outcome = yield from drawn(action, draw, sheet)
-        pin(self.page, values, outcome, chosen, made)
-        return frames
+        action = bench.run(walk, given, course, options, pictures=course.cost(bench.uses_unclip(options)))
+        outcome = yield from drawn(_announced(action), draw, sheet)
+        # The map shows a grid's diagonal, and a sample of a long path.
+        rows = (
+            range(0, course.count, course.grid + 1)
+            if course.grid
+            else _sample(course.count, MAX_WHOLE_FRAMES)
+        )
+        rows = [row for row in rows if row in made]
+        pinned = replace(outcome, panels=tuple(outcome.panels[row] for row in rows))
+        pin(self.page, values, pinned, [*stops, *content], [made[row] for row in rows])
+        return course.count
 
     def _restore(self, record: Record, choices: list[Choice | None]) -> Values:
-        updates = refilled(self.pickers, record, choices) | self.controls.restoring(record.options)
-        return updates | {self.factor: record.factor, self.frames: record.frames}
+        counts = len(choices) - record.carries_content, int(record.carries_content)
+        updates = refilled([self.stops, self.content], record, choices, counts)
+        updates |= self.controls.restoring(record.options)
+        if record.grid:
+            return updates | {self.factor: "grid", self.grid: record.grid}
+        return updates | {self.factor: record.factor, self.frames: record.frames, self.loop: record.loop}
 
 
-def _finished(sheet: Sheet, outcome: Outcome, record: Record, stem: str) -> str:
-    pictures, middle = [panel.pictures[0] for panel in outcome.panels], (len(outcome.panels) - 1) // 2
-    name = f"{stem}-{pictures[0].decoder}"
-    strip = save_strip(pictures, record, sheet.folder / f"{name}-strip.png")
-    animation = save_animation(pictures, sheet.folder / f"{name}.gif")
-    slider = markup.slider(len(pictures), middle)
+def _title(stops: Sequence[Choice], content: Sequence[Choice], course: Course) -> str:
+    way = f"rom {' to '.join(map(name_of, stops))}{', and back' if course.loop else ''}"
+    if course.grid:
+        return f"F{way}. The style changes across, and the content changes down."
+    return f"{name_of(content[0])}, f{way}" if content else f"F{way}"
+
+
+def _announced(action: Iterator[Outcome]) -> Iterator[Outcome]:
+    """Add a step before the last, because drawing the last one writes the downloads, which takes a while."""
+    for outcome in action:
+        if outcome.done:
+            yield replace(outcome, message="Saving the pictures", done=False)
+        yield outcome
+
+
+def _sample(count: int, most: int) -> list[int]:
+    return _stop_frames(min(count, most), count)
+
+
+def _overview(
+    sheet: Sheet, panels: Sequence[Panel], record: Record, made: dict[int, Picture], explained: bool
+) -> str:
+    """Draw a grid's cells, or some of a path's frames. If they are `explained`, each is over its words and nearest."""
+    whole, rows = (
+        len(made) == len(panels),
+        range(len(panels)) if record.grid else _sample(len(panels), IN_OVERVIEW),
+    )
+    if not whole and not record.grid:  # The stops come first, so they must be in view while they are painted.
+        stops = _stop_frames(
+            len(record.inputs) - record.carries_content + record.loop, len(panels) + record.loop
+        )
+        rows = sorted({*rows, *stops} - {len(panels)})
+
+    def cell(row: int) -> str:
+        panel = panels[row]
+        url = made[row].url if row in made else sheet.draft(panel.draft) if panel.draft else ""
+        caption = (
+            "Draft" if panel.draft else _meaning(panel) if explained else "" if record.grid else panel.title
+        )
+        tile = (
+            markup.tile(url, panel.title, caption, markup.chooses(row) if whole else {})
+            if url
+            else markup.hint(caption)
+        )
+        nearest = (markup.tile(file_url(near.thumbnail), near.caption) for near in panel.neighbours[:3])
+        return markup.box("cell", tile, markup.tiles(nearest) if explained else "")
+
+    return markup.cells([cell(row) for row in rows], record.grid or len(rows))
+
+
+def _finished(sheet: Sheet, outcome: Outcome, record: Record, made: dict[int, Picture], stem: str) -> str:
+    panels, middle = outcome.panels, (len(outcome.panels) - 1) // 2
+    pictures, still = [panel.pictures[0] for panel in panels], "grid" if record.grid else "strip"
+    name = f"{stem}-{_named(pictures).decoder}"
+    figure = _save_rows(panels, record, sheet.folder / f"{name}-{still}.png")
+    player, buttons = "", [markup.download(f"Download the {still}", figure)]
+    if not record.grid:
+        video, gif = (
+            save_animation(pictures, sheet.folder / f"{name}.{kind}", record) for kind in ("mp4", "gif")
+        )
+        player = markup.box("player", markup.video("Video", file_url(video), made[0].url))
+        buttons[:0] = (
+            markup.download("Download the video", video),
+            markup.download("Download the animation", gif),
+        )
+    buttons.append(markup.button("See the path on the map", markup.sends("select")))
     frames = (
-        sheet.finished(panel.title, panel.pictures[0], record, stem) + sheet.facts(panel, few=True)
-        for panel in outcome.panels
-    )
-    moving = markup.box(
-        "animation",
-        markup.framed("Animation", file_url(animation)),
         markup.box(
-            "buttons",
-            markup.download("Download the animation", animation),
-            markup.download("Download the strip", strip),
-            markup.button("See the path on the map", markup.sends("select")),
-        ),
+            "columns",
+            markup.box("", sheet.finished(panel.title, picture, record, stem)),
+            sheet.facts(panel, few=True),
+        )
+        for panel, picture in zip(panels, pictures, strict=True)
     )
-    return (
-        markup.box("strip scrolls", markup.image(file_url(strip), "All the frames"))
-        + markup.box("columns", markup.panes(frames, slider, first=middle), moving)
-        + sheet.takeaway(outcome, record, stem)
+    overview = _overview(sheet, panels, record, made, _dissolve(panels, record))
+    before = (
+        markup.box("buttons", *buttons),
+        overview,
+        "" if record.grid else markup.slider(len(panels), middle),
     )
+    panes = markup.panes(frames, markup.join(before), first=middle)
+    return markup.join([player, panes, sheet.takeaway(outcome, record, stem)])

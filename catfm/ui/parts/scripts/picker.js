@@ -1,4 +1,5 @@
 // A picker's value is {pictures, words, needs, crop}, and each picture is as picture.py's `to_client` gives it.
+// An ordered picker also has {name, words} among its pictures, and {name, needs} where a restored one is missing.
 const [well, chooser, remark, catalogue, more, filter, words] =
   ['.well', '[type=file]', '.remark', '.catalogue', '.more', '.filter', '.words'].map(part => element.querySelector(part));
 const several = props.most > 1, IN_VIEW = 24, AT_A_TIME = 15;
@@ -11,7 +12,9 @@ const make = (tag, fields, ...children) => {
 };
 const say = (className, textContent) => remark.append(make('p', {className, textContent}));
 const image = picture => make('img', {src: picture.url, alt: picture.name});
-const tile = (picture, title, onclick) => make('button', {className: 'tile', title, onclick}, image(picture));
+const tile = (picture, title, onclick) => make('button', {className: 'tile', title, onclick},
+  picture.url ? image(picture) : make('q', {textContent: picture.needs ? `Needs ${picture.name}` : picture.words}));
+const gaps = () => held.pictures.filter(picture => picture.needs), addWords = element.querySelector('.add-words');
 
 function hold(pictures, typed = '', needs = '', crop = null) {
   held = {pictures, words: typed, needs, crop};
@@ -20,19 +23,21 @@ function hold(pictures, typed = '', needs = '', crop = null) {
 }
 
 function draw() {
-  const {pictures} = held, inWords = Boolean(held.words.trim());
+  const {pictures} = held, inWords = Boolean(held.words.trim()) && !props.ordered;
+  if (addWords) addWords.hidden = !held.words.trim();
   if (words && words.value !== held.words) words.value = held.words;
   well.classList.toggle('overruled', inWords);
   remark.replaceChildren();
   if (inWords) say('hint', 'The words are used in place of a picture.');
   if (held.needs) say('notice', `Upload ${held.needs}.`);
+  if (gaps().length) say('notice', `Upload ${gaps().map(gap => gap.needs).join(', then ')}.`);
   if (!pictures.length) {
     const textContent = `Drop, paste or upload ${several ? 'pictures' : 'a picture'}, or pick below`;
     well.replaceChildren(make('button', {className: 'invitation', textContent, tabIndex: -1, onclick: () => browse(false)}));
   } else if (several) {
     const remove = picture => () => (hold(pictures.filter(other => other !== picture), held.words), well.focus());
     well.replaceChildren(
-      make('div', {className: 'tiles'}, ...pictures.slice(0, IN_VIEW).map(p => tile(p, `Remove ${p.name}`, remove(p)))),
+      make('div', {className: props.ordered ? 'tiles ordered' : 'tiles'}, ...pictures.slice(0, IN_VIEW).map(p => tile(p, `Remove ${p.name}`, remove(p)))),
       make('p', {className: 'hint', textContent: `${pictures.length.toLocaleString()} chosen. Click one to remove it.`}));
   } else {
     well.replaceChildren(image(pictures[0]), make('p', {className: 'hint name', textContent: pictures[0].name}));
@@ -41,7 +46,7 @@ function draw() {
 }
 
 function fits(count) {
-  const fitting = !several || held.pictures.length + count <= props.most;
+  const fitting = !several || held.pictures.length - gaps().length + count <= props.most;
   if (!fitting) say('problem', `This holds ${props.most.toLocaleString()} pictures at most. Choose fewer, or remove some.`);
   return fitting;
 }
@@ -49,7 +54,9 @@ function fits(count) {
 function add(pictures) {
   if (!pictures.length || !fits(pictures.length)) return;
   choices++;
-  hold(several ? [...held.pictures, ...pictures] : pictures, '', '', held.needs ? held.crop : null);
+  const rest = [...pictures], filled = held.pictures.map(old => old.needs && rest.shift() || old);
+  const typed = props.ordered && !pictures[0].words ? held.words : '';
+  hold(several ? [...filled, ...rest] : pictures, typed, '', held.needs ? held.crop : null);
   if (!several) server.read_ahead(pictures[0]);
 }
 
@@ -171,9 +178,11 @@ element.addEventListener('dragover', event => event.preventDefault());
 element.addEventListener('drop', event => (event.preventDefault(), take(event.dataTransfer.files)));
 filter.addEventListener('input', offer);
 words?.addEventListener('input', () => hold(held.pictures, words.value, '', held.crop));
-words?.addEventListener('keydown', event => event.key === 'Enter' && !event.isComposing && trigger('submit'));
+const enter = () => props.ordered ? held.words.trim() && add([{name: held.words.trim(), words: held.words.trim()}]) : trigger('submit');
+words?.addEventListener('keydown', event => event.key === 'Enter' && !event.isComposing && enter());
+addWords?.addEventListener('click', () => (enter(), words.focus()));
 document.addEventListener('catfm-revision', offer);
-document.addEventListener('catfm-ended', ({detail}) => ['save-style-stage', 'styles-stage'].includes(detail) && offer());
+document.addEventListener('catfm-ended', ({detail}) => ['save-style-stage', 'styles-stage', 'walk-kept-stage'].includes(detail) && offer());
 adopt();
 offer();
 watch('value', adopt);

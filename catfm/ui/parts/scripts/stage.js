@@ -39,6 +39,7 @@ function reveal() {
 function choose(control, number) {
   const panes = control.closest('.panes');
   for (const pane of panes.querySelectorAll(':scope > [data-pane]')) pane.hidden = pane.dataset.pane !== number;
+  for (const slider of panes.querySelectorAll(':scope > [type=range]')) slider.value = number;
   for (const button of panes.querySelectorAll('[data-choose]')) {
     button.setAttribute('aria-pressed', button.dataset.choose === number);
   }
