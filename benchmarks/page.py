@@ -112,7 +112,7 @@ def measure() -> Figures:
             page.locator("#style .words").fill("woodcut")
             page.evaluate(WATCH)
             page.get_by_role("tab", name="Explore").click()
-            page.wait_for_selector("#map .legend")
+            page.wait_for_selector("#map .legend button")
             yield Figure(
                 "The app's peak memory after those, words and the map",
                 f"{peak_gb(server.process.pid):.2f} GB",

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -24,6 +25,8 @@ NEIGHBOURS = 5
 FEWEST_FOR_UMAP = 10
 # UMAP sees a sample of this many. The rest are placed among their neighbours, as a user's pictures are.
 MOST_FOR_UMAP = 25_000
+# How much of each axis goes by distance, by the collection's pictures, and by all the dots.
+_ROOM = (0.3, 0.45, 0.25)
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,22 @@ class Atlas:
         paintings = self.points[len(self.gallery.collection) :]
         groups = [paintings[self.painters.painter == row] for row in range(len(self.painters.names))]
         return torch.stack([group[torch.cdist(group, group).sqrt().sum(dim=1).argmin()] for group in groups])
+
+    def _spread(self, points: Tensor) -> np.ndarray:
+        """Stretch points (n, 2) where the collection lies, or the painters would squeeze a small one into a corner.
+
+        Each axis runs from 0 to 1 and keeps its order, and UMAP's distances between clusters mean little in any case.
+        """
+        stretched = []
+        for known, asked in zip(self.points.T.numpy(), points.T.numpy(), strict=True):
+            edges = np.linspace(known.min(), known.max() + 1e-6, 25)
+            groups = edges[:-1], known[: len(self.gallery.collection)], known
+            widths = sum(
+                room * np.histogram(group, edges)[0] / len(group)
+                for room, group in zip(_ROOM, groups, strict=True)
+            )
+            stretched.append(np.interp(asked, edges, np.append(0, np.cumsum(widths))))
+        return np.stack(stretched, axis=1)
 
     def nearest_painters(self, vector: Tensor, count: int = 3) -> list[tuple[str, float]]:
         """Return the painters whose mean direction is nearest to a raw vector (d,), with the cosines."""

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from catfm.errors import CatfmError
-from catfm.model.styles import saved_style, saved_styles
+from catfm.model.styles import SUFFIX, Style, _bare_name, place_for, saved_style, saved_styles, style_name
+from catfm.storage._names import check_name
 from catfm.ui import hosting
+from catfm.ui.temp_files import new_folder
 
 
 def offered_styles() -> dict[str, Path]:
@@ -15,3 +17,20 @@ def offered_style(name: str) -> Path:
     if hosting.on_space():
         raise CatfmError("A Space keeps no saved styles. Upload the style's file in place of a picture.")
     return saved_style(name)
+
+
+def new_style_name(typed: str) -> str:
+    """Return the name for a style that is about to be saved. One that is taken is refused."""
+    check_name(name := _bare_name(typed), "style")
+    if not hosting.on_space() and (path := place_for(name)).exists():
+        raise CatfmError(f"There is already a style {path.stem!r}. Choose another name.")
+    return name
+
+
+def keep_style(style: Style, name: str) -> tuple[str, Path]:
+    """Save a style, and return what to say and a copy to download. A Space's visitors get only the copy."""
+    said = "Upload the file wherever a style picture goes."
+    if not hosting.on_space():
+        saved = style.write(place_for(new_style_name(name)))
+        said = f"Saved as {style_name(saved)}. It now comes first in the style pickers."
+    return said, style.write(new_folder() / f"{name}{SUFFIX}")

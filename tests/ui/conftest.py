@@ -9,7 +9,7 @@ from benchmarks.harness.serving import serving
 from tests.ui.visitor import PATIENCE, visiting
 
 CHROMIUM_FLAGS = [
-    "--enable-unsafe-swiftshader",  # The map needs WebGL.
+    "--enable-unsafe-swiftshader",  # A map in a report may need WebGL.
     "--disable-gpu-compositing",  # Without a GPU, plain software compositing is the cheaper kind.
     # These keep the browser on this computer. Playwright's own routing would turn its cache off.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

@@ -13,10 +13,12 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from packaging.requirements import Requirement
 
-from benchmarks.harness.serving import ROOT, serving
+from benchmarks.harness.serving import ROOT, serving, wait_until
+from catfm.decoders.options import Options
 from catfm.model.files import save_model
 from catfm.progress import complete
 from catfm.setup import deploying
+from catfm.ui import hosting
 from tests.support.samples import random_model, starter
 from tests.ui import zero_gpu
 from tests.ui.visitor import expect
@@ -146,6 +148,25 @@ def test_a_space_neither_lists_nor_serves_its_host_s_styles(space, visit):
     user("#style .words").fill("style:woodcuts")
     user("#merge-start").click()
     expect(user.status("merge")).to_contain_text("A Space keeps no saved styles")
+
+
+def test_walking_spends_no_quota_and_painting_the_point_asks_for_unclip(space, visit):
+    user = visit(space)
+    space.scheduler.calls.clear()
+    user.open("Map")
+    user.upload("map-content", starter("rocket"))
+    user.holds("map-content", starter("rocket").name)
+    user.walk_to("neon")
+    assert user("#walk img").first.get_attribute("src").startswith("data:image/jpeg")
+    user("#walk input").fill("mine")
+    user("#walk input").press("Enter")
+    expect(user.result("walk-kept")).to_contain_text("Upload the file wherever")
+    assert space.scheduler.calls == []
+    assert [path.name for path in (space.home / "styles").iterdir()] == ["woodcuts.catfm-style"]
+    user.page.get_by_text("Paint it properly").click()
+    wait_until(lambda: space.scheduler.calls)
+    assert space.scheduler.calls == [hosting.seconds_for(1, Options(), unclip=True)]
+    user("#walk-stage .cancel").click()
 
 
 def test_visitors_cannot_train_name_paths_or_see_one_another(space, visit):

@@ -144,20 +144,36 @@ class Visitor:
         return self.page.wait_for_function(found, arg=[plot, name]).json_value()
 
     def lasso(self, *corners):
-        self('#map [data-title="Lasso Select"]').first.click()
+        self("#map [data-tool=lasso]").click()
         self.page.mouse.move(*corners[0])
         self.page.mouse.down()
         for corner in corners[1:]:
             self.page.mouse.move(*corner, steps=3)
         self.page.mouse.up()
 
+    def walk_to(self, name, number=0):
+        """Drag the point to a dot of a trace, and wait for its draft."""
+        trace = self.wait_for_trace(name)
+        x, y = self.on_map(trace["x"][number], trace["y"][number])
+        self.page.mouse.move(x + 20, y)
+        self.page.mouse.down()
+        self.page.mouse.move(x, y, steps=4)
+        self.page.mouse.up()
+        self.drafted()
+
+    def drafted(self):
+        """Wait for the draft of the latest point, and return the captions of the pictures that it mixes."""
+        self.page.evaluate(SETTLE)
+        expect(self("#walk .walk")).to_have_attribute("aria-busy", "false")
+        return self("#walk .tile span").all_inner_texts()
+
     def on_map(self, x, y):
         """Where a point of the map lies on the screen."""
         self("#map .plot").first.scroll_into_view_if_needed()
         return self("#map .plot").first.evaluate(
             """(plot, [x, y]) => {
-              const box = plot.getBoundingClientRect(), {xaxis, yaxis} = plot._fullLayout;
-              return [box.left + xaxis._offset + xaxis.l2p(x), box.top + yaxis._offset + yaxis.l2p(y)];
+              const box = plot.getBoundingClientRect(), [left, top] = plot.parentElement.chart.toScreen(x, y);
+              return [box.left + left, box.top + top];
             }""",
             [x, y],
         )

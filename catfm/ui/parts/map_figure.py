@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,8 +24,6 @@ PIN_LOOKS = {
     "input": ("your pictures", "star", 18),
     "result": ("your merges", "star-diamond", 17),
 }
-# How much of each axis goes by distance, by the collection's pictures, and by all the dots.
-ROOM = (0.3, 0.45, 0.25)
 
 
 class MapFigure:
@@ -36,8 +33,7 @@ class MapFigure:
     """
 
     def __init__(self, atlas: Atlas, revision: int) -> None:
-        self.atlas, self.collection = atlas, atlas.gallery.collection
-        self.token = f"{atlas.space}-{revision}"
+        self.atlas, self.collection, self.revision = atlas, atlas.gallery.collection, revision
 
     def value(
         self,
@@ -52,35 +48,19 @@ class MapFigure:
         if ringed:
             ring = {"size": 20 if len(ringed) < 200 else 10, "symbol": "circle-open", "color": ACCENT}
             points = self.atlas.points[list(ringed)]
-            marks.append(self._trace("found", "", points, ring | {"line": {"width": 2}}, hoverinfo="skip"))
+            marks.append(self._trace("found", "", points, ring))
         return {
             "title": title,
             "space": self.atlas.space,
-            "token": self.token,
+            "revision": self.revision,
             "dots": self._dots(colour_by, groups),
             "marks": [*marks, *self._pins(pins)],
             "thumbnails": file_url(self.collection.thumbnails),
         }
 
-    def spread(self, points: Tensor) -> np.ndarray:
-        """Stretch points (n, 2) where the collection lies, or the painters would squeeze a small one into a corner.
-
-        Each axis keeps its order, and UMAP's distances between clusters mean little in any case.
-        """
-        stretched = []
-        for known, asked in zip(self.atlas.points.T.numpy(), points.T.numpy(), strict=True):
-            edges = np.linspace(known.min(), known.max() + 1e-6, 25)
-            groups = edges[:-1], known[: len(self.collection)], known
-            widths = sum(
-                room * np.histogram(group, edges)[0] / len(group)
-                for room, group in zip(ROOM, groups, strict=True)
-            )
-            stretched.append(np.interp(asked, edges, np.append(0, np.cumsum(widths))))
-        return np.stack(stretched, axis=1)
-
     def _dots(self, colour_by: str, groups: Sequence[Group]) -> str:
         """Write the dots to a file, unless that is done, and return its address."""
-        key = digest(self.token, colour_by, [(each.name, each.rows) for each in groups])
+        key = digest(self.atlas.space, self.revision, colour_by, [(each.name, each.rows) for each in groups])
         if not (path := served() / "maps" / f"{key}.json").exists():
             named = {row: each.name for each in groups for row in each.rows}
             items = enumerate(self.collection.items)
@@ -91,13 +71,14 @@ class MapFigure:
         return file_url(path)
 
     def _trace(self, name: str, kind: str, points: Tensor, marker: dict[str, Any], **more: Any) -> Trace:
-        more = {"hoverinfo": "none", "meta": kind, **more}
-        return trace(name, self.spread(points), marker, len(self.atlas.points), **more)
+        return trace(name, self.atlas._spread(points), marker, len(self.atlas.points), meta=kind, **more)
 
     def _pictures(self, labels: Sequence[str]) -> list[Trace]:
         about = [[item.key, item.caption] for item in self.collection.items]
-        traces = dots(self.spread(self.atlas.points), rows_by_label(labels, MOST_COLOURS), customdata=about)
-        return [each | {"hoverinfo": "none", "meta": "picture"} for each in traces]
+        traces = dots(
+            self.atlas._spread(self.atlas.points), rows_by_label(labels, MOST_COLOURS), customdata=about
+        )
+        return [each | {"meta": "picture"} for each in traces]
 
     def _paintings(self) -> list[Trace]:
         if not (painters := self.atlas.painters):
@@ -126,15 +107,8 @@ class MapFigure:
                         name,
                         "pin",
                         self.atlas.place(torch.stack([pin.vector for pin in mine])),
-                        {
-                            "size": size,
-                            "symbol": symbol,
-                            "color": ACCENT,
-                            "line": {"width": 1.5, "color": "#431407"},
-                        },
+                        {"size": size, "symbol": symbol, "color": ACCENT},
                         mode="lines+markers" if kind == "frame" else "markers",
-                        line={"color": ACCENT},
-                        legendrank=0,
                         customdata=[[str(id(pin)), name_of(pin.choice), pin_url(pin)] for pin in mine],
                     )
                 )

@@ -19,8 +19,8 @@ from catfm.ui.temp_files import file_url, new_folder
 
 FOUND, NEIGHBOURS, MOST_SHOWN = 12, 6, 60
 WELCOME = markup.hint(
-    "Each dot is a picture; similar ones lie close together. Hover to see one, click it for its neighbours, "
-    "or use the lasso in the map's corner. Pictures from the other tabs appear as stars."
+    "Similar pictures lie close together. Zoom in to see more of them, and click one for its neighbours. "
+    "Pictures from the other tabs appear as stars."
 )
 
 

@@ -6,14 +6,12 @@ from typing import Any
 
 import gradio as gr
 
-from catfm.errors import CatfmError
-from catfm.model.styles import SUFFIX, Style, _bare_name, _exactly_named, place_for, style_name
+from catfm.model.styles import Style, _exactly_named
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
-from catfm.storage._names import check_name
 from catfm.studio import Studio
 from catfm.ui import hosting
-from catfm.ui._styles import offered_styles
+from catfm.ui._styles import keep_style, new_style_name, offered_styles
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
@@ -21,7 +19,6 @@ from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import start_button
 from catfm.ui.picture import inputs_of, with_names
-from catfm.ui.temp_files import new_folder
 
 
 def learn(studio: Studio, pictures: Sequence[Path]) -> Iterator[Progress | Style]:
@@ -45,18 +42,12 @@ class SavedStyles:
                     trigger(lambda: listed.showing(_table()), None, listed.view, **AT_ONCE)
 
     def _save(self, values: Values) -> Work:
-        """Save the style, and offer its file. A Space keeps nothing for its visitors, who get only the file."""
-        check_name(name := _bare_name(values[self.name] or ""), "style")
-        if not self.bench.hosted and (path := place_for(name)).exists():
-            raise CatfmError(f"There is already a style {path.stem!r}. Choose another name.")
+        name = new_style_name(values[self.name] or "")
         chosen: list[Any] = self.references.read(values)
         paths = yield from inputs_of(chosen)
         names = {str(path): picture.name for path, picture in zip(paths, chosen, strict=True)}
         style = yield from with_names(self.bench.run(learn, paths, pictures=len(paths)), names)
-        said = "Upload the file wherever a style picture goes."
-        if not self.bench.hosted:
-            said = f"Saved as {style_name(style.write(place_for(name)))}. It now comes first in the style pickers."
-        file = style.write(new_folder() / f"{name}{SUFFIX}")
+        said, file = keep_style(style, name)
         yield View(markup.notice(said) + markup.download("The file, to send on", file))
 
     def _delete(self, values: Values) -> Work:

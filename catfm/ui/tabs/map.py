@@ -18,10 +18,12 @@ from catfm.studio import Studio
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
+from catfm.ui.parts._map_walk import MapWalk
 from catfm.ui.parts.context import AT_ONCE, GROUPS, QUIET, Page, Values, Visit
 from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.map_figure import MapFigure
 from catfm.ui.parts.map_panel import WELCOME, MapPanel
+from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.pins import MOST_PINS, Focus, Pin, with_pins
 from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import scripted, sent
@@ -31,6 +33,7 @@ EXAMPLES = [
     Example("Place a watercolour", [["flower, watercolour"]]),
     Example("One cat, three styles", [["cat, pencil", "cat, oil strokes", "cat, pixel art"]]),
 ]
+FIRST_CONTENT = Example("The picture that the walk starts with", [["cat, photograph"]])
 SPACE_CHOICES = [("Style", "style"), ("Content", "content"), ("Raw", "raw")]
 TITLES = {"style": "By style", "content": "By content", "raw": "By the raw encoder"}
 
@@ -53,38 +56,40 @@ class MapTab:
     def __init__(self, page: Page) -> None:
         self.page, self.bench = page, page.bench
         examples = Examples("map", EXAMPLES)
-        with gr.Row():
-            with gr.Column(scale=3, min_width=320):
-                with gr.Row(elem_classes="map-settings"):
-                    self.space = gr.Radio(
-                        SPACE_CHOICES, value="style", label="Arrange by", min_width=290, elem_id="space"
-                    )
-                    self.colour = gr.Dropdown(
-                        **self._colours(), label="Colour by", allow_custom_value=True, elem_id="colour-by"
-                    )
-                    self.with_raw = gr.Checkbox(label="Raw map beside it", info="To see what separating does")
-                self.plot = scripted("plotly map", markup.maps(), {"maps": []}, elem_id="map")
-            with gr.Column(scale=1, min_width=300):
-                with gr.Row(elem_classes="buttons"):
-                    files = gr.UploadButton(
-                        "Place your pictures",
-                        file_count="multiple",
-                        size="sm",
-                        min_width=130,
-                        elem_id="map-upload",
-                    )
-                    clear = gr.Button("Clear stars and rings", size="sm", min_width=130, elem_id="map-clear")
+        with gr.Row(elem_id="map-tab"):
+            with gr.Column(scale=2, min_width=200, elem_id="map-side"):
+                content = Picker(page, "map-content", "Your picture", "content")
+                content.view.value = content.showing(FIRST_CONTENT.pictures()[0])[content.view]
                 words = gr.Textbox(
                     label="Search by words",
                     show_label=False,
-                    placeholder="Search by words: neon sign",
+                    placeholder="Search the map",
                     container=False,
                     max_length=MAX_WORDS,
                     max_lines=1,
                     submit_btn="Search",
                     elem_id="map-words",
                 )
-                stage, self.panel = Stage(page, "map", fleeting=True), Stage(page, "map-about", WELCOME)
+                with gr.Row(elem_classes="buttons"):
+                    files = gr.UploadButton(
+                        "Place pictures as stars",
+                        file_count="multiple",
+                        size="sm",
+                        min_width=130,
+                        elem_id="map-upload",
+                    )
+                    clear = gr.Button("Clear stars and rings", size="sm", min_width=130, elem_id="map-clear")
+                stage = Stage(page, "map", fleeting=True)
+                self.space = gr.Radio(SPACE_CHOICES, value="style", label="Arrange by", elem_id="space")
+                self.colour = gr.Dropdown(
+                    **self._colours(), label="Colour by", allow_custom_value=True, elem_id="colour-by"
+                )
+                self.with_raw = gr.Checkbox(label="Raw map beside it", info="To see what separating does")
+            with gr.Column(scale=7, min_width=320):
+                self.plot = scripted("chart map", markup.maps(), {"maps": []}, elem_id="map")
+            with gr.Column(scale=3, min_width=300, elem_id="walk-side"):
+                MapWalk(page, content)
+                self.panel = Stage(page, "map-about", WELCOME)
 
         stage.bind(lambda values: self._search(values, values[words]), [words], words.submit)
         stage.bind(
@@ -137,7 +142,7 @@ class MapTab:
         except Exception as error:
             yield {self.panel.view: self.panel.showing("", markup.problem(explain(error)))}
             return
-        # The time has even an unchanged map drawn again, which takes a lasso's outline and the cover away.
+        # The time has even an unchanged map drawn again, which takes the cover away.
         value = {"maps": maps, "at": time.time()}
         yield {self.plot: json.dumps(value), self.panel.view: self.panel.showing(about)}
 
