@@ -41,6 +41,11 @@ def page(
     from catfm.ui import serve
 
     serve(model, device, collection, host, port)
+    from catfm.decoders._frames import (
+        delete_frames,
+    )  # Only now, since a Space must import `spaces` before torch.
+
+    delete_frames()
     # All is tidied away. If Python shut down with an action still inside torch, the process would abort.
     sys.stdout.flush()
     os._exit(0)

@@ -33,7 +33,8 @@ OPTION_HELP = {
     "flow_steps": "Euler steps of the flow.",
     "size": "Long side in pixels. By default 512, up to 6,000. For unCLIP 768, up to 1,536.",
     "variations": "Make several pictures, ranked by fidelity.",
-    "decoder": "auto, painter, preview, unclip or none. Without unCLIP, auto is the painter, or for many, the preview.",
+    "decoder": "auto, painter, preview, unclip or none. "
+    "Without unCLIP, auto is the painter, or for a matrix or a folder, the preview.",
     "steps": "unCLIP: denoising steps.",
     "guidance": "unCLIP: how closely to follow the vector.",
     "noise_level": "unCLIP: noise added to the vector, 0 to 999.",

@@ -15,6 +15,7 @@ from catfm.decoders.targets import TITLES, Rendered
 from catfm.storage.atomic import writing
 
 Measure = Callable[[Image.Image], tuple[Tensor, float]]
+_files: set[str] = set()
 
 
 class Frame(Rendered):
@@ -30,6 +31,7 @@ class Frame(Rendered):
     def of(cls, picture: Image.Image, measure: Measure | tuple[Tensor, float], **fields: Any) -> "Frame":
         with writing(Path(tempfile.gettempdir())):
             handle, name = tempfile.mkstemp(".png", "catfm-frame-")
+            _files.add(name)
             weakref.finalize(frame := object.__new__(cls), _delete, name, os.getpid())
             with open(handle, "wb") as file:
                 picture.save(file, "PNG", compress_level=1, dpi=picture.info.get("dpi"))
@@ -75,4 +77,11 @@ def _restored(picture: Image.Image, measured: tuple[Tensor, float], fields: dict
 
 def _delete(name: str, owner: int) -> None:
     if os.getpid() == owner:  # A forked worker must leave its parent's files alone.
+        _files.discard(name)
         Path(name).unlink(missing_ok=True)
+
+
+def delete_frames() -> None:
+    """Delete every frame's file, for a process that ends without Python's own tidying up."""
+    for name in list(_files):
+        _delete(name, os.getpid())

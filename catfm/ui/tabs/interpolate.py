@@ -40,7 +40,6 @@ EXAMPLES = [
     Example("A grid", [["cat, woodcut", "temple, oil strokes"]], {"factor": "grid"}),
 ]
 FACTOR_CHOICES = [("Style", "style"), ("Content", "content"), ("Both", "both"), ("Both, as a grid", "grid")]
-USUAL_FRAMES, USUAL_GRID = 24, 5
 # A path's overview shows this many of its frames.
 IN_OVERVIEW = 8
 
@@ -49,19 +48,20 @@ class InterpolateTab:
     def __init__(self, page: Page) -> None:
         self.page = page
         examples = Examples("interpolate", EXAMPLES)
+        frames, grid = (7, 3) if page.bench.studio.unclip else (24, 5)  # unCLIP decodes every frame.
         with gr.Row():
             with gr.Column(scale=2, min_width=320):
                 with gr.Row(elem_classes="pickers"):
                     self.stops = Picker(
                         page, "stops", "Stops", "style", "woodcut", MAX_REFERENCES, ordered=True
                     )
-                    self.content = Picker(page, "carried", "Content (optional)", "content", "a cat")
+                    self.content = Picker(page, "carried", "Content", "content", "a cat")
                 self.factor = gr.Radio(FACTOR_CHOICES, value="style", label="What changes", elem_id="factor")
                 with gr.Row(elem_classes="middle"):
                     self.frames = Slider(
                         2,
                         MAX_FRAMES,
-                        USUAL_FRAMES,
+                        frames,
                         step=1,
                         label="Frames",
                         scale=3,
@@ -70,12 +70,12 @@ class InterpolateTab:
                     )
                     self.loop = gr.Checkbox(label="Close the loop", scale=1, min_width=140, elem_id="loop")
                     self.grid = Slider(
-                        2, MAX_GRID, USUAL_GRID, step=1, label="Cells each way", visible=False, elem_id="grid"
+                        2, MAX_GRID, grid, step=1, label="Cells each way", visible=False, elem_id="grid"
                     )
                 start = start_button("Interpolate", "interpolate")
                 self.controls = Controls(page, "interpolate", variations=False)
             with gr.Column(scale=3, min_width=320):
-                hint = "Choose from 2 to 8 stops. The path through them appears here."
+                hint = "Choose from 2 to 8 stops and, if you like, a content to carry through their styles."
                 stage = Stage(page, "interpolate", markup.placeholder(hint))
         sizes = [self.frames, self.loop, self.grid]
         inputs = [self.stops.view, self.content.view, self.factor, *sizes]
@@ -151,22 +151,17 @@ def _announced(action: Iterator[Outcome]) -> Iterator[Outcome]:
 
 
 def _sample(count: int, most: int) -> list[int]:
-    return _stop_frames(min(count, most), count)
+    return _stop_frames(most, count) if count > most else list(range(count))
 
 
 def _overview(
     sheet: Sheet, panels: Sequence[Panel], record: Record, made: dict[int, Picture], explained: bool
 ) -> str:
     """Draw a grid's cells, or some of a path's frames. If they are `explained`, each is over its words and nearest."""
-    whole, rows = (
-        len(made) == len(panels),
-        range(len(panels)) if record.grid else _sample(len(panels), IN_OVERVIEW),
-    )
-    if not whole and not record.grid:  # The stops come first, so they must be in view while they are painted.
-        stops = _stop_frames(
-            len(record.inputs) - record.carries_content + record.loop, len(panels) + record.loop
-        )
-        rows = sorted({*rows, *stops} - {len(panels)})
+    whole, rows = len(made) == len(panels), list(range(len(panels)))
+    if not record.grid:  # Until all frames are there, it shows those that are.
+        rows = [row for row in rows if row in made or panels[row].draft or explained]
+        rows = [rows[place] for place in _sample(len(rows), IN_OVERVIEW)]
 
     def cell(row: int) -> str:
         panel = panels[row]
@@ -180,9 +175,11 @@ def _overview(
             else markup.hint(caption)
         )
         nearest = (markup.tile(file_url(near.thumbnail), near.caption) for near in panel.neighbours[:3])
-        return markup.box("cell", tile, markup.tiles(nearest) if explained else "")
+        return markup.box(
+            "cell explained" if explained else "cell", tile, markup.tiles(nearest) if explained else ""
+        )
 
-    return markup.cells([cell(row) for row in rows], record.grid or len(rows))
+    return markup.cells([cell(row) for row in rows], record.grid or max(1, len(rows)))
 
 
 def _finished(sheet: Sheet, outcome: Outcome, record: Record, made: dict[int, Picture], stem: str) -> str:
