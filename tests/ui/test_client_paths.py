@@ -71,12 +71,12 @@ def test_every_picker_and_button_refuses_a_picture_of_the_server_s(bench, privat
     blocks = build_page(bench)
     pickers = [block for block in blocks.blocks.values() if "receive" in vars(block)]
     buttons = [listener for listener in blocks.fns.values() if listener.name in ("follow", "_restore")]
-    assert (len(pickers), len(buttons)) == (14, 2)
+    assert (len(pickers), len(buttons)) == (15, 2)
     for path in (private, private.with_name("absent.png")):
         named = {"file": str(path), "name": "a.png"}
         with pytest.raises(CatfmError, match=REFUSAL):
             Picture.from_client(named, bench.collection)
-        assert [picker.receive(named) for picker in pickers] == [{"problem": REFUSAL}] * 14
+        assert [picker.receive(named) for picker in pickers] == [{"problem": REFUSAL}] * 15
         for listener in buttons:
             try:
                 event = gr.EventData(None, {**named, "picker": "content", "picture": named})
