@@ -29,6 +29,8 @@ from catfm.pictures._style_part import _style_part
 _FAR = [(0.5 + 10 * np.cos(angle), 0.5 + 10 * np.sin(angle)) for angle in np.arange(64) * np.pi / 32]
 # A draft's weights are rounded to this many steps, so that a pointer that slows to a stop needs no new one.
 _STEPS = 20
+# A draft searches this many of a picture's patches, which is a third of what a painting does.
+_PATCHES = 4000
 
 
 @dataclass(frozen=True)
@@ -137,4 +139,7 @@ def _layout(path: Path) -> Layout:
 
 @lru_cache(24)
 def _reference(thumbnail: Path) -> StyleReference:
-    return StyleReference(_style_part(read_picture(thumbnail), None)[0])
+    reference = StyleReference(_style_part(read_picture(thumbnail), None)[0])
+    for library in map(reference.library, (1 / 4, 1 / 2)):  # Their patches are in random order.
+        library.keys, library.corners = library.keys[:_PATCHES], library.corners[:_PATCHES]
+    return reference

@@ -114,7 +114,7 @@ class MapWalk:
                 )
             updates, said = (
                 self.stops.showing(stops),
-                f"This point is now stop {len(stops)} on the Interpolate tab.",
+                f"Added stop {len(stops)} on the Interpolate tab.",
             )
             if len(stops) == 1 and not self.carried.chosen(values) and (held := self.content.chosen(values)):
                 updates, said = (

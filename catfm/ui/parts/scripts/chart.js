@@ -173,6 +173,7 @@ class Chart {
 
   // The point and the lasso lie above the canvas, so that they move without its being painted again.
   drawPoint() {
+    if (!this.width) return;  // Its tab was left before the map came.
     const [left, top] = this.point ? this.toScreen(this.point.x, this.point.y) : [];
     const spokes = this.spokes.map(([x, y, weight]) => `<path d="M${left},${top} ${this.toScreen(x, y)}" stroke-width="${1 + 5 * weight}"/>`);
     this.svg.innerHTML = `<polygon points="${this.lasso.join(' ')}"/>${this.point ? `${spokes.join('')}<circle cx="${left}" cy="${top}" r="9"/>` : ''}`;
