@@ -13,7 +13,7 @@ from unclip_decode.devices import exclusive
 # Each step moves the canvas back towards the anchor by these shares of the difference.
 OUTLINES = 0.16
 FACES = 0.27
-RESCUE = 0.2  # Towards the guide, while the subject is lost.
+RESCUE = 0.12  # Towards the guide, while the subject is lost.
 ANYWHERE = 0.008
 BROAD_LIGHT = 0.1
 CALM_AREAS = 0.08  # Areas where the content has no outlines.

@@ -1,7 +1,8 @@
 """Stage 4 of the pipeline: optimise a draft's pixels by gradient descent.
 
 Three things move the canvas: a style loss, a content loss, and a pull towards the target's vector. After each
-step, a `ContentAnchor` moves it part of the way back, so that the subject stays recognisable.
+step, a `ContentAnchor` moves it part of the way back, so that the subject stays recognisable. The pull
+also measures how much of the subject is left, and the less that is, the more firmly it is held.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,14 +17,11 @@ from catfm.decoders.painter.anchor import ContentAnchor, salience
 from catfm.decoders.painter.losses import StyleLoss, subject_likeness
 from catfm.decoders.painter.network import Features, repeatable
 from catfm.decoders.painter.pull import Pull
-from catfm.decoders.preview import figures
 from catfm.decoders.preview.colour import (
     Pixels,
     as_pixels,
     blur,
     grey,
-    match_palette,
-    match_tones,
     resize,
     sample,
     size_of,
@@ -32,9 +30,8 @@ from catfm.decoders.preview.colour import (
     to_rgb,
 )
 from catfm.decoders.preview.finishing import recolour
-from catfm.decoders.preview.layouts import Layout
 from catfm.decoders.preview.painting import Painting
-from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference
+from catfm.decoders.preview.synthesis import PatchSynthesis
 
 
 @dataclass(frozen=True)
@@ -67,8 +64,6 @@ PULL_WEIGHT = 3.0
 # The pull is costly to compute, so it is reused for the next few steps, and decays by this factor in each.
 PULL_DECAY = 0.8
 MOMENTUM = 0.6
-# While the subject is safe, steps are larger by this share.
-EAGER = 0.25
 # Each level of the gradient's pyramid, finest first, moves the canvas by this share of the rate.
 LEVELS = (0.5, 1.0, 0.8, 0.5)
 # The network sees the canvas shifted by each of these in turn. Otherwise its strides would print a grid.
@@ -91,7 +86,7 @@ class Optimiser:
         self.rng = np.random.default_rng(painting.options.seed)
         self.boldness = synthesis.technique.boldness
         # A weaker style takes smaller steps, and a bolder one larger steps.
-        self.step_scale = min(1.0, 1.5 * painting.style_share) * self.boldness
+        self.step_scale = min(1.0, 1.5 * painting.style_share) * self.boldness**0.5
         # To keep the colours, the network is shown grey. The references are grey then, so no step changes a hue.
         self.in_grey = painting.keeps_colours
         self.has_subject = painting.target.shows != "style"
@@ -103,24 +98,12 @@ class Optimiser:
             self.subject = np.zeros((32, 32), np.float32)
         self.plain = resize(synthesis.plain, synthesis.size_at(1 / 2))
         self.subject = self.subject * (1 - resize(self.plain, size_of(self.subject)))
-        self.references = [self._adapted(each) for each in synthesis.references]
+        wanted = sample(to_lab(self.start, size_of(self.plain)), 1 - self.plain)[:, None]
+        share = min(1.0, 2 * synthesis.lean)
+        self.references = [each.adapted(wanted, share, self.has_subject) for each in synthesis.references]
         if pull and self.has_subject:
             pull.imitate(self._references(1 / 2), synthesis.weights, self.rng)
         self.colours = palette_axes(self._references(1 / 4), synthesis.weights)
-
-    def _adapted(self, reference: StyleReference) -> Pixels:
-        """Return a reference in RGB, without faces, and with its light and colour leaning as the guide's do."""
-        lab = reference.lab(1).copy()
-        if self.has_subject and (faces := Layout(reference.picture).faces).any():  # Its eyes would be copied.
-            lab = figures.without(lab, as_pixels(faces > 0.5))
-        share = min(1.0, 2 * self.synthesis.lean)
-        if share:
-            draft = sample(to_lab(self.start, size_of(self.plain)), 1 - self.plain)[:, None]
-            base = blur(reference.lab(1 / 4), 1.5)
-            lightness = match_tones(base[..., 0], draft[..., 0], steepest=3)
-            moved = np.dstack([lightness, match_palette(np.dstack([lightness, base[..., 1:]]), draft)])
-            lab += share * resize(blur(moved - base, 1.0), size_of(lab))
-        return as_pixels(cv2.cvtColor(lab, cv2.COLOR_Lab2RGB))
 
     @property
     def lost(self) -> float:
@@ -171,12 +154,7 @@ class Optimiser:
                 pulled *= (1 - 0.8 * plain[..., None]) * PULL_WEIGHT / length(pulled)
             gradient = gradient / length(blur(gradient, softness)) + pulled
             velocity = MOMENTUM * velocity + cv2.transform(gradient, self.colours)
-            rate = (
-                self.step_scale
-                * (1 + EAGER * (1 - self.lost))
-                * settings.rate
-                * (1 - 0.6 * step / settings.steps)
-            )
+            rate = self.step_scale * settings.rate * (1 - 0.6 * step / settings.steps)
             canvas = anchor.restrain(canvas - rate * pyramid_normalised(velocity), self.lost)
             canvas = (canvas - (canvas - blur(canvas, 0.7)).clip(-GRAIN, GRAIN)).clip(0, 1)
             yield canvas

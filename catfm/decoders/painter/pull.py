@@ -1,7 +1,7 @@
 """The pull steers a canvas towards a vector, by backpropagating through the model's own encoder.
 
-The same pass shows how much of the subject the canvas still has. While that is enough, the pull also asks for the
-references' marks, as the encoder's middle layers see them. When it is not, the pull asks for the subject.
+It also asks for the references' marks, as the encoder's middle layers see them. The same pass shows how much of the
+subject the canvas still has, and when that is too little, the pull asks for the subject too.
 """
 
 from collections.abc import Sequence
@@ -22,19 +22,19 @@ from catfm.model import Model
 VIEW = (0.85, 0.97)
 # The encoder's patches are compared at these shares of its depth.
 DEPTHS = (1 / 2, 2 / 3, 5 / 6)
-MARKS_WEIGHT = 2.5
+MARKS_WEIGHT = 3.2
+# Unlike ResNet's features, each of the references' patches is sought in the canvas as much as the other way round.
 MARKS_COVERAGE = 1.0
 # The subject goes from lost to safe as the centred cosine to the content picture crosses this range.
-KEPT = (0.12, 0.38)
-# For a subject that is lost, this is the weight of that cosine, and the marks give up the share `YIELD` of theirs.
-SUBJECT_WEIGHT = 1.0
-YIELD = 0.3
+KEPT = (0.15, 0.38)
+# For a subject that is lost, this is the weight of that cosine.
+SUBJECT_WEIGHT = 1.5
 
 
 class Pull:
     """A pull raises the cosine between a canvas's embedding and `goal`, both centred on the mean picture.
 
-    `subject` is the content picture's vector. `lost` says how far the canvas had lost it at the last pull, from 0 to 1.
+    `subject` is the content picture's vector. `lost` says how far the canvas has lost it so far, from 0 to 1.
     """
 
     def __init__(self, model: Model, goal: Tensor, subject: Tensor | None = None) -> None:
@@ -72,12 +72,13 @@ class Pull:
             gain = self._cosine(vector, self.goal)
             if self.subject is not None:
                 kept = self._cosine(vector, self.subject)
+                # One crop is a noisy measure, so the earlier ones count too.
                 self._kept.append(kept.item())
                 self.lost = float(np.interp((np.mean(self._kept) + min(self._kept[-2:])) / 2, KEPT, (1, 0)))
                 gain = gain + SUBJECT_WEIGHT * self.lost * kept
             for rows, (spread, keys) in zip(layers, self._marks, strict=False):
                 units = normalize((rows - rows.mean(dim=0).detach()) / spread)
-                gain = gain + MARKS_WEIGHT * (1 - YIELD * self.lost) * likeness(units, keys, MARKS_COVERAGE)
+                gain = gain + MARKS_WEIGHT * likeness(units, keys, MARKS_COVERAGE)
             return torch.autograd.grad(-gain, pixels)[0].numpy()
 
     def _cosine(self, vector: Tensor, other: Tensor) -> Tensor:

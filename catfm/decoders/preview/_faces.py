@@ -4,15 +4,16 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from catfm.decoders._media import structure
 from catfm.decoders.preview._marks import surface
 from catfm.decoders.preview._printing import lay_strokes
-from catfm.decoders.preview.colour import as_pixels, blur, resize, size_of, to_lab, to_picture
+from catfm.decoders.preview.colour import as_pixels, blur, grey, resize, size_of, to_lab, to_picture
 from catfm.decoders.preview.synthesis import PatchSynthesis
 
 # A face is this much the guide, which has its features, and otherwise the painting, which ties it to the rest.
 _GUIDED = 0.55
 # The width and length of each layer's strokes as shares of the face's size, and the detail that the layer needs.
-_LAYERS = ((1 / 17, 1 / 4.5, 0.0), (1 / 42, 1 / 9, 0.45), (1 / 90, 1 / 20, 0.85))
+_LAYERS = ((1 / 20, 1 / 5, 0.0), (1 / 45, 1 / 9, 0.3), (1 / 100, 1 / 22, 0.55))
 
 
 def repaint_faces(picture: Image.Image, synthesis: PatchSynthesis) -> Image.Image:
@@ -41,6 +42,9 @@ def repaint_faces(picture: Image.Image, synthesis: PatchSynthesis) -> Image.Imag
     rgb = as_pixels(cv2.cvtColor(face, cv2.COLOR_Lab2RGB))
     canvas = (255 * resize(rgb, (3 * width, 3 * height)).clip(0, 1)).astype(np.uint8)
     lay_strokes(canvas, rgb, layers, rng, 0.022 / narrow**0.5, marks.colourful)
-    face += (1 - marks.flat) * (to_lab(Image.fromarray(canvas), (width, height)) - face)
+    features = structure.detail(grey(rgb), 1.0)[..., None]  # The eyes and the mouth show through the strokes.
+    face += (
+        (1 - marks.flat) * (1 - 0.7 * features) * (to_lab(Image.fromarray(canvas), (width, height)) - face)
+    )
     lab[box] += mask[box][..., None] * (face - painted)
     return to_picture(lab)

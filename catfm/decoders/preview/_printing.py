@@ -26,7 +26,10 @@ def redrawn(picture: Image.Image, size: tuple[int, int], brushed: float, seed: i
     if (opacity := min(1.0, 1.3 * brushed) * min(1.0, zoom - 1.2)) > 0.1:
         canvas = np.array(large)
         lay_strokes(canvas, rgb, _LAYERS, np.random.default_rng(seed))
-        large = Image.blend(large, Image.fromarray(canvas), opacity)
+        # Strokes would fray the hardest edges, such as those of lettering.
+        slopes = blur(as_pixels(cv2.magnitude(*fields.gradients(grey(rgb)))), 1.0)
+        cover = Image.fromarray(to_bytes(opacity * (1 - fields.step(slopes, 0.09, 0.03))))
+        large.paste(Image.fromarray(canvas), mask=cover.resize(size, Image.Resampling.BILINEAR))
     # What the marks changed at the small picture's own scale is put back, so that from afar the two are alike.
     lost = ImageChops.subtract(picture, large.resize(picture.size, Image.Resampling.BOX), 1 / _RESTORED, 128)
     return ImageChops.add(large, lost.resize(size, Image.Resampling.BICUBIC), 1, -128)
@@ -37,7 +40,7 @@ def lay_strokes(
     rgb: Pixels,
     layers: tuple[tuple[float, float, float], ...],
     rng: np.random.Generator,
-    jitter: float = 0.008,
+    jitter: float = 0.014,
     colourful: float = 0.0,
 ) -> None:
     """Paint `rgb` on an 8-bit `canvas` of any size, in strokes that follow its forms and stop at its edges.

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from catfm.decoders.preview import _guide, figures, layouts
+from catfm.decoders.preview import _guide, layouts
 from catfm.decoders.preview._guide import guide_for
-from catfm.decoders.preview._marks import Marks, quiet_places, surface
+from catfm.decoders.preview._marks import Marks, surface
+from catfm.decoders.preview._references import PATCHES, StyleReference
 from catfm.decoders.preview.colour import (
     Pixels,
     as_pixels,
@@ -18,16 +19,11 @@ from catfm.decoders.preview.colour import (
     size_of,
     to_lab,
     to_picture,
-    within,
 )
 from catfm.decoders.preview.layouts import SIDE, Layout
-from catfm.decoders.preview.patches import Matches, PatchLibrary, match, paste
+from catfm.decoders.preview.patches import Matches, match, paste
 from catfm.pictures import fit_size
 
-# The side of a patch in pixels, at each scale of the canvas.
-PATCHES = {1 / 4: 8, 1 / 2: 8, 1: 10}
-# This share of each side of a reference is cut off, because frames and scanner edges are not part of a style.
-TRIM = 0.03
 # How far a pasted patch is shifted towards the guide's colour.
 TINT = 0.5
 # A plain ground counts this much towards a layout's proportions of light and colour.
@@ -57,60 +53,6 @@ class Technique:
     smooth: bool = False
     contrast: float = 1.0
     boldness: float = 1.0
-
-
-class StyleReference:
-    """A style reference is a picture that supplies a palette and patches. `zoom` scales its strokes."""
-
-    def __init__(self, picture: Image.Image, zoom: float = 1.0) -> None:
-        width, height = picture.size
-        left, top = int(TRIM * width), int(TRIM * height)
-        self.picture = picture.crop((left, top, width - left, height - top))
-        self.size = fit_size(self.picture.size, round(zoom * SIDE * (1 - 2 * TRIM)), multiple=4, least=64)
-        self._sources: dict[float, Pixels] = {}
-        self._libraries: dict[float, PatchLibrary] = {}
-        self._grounds: dict[tuple[int, int], Pixels] = {}
-
-    def size_at(self, scale: float) -> tuple[int, int]:
-        return round(self.size[0] * scale), round(self.size[1] * scale)
-
-    def source(self, scale: float) -> Pixels:
-        """Return the reference next to its mirror image, in CIELAB, so that strokes run in both directions."""
-        if scale not in self._sources:
-            lab = to_lab(self.picture, self.size_at(scale))
-            self._sources[scale] = np.concatenate([lab, lab[:, ::-1]], axis=1)
-        return self._sources[scale]
-
-    def lab(self, scale: float) -> Pixels:
-        return self.source(scale)[:, : self.size_at(scale)[0]]
-
-    @cached_property
-    def marks(self) -> Marks:
-        return Marks.of(to_lab(self.picture, fit_size(self.size, 256, least=16)))
-
-    @cached_property
-    def quiet(self) -> Pixels:
-        return quiet_places(self.lab(1 / 2))
-
-    @cached_property
-    def figure(self) -> Pixels | None:
-        return figures.figure(self.picture)
-
-    def palette(self, subject_only: bool) -> Pixels:
-        """Return the pixels whose colours the layout should take."""
-        return within(self.lab(1 / 2), self.figure if subject_only else None)
-
-    def ground(self, size: tuple[int, int]) -> Pixels:
-        """Return the reference with its subject removed."""
-        assert self.figure is not None
-        if size not in self._grounds:
-            self._grounds[size] = figures.without(to_lab(self.picture, size), self.figure)
-        return self._grounds[size]
-
-    def library(self, scale: float) -> PatchLibrary:
-        if scale not in self._libraries:
-            self._libraries[scale] = PatchLibrary(self.source(scale), PATCHES[scale])
-        return self._libraries[scale]
 
 
 @dataclass
@@ -175,9 +117,10 @@ class PatchSynthesis:
     @cached_property
     def plain(self) -> Pixels:
         """Return the mask, at scale 1, of the ground that takes none of the references' objects."""
-        if self.figure is not None:
-            return 1 - (4 * resize(blur(self.figure, 1.2), self.size) - 2.6).clip(0, 1)
-        return resize(self.layout.plain, self.size).clip(0, 1)
+        plain = resize(self.layout.plain, self.size).clip(0, 1)
+        if self.figure is None:
+            return plain
+        return np.maximum(plain, 1 - (4 * resize(blur(self.figure, 1.2), self.size) - 2.6).clip(0, 1))
 
     @property
     def guide(self) -> Pixels:
