@@ -49,7 +49,10 @@ class Hit:
 
 
 class Rows(list[T]):
-    """A list of hits or scores, which can also show and save itself. Its files name no local folder."""
+    """A list of hits or scores, which can also show and save itself. Its files name no local folder.
+
+    After a search by style, `restyled` has the hits that show the query's own picture in other styles.
+    """
 
     def __init__(
         self,
@@ -59,6 +62,7 @@ class Rows(list[T]):
         to_send: Findings | None = None,
     ) -> None:
         super().__init__(rows)
+        self.restyled: list[T] = []
         self._findings, self._to_send, self._reads = findings, to_send or findings, reads
 
     def save(self, path: PathLike) -> Path:
@@ -71,7 +75,9 @@ class Rows(list[T]):
 
     def __repr__(self) -> str:
         more = [f"and {len(self) - SHOWN_ROWS:,} more"] if len(self) > SHOWN_ROWS else []
-        return "\n".join(self._to_send.text.splitlines()[: SHOWN_ROWS + 1] + more)
+        if self.restyled:
+            more.append(f"The same picture in other styles: {len(self.restyled):,}, in .restyled")
+        return "\n".join(self._to_send.text.splitlines()[: min(len(self), SHOWN_ROWS) + 1] + more)
 
     def _repr_html_(self) -> str:
         page = escape(self._to_send._page(SHOWN_PICTURES))
@@ -87,17 +93,20 @@ def index(
     split: str = "train",
     limit: int | None = None,
     progress: OnProgress = None,
+    trim: bool | None = None,
 ) -> Collection:
     """Add a folder, a labels.csv or hf:OWNER/NAME to the collection in the folder `output`, and return that.
 
     Call it again to update or resume. `maps` also arranges the page's maps. `split` chooses from a Hub data set, and
-    `limit` takes only that many pictures.
+    `limit` takes only that many pictures. A new collection trims frames and borders, unless `trim` is false.
     """
 
     def work() -> Generator[Progress, None, Collection]:
         done = yield from index_source(
-            os.fspath(source), expand(output), studio_of(model).model, split, limit, maps
+            os.fspath(source), expand(output), studio_of(model).model, split, limit, maps, trim=trim
         )
+        if done.trimmed:
+            yield from _said([f"Trimmed a frame or border from {done.trimmed:,} of the pictures."])
         yield from _said(f"Skipped: {sentence}" for sentence in done.skipped)
         return done.collection
 
@@ -115,6 +124,7 @@ def find(
     fold: bool = False,
     others: bool = False,
     where: Mapping[str, str] | None = None,
+    apart: bool = True,
     progress: OnProgress = None,
     _descriptor: Callable[[Model, str], Descriptor] | None = None,
     _typed: Description | None = None,
@@ -122,14 +132,15 @@ def find(
     """Return the `k` pictures of a collection that are nearest to the query in "style" or "content", nearest first.
 
     Several queries are averaged. The collection defaults to the starter one. `fold` makes one hit of near-duplicates,
-    `others` leaves out the query itself, and `where` keeps only the pictures that have those labels.
+    `others` leaves out the query itself, and `where` keeps only the pictures that have those labels. By style, pictures
+    that share the query's composition are no matches, and go in the result's `restyled`, unless `apart` is false.
     """
     studio = studio_of(model, collection)
     pictures, inputs = studio.gallery.collection, inputs_of(query)
 
     def work() -> Generator[Progress, None, Rows[Hit]]:
         yield Progress(0, "Reading the query")
-        sources = studio.inputs.take(inputs)
+        sources = studio.gallery._as_indexed(studio.inputs.take(inputs))
         yield from _said(notes_on(sources))
         chosen = chosen_method(studio.model, method, by, sources)
         finder = (
@@ -138,20 +149,24 @@ def find(
             else studio.finder(chosen)
         )
         yield from finder.preparing()
-        found = finder.find(sources, by, k, _typed, fold=fold, others=others, where=where)
-        hits = (
+        found = finder.find(sources, by, k, _typed, fold=fold, others=others, where=where, apart=apart)
+        hits = [
             Hit(
                 pictures.original(each.row),
                 each.similarity,
                 dict(pictures.items[each.row].labels),
                 each.thumbnail,
             )
-            for each in found
-        )
+            for each in [*found, *found.restyled]
+        ]
         findings = of_search(pictures, {each.name: each.picture for each in sources}, by, found, fold)
-        return Rows(
-            hits, findings, lambda: [*pictures.files, *(f for each in inputs for f in files_of(each))]
+        rows = Rows(
+            hits[: len(found)],
+            findings,
+            lambda: [*pictures.files, *(f for each in inputs for f in files_of(each))],
         )
+        rows.restyled = hits[len(found) :]
+        return rows
 
     return run(work(), progress)
 

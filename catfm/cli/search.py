@@ -48,12 +48,24 @@ def index(
         bool,
         Option("--restore", help="Bring back the pictures that were set aside because their files are gone."),
     ] = False,
+    trim: Annotated[
+        bool | None,
+        Option(
+            "--trim/--no-trim", help="Leave out frames, mounts and borders. A new collection does by default."
+        ),
+    ] = None,
     model: ModelFlags,
 ) -> None:
     """Add pictures to a collection to search, map and pick from. Run it again to update, resume or repair."""
+    from catfm.collection._crew import _Crew
     from catfm.collection.indexing import index_source
 
-    done = watch(index_source(source, output, model.load(), split, limit, maps, prune, restore))
+    with _Crew.launched() as crew:
+        loaded = catfm.load(model.model, crew.device(model.device))
+        if crew.rank:
+            crew.serve(loaded.encoder)
+            return
+        done = watch(index_source(source, output, loaded, split, limit, maps, prune, restore, trim, crew))
     tell(done.skipped, "Skipped: ")
     print(f"{output}: {done.summary}")
     if done.counts["unreachable"]:
@@ -86,6 +98,9 @@ def search(
     where: Annotated[
         list[str] | None, Option(help="Only pictures with this label, as in style=Monet.")
     ] = None,
+    apart: Annotated[
+        bool, Option(help="By style, list the same picture in other styles apart from the matches.")
+    ] = True,
     *,
     forms: FindingsFlags,
     decoupler: DecouplerFlags,
@@ -111,10 +126,15 @@ def search(
         fold=fold,
         others=others,
         where=filters,
+        apart=apart,
         _descriptor=decoupler.descriptor,
         _typed=Description(style_words, content_words),
     )
     forms.give(hits._findings)
+    if forms.as_json and hits.restyled:
+        tell(
+            [f"Left out as the same picture in other styles: {len(hits.restyled):,}. --no-apart ranks them."]
+        )
 
 
 def score(

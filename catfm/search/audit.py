@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -40,11 +40,12 @@ class Doubt:
 @dataclass(frozen=True)
 class Audit:
     """The result of an audit. `doubtful` has the most doubtful first, and each of `duplicates` lists one picture's
-    rows.
+    rows. `differences` says how each later row of a set differs from the first.
     """
 
     doubtful: list[Doubt]
     duplicates: list[list[int]]
+    differences: dict[int, str] = field(default_factory=dict)
 
 
 def judged_by(label: str | None) -> str:
@@ -60,7 +61,9 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
         collection.column(column) if label or column in collection.label_names else [""] * len(collection)
     )
     yield from collection.embedding(finder.gallery.model.encoder)
-    duplicates = yield from Copies(finder.gallery).sets()
+    compared = Copies(finder.gallery)
+    duplicates = yield from compared.sets()
+    differences = yield from compared._described(duplicates)
     # A copy must not vouch for its own label.
     first = {row: next(r for r in rows if labels[r] == labels[row]) for rows in duplicates for row in rows}
     works = [name if first.get(row, row) == row else "" for row, name in enumerate(labels)]
@@ -68,7 +71,7 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
     if len(judged) < 2:
         note = f"Only duplicates were looked for. Labels need two values of {column} with {FEWEST_WORKS} works each."
         yield Progress(1, note, lasting=True)
-        return Audit([], duplicates)
+        return Audit([], duplicates, differences)
     if others := sum(name not in judged for name in labels):
         note = f"{others:,} works were not judged: they have no {column}, or one with under {FEWEST_WORKS} works."
         yield Progress(1, note, lasting=True)
@@ -80,7 +83,7 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
     for row, original in first.items():
         copies.setdefault(original, []).append(row)
     listed = [replace(each, row=row) for each in found for row in copies.get(each.row, [each.row])]
-    return Audit(listed, duplicates)
+    return Audit(listed, duplicates, differences)
 
 
 def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> list[Doubt]:

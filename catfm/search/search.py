@@ -2,7 +2,9 @@
 
 import difflib
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -13,9 +15,25 @@ from catfm.errors import CatfmError, whole_number
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.labels import tidy
 from catfm.progress import Progress, complete
-from catfm.search.copies import Copies
+from catfm.search._composition import _composed_like
+from catfm.search.copies import Copies, _miniatures
 from catfm.search.descriptors import HALVES, Descriptor, Halves, chosen_method
 from catfm.storage.derived import digest, recall, remember
+
+# A search sets aside at most this many pictures, so that it stays quick where all have one composition.
+_MOST_APART = 60
+
+
+class _Found(list[Neighbour]):
+    """A search's matches. `restyled` are the query's picture in other styles, which came as near but are no matches.
+
+    `differences` says how each folded copy differs from its result, by row.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.restyled: list[Neighbour] = []
+        self.differences: dict[int, str] = {}
 
 
 class Search:
@@ -79,34 +97,44 @@ class Search:
         fold: bool = False,
         others: bool = False,
         where: Mapping[str, str] | None = None,
-    ) -> list[Neighbour]:
+        apart: bool = True,
+    ) -> _Found:
         """Return the pictures nearest to the mean of the `queries`' unit descriptors, nearest first.
 
         With `fold`, a picture's near-duplicates are one result. With `others`, the queries and their
-        near-duplicates are left out. `where` keeps the pictures that have those labels.
+        near-duplicates are left out. `where` keeps the pictures that have those labels. With `apart`, a search by
+        style puts the pictures that share a query's composition, and are not copies of it, in the list's `restyled`.
         """
         count = whole_number("The number of results", count, 1, 10**9)
         if not queries:
             raise CatfmError("There is nothing to search for. Give a picture or some words.")
+        queries = self.gallery._as_indexed(queries)
         model, method = self.descriptor.model, self.descriptor.method
         if (instead := chosen_method(model, method, by, queries)) != method:
             plain = Search(self.gallery, Descriptor(model, instead))
-            return plain.find(queries, by, count, typed, fold=fold, others=others, where=where)
+            return plain.find(queries, by, count, typed, fold=fold, others=others, where=where, apart=apart)
         units = self.units(by)
         rows = self._rows(where or {})
         query = self.descriptor.of_sources(queries, typed)[by].mean(dim=0)
-        copies = Copies(self.gallery)
-        found: list[Neighbour] = []
-        is_query = copies.of(queries if others else [])
-        for place, similarity in _ranked(units[rows] if where else units, query, count):
-            row = rows[place]
-            if is_query(row):
+        copies, found = Copies(self.gallery), _Found()
+        apart = apart and by == "style"
+        is_query = copies.of(queries if others or apart else [])
+        is_composed_alike = _composed_like([small for _, small in _miniatures(queries if apart else [])])
+        apart = apart and any(each.picture for each in queries)
+        for place, similarity in _ranked(units[rows] if where else units, query, count + _MOST_APART):
+            if others and is_query(rows[place]):
                 continue
-            kept = copies.among(row, [hit.row for hit in found]) if fold else None
+            row, into = rows[place], cast(list[Neighbour], found)
+            if apart and len(found.restyled) < _MOST_APART:
+                with suppress(CatfmError):  # A picture whose thumbnail is lost can still be a match.
+                    if is_composed_alike(copies.miniature(row)) and (others or not is_query(row)):
+                        into = found.restyled
+            kept = copies.among(row, [hit.row for hit in into]) if fold else None
             if kept is not None:
-                found[kept] = replace(found[kept], copies=(*found[kept].copies, row))
+                into[kept] = replace(into[kept], copies=(*into[kept].copies, row))
+                found.differences[row] = copies._difference(into[kept].row, row)
             elif len(found) < count:
-                found.append(self.gallery.neighbour(row, similarity))
+                into.append(self.gallery.neighbour(row, similarity))
             else:
                 break
             if len(found) == count and not fold:

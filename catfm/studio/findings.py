@@ -12,11 +12,14 @@ from catfm.pictures import PictureLike
 from catfm.search.audit import CAVEAT, Audit
 from catfm.search.groups import Group
 from catfm.search.scoring import EXPLAINED, Score
+from catfm.search.search import _Found
 from catfm.storage.tables import save_table
 from catfm.studio.sheets import MOST_CARDS, Card, Findings, Section, _text_table
 
 TYPICAL = 12
 MOST_LABELS = 4
+_RESTYLED = "The same picture in other styles"
+_WHY_APART = "These share the query's composition, so they are not ranked as matches of its style."
 
 
 def _card(collection: Collection, row: int, *details: str) -> Card:
@@ -39,31 +42,43 @@ def of_search(
     hits: Sequence[Neighbour],
     folded: bool = False,
 ) -> Findings:
-    """Describe a search. `queries` maps each query's name to its picture, and `folded` adds the hits' copies."""
+    """Describe a search. `queries` maps each query's name to its picture, and `folded` adds the hits' copies.
+
+    The query's picture in other styles follows the matches in every form but `data`, which lists only matches.
+    """
+    restyled, differences = (hits.restyled, hits.differences) if isinstance(hits, _Found) else ([], {})
     rows, cards, data, lines = [], [], [], []
-    for hit in hits:
+    for number, hit in enumerate([*hits, *restyled]):
         path, copies = str(collection.original(hit.row)), _short_paths(collection, hit.copies)
-        rows.append([collection.short_path(hit.row), round(hit.similarity, 4), hit.caption, copies])
-        also = [f"Also as {copies}"] if copies else []
+        ways = [differences.get(row, "a copy") for row in hit.copies]
+        cells = [hit.caption, copies, "; ".join(ways), "match" if number < len(hits) else "restyled"]
+        rows.append([collection.short_path(hit.row), round(hit.similarity, 4), *cells])
+        also = (
+            f"Also as {collection.short_path(r)} ({way})" for r, way in zip(hit.copies, ways, strict=True)
+        )
         cards.append(_card(collection, hit.row, f"Similarity {hit.similarity:.3f}", *also))
         data.append(
             {"path": path, "similarity": round(hit.similarity, 4), "labels": collection.items[hit.row].labels}
         )
         lines.append([f"{hit.similarity:.3f}", path])
         if folded:
-            data[-1]["copies"] = _whole_paths(collection, hit.copies)
+            data[-1] |= {"copies": _whole_paths(collection, hit.copies), "differences": ways}
             lines[-1].append(str(len(hit.copies)))
-    sections = [Section("Found", cards)]
+    header = ["similarity", "path", "copies"] if folded else ["similarity", "path"]
+    sections, text = [Section("Found", cards[: len(hits)])], _text_table(header, lines[: len(hits)])
     if asked := [Card(picture, name) for name, picture in queries.items() if picture]:
         sections.insert(0, Section("Searched for", asked))
+    if restyled:
+        sections.append(Section(_RESTYLED, cards[len(hits) :], _WHY_APART))
+        text += f"\n\n{_RESTYLED}:\n{_text_table(header, lines[len(hits) :])}"
     return Findings(
         f"Nearest in {by} to {' and '.join(queries)}",
         f"Among the {len(collection):,} pictures of {collection.name}.",
-        ["path", "similarity", "caption", "copies"],
+        ["path", "similarity", "caption", "copies", "differences", "finding"],
         rows,
         sections,
-        data,
-        _text_table(["similarity", "path", "copies"] if folded else ["similarity", "path"], lines),
+        data[: len(hits)],
+        text,
     )
 
 
@@ -180,9 +195,9 @@ def of_audit(collection: Collection, found: Audit) -> Findings:
             collection.short_path(each.row),
             {"label": each.label, "suggested": each.suggested, "doubt": each.doubt},
         )
-        rows.append(["doubtful", path, *cells.values(), _short_paths(collection, each.neighbours)])
+        rows.append(["doubtful", path, *cells.values(), _short_paths(collection, each.neighbours), ""])
         cards = [
-            _card(collection, each.row, f"Doubt {each.doubt:.1f}"),
+            replace(_card(collection, each.row, f"Doubt {each.doubt:.1f}"), mark="In doubt"),
             *(_card(collection, n) for n in each.neighbours),
         ]
         doubtful.append(Section(f"Labelled {each.label}, but nearer to {each.suggested}", cards))
@@ -191,27 +206,34 @@ def of_audit(collection: Collection, found: Audit) -> Findings:
         lines.append(
             [f"{each.doubt:.1f}", path, each.label, each.suggested, collection.short_path(each.neighbours[0])]
         )
-    duplicates = []
-    for same in found.duplicates:
-        rows.append(
-            ["duplicates", collection.short_path(same[0]), "", "", "", _short_paths(collection, same[1:])]
-        )
-        duplicates.append(Section("One picture, several times", [_card(collection, row) for row in same]))
-    sets = [[_short_paths(collection, same, ", ")] for same in found.duplicates] or [["None were found."]]
+    duplicates, sets, differences = [], [], []
+    for first, *rest in found.duplicates:
+        ways, path = [found.differences.get(row, "a copy") for row in rest], collection.short_path(first)
+        rows.append(["duplicates", path, "", "", "", _short_paths(collection, rest), "; ".join(ways)])
+        cards = [_card(collection, row) for row in (first, *rest)]
+        cards[1:] = [
+            replace(c, caption=f"{way.capitalize()}: {c.caption}")
+            for c, way in zip(cards[1:], ways, strict=True)
+        ]
+        duplicates.append(Section("One picture, several times", cards))
+        named = (f"{collection.short_path(row)} ({way})" for row, way in zip(rest, ways, strict=True))
+        sets.append([", ".join([path, *named])])
+        differences.append(dict(zip(_whole_paths(collection, rest), ways, strict=True)))
     return Findings(
         f"An audit of {collection.name}",
         f"Doubtful labels, each beside the works that suggest another: {len(doubtful):,}. "
         f"Sets of duplicates: {len(duplicates):,}. {CAVEAT}",
-        ["finding", "path", "label", "suggested", "doubt", "others"],
+        ["finding", "path", "label", "suggested", "doubt", "others", "differences"],
         rows,
         # The likeliest doubts lead, but a long tail of them must not crowd out the duplicates.
         doubtful[:20] + duplicates + doubtful[20:],
         {
             "doubtful": data,
             "duplicates": [_whole_paths(collection, s) for s in found.duplicates],
+            "differences": differences,
             "note": CAVEAT,
         },
         _text_table(["doubt", "path", "label", "suggested", "most like"], lines)
         + "\n\n"
-        + _text_table(["duplicates"], sets),
+        + _text_table(["duplicates"], sets or [["None were found."]]),
     )

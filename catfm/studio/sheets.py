@@ -19,11 +19,12 @@ MOST_CARDS = 1000
 
 @dataclass(frozen=True)
 class Card:
-    """A picture with its caption, and some lines of small print."""
+    """A picture with its caption, and some lines of small print. A `mark` singles it out among its neighbours."""
 
     picture: PictureLike
     caption: str
     details: Sequence[str] = ()
+    mark: str = ""
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,8 @@ def test_search(user, tmp_path):
     for number, wanted in enumerate(("stained glass", "rocket")):
         user.example("Search", number)
         expect(user.result("search", ".tile").nth(4)).to_contain_text(wanted)
+        if number == 0:
+            expect(user.result("search", ".restyled .tile").first).to_contain_text("cat, ")
     expect(user.result("search", ".tile").first).to_contain_text("100% · rocket, watercolour")
     expect(user.result("search")).not_to_contain_text("Nothing in the collection is close")
     caption = user.result("search", ".tile").nth(3).get_attribute("title")

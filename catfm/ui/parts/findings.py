@@ -21,7 +21,8 @@ def sections(findings: Findings) -> str:
 
     def tile(card: Card) -> str:
         assert isinstance(card.picture, Path)
-        return markup.tile(file_url(card.picture), "\n".join([card.caption, *card.details]), card.caption)
+        caption = markup.join([markup.marked(card.mark), " ", card.caption]) if card.mark else card.caption
+        return markup.tile(file_url(card.picture), "\n".join([card.caption, *card.details]), caption)
 
     shown, rest = findings.first(MOST_CARDS)
     drawn = (

@@ -13,9 +13,9 @@ from catfm.limits import BEST_METHOD, MAX_REFERENCES, MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
 from catfm.progress import Progress, result_of
 from catfm.search.scoring import Scale
-from catfm.search.search import parse_filters
+from catfm.search.search import _Found, parse_filters
 from catfm.studio import Studio
-from catfm.studio.findings import of_search
+from catfm.studio.findings import _RESTYLED, _WHY_APART, of_search
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
@@ -55,9 +55,9 @@ def find(
     method: str,
     typed: Description,
     narrowing: dict[str, Any] | None = None,
-) -> Iterator[Progress | tuple[list[Neighbour], Scale]]:
+) -> Iterator[Progress | tuple[_Found, Scale]]:
     yield Progress(0, "Reading the query")
-    sources = studio.inputs.take(queries)
+    sources = studio.gallery._as_indexed(studio.inputs.take(queries))
     finder = studio.finder(method, by, sources)
     yield from (Progress(0, note, lasting=True) for note in notes_on(sources))
     yield from finder.preparing()
@@ -92,6 +92,7 @@ class SearchTab:
                 with gr.Accordion("Advanced settings", open=False, elem_id="search-advanced"):
                     self.method = method_choice("search")
                     self.fold = gr.Checkbox(True, label="Fold near-duplicates into one result")
+                    self.apart = gr.Checkbox(True, label="Show the same picture in other styles apart")
                     self.count = Slider(1, MOST_RESULTS, 18, step=1, label="Results")
                     self.typed = [
                         gr.Textbox(
@@ -116,6 +117,7 @@ class SearchTab:
                 self.where,
                 self.others,
                 self.fold,
+                self.apart,
             ],
             start.click,
             examples.bind([self.picker], by=self.by),
@@ -133,25 +135,33 @@ class SearchTab:
         typed_filter = (values[self.where] or "").strip()
         where = parse_filters([typed_filter] if typed_filter else [])
         narrowing = {"fold": values[self.fold], "others": values[self.others], "where": where}
+        narrowing["apart"] = values[self.apart]
         work = bench.run(find, queries, by, count, values[self.method], typed, narrowing)
         hits, scale = yield from result_of(work)
-        if not hits:
+        if not hits and not hits.restyled:
             raise CatfmError(
                 "Nothing is left but the picture itself. Change the filter, or index more pictures."
             )
         asked = {name_of(each): None if isinstance(each, Words) else each.small for each in chosen}
         export = findings.downloads(of_search(collection, asked, by, hits), "search")
-        hits = [
+        shown = [
             replace(hit, caption=f"{hit.caption} (×{len(hit.copies) + 1})") if hit.copies else hit
-            for hit in hits
+            for hit in [*hits, *hits.restyled]
         ]
-        pictures = (Picture.of_row(collection, hit.row) for hit in hits)
+        pictures = (Picture.of_row(collection, hit.row) for hit in shown)
+
+        def choose(hit: Neighbour) -> markup.Attributes:
+            return markup.chooses(shown.index(hit))
+
         found = neighbours(
-            hits,
-            None if isinstance(chosen[0], Words) else scale,
+            shown[: len(hits)],
+            None if isinstance(chosen[0], Words) or not hits else scale,
             f"Nearest in {by} to {' and '.join(map(name_of, chosen))}",
-            lambda hit: markup.chooses(hits.index(hit)),
+            choose,
             "wide",
         )
+        if hits.restyled:
+            tiles = neighbours(shown[len(hits) :], None, "", choose, "wide")
+            found += markup.box("restyled", markup.section(_RESTYLED), markup.hint(_WHY_APART), tiles)
         steps = (markup.section(picture.name) + next_steps(picture, export) for picture in pictures)
         yield View(markup.box("found", markup.panes(steps, after=found)))
