@@ -1,10 +1,13 @@
 """A collection: labelled pictures with their vectors, to pick from, search and map."""
 
 import os
-from collections.abc import Generator, Mapping, Sequence
+import re
+import shutil
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
@@ -17,12 +20,15 @@ from catfm.errors import CatfmError, printable
 from catfm.pictures import read_picture
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress, complete
-from catfm.storage import read_json, read_tensors, reading, stamp, write_json, write_tensors
+from catfm.storage import read_tensors, reading, stamp, write_tensors
+from catfm.storage._long_json import _parsed, _read_long, _write_long
+from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
 from catfm.storage.locations import INDEX, STARTER, THUMBNAILS, expand
 
 SPARE_INDEX = ".collection.spare.json"
 THUMBNAIL_SIDE = 512
+_PLAIN_NAME = re.compile(r"\w[\w.-]*")
 
 
 @dataclass(frozen=True)
@@ -87,15 +93,30 @@ def _with_own_keys(items: Sequence[Item]) -> list[Item]:
     return numbered
 
 
-def _write_index(folder: Path, index: Mapping[str, object]) -> None:
+def _write_index(folder: Path, fields: Mapping[str, object], items: Sequence[Item]) -> None:
     """Write the index, and a spare copy if there are sources from which the collection could be repaired."""
-    write_json(folder / INDEX, "collection", index)
-    if index.get("sources"):
-        write_json(folder / SPARE_INDEX, "collection", index)
+    _write_long(folder / INDEX, "collection", fields, _as_stored(items))
+    if fields.get("sources"):
+        with replacing(folder / SPARE_INDEX) as draft:
+            shutil.copyfile(folder / INDEX, draft)
 
 
 def _as_stored(items: Sequence[Item]) -> list[dict[str, object]]:
     return [{name: value for name, value in vars(item).items() if value} for item in items]
+
+
+def _inside(name: str) -> str:
+    """Return the name of one of a collection's own files, after checking that it leads nowhere else."""
+    if not _PLAIN_NAME.fullmatch(name) and (Path(name).anchor or ".." in Path(name).parts):
+        raise ValueError(f"{name} lies outside the collection")
+    return name
+
+
+def _as_items(stored: Iterable[Mapping[str, Any]]) -> list[Item]:
+    items = [Item(**fields) for fields in stored]
+    for item in items:
+        _inside(item.thumbnail)
+    return items
 
 
 class Collection:
@@ -104,7 +125,8 @@ class Collection:
 
     `items` are its pictures. `aside` holds the pictures that are set aside because their files seem deleted or
     replaced. They keep their vectors, labels and thumbnails, but are not shown or searched. `own_labels` names the
-    columns that were added to the collection itself, and so come from no source.
+    columns that were added to the collection itself, and so come from no source. With `trim`, the vectors and
+    thumbnails show the pictures without their frames and borders.
     """
 
     def __init__(self, folder: str | os.PathLike[str], index_file: str = INDEX) -> None:
@@ -112,20 +134,38 @@ class Collection:
         self.thumbnails = self.folder / THUMBNAILS
         if not (self.folder / index_file).is_file():
             raise CatfmError(f"{folder} is not a collection: it has no {INDEX}. Make one with: catfm index")
-        index = read_json(self.folder / index_file, "collection")
-        with reading(self.folder / index_file):
+        self._index = self.folder / index_file
+        index, self._lines = _read_long(self._index, "collection")
+        with reading(self._index):
             self.name: str = index["name"]
             self.encoder: str = index["encoder"]
             self.encoder_identity: str = index["encoder_identity"]
-            self.vector_file: str = index["vectors"]
+            self.vector_file: str = _inside(index["vectors"])
             self.credits: list[str] = index["credits"]
             self.sources = [Origin(**origin) for origin in index.get("sources", ())]
-            self.items = _with_own_keys([Item(**item) for item in index["items"]])
-            self.aside = [Item(**item) for item in index.get("aside", ())]
+            self.aside = _as_items(index.get("aside", ()))
             self.own_labels: list[str] = list(index.get("own_labels", ()))
-            for name in (self.vector_file, *(item.thumbnail for item in self.items + self.aside)):
-                if Path(name).anchor or ".." in Path(name).parts:
-                    raise ValueError(f"{name} lies outside the collection")
+            self.trim = bool(index.get("trim"))
+            if not self._lines:
+                self.items = _with_own_keys(_as_items(index["items"]))
+        self._fields = {
+            name: value for name, value in index.items() if name not in ("items", *stamp("collection"))
+        }
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """The pictures. They are parsed on first use, which takes seconds for a million."""
+        with reading(self._index):
+            blocks = (self._lines[start : start + 4096] for start in range(0, len(self._lines), 4096))
+            return _with_own_keys([item for block in blocks for item in _as_items(_parsed(block))])
+
+    def _item(self, row: int) -> Item:
+        """Return `items[row]`, without parsing the others."""
+        if "items" in vars(self):
+            return self.items[row]
+        line = self._lines[row]
+        with reading(self._index):
+            return _as_items(_parsed([line]))[0]
 
     @classmethod
     def starter(cls) -> "Collection":
@@ -143,6 +183,7 @@ class Collection:
         sources: Sequence[Origin] = (),
         aside: Sequence[Item] = (),
         own_labels: Sequence[str] = (),
+        trim: bool = False,
     ) -> "Collection":
         """Write a collection whose thumbnails are in place. A reader sees either the old one or the new one.
 
@@ -153,7 +194,7 @@ class Collection:
             for part in (items, aside)
             if part
         ]
-        vector_file = f"vectors-{digest(encoder.identity, *contents)}.safetensors"
+        vector_file = f"vectors-{digest(encoder.identity + ' trimmed' * trim, *contents)}.safetensors"
         own, brushwork = parted(encoder, vectors[: len(items)].half())
         tensors = {"vectors": own, **brushwork}
         if aside:
@@ -167,29 +208,28 @@ class Collection:
             "credits": list(credits),
             "sources": [asdict(origin) for origin in sources],
             "own_labels": list(own_labels),
-            "items": _as_stored(_with_own_keys(items)),
+            "trim": trim,
             "aside": _as_stored(aside),
         }
-        _write_index(folder, index)
+        _write_index(folder, index, _with_own_keys(items))
         for stale in set(folder.glob("vectors-*.safetensors")) - {folder / vector_file}:
             stale.unlink()
         return cls(folder)
 
     def _write_column(self, name: str, labels: Sequence[str]) -> "Collection":
         """Store a label for each picture, in a column that indexing keeps. Return the collection as it then is."""
-        index = read_json(self.folder / INDEX, "collection")
         items = [
             replace(i, labels=i.labels | {name: label}) for i, label in zip(self.items, labels, strict=True)
         ]
-        changes = {"items": _as_stored(items), "own_labels": list(dict.fromkeys([*self.own_labels, name]))}
-        _write_index(self.folder, index | stamp("collection") | changes)
+        own_labels = list(dict.fromkeys([*self.own_labels, name]))
+        _write_index(self.folder, self._fields | {"own_labels": own_labels}, items)
         return Collection(self.folder)
 
     def __repr__(self) -> str:
         return f"Collection({self.name!r}, {len(self):,} pictures)"
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self.items if "items" in vars(self) else self._lines)
 
     @cached_property
     def label_names(self) -> list[str]:
@@ -212,22 +252,22 @@ class Collection:
         ]
 
     def thumbnail(self, row: int) -> Path:
-        return self.thumbnails / self.items[row].thumbnail
+        return self.thumbnails / self._item(row).thumbnail
 
     def original(self, row: int) -> Path:
         """Return the path of a picture's original. A starter picture's original is its thumbnail."""
-        item = self.items[row]
+        item = self._item(row)
         return self.thumbnail(row) if item.path == item.thumbnail else Path(item.path)
 
     def root_of(self, row: int) -> Path:
         """Return the folder of a picture's source or, if the picture lies outside that, its own folder."""
-        path, source = self.original(row), Path(self.items[row].source)
+        path, source = self.original(row), Path(self._item(row).source)
         inside = (root for root in (source, source.parent) if root.is_absolute() and root in path.parents)
         return next(inside, path.parent)
 
     def short_path(self, row: int) -> str:
         """Return a picture's path starting at its source's folder, which hides the folders above that."""
-        if (item := self.items[row]).path == item.thumbnail:
+        if (item := self._item(row)).path == item.thumbnail:
             return item.path
         return printable(Path(item.path).relative_to(self.root_of(row).parent).as_posix())
 
@@ -268,6 +308,12 @@ class Collection:
             brush.name, zeros
         )
         return found if found.shape == zeros.shape and found.isfinite().all() else zeros
+
+    def _with_brushwork(self, encoder: Encoder) -> Tensor:
+        """Return the stored vectors, each followed by its brushwork if `encoder` has any."""
+        if brush := Brush.of(encoder):
+            return torch.cat([self.stored_vectors, self.stored_brushwork(brush)], dim=1)
+        return self.stored_vectors
 
     def vectors(self, encoder: Encoder) -> Tensor:
         """Return raw vectors (n, d) in float16. For another encoder than its own, the thumbnails are embedded once."""

@@ -1,5 +1,6 @@
 """A collection's content, style and raw vectors under one model, and nearest-neighbour search in them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from torch.nn.functional import normalize
 
 from catfm.collection.collection import Collection
 from catfm.model import Model
+from catfm.model.inputs import EmbeddedInput, InputCache
 from catfm.storage.derived import derived, digest
 
 SPACES = ("style", "content", "raw")
@@ -63,6 +65,11 @@ class Gallery:
     def __init__(self, model: Model, collection: Collection) -> None:
         self.model, self.collection = model, collection
         self._units: dict[str, Tensor] = {}
+        self._queries = InputCache(model)
+
+    def _as_indexed(self, queries: Sequence[EmbeddedInput]) -> list[EmbeddedInput]:
+        """Return the queries as the collection would hold them, which is without their borders if it trims."""
+        return [self._queries._without_borders(each) if self.collection.trim else each for each in queries]
 
     @cached_property
     def raw(self) -> Tensor:

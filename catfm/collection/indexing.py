@@ -12,11 +12,13 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
+from catfm.collection._crew import _Crew
+from catfm.collection._joining import _taken_from
 from catfm.collection.collection import SPARE_INDEX, Collection, Item, Origin
-from catfm.collection.mending import JOURNAL, filled, mended
+from catfm.collection.mending import JOURNAL, _filled, mended
 from catfm.collection.preparing import prepare_views
-from catfm.collection.reconciling import _ASIDE, Row, _with_moved_pictures, reconcile
-from catfm.collection.sources import parse_source, pictures_of
+from catfm.collection.reconciling import _ASIDE, Row, _checksums_of, _with_moved_pictures, reconcile
+from catfm.collection.sources import collection_at, parse_source, pictures_of
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.model import Model
@@ -39,7 +41,8 @@ class Indexed:
     """The result of indexing.
 
     `new` counts the pictures that this run embedded, and `skipped` has a sentence for each unreadable one. `counts`
-    has a number for each of `COUNTED`, and `passed_over` counts the source's files that were not used.
+    has a number for each of `COUNTED`, and `passed_over` counts the source's files that were not used. `trimmed`
+    counts the pictures that lost a frame or a border in this run.
     """
 
     collection: Collection
@@ -47,10 +50,12 @@ class Indexed:
     skipped: list[str]
     counts: Counter[str] = field(default_factory=Counter)
     passed_over: int = 0
+    trimmed: int = 0
 
     @property
     def summary(self) -> str:
         counts = ", ".join(f"{self.counts[fate]:,} {fate}" for fate in COUNTED)
+        counts += f"; {self.trimmed:,} trimmed of a frame or border" * self.collection.trim
         return (
             f"{len(self.collection):,} pictures, {self.new:,} newly embedded, {len(self.skipped):,} skipped, "
             f"{self.passed_over:,} passed over; {counts}"
@@ -66,12 +71,14 @@ def index_source(
     maps: bool = True,
     prune: bool = False,
     restore: bool = False,
+    trim: bool | None = None,
+    _crew: _Crew | None = None,
 ) -> Generator[Progress, None, Indexed]:
     """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, and prepare what the page needs to show it with `model`.
 
     If `source` is None or the collection itself, all the sources that the collection remembers are indexed again.
     See `index` for `prune`. With `restore`, the pictures that were set aside come back, though their files are
-    gone.
+    gone. A new collection trims frames and borders unless `trim` is false, and an existing one stays as it is.
     """
     _check_target(folder)
     if prune and restore:
@@ -96,7 +103,7 @@ def index_source(
     if named:
         is_hub_set = named.location.startswith(hub_data.PREFIX)
         name = named.location.removeprefix(hub_data.PREFIX) if is_hub_set else listings[named].root.name
-    done = yield from _update(listings, folder, model.encoder, name, prune, restore)
+    done = yield from _update(listings, folder, model.encoder, name, prune, restore, trim, _crew or _Crew())
     yield from prepare_views(model, done.collection, maps)
     return done
 
@@ -111,7 +118,9 @@ def index(
     _check_target(folder)
     root = Path(os.path.commonpath([entry.path.absolute().parent for entry in entries] or [folder]))
     listing = Listing(root, entries=list(entries)).checked()
-    return (yield from _update({Origin(str(root)): listing}, folder, encoder, name, prune))
+    return (
+        yield from _update({Origin(str(root)): listing}, folder, encoder, name, prune, False, None, _Crew())
+    )
 
 
 def cached_collection(source: str) -> Path:
@@ -196,17 +205,29 @@ def _update(
     encoder: Encoder,
     name: str,
     prune: bool,
-    restore: bool = False,
+    restore: bool,
+    trim: bool | None,
+    crew: _Crew,
 ) -> Generator[Progress, None, Indexed]:
     """Bring the collection in `folder` up to date with the listings of its sources."""
     with _locked(folder, indexing=True):
         old, known = yield from mended(folder, encoder)
+        joined = [
+            other for origin, each in listings.items() if each.entries and (other := collection_at(origin))
+        ]
+        trim = _trims(trim, old, joined)
         earlier = [*map(Row, old.items), *(Row(item, "aside") for item in old.aside)] if old else []
         held = [row.item for row in earlier]
         listings = {origin: _with_moved_pictures(listing, held) for origin, listing in listings.items()}
         for listing in listings.values():
             yield from (Progress(0, note, lasting=True) for note in passed_over(listing.left_out))
-        rows = yield from _reconciled(earlier, listings, folder)
+        seen = itertools.chain(held, *(other.items for other in joined))
+        checksums = {(item.path, item.stamp): item.checksum for item in seen if item.checksum}
+        files = (entry for origin, listing in listings.items() for entry in listing.entries[: origin.limit])
+        unseen = [entry for entry in files if (str(entry.path), entry.stamp) not in checksums]
+        for share in (yield from crew.share(_checksums_of, encoder, unseen)):
+            checksums |= share
+        rows = yield from _reconciled(earlier, listings, folder, checksums)
         counts: Counter[str] = Counter()
         if prune:
             unfound = ("", "unreachable", *_ASIDE)
@@ -218,7 +239,11 @@ def _update(
                 for row in rows[: len(earlier)]
             ]
         rows.sort(key=lambda row: row.fate in _ASIDE)
-        embedded, vectors, new, skipped = yield from filled(rows, folder, encoder, known)
+        for other in joined:
+            wanted = [row.item for row in rows if row.item.thumbnail not in known]
+            known |= yield from _taken_from(other, wanted, folder / THUMBNAILS, encoder, trim)
+        done = yield from _filled(rows, folder, encoder, known, trim, crew)
+        embedded, vectors = done.rows, done.vectors
         rows = embedded + _left_without_vectors(rows, embedded)
         vectors = torch.cat([vectors, vectors.new_zeros(len(rows) - len(embedded), vectors.shape[1])])
         counts.update(row.fate for row in rows if row.fate in COUNTED)
@@ -234,23 +259,46 @@ def _update(
             name = old.name
         credits = old.credits if old else ()
         collection = Collection.write(
-            folder, name or folder.name, encoder, items, vectors[stored], credits, sources, aside, own_labels
+            folder,
+            name or folder.name,
+            encoder,
+            items,
+            vectors[stored],
+            credits,
+            sources,
+            aside,
+            own_labels,
+            trim,
         )
         for stale in {item.thumbnail for item in held} - {item.thumbnail for item in items + aside}:
             (folder / THUMBNAILS / stale).unlink(missing_ok=True)
     unreadable = [sentence for listing in listings.values() for sentence in listing.unreadable]
     others = sum(len(paths) for listing in listings.values() for paths in listing.left_out.values())
-    return Indexed(collection, new, unreadable + skipped, counts, others)
+    return Indexed(collection, done.new, unreadable + done.skipped, counts, others, done.trimmed)
+
+
+def _trims(asked: bool | None, old: Collection | None, joined: Sequence[Collection]) -> bool:
+    """Return whether a collection trims borders. A new one that is made from others follows them."""
+    if old and asked not in (None, old.trim):
+        raise CatfmError(
+            f"{old.folder} was made {'with' if old.trim else 'without'} trimming borders, and its pictures must all "
+            "be treated alike. Leave that setting out, or index them into a new folder."
+        )
+    if old:
+        return old.trim
+    return all(other.trim for other in joined) if asked is None else bool(asked)
 
 
 def _reconciled(
-    rows: list[Row], listings: dict[Origin, Listing], folder: Path
+    rows: list[Row], listings: dict[Origin, Listing], folder: Path, checksums: dict[tuple[str, str], str]
 ) -> Generator[Progress, None, list[Row]]:
     """Match each source in turn against the rows. One that could not be listed leaves its pictures unreachable."""
     for origin, listing in listings.items():
         if listing.entries:
             entries = listing.entries[: origin.limit]
-            rows = yield from reconcile(rows, entries, origin.key, listing.root, folder / THUMBNAILS)
+            rows = yield from reconcile(
+                rows, entries, origin.key, listing.root, folder / THUMBNAILS, checksums
+            )
         else:
             rows = [
                 Row(row.item, "unreachable") if row.item.source == origin.key and not row.fate else row

@@ -1,19 +1,23 @@
 """Repairs a collection, and gives each of its pictures a vector and a thumbnail."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 from PIL import Image
 from torch import Tensor
 
+from catfm.collection._crew import _Crew
 from catfm.collection.collection import SPARE_INDEX, THUMBNAIL_SIDE, Collection, Item
 from catfm.collection.reconciling import Row
 from catfm.encoders import Encoder
-from catfm.encoders.brushwork import Brush, with_brushwork
-from catfm.encoders.bulk import DECODE_SIDE, embed_files, key_of
+from catfm.encoders.brushwork import with_brushwork
+from catfm.encoders.bulk import DECODE_SIDE, Embedded, embed_files, key_of
 from catfm.errors import CatfmError, Damaged
 from catfm.pictures import is_cut_short, read_picture
+from catfm.pictures._borders import _inside_borders
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from catfm.storage.atomic import replacing, set_aside, tidy_up
@@ -26,6 +30,13 @@ def _quarantine(path: Path, consequence: str) -> Progress:
     """Rename a damaged file, and return the note that tells the user."""
     note = f"{path} was damaged, and is kept as {set_aside(path).name}. {consequence}"
     return Progress(0, note, lasting=True)
+
+
+def _opened_whole(folder: Path, file: str) -> Collection:
+    """Open a collection and parse its items, so that damage to any of them shows."""
+    collection = Collection(folder, file)
+    collection.items  # noqa: B018
+    return collection
 
 
 def mended(
@@ -41,7 +52,7 @@ def mended(
     for file, consequence in ((INDEX, "It is being made again."), (SPARE_INDEX, "It was the spare copy.")):
         try:
             if old is None and (folder / file).exists():
-                old = Collection(folder, file)
+                old = _opened_whole(folder, file)
         except Damaged:
             yield _quarantine(folder / file, consequence)
     if old is None:
@@ -57,12 +68,10 @@ def mended(
     if not path.exists() or old.encoder_identity != encoder.identity:
         return old, {}
     try:
-        vectors, aside = old.stored_vectors, old._aside_vectors()
+        vectors, aside = old._with_brushwork(encoder), old._aside_vectors()
     except Damaged:
         yield _quarantine(path, "The pictures are being embedded again.")
         return old, {}
-    if brush := Brush.of(encoder):
-        vectors = torch.cat([vectors, old.stored_brushwork(brush)], dim=1)
     # Zeros stand for the vector of a picture that could not be embedded again.
     aside = {thumbnail: row for thumbnail, row in aside.items() if row.any()}
     return old, aside | dict(zip((item.thumbnail for item in old.items), vectors, strict=True))
@@ -71,10 +80,28 @@ def mended(
 def filled(
     rows: Sequence[Row], folder: Path, encoder: Encoder, known: dict[str, Tensor]
 ) -> Generator[Progress, None, tuple[list[Row], Tensor, int, list[str]]]:
-    """Give each row a vector and a thumbnail, embedding the pictures whose thumbnails are not keys of `known`.
+    """Do what `_filled` does, in one process and without trimming."""
+    done = yield from _filled(rows, folder, encoder, known, False, _Crew())
+    return done.rows, done.vectors, done.new, done.skipped
 
-    Return the rows that have a vector, their vectors followed by their brushwork, how many were newly embedded, and
-    a sentence for each failure.
+
+@dataclass(frozen=True)
+class _Filled:
+    """The rows that have a vector, and their vectors followed by their brushwork. `new` counts those that were
+    embedded, `trimmed` those of the newcomers that lost a border, and `skipped` has a sentence for each failure.
+    """
+
+    rows: list[Row]
+    vectors: Tensor
+    new: int
+    trimmed: int
+    skipped: list[str]
+
+
+def _filled(
+    rows: Sequence[Row], folder: Path, encoder: Encoder, known: dict[str, Tensor], trim: bool, crew: _Crew
+) -> Generator[Progress, None, _Filled]:
+    """Give each row a vector and a thumbnail, embedding the pictures whose thumbnails are not keys of `known`.
 
     If a picture's original is out of reach, its thumbnail is embedded. If a file was changed into something
     unreadable, its picture stays as it was.
@@ -89,40 +116,63 @@ def filled(
         if original.stamp == item.stamp:
             return original
         # A changed original is the last resort, and is of no use if it is now another row's picture.
-        if item.thumbnail in known or thumbnail.path.is_file() or (item.path, original.stamp) in versions:
+        if thumbnail.path.is_file() or (item.path, original.stamp) in versions:
             return thumbnail
         return original
 
-    def embedding(rows: Sequence[Row]) -> Generator[Progress, None, tuple[dict[str, Tensor], int, list[str]]]:
-        """Return the rows' vectors by thumbnail, how many are new, and a sentence for each failure."""
-        entries = [entry_of(row.item) for row in rows]
-        names = {key_of(entry): row.item.thumbnail for entry, row in zip(entries, rows, strict=True)}
+    made = dict(known)
 
-        def on_read(key: str, picture: Image.Image) -> None:
-            if key in names and not (thumbnails / names[key]).exists():
-                _save_thumbnail(picture, thumbnails / names[key])
+    def embedding(rows: Sequence[Row]) -> Generator[Progress, None, list[Embedded]]:
+        """Add the vectors that the rows lack to `made`, and return what each process did."""
+        jobs = [
+            (entry_of(row.item), row.item.thumbnail, row.fate == "added")
+            for row in rows
+            if row.item.thumbnail not in made
+        ]
+        names = {entry.path: name for entry, name, _ in jobs}
+        work = partial(_embed, folder, trim, (len(rows) - len(jobs)) // crew.count)
+        shares = yield from crew.share(work, encoder, jobs)
+        for done in shares:
+            made.update(zip((names[entry.path] for entry in done.entries), done.vectors, strict=True))
+        return shares
 
-        have = {key: known[name] for key, name in names.items() if name in known}
-        done = yield from embed_files(with_brushwork(encoder), entries, folder / JOURNAL, have, on_read)
-        made = {
-            names[key]: vector for key, vector in zip(done.keys, done.vectors, strict=True) if key in names
-        }
-        return made, done.new, done.skipped
-
-    made, new, skipped = yield from embedding(rows)
+    shares = yield from embedding(rows)
+    skipped = sorted(sentence for done in shares for sentence in done.skipped)
     rows = [Row(row.before) if row.before and row.item.thumbnail not in made else row for row in rows]
-    earlier, _, _ = yield from embedding(
-        [row for row in rows if not row.fate and row.item.thumbnail not in made]
-    )
-    made |= earlier
+    yield from embedding([row for row in rows if not row.fate])
     rows = [row for row in rows if row.item.thumbnail in made]
     if not rows:
         raise CatfmError(f"None of the {len(skipped):,} pictures could be read. {''.join(skipped[:1])}")
-    skipped += yield from _repair_thumbnails([row.item for row in rows], thumbnails)
-    return rows, torch.stack([made[row.item.thumbnail] for row in rows]), new, skipped
+    skipped += yield from _repair_thumbnails([row.item for row in rows], thumbnails, trim)
+    vectors = torch.stack([made[row.item.thumbnail] for row in rows])
+    new, trimmed = sum(done.new for done in shares), sum(len(done.trimmed) for done in shares)
+    return _Filled(rows, vectors, new, trimmed, skipped)
 
 
-def _repair_thumbnails(items: Sequence[Item], thumbnails: Path) -> Generator[Progress, None, list[str]]:
+def _embed(
+    folder: Path, trim: bool, earlier: int, encoder: Encoder, jobs: list[tuple[Entry, str, bool]]
+) -> Generator[Progress, None, Embedded]:
+    """Embed files and save their thumbnails. A job is a file, its thumbnail's name, and whether it is being added."""
+    thumbnails = folder / THUMBNAILS
+    by_key = {key_of(job[0]): job for job in jobs}
+
+    def is_original(entry: Entry) -> bool:
+        return entry.path.parent != thumbnails
+
+    def on_read(key: str, picture: Image.Image) -> None:
+        if key in by_key:
+            entry, name, is_added = by_key[key]
+            # A stopped run may have left a thumbnail that was trimmed when this one is not, or the reverse.
+            if (is_added and is_original(entry)) or not (thumbnails / name).exists():
+                _save_thumbnail(picture, thumbnails / name)
+
+    entries, trims = [job[0] for job in jobs], is_original if trim else None
+    return embed_files(with_brushwork(encoder), entries, folder / JOURNAL, None, on_read, trims, earlier)
+
+
+def _repair_thumbnails(
+    items: Sequence[Item], thumbnails: Path, trim: bool
+) -> Generator[Progress, None, list[str]]:
     """Make each missing or truncated thumbnail again. Return a sentence for each that could not be made."""
     failures = []
     repaired = 0
@@ -140,7 +190,7 @@ def _repair_thumbnails(items: Sequence[Item], thumbnails: Path) -> Generator[Pro
         if path.exists():
             set_aside(path)
             repaired += 1
-        _save_thumbnail(picture, path)
+        _save_thumbnail(picture.crop(_inside_borders(picture)) if trim else picture, path)
     if repaired:
         note = f"Made {repaired:,} damaged thumbnails again. The damaged ones are kept in {thumbnails}."
         yield Progress(1, note, lasting=True)

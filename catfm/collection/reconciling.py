@@ -5,14 +5,16 @@ The collection may hold the only copy of a picture, so nothing here drops one.
 
 import os
 from collections import defaultdict
-from collections.abc import Generator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from catfm.collection._absence import Absence, mount_point, size_key
 from catfm.collection.collection import Item
+from catfm.encoders import Encoder
+from catfm.encoders.bulk import _ahead
 from catfm.errors import CatfmError
 from catfm.pictures import look_alike
 from catfm.pictures.folders import Entry, Listing, _not_listed
@@ -35,14 +37,20 @@ class Row:
 
 
 def reconcile(
-    rows: Sequence[Row], entries: Sequence[Entry], source: str, root: Path, thumbnails: Path
+    rows: Sequence[Row],
+    entries: Sequence[Entry],
+    source: str,
+    root: Path,
+    thumbnails: Path,
+    _checksums: Mapping[tuple[str, str], str] | None = None,
 ) -> Generator[Progress, None, list[Row]]:
     """Return `rows` after indexing `entries`, which are all or the first of `source`.
 
     Items keep their order, and none is dropped: one that seems deleted, or that another replaced, is set aside.
+    `_checksums` has those that are already computed, by path and stamp.
     """
     matching = _Matching(rows, source, thumbnails)
-    files = yield from _as_items(entries, source, [row.item for row in rows])
+    files = yield from _as_items(entries, source, [row.item for row in rows], _checksums or {})
     arrivals = matching.match_unchanged(files)
     absence = matching.absence(arrivals)
     arrivals = matching.match_moved(arrivals, absence)
@@ -151,8 +159,19 @@ class _Matching:
         self.matched.add(number)
 
 
+def _checksums_of(_: Encoder, entries: list[Entry]) -> Generator[Progress, None, dict[tuple[str, str], str]]:
+    """Return the files' checksums, by path and stamp."""
+    found = {}
+    with closing(_ahead(lambda entry: (str(entry.path), entry.stamp, entry.checksum()), entries)) as read:
+        for number, (path, stamp, checksum) in enumerate(read):
+            found[path, stamp] = checksum
+            if number % 32 == 0:
+                yield Progress(number / len(entries), f"Checked {number:,} of {len(entries):,} files")
+    return found
+
+
 def _as_items(
-    entries: Sequence[Entry], source: str, known: Sequence[Item]
+    entries: Sequence[Entry], source: str, known: Sequence[Item], computed: Mapping[tuple[str, str], str]
 ) -> Generator[Progress, None, list[Item]]:
     """Describe the files as they now are. Only a new or a touched file is read for its checksum."""
     checksums = {(item.path, item.stamp): item.checksum for item in known}
@@ -161,7 +180,7 @@ def _as_items(
     items = {}
     for number, entry in enumerate(entries):
         path, stamp = str(entry.path), entry.stamp
-        checksum = checksums.get((path, stamp), "")
+        checksum = checksums.get((path, stamp)) or computed.get((path, stamp), "")
         if stamp and not checksum:
             checksum = entry.checksum()
             if number % 32 == 0:

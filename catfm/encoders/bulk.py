@@ -1,18 +1,23 @@
 """Embeds many files in batches. Unreadable files are skipped, and an interrupted run resumes."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from catfm.encoders.encoder import PICTURE_BATCH, READERS, Encoder
+from catfm.encoders.encoder import PICTURE_BATCH, Encoder
 from catfm.errors import CatfmError
 from catfm.pictures import first_frames, is_first_of_many, read_picture
+from catfm.pictures._borders import _inside_borders
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from catfm.storage import read_tensors, write_tensors
@@ -21,6 +26,8 @@ from catfm.storage.atomic import tidy_up
 from catfm.storage.derived import digest
 
 DECODE_SIDE = 512
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,8 @@ class Embedded:
     """The result of `embed_files`.
 
     `keys` and `vectors` (float16) have a row for each of `entries`. `skipped` has a sentence for each unreadable
-    file, and `new` counts the pictures that were embedded in this run.
+    file, and `new` counts the pictures that were embedded in this run. `trimmed` has the keys of those that
+    lost a border.
     """
 
     entries: list[Entry]
@@ -36,6 +44,7 @@ class Embedded:
     vectors: Tensor
     skipped: list[str]
     new: int
+    trimmed: frozenset[str] = frozenset()
 
     def checked(self) -> "Embedded":
         """Return the result, or raise an error if no picture could be read."""
@@ -49,21 +58,45 @@ def key_of(entry: Entry) -> str:
     return digest(str(entry.path), entry.stamp)
 
 
+def _readers() -> int:
+    """Return how many threads read files: one for each core that is this process's to use, and 32 at most."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(32, max(2, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+
+
+def _ahead(read: Callable[[T], U], files: Iterable[T]) -> Generator[U, None, None]:
+    """Yield `read` of each file in order. Threads read the next few batches while the caller works."""
+    pool, waiting = ThreadPoolExecutor(_readers()), iter(files)
+    try:
+        started = deque(
+            pool.submit(read, file) for file in islice(waiting, 2 * max(PICTURE_BATCH, _readers()))
+        )
+        while started:
+            started.extend(pool.submit(read, file) for file in islice(waiting, 1))
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def embed_files(
     encoder: Encoder,
     entries: Sequence[Entry],
     journal: Path | None = None,
     known: Mapping[str, Tensor] | None = None,
     on_read: Callable[[str, Image.Image], None] | None = None,
+    _trim: Callable[[Entry], bool] | None = None,
+    _earlier: int = 0,
 ) -> Generator[Progress, None, Embedded]:
     """Embed the files that can be read, and report the others.
 
     Each batch is saved in the folder `journal`. A file that is found there, by key or by checksum, is not embedded
     again, and nor is one whose key is in `known`. `on_read` is called with the key and the picture of each file
-    that is decoded.
+    that is decoded. The files that `_trim` chooses lose their frames and borders first. The progress also counts
+    `_earlier` pictures as done.
     """
     keys = [key_of(entry) for entry in entries]
-    noted = _read_journal(journal, encoder)
+    kind = digest(encoder.identity, "trimmed") if _trim else digest(encoder.identity)
+    noted, trimmed = _read_journal(journal, kind, encoder) if entries else ({}, set())
     vectors = torch.empty(len(entries), encoder.spec.dim, dtype=torch.float16)
     waiting = []
     for row, key in enumerate(keys):
@@ -81,6 +114,8 @@ def embed_files(
         checksums[row] = entries[row].checksum() if journal else ""
         if checksums[row] and checksums[row] in noted:
             vectors[row] = noted[checksums[row]]
+            if checksums[row] in trimmed:
+                trimmed.add(keys[row])
             return None
         try:
             picture = read_picture(entries[row].path, DECODE_SIDE)
@@ -89,6 +124,9 @@ def embed_files(
             path, message = entries[row].path, str(error)
             failures[row] = message if str(path) in message else message.replace(path.name, str(path), 1)
             return None
+        if _trim and _trim(entries[row]) and (box := _inside_borders(picture)) != (0, 0, *picture.size):
+            picture = picture.crop(box)
+            trimmed.add(keys[row])
         pixels = encoder.pixels(picture)
         if is_first_of_many(picture):
             animated.append(row)
@@ -96,12 +134,13 @@ def embed_files(
             on_read(keys[row], picture)
         return pixels
 
-    with ThreadPoolExecutor(READERS) as pool:
+    with closing(_ahead(prepare, waiting)) as ready:
         for start in range(0, len(waiting), PICTURE_BATCH):
-            done = len(entries) - len(waiting) + start
-            yield Progress(done / len(entries), f"Embedded {done:,} of {len(entries):,} pictures")
+            total = _earlier + len(entries)
+            done = total - len(waiting) + start
+            yield Progress(done / total, f"Embedded {done:,} of {total:,} pictures")
             batch = waiting[start : start + PICTURE_BATCH]
-            prepared = zip(batch, pool.map(prepare, batch), strict=True)
+            prepared = zip(batch, islice(ready, len(batch)), strict=True)
             read = {row: pixels for row, pixels in prepared if pixels is not None}
             if not read:
                 continue
@@ -109,7 +148,9 @@ def embed_files(
             embedded += len(read)
             if journal:
                 names = {"keys": [keys[row] for row in read], "checksums": [checksums[row] for row in read]}
-                path = journal / f"{digest(encoder.identity)}-{digest(names)}.safetensors"
+                path = journal / f"{kind}-{digest(names)}.safetensors"
+                cut = [row for row in read if keys[row] in trimmed]
+                names["trimmed"] = [name for row in cut for name in (keys[row], checksums[row])]
                 try:
                     write_tensors(path, "vectors", encoder.name, {"vectors": new}, **names)
                 except CatfmError as error:
@@ -127,19 +168,22 @@ def embed_files(
         vectors[kept] if failures else vectors,
         [failures[row] for row in sorted(failures)],
         embedded,
+        frozenset(trimmed.intersection(keys)),
     )
 
 
-def _read_journal(journal: Path | None, encoder: Encoder) -> dict[str, Tensor]:
-    """Return the vectors that earlier runs saved, both by key and by checksum."""
+def _read_journal(journal: Path | None, kind: str, encoder: Encoder) -> tuple[dict[str, Tensor], set[str]]:
+    """Return the vectors that earlier runs saved, and which of them were trimmed, both by key and by checksum."""
     found: dict[str, Tensor] = {}
+    trimmed: set[str] = set()
     if not journal:
-        return found
+        return found, trimmed
     tidy_up(journal)
-    for path in journal.glob(f"{digest(encoder.identity)}-*.safetensors"):
+    for path in journal.glob(f"{kind}-*.safetensors"):
         with suppress(CatfmError):  # A damaged batch is embedded again.
             tensors, header = read_tensors(path, "vectors", encoder.name)
             rows = tensors["vectors"].unbind()
             found |= zip(header["keys"], rows, strict=True)
             found |= zip(header.get("checksums", ()), rows, strict=False)
-    return found
+            trimmed.update(header.get("trimmed", ()))
+    return found, trimmed

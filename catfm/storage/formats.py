@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # Importing this package must not load torch, or --help would
 
 VERSIONS = {
     "model": 1,
-    "collection": 3,
+    "collection": 4,
     "vectors": 1,
     "map": 1,
     "set": 1,

@@ -44,7 +44,7 @@ def stored(tmp_path):
 
 def test_every_format_is_still_at_the_version_that_has_samples():
     assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {
-        "collection": 3,
+        "collection": 4,
         "result": 6,
     }
 
@@ -305,6 +305,11 @@ def test_a_stored_mixture_gives_the_same_vectors():
     answers = torch.cat([torch.cat([*model.separate(z, n), model.merge(z, z.flip(0), n)]) for n in (1, 2)])
     expected = load_file(STORED / "mixture-answers.safetensors")["mixture"]
     torch.testing.assert_close(answers, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_trimming_came_with_version_4_of_collections():
+    old, new = (catfm.Collection(STORED.with_name(version) / "collection") for version in "34")
+    assert (old.trim, new.trim, new.stored_vectors.shape) == (False, True, (2, 768))
 
 
 def test_pictures_that_are_set_aside_came_with_version_3_of_collections():

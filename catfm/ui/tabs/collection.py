@@ -58,8 +58,11 @@ class CollectionTab:
                 elem_id="collection-source",
             )
             start = start_button("Use these pictures", "collection")
+        self.trim = gr.Checkbox(
+            True, label="Trim frames and borders in a new collection", elem_id="collection-trim"
+        )
         stage, known = Stage(self.page, "collection", lasting=True), Stage(self.page, "collections")
-        stage.bind(self._open_typed, [self.source], start.click, self.source.submit)
+        stage.bind(self._open_typed, [self.source, self.trim], start.click, self.source.submit)
         stage.bind(self._open_known, [], known.view.click)
         stage.refill([self.source])
         known.view.load(lambda: known.showing(self._known()), None, known.view, **AT_ONCE)
@@ -97,7 +100,7 @@ class CollectionTab:
         if (expand(source) / INDEX).is_file():
             yield from self._adopt(Collection(source))
         else:
-            yield from self._index(source, cached_collection(source))
+            yield from self._index(source, cached_collection(source), trim=values[self.trim] is not False)
 
     def _open_known(self, values: Values) -> Work:
         hosting.check_local()
@@ -123,9 +126,18 @@ class CollectionTab:
         self.bench.revision += 1  # So that every open page renews its list.
         yield Progress(1, said, lasting=True)
 
-    def _index(self, source: str | None, folder: Path, restore: bool = False) -> Work:
+    def _index(
+        self, source: str | None, folder: Path, restore: bool = False, trim: bool | None = None
+    ) -> Work:
         yield from self.bench.awaiting_encoder()
-        done = yield from index_source(source, folder, self.bench.studio.model, maps=False, restore=restore)
+        model, asked = self.bench.studio.model, None if (folder / INDEX).exists() else trim
+        done = yield from index_source(source, folder, model, maps=False, restore=restore, trim=asked)
+        if trim not in (None, done.collection.trim):
+            how = "with" if done.collection.trim else "without"
+            note = (
+                f"These pictures were first indexed {how} trimming. To change that, delete their collection."
+            )
+            yield Progress(1, note, lasting=True)
         yield from self._adopt(done.collection)
         maps = self.bench.maps
         maps.arrange_ahead(still_wanted=lambda: self.bench.maps is maps)

@@ -43,7 +43,7 @@ def embed_each(studio: Studio, inputs: Sequence[Input]) -> Iterator[Any]:
     vectors = []
     for given in inputs:
         try:
-            sources = yield from studio.take([given])
+            sources = studio.gallery._as_indexed((yield from studio.take([given])))
         except CatfmError as error:
             sources = []
             yield Progress(0, str(error), lasting=True)
