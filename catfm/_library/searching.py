@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -58,7 +59,7 @@ class Rows(list[T]):
         self,
         rows: Iterable[T],
         findings: Findings,
-        reads: Callable[[], list[Path]],
+        reads: Callable[[], Iterable[Path]],
         to_send: Findings | None = None,
     ) -> None:
         super().__init__(rows)
@@ -140,7 +141,7 @@ def find(
 
     def work() -> Generator[Progress, None, Rows[Hit]]:
         yield Progress(0, "Reading the query")
-        sources = studio.gallery._as_indexed(studio.inputs.take(inputs))
+        sources = studio.gallery._as_indexed(inputs)
         yield from _said(notes_on(sources))
         chosen = chosen_method(studio.model, method, by, sources)
         finder = (
@@ -154,7 +155,7 @@ def find(
             Hit(
                 pictures.original(each.row),
                 each.similarity,
-                dict(pictures.items[each.row].labels),
+                dict(pictures._item(each.row).labels),
                 each.thumbnail,
             )
             for each in [*found, *found.restyled]
@@ -163,7 +164,7 @@ def find(
         rows = Rows(
             hits[: len(found)],
             findings,
-            lambda: [*pictures.files, *(f for each in inputs for f in files_of(each))],
+            lambda: chain(pictures._files(), *map(files_of, inputs)),
         )
         rows.restyled = hits[len(found) :]
         return rows

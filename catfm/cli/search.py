@@ -1,6 +1,7 @@
 """Commands for curators and evaluators: collections, search, scores and relations."""
 
 import json
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -116,7 +117,7 @@ def search(
     studio = model.studio(collection)
     pictures = studio.gallery.collection
     if forms.table or forms.sheet:
-        forms.check([*pictures.files, *(path for each in inputs for path in files_of(each))])
+        forms.check(chain(pictures._files(), *map(files_of, inputs)))
     hits = catfm.find(
         inputs,
         by=by,

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -117,6 +117,11 @@ def _as_items(stored: Iterable[Mapping[str, Any]]) -> list[Item]:
     for item in items:
         _inside(item.thumbnail)
     return items
+
+
+def _is_finite(vectors: Tensor) -> bool:
+    """Return whether all values are finite. The two extremes tell, and are far quicker to find."""
+    return not vectors.numel() or all(end.isfinite() for end in vectors.aminmax())
 
 
 class Collection:
@@ -243,13 +248,15 @@ class Collection:
     @property
     def files(self) -> list[Path]:
         """The files that no command may overwrite: the collection's own, the originals, and the sources' tables."""
-        roots = [Path(origin.location) for origin in self.sources]
-        return [
-            *(self.folder / name for name in (INDEX, self.vector_file)),
-            *(path for row in range(len(self)) for path in (self.thumbnail(row), self.original(row))),
-            *(self.thumbnails / item.thumbnail for item in self.aside),
-            *(path for root in roots for path in (root, root / TABLE)),
-        ]
+        return list(self._files())
+
+    def _files(self) -> Iterator[Path]:
+        yield from (self.folder / name for name in (INDEX, self.vector_file))
+        for row in range(len(self.items)):
+            yield from (self.thumbnail(row), self.original(row))
+        yield from (self.thumbnails / item.thumbnail for item in self.aside)
+        for origin in self.sources:
+            yield from (Path(origin.location), Path(origin.location, TABLE))
 
     def thumbnail(self, row: int) -> Path:
         return self.thumbnails / self._item(row).thumbnail
@@ -288,7 +295,7 @@ class Collection:
         path = self.folder / self.vector_file
         with reading(path):
             vectors = read_tensors(path, "vectors", self.encoder)[0]["vectors"]
-            if len(vectors) != len(self) or not vectors.isfinite().all():
+            if len(vectors) != len(self) or not _is_finite(vectors):
                 raise ValueError("its vectors do not fit the index")
         return vectors
 
@@ -301,13 +308,12 @@ class Collection:
 
     def stored_brushwork(self, brush: Brush) -> Tensor:
         """Return the stored brushwork (n, k) in float16. A picture that was indexed without it has zeros."""
-        zeros = torch.zeros(len(self), brush.spec.dim, dtype=torch.half)
-        if brush.base.identity != self.encoder_identity:
-            return zeros
-        found = read_tensors(self.folder / self.vector_file, "vectors", self.encoder)[0].get(
-            brush.name, zeros
-        )
-        return found if found.shape == zeros.shape and found.isfinite().all() else zeros
+        shape = len(self), brush.spec.dim
+        if brush.base.identity == self.encoder_identity:
+            found = read_tensors(self.folder / self.vector_file, "vectors", self.encoder)[0].get(brush.name)
+            if found is not None and found.shape == shape and _is_finite(found):
+                return found
+        return torch.zeros(shape, dtype=torch.half)
 
     def _with_brushwork(self, encoder: Encoder) -> Tensor:
         """Return the stored vectors, each followed by its brushwork if `encoder` has any."""
@@ -323,12 +329,15 @@ class Collection:
         """Do what `vectors` does, and yield the progress. An interrupted run resumes."""
         if encoder.identity == self.encoder_identity:
             return self.stored_vectors
+        if isinstance(encoder, Brush):
+            stored = self.stored_brushwork(encoder)
+            rows = (stored.amax(dim=1) == stored.amin(dim=1)).nonzero()[:, 0].tolist()
+            if len(rows) < len(self):
+                if lacking := [self._item(row).thumbnail for row in rows]:
+                    made = yield from thumbnail_vectors(encoder, self.folder, digest(lacking), lacking)
+                    stored[rows] = made
+                return stored
         thumbnails = [item.thumbnail for item in self.items]
-        if isinstance(encoder, Brush) and (stored := self.stored_brushwork(encoder)).any():
-            if rows := (~stored.any(dim=1)).nonzero()[:, 0].tolist():
-                lacking = [thumbnails[row] for row in rows]
-                stored[rows] = yield from thumbnail_vectors(encoder, self.folder, digest(lacking), lacking)
-            return stored
         return (yield from thumbnail_vectors(encoder, self.folder, self.vector_file, thumbnails))
 
     def name_for(self, encoder: Encoder) -> str:

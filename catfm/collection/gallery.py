@@ -1,18 +1,21 @@
 """A collection's content, style and raw vectors under one model, and nearest-neighbour search in them."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from catfm.collection._queries import _Queries
 from catfm.collection.collection import Collection
 from catfm.model import Model
-from catfm.model.inputs import EmbeddedInput, InputCache
-from catfm.storage.derived import derived, digest
+from catfm.model.inputs import EmbeddedInput, Input
+from catfm.progress import Progress, complete
+from catfm.storage.derived import digest, recall, remember
 
 SPACES = ("style", "content", "raw")
 ROWS_AT_ONCE = 4096
@@ -46,17 +49,33 @@ def _lengthened(model: Model, half: Tensor) -> Tensor:
 
 
 def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]]:
-    """Return the rows of `units` (n, d, float16) that are nearest to `query` (d,), with their cosines.
+    """Return the rows of `units` (n, d, float16) that are nearest to `query` (d,), with their cosines."""
+    return list(islice(_ranked([units], query, count), count))
 
-    A search is bound by memory, so it scans in half precision, and then ranks a shortlist exactly.
+
+def _ranked(
+    parts: Sequence[Tensor], query: Tensor, first: int, rows: Sequence[int] | None = None
+) -> Iterator[tuple[int, float]]:
+    """Yield every row, or each of `rows`, with its cosine to `query`, nearest first.
+
+    A row's vector is its `parts` (n, dᵢ, float16) end to end, and all rows have one length. A search is bound by
+    memory, so it scans once in half precision. Shortlists are then ranked exactly, starting with the `first` nearest.
     """
     query = normalize(query.float(), dim=0)
-    shortlist = (
-        torch.mv(units, query.half()).float().topk(min(2 * count + 64, len(units))).indices.sort().values
-    )
-    exact = (normalize(units[shortlist].float()) @ query).clamp(-1, 1)
-    best = exact.argsort(descending=True, stable=True)[:count]
-    return list(zip(shortlist[best].tolist(), exact[best].tolist(), strict=True))
+    pieces = query.half().split([part.shape[1] for part in parts])
+    rough = torch.stack(list(map(torch.mv, parts, pieces))).float().sum(dim=0)
+    allowed = torch.arange(len(rough)) if rows is None else torch.tensor(rows)
+    rough = rough[allowed]
+    given: set[int] = set()
+    while len(given) < len(rough):
+        count = first + 4 * len(given)
+        shortlist = allowed[rough.topk(min(2 * count + 64, len(rough))).indices].sort().values
+        vectors = torch.cat([part[shortlist] for part in parts], dim=1).float()
+        exact = (normalize(vectors) @ query).clamp(-1, 1)
+        best = exact.argsort(descending=True, stable=True)[:count]
+        hits = zip(shortlist[best].tolist(), exact[best].tolist(), strict=True)
+        yield from (hit for hit in hits if hit[0] not in given)
+        given.update(shortlist[best].tolist())
 
 
 class Gallery:
@@ -65,11 +84,11 @@ class Gallery:
     def __init__(self, model: Model, collection: Collection) -> None:
         self.model, self.collection = model, collection
         self._units: dict[str, Tensor] = {}
-        self._queries = InputCache(model)
+        self._queries = _Queries(model, collection.trim)
 
-    def _as_indexed(self, queries: Sequence[EmbeddedInput]) -> list[EmbeddedInput]:
+    def _as_indexed(self, queries: Sequence[Input]) -> list[EmbeddedInput]:
         """Return the queries as the collection would hold them, which is without their borders if it trims."""
-        return [self._queries._without_borders(each) if self.collection.trim else each for each in queries]
+        return self._queries.take(queries)
 
     @cached_property
     def raw(self) -> Tensor:
@@ -79,26 +98,33 @@ class Gallery:
     def units(self, space: str) -> Tensor:
         """Return unit vectors (n, d) in float16, in one of `SPACES`."""
         if space not in self._units:
-            name = f"units-{digest(self.model.fingerprint, self.collection.vector_file)}"
-            if space != "raw" and len(self.collection) > WORTH_CACHING:
-                self._units |= derived(name, "vectors", self.model.encoder.name, lambda: self._compute(space))
-            else:
-                self._units |= self._compute(space)
+            complete(self._preparing(space))
         return self._units[space]
 
-    def _compute(self, space: str) -> dict[str, Tensor]:
-        """Return the unit vectors of a space. Separating gives both content and style, so both are returned."""
+    def _preparing(self, space: str) -> Generator[Progress, None, None]:
+        """Compute or recall the unit vectors of a space. Separating gives both content and style, so both are kept."""
+        if space in self._units:
+            return
+        if "raw" not in vars(self):
+            self.raw = yield from self.collection.embedding(self.model.encoder)
+        name = f"units-{digest(self.model.fingerprint, self.collection.vector_file)}"
+        is_cached = space != "raw" and len(self.collection) > WORTH_CACHING
+        if is_cached and (stored := recall(name, "vectors", self.model.encoder.name)):
+            self._units |= stored
+            return
         names = ["raw"] if space == "raw" else ["content", "style"]
-        units = {name: torch.empty_like(self.raw) for name in names}
+        units = {key: torch.empty_like(self.raw) for key in names}
         for start in range(0, len(self.raw), ROWS_AT_ONCE):
+            if is_cached:
+                yield Progress(start / len(self.raw), "Separating the collection")
             rows = self.raw[start : start + ROWS_AT_ONCE].float()
             parts = [rows] if space == "raw" else self.model.separate(rows)
-            for name, part in zip(names, parts, strict=True):
-                units[name][start : start + len(rows)] = normalize(part)
-        return units
+            for whole, part in zip(units.values(), parts, strict=True):
+                whole[start : start + len(rows)] = normalize(part)
+        self._units |= remember(name, "vectors", self.model.encoder.name, units) if is_cached else units
 
     def neighbour(self, row: int, similarity: float) -> Neighbour:
-        return Neighbour(row, self.collection.items[row].caption, self.collection.thumbnail(row), similarity)
+        return Neighbour(row, self.collection._item(row).caption, self.collection.thumbnail(row), similarity)
 
     def nearest(self, vector: Tensor, space: str, count: int = 6) -> list[Neighbour]:
         """Return the pictures nearest to `vector` (d,), which must already be in `space`, by falling cosine.

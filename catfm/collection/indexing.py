@@ -3,63 +3,30 @@
 import itertools
 import os
 import shutil
-from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-import torch
-from filelock import FileLock, Timeout
-
 from catfm.collection._crew import _Crew
-from catfm.collection._joining import _taken_from
-from catfm.collection.collection import SPARE_INDEX, Collection, Item, Origin
-from catfm.collection.mending import JOURNAL, _filled, mended
+from catfm.collection._unchanged import _unchanged
+from catfm.collection._updating import COUNTED, Indexed, _locked, _trims, _update
+from catfm.collection.collection import SPARE_INDEX, Collection, Origin
+from catfm.collection.mending import JOURNAL
 from catfm.collection.preparing import prepare_views
-from catfm.collection.reconciling import _ASIDE, Row, _checksums_of, _with_moved_pictures, reconcile
-from catfm.collection.sources import collection_at, parse_source, pictures_of
+from catfm.collection.sources import parse_source, pictures_of
 from catfm.encoders import Encoder
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, Damaged
 from catfm.model import Model
 from catfm.pictures import hub_data
-from catfm.pictures.file_types import passed_over
 from catfm.pictures.folders import Entry, Listing
-from catfm.pictures.labels import _unify_spellings
 from catfm.progress import Progress
-from catfm.storage import SYSTEM_FILES, is_damaged, is_ours
+from catfm.storage import SYSTEM_FILES, is_ours
 from catfm.storage._user_data import user_data
 from catfm.storage.atomic import SCRATCH, check_writable, writing
 from catfm.storage.derived import digest
-from catfm.storage.locations import INDEX, THUMBNAILS, expand
+from catfm.storage.locations import INDEX, expand
 
-COUNTED = ("added", "changed", "moved", "removed", "unreachable", "set aside", "restored")
-
-
-@dataclass(frozen=True)
-class Indexed:
-    """The result of indexing.
-
-    `new` counts the pictures that this run embedded, and `skipped` has a sentence for each unreadable one. `counts`
-    has a number for each of `COUNTED`, and `passed_over` counts the source's files that were not used. `trimmed`
-    counts the pictures that lost a frame or a border in this run.
-    """
-
-    collection: Collection
-    new: int
-    skipped: list[str]
-    counts: Counter[str] = field(default_factory=Counter)
-    passed_over: int = 0
-    trimmed: int = 0
-
-    @property
-    def summary(self) -> str:
-        counts = ", ".join(f"{self.counts[fate]:,} {fate}" for fate in COUNTED)
-        counts += f"; {self.trimmed:,} trimmed of a frame or border" * self.collection.trim
-        return (
-            f"{len(self.collection):,} pictures, {self.new:,} newly embedded, {len(self.skipped):,} skipped, "
-            f"{self.passed_over:,} passed over; {counts}"
-        )
+__all__ = ["COUNTED", "Indexed", "cached_collection", "index", "index_source"]
 
 
 def index_source(
@@ -91,6 +58,12 @@ def index_source(
     origins = [named] if named else _remembered(folder)
     if not origins and (prune or not source):
         raise CatfmError(f"{folder} remembers no source. Name the folder of pictures to index.")
+    if not (prune or restore) and (record := (yield from _unchanged(folder, origins, model.encoder))):
+        done = Indexed(Collection(folder), 0, record.skipped, passed_over=record.passed_over)
+        _trims(trim, done.collection, [])
+        yield from (Progress(0, note, lasting=True) for note in record.notes)
+        yield from prepare_views(model, done.collection, maps)
+        return done
     listings: dict[Origin, Listing] = {}
     for origin in origins:
         try:
@@ -132,7 +105,8 @@ def cached_collection(source: str) -> Path:
             collection = Collection(path.parent)
             for origin in collection.sources:
                 others.add(path.parent)
-                items = (item for item in collection.items[:20] if item.source == origin.key)
+                first = map(collection._item, range(min(20, len(collection))))
+                items = (item for item in first if item.source == origin.key)
                 same = (
                     Entry(location / Path(item.path).relative_to(origin.location), {}).stamp == item.stamp
                     for item in items
@@ -145,10 +119,15 @@ def cached_collection(source: str) -> Path:
 
 def _remembered(folder: Path) -> list[Origin]:
     """Return the sources that a collection was made from. A damaged or lost index gives way to its spare."""
-    unusable = not (folder / INDEX).exists() or is_damaged(folder / INDEX, "collection")
-    sources = Collection(
-        folder, SPARE_INDEX if unusable and (folder / SPARE_INDEX).exists() else INDEX
-    ).sources
+    has_spare = (folder / SPARE_INDEX).exists()
+    try:
+        sources = Collection(
+            folder, SPARE_INDEX if has_spare and not (folder / INDEX).exists() else INDEX
+        ).sources
+    except Damaged:
+        if not has_spare:
+            raise
+        sources = Collection(folder, SPARE_INDEX).sources
     return [origin for origin in sources if origin.location != os.path.realpath(folder)]
 
 
@@ -165,24 +144,6 @@ def _check_target(folder: Path) -> None:
         )
 
 
-@contextmanager
-def _locked(folder: Path, indexing: bool = False) -> Iterator[None]:
-    """Keep other programs from changing a collection.
-
-    The batches that a stopped run has embedded stay in the journal until a block that is `indexing` succeeds.
-    """
-    with writing(folder):
-        (folder / JOURNAL).mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / JOURNAL / "lock", thread_local=False).acquire(blocking=False)
-    except Timeout as error:
-        raise CatfmError(f"{folder} is being indexed by another program. Wait for it to finish.") from error
-    with lock:
-        yield
-    if indexing or not any((folder / JOURNAL).glob("*.safetensors")):
-        shutil.rmtree(folder / JOURNAL, ignore_errors=True)
-
-
 def _add_column(collection: Collection, name: str, labels: Sequence[str]) -> Collection:
     """Give each picture one more label, which later indexing keeps. Return the collection as it then is."""
     with _locked(collection.folder):
@@ -197,146 +158,3 @@ def _delete(collection: Collection) -> None:
         pass  # This refuses one that another program is indexing.
     with writing(collection.folder):
         shutil.rmtree(collection.folder.rename(collection.folder.with_name(SCRATCH + collection.folder.name)))
-
-
-def _update(
-    listings: dict[Origin, Listing],
-    folder: Path,
-    encoder: Encoder,
-    name: str,
-    prune: bool,
-    restore: bool,
-    trim: bool | None,
-    crew: _Crew,
-) -> Generator[Progress, None, Indexed]:
-    """Bring the collection in `folder` up to date with the listings of its sources."""
-    with _locked(folder, indexing=True):
-        old, known = yield from mended(folder, encoder)
-        joined = [
-            other for origin, each in listings.items() if each.entries and (other := collection_at(origin))
-        ]
-        trim = _trims(trim, old, joined)
-        earlier = [*map(Row, old.items), *(Row(item, "aside") for item in old.aside)] if old else []
-        held = [row.item for row in earlier]
-        listings = {origin: _with_moved_pictures(listing, held) for origin, listing in listings.items()}
-        for listing in listings.values():
-            yield from (Progress(0, note, lasting=True) for note in passed_over(listing.left_out))
-        seen = itertools.chain(held, *(other.items for other in joined))
-        checksums = {(item.path, item.stamp): item.checksum for item in seen if item.checksum}
-        files = (entry for origin, listing in listings.items() for entry in listing.entries[: origin.limit])
-        unseen = [entry for entry in files if (str(entry.path), entry.stamp) not in checksums]
-        for share in (yield from crew.share(_checksums_of, encoder, unseen)):
-            checksums |= share
-        rows = yield from _reconciled(earlier, listings, folder, checksums)
-        counts: Counter[str] = Counter()
-        if prune:
-            unfound = ("", "unreachable", *_ASIDE)
-            counts["removed"] = sum(row.fate in unfound for row in rows[: len(earlier)])
-            rows = [row for row in rows if row.fate not in unfound]
-        if restore:
-            rows[: len(earlier)] = [
-                Row(replace(row.item, kept=True), "restored") if row.fate in _ASIDE else row
-                for row in rows[: len(earlier)]
-            ]
-        rows.sort(key=lambda row: row.fate in _ASIDE)
-        for other in joined:
-            wanted = [row.item for row in rows if row.item.thumbnail not in known]
-            known |= yield from _taken_from(other, wanted, folder / THUMBNAILS, encoder, trim)
-        done = yield from _filled(rows, folder, encoder, known, trim, crew)
-        embedded, vectors = done.rows, done.vectors
-        rows = embedded + _left_without_vectors(rows, embedded)
-        vectors = torch.cat([vectors, vectors.new_zeros(len(rows) - len(embedded), vectors.shape[1])])
-        counts.update(row.fate for row in rows if row.fate in COUNTED)
-        own_labels = old.own_labels if old else []
-        items = [_with_own_labels(row, own_labels) for row in rows if row.fate not in _ASIDE]
-        _unify_spellings(item.labels for item in items)
-        # A change that could not be read was undone, so its earlier picture is not set aside after all.
-        undone = {id(row.item) for row in rows if not row.fate}
-        stored = [n for n, row in enumerate(rows) if row.fate not in _ASIDE or id(row.item) not in undone]
-        aside = [rows[n].item for n in stored[len(items) :]]
-        sources = _sources_to_remember(old.sources if old else [], list(listings), items + aside, prune)
-        if old and (not name or len(sources) > 1 or not all(item.source for item in items)):
-            name = old.name
-        credits = old.credits if old else ()
-        collection = Collection.write(
-            folder,
-            name or folder.name,
-            encoder,
-            items,
-            vectors[stored],
-            credits,
-            sources,
-            aside,
-            own_labels,
-            trim,
-        )
-        for stale in {item.thumbnail for item in held} - {item.thumbnail for item in items + aside}:
-            (folder / THUMBNAILS / stale).unlink(missing_ok=True)
-    unreadable = [sentence for listing in listings.values() for sentence in listing.unreadable]
-    others = sum(len(paths) for listing in listings.values() for paths in listing.left_out.values())
-    return Indexed(collection, done.new, unreadable + done.skipped, counts, others, done.trimmed)
-
-
-def _trims(asked: bool | None, old: Collection | None, joined: Sequence[Collection]) -> bool:
-    """Return whether a collection trims borders. A new one that is made from others follows them."""
-    if old and asked not in (None, old.trim):
-        raise CatfmError(
-            f"{old.folder} was made {'with' if old.trim else 'without'} trimming borders, and its pictures must all "
-            "be treated alike. Leave that setting out, or index them into a new folder."
-        )
-    if old:
-        return old.trim
-    return all(other.trim for other in joined) if asked is None else bool(asked)
-
-
-def _reconciled(
-    rows: list[Row], listings: dict[Origin, Listing], folder: Path, checksums: dict[tuple[str, str], str]
-) -> Generator[Progress, None, list[Row]]:
-    """Match each source in turn against the rows. One that could not be listed leaves its pictures unreachable."""
-    for origin, listing in listings.items():
-        if listing.entries:
-            entries = listing.entries[: origin.limit]
-            rows = yield from reconcile(
-                rows, entries, origin.key, listing.root, folder / THUMBNAILS, checksums
-            )
-        else:
-            rows = [
-                Row(row.item, "unreachable") if row.item.source == origin.key and not row.fate else row
-                for row in rows
-            ]
-    return rows
-
-
-def _left_without_vectors(wanted: Sequence[Row], embedded: Sequence[Row]) -> list[Row]:
-    """Set aside the collection's pictures that could not be embedded again, so that their labels are not lost."""
-    survivors = {id(row.before or row.item) for row in embedded}
-    lost = {}
-    for row in wanted:
-        item = row.before or row.item
-        if row.fate != "added" and id(item) not in survivors:
-            lost[id(item)] = Row(item, "aside" if row.fate == "aside" else "set aside")
-    return list(lost.values())
-
-
-def _with_own_labels(row: Row, columns: Sequence[str]) -> Item:
-    """Return the row's item with the labels that were added to the collection itself, unless its source has them."""
-    before = row.before.labels if row.before else {}
-    carried = {name: before[name] for name in columns if name in before and name not in row.item.labels}
-    return replace(row.item, labels=row.item.labels | carried)
-
-
-def _sources_to_remember(
-    earlier: Sequence[Origin], indexed: Sequence[Origin], items: Sequence[Item], prune: bool
-) -> list[Origin]:
-    """Return the sources in the order in which they were last indexed, since the last one's labels count.
-
-    A source is forgotten only when it is pruned, or when it is gone and none of the pictures came from it.
-    """
-    keys, owners = {origin.key for origin in indexed}, {item.source for item in items}
-
-    def is_needed(origin: Origin) -> bool:
-        inside = (Path(item.path).is_relative_to(origin.location) for item in items)
-        return origin.key in owners or os.path.exists(origin.location) or any(inside)
-
-    others = [] if prune else [origin for origin in earlier if origin.key not in keys]
-    return list(filter(is_needed, [*others, *indexed]))

@@ -89,6 +89,7 @@ def filled(
 class _Filled:
     """The rows that have a vector, and their vectors followed by their brushwork. `new` counts those that were
     embedded, `trimmed` those of the newcomers that lost a border, and `skipped` has a sentence for each failure.
+    `failed` has the paths of the new files that could not be read.
     """
 
     rows: list[Row]
@@ -96,6 +97,7 @@ class _Filled:
     new: int
     trimmed: int
     skipped: list[str]
+    failed: list[str]
 
 
 def _filled(
@@ -138,6 +140,7 @@ def _filled(
 
     shares = yield from embedding(rows)
     skipped = sorted(sentence for done in shares for sentence in done.skipped)
+    failed = [row.item.path for row in rows if row.fate == "added" and row.item.thumbnail not in made]
     rows = [Row(row.before) if row.before and row.item.thumbnail not in made else row for row in rows]
     yield from embedding([row for row in rows if not row.fate])
     rows = [row for row in rows if row.item.thumbnail in made]
@@ -146,7 +149,7 @@ def _filled(
     skipped += yield from _repair_thumbnails([row.item for row in rows], thumbnails, trim)
     vectors = torch.stack([made[row.item.thumbnail] for row in rows])
     new, trimmed = sum(done.new for done in shares), sum(len(done.trimmed) for done in shares)
-    return _Filled(rows, vectors, new, trimmed, skipped)
+    return _Filled(rows, vectors, new, trimmed, skipped, failed)
 
 
 def _embed(

@@ -19,7 +19,6 @@ from catfm.model.model import Model
 from catfm.model.styles import Style, style_file, style_name
 from catfm.pictures import PictureLike, first_frames, is_first_of_many, look_alike, read_picture
 from catfm.pictures._arrays import Array, array_picture, is_array
-from catfm.pictures._borders import _inside_borders
 from catfm.pictures._style_part import _style_part
 from catfm.pictures.folders import Entry, Listing, survey
 from catfm.pictures.reading import read_alpha_and_dpi
@@ -130,33 +129,6 @@ class InputCache:
         notes = (*source.notes, *(note.format(source.name) for note in part.notes))
         return replace(source, vector=part.vector, picture=part.picture, notes=notes)
 
-    def _without_borders(self, source: EmbeddedInput) -> EmbeddedInput:
-        """Return a query without its frame or borders, and with a note, or the query itself if it has none.
-
-        A style holds only its typical pictures. If any of them has a border, they stand in for all of its pictures.
-        """
-        if not (picture := source.picture) or picture.info.get(_TRIMMED):
-            return source
-        if source.members:
-            members = tuple(map(self._without_borders, source.members))
-            if all(new is old for new, old in zip(members, source.members, strict=True)):
-                return source
-            note = (
-                f"{source.name} has borders, so its {len(members)} typical pictures were used without them."
-            )
-            vector = sum((each.vector for each in members), 0 * source.vector) / len(members)
-            source = replace(source, members=members, beside={})
-            return replace(source, vector=vector, picture=members[0].picture, notes=(*source.notes, note))
-        if (box := _inside_borders(picture)) == (0, 0, *picture.size):
-            return source
-        part = picture.crop(box)
-        part.info = picture.info | {_TRIMMED: True}
-        made = self._remembered(
-            _fingerprint(part), lambda: EmbeddedInput("", self.model.encoder.embed_whole(part), part)
-        )
-        note = f"A frame or border around {source.name} was left out, as it is for the collection's pictures."
-        return replace(source, vector=made.vector, picture=part, notes=(*source.notes, note))
-
     def _with_trimmed_members(self, style: EmbeddedInput) -> EmbeddedInput:
         # Only a folder's files still have their transparency. A saved style holds its pictures on white.
         files = folder.files if (folder := _folder(style.original)) else []
@@ -186,10 +158,13 @@ class InputCache:
             notes = list(folder.notes)
             style = complete(Style.of(self.model, folder.entries), lambda step: notes.extend(step.notes))
             return _of_style(style, tuple(notes))
-        picture = read_picture(given, KEPT_SIDE * 3 // 4)
-        vector = self.model.encoder.embed_whole(picture)
-        picture.thumbnail((KEPT_SIDE, KEPT_SIDE), Image.Resampling.BICUBIC)
-        return EmbeddedInput("", vector, picture)
+        source = self._of_picture(read_picture(given, KEPT_SIDE * 3 // 4))
+        assert source.picture
+        source.picture.thumbnail((KEPT_SIDE, KEPT_SIDE), Image.Resampling.BICUBIC)
+        return source
+
+    def _of_picture(self, picture: Image.Image) -> EmbeddedInput:
+        return EmbeddedInput("", self.model.encoder.embed_whole(picture), picture)
 
 
 def _folder(given: object) -> Listing | None:

@@ -1,10 +1,13 @@
 """Lists the pictures of a source: a folder laid out as `STYLE/CONTENT.ext`, any other folder, or a `labels.csv`."""
 
 import hashlib
+import marshal
 import os
 from collections import deque
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
+from stat import S_ISDIR
 
 from catfm.errors import CatfmError
 from catfm.limits import MAX_BYTES
@@ -52,7 +55,7 @@ class Listing:
     """The pictures that a source holds.
 
     `left_out` has the source's other files, by reason. `unreadable` has a sentence for each folder that could not
-    be read.
+    be read. `_states` has the `_folder_state` of each folder that the listing depends on, from before it was read.
     """
 
     root: Path
@@ -60,6 +63,7 @@ class Listing:
     entries: list[Entry] = field(default_factory=list)
     left_out: dict[str, list[Path]] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
+    _states: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def notes(self) -> list[str]:
@@ -69,6 +73,10 @@ class Listing:
     def files(self) -> list[Path]:
         """Every file that is read when the source is used."""
         return [*filter(None, [self.table]), *(entry.path for entry in self.entries)]
+
+    def _note_state(self, folder: Path) -> None:
+        if str(folder) not in self._states:
+            self._states[str(folder)] = _folder_state(folder)
 
     def outside(self, output: Path) -> "Listing":
         """Return the listing without the pictures in `output`, which may be an earlier run's results."""
@@ -91,6 +99,26 @@ class Listing:
                 f"{advice or 'Choose a folder of JPEG, PNG, WebP or HEIC files.'}"
             )
         return self
+
+
+def _folder_state(folder: str | Path) -> str:
+    """Return a hash of the names in a folder and of its files' sizes and times, or nothing if it cannot be listed."""
+
+    def described(child: os.DirEntry[str]) -> tuple[str, int, int] | str:
+        try:
+            status = child.stat()
+        except OSError:
+            return f"{child.name}/?"
+        return child.name if S_ISDIR(status.st_mode) else (child.name, status.st_size, status.st_mtime_ns)
+
+    state = hashlib.sha256()
+    try:
+        with os.scandir(folder) as scan:
+            while block := list(map(described, islice(scan, 256))):
+                state.update(marshal.dumps(block, 2))  # Later versions also record which objects are shared.
+    except (OSError, ValueError):
+        return ""
+    return state.hexdigest()[:16]
 
 
 def list_pictures(source: str | os.PathLike[str]) -> list[Entry]:
@@ -116,8 +144,11 @@ def survey(source: str | os.PathLike[str]) -> Listing:
     listing = walk(path) if path.is_dir() else Listing(path.parent, path)
     listing.table = listing.table or next((path / name for name in names if name.lower() == TABLE), None)
     if table := listing.table:
+        listing._note_state(table.parent)
         rows = read_labels(table)
         listed = [Entry(Path(os.path.normpath(table.parent / name)), labels) for name, labels in rows]
+        for parent in {entry.path.parent for entry in listed}:
+            listing._note_state(parent)
         used = {table, *(entry.path for entry in listed)}
         listing.left_out[_not_listed(table)] = [entry.path for entry in listing.entries]
         listing.left_out = {
@@ -149,13 +180,19 @@ def walk(folder: Path) -> Listing:
     waiting = deque([folder])
     visited = set(root.parents)
     repeated = []
-    files: dict[Path, Path] = {}
+    # Each file, with its real path if a link leads to it.
+    files: dict[Path, Path | None] = {}
+
+    def has_own_place(real: Path) -> bool:
+        return real.is_relative_to(root) and files.get(folder / real.relative_to(root), real) is None
+
     while waiting:
         here = waiting.popleft()
         if (real := here.resolve()) in visited:
             repeated.append(here)
             continue
         visited.add(real)
+        listing._note_state(here)
         try:
             with os.scandir(here) as scan:
                 found = {child.name: (child, os.path.isdir(child)) for child in scan}
@@ -164,25 +201,27 @@ def walk(folder: Path) -> Listing:
             continue
         if {INDEX, ".indexing"} & set(found):
             found = {name: each for name, each in found.items() if not _belongs_to_collection(name)}
+        behind_link = real != root / here.relative_to(folder)
         for name, (child, is_folder) in sorted(found.items()):
             if name.startswith("."):
                 continue
             if not is_folder:
-                files[here / name] = Path(os.path.realpath(child)) if child.is_symlink() else real / name
+                is_linked = behind_link or child.is_symlink()
+                files[here / name] = Path(os.path.realpath(child)) if is_linked else None
             elif name.casefold() in system:
                 listing.left_out.setdefault("a system's own folder", []).append(here / name)
             elif child.is_symlink():
                 waiting.append(here / name)
             else:
                 waiting.appendleft(here / name)
-    others = [path for path in sorted(files) if path.suffix.lower() not in SUFFIXES]
-    own = {real for path, real in files.items() if root / path.relative_to(folder) == real}
-    for path in sorted(files.keys() - others):
-        relative, real = path.relative_to(folder), files[path]
-        if real in own and real != root / relative and real.suffix.lower() in SUFFIXES:
+    others, depth = [], len(folder.parts)
+    for path in sorted(files, key=lambda path: os.path.normcase(path).split(os.sep)):
+        if path.suffix.lower() not in SUFFIXES:
+            others.append(path)
+        elif (target := files[path]) and target.suffix.lower() in SUFFIXES and has_own_place(target):
             repeated.append(path)
         else:
-            listing.entries.append(Entry(path, _layout_labels(relative)))
+            listing.entries.append(Entry(path, _layout_labels((*path.parts[depth:-1], path.stem))))
     listing.left_out |= by_reason(others) | {"a link to what is listed already, or to a parent": repeated}
     return listing
 
@@ -195,7 +234,6 @@ def _unreadable(error: OSError) -> str:
     return f"Could not read {error.filename}: {error.strerror}. Check the path and its permissions."
 
 
-def _layout_labels(relative: Path) -> dict[str, str]:
-    """Return the labels in a path of the form `STYLE/CONTENT.ext` or `STYLE/CONTENT/anything.ext`."""
-    parts = relative.with_suffix("").parts
+def _layout_labels(parts: tuple[str, ...]) -> dict[str, str]:
+    """Return the labels in the parts of a path of the form `STYLE/CONTENT` or `STYLE/CONTENT/anything`."""
     return {"style": tidy(parts[0]), "content": tidy(parts[1])} if len(parts) > 1 else {}

@@ -65,7 +65,7 @@ class Copies:
 
     def _compare(self, first: int, second: int) -> str:
         """Say how the second row differs from the first, or return nothing if it is no copy."""
-        a, b = (self.gallery.collection.items[row].checksum for row in (first, second))
+        a, b = (self.gallery.collection._item(row).checksum for row in (first, second))
         if a and a == b:
             return "an identical file"
         ways = _differences(self._look(first), self._look(second))
@@ -73,8 +73,10 @@ class Copies:
 
     def among(self, row: int, rows: list[int]) -> int | None:
         """Return the index in `rows` of a picture that `row` is a copy of, or None."""
-        units = self.gallery.units("raw")
-        close = (units[rows].float() @ units[row].float()).topk(min(CANDIDATES, len(rows)))
+        raw = self.gallery.raw
+        close = torch.cosine_similarity(raw[rows].float(), raw[[row]].float()).topk(
+            min(CANDIDATES, len(rows))
+        )
         places = close.indices[close.values >= WORTH_COMPARING].tolist()
         return next((place for place in places if self.same(rows[place], row)), None)
 
@@ -83,7 +85,7 @@ class Copies:
         pictures = [(each, _Look(small)) for each, small in _miniatures(inputs)]
 
         def matches(row: int, given: EmbeddedInput, look: _Look) -> bool:
-            if given.checksum and given.checksum == self.gallery.collection.items[row].checksum:
+            if given.checksum and given.checksum == self.gallery.collection._item(row).checksum:
                 return True
             cosine = float(torch.cosine_similarity(self.gallery.raw[row].float(), given.vector, dim=0))
             return cosine >= WORTH_COMPARING and _differences(look, self._look(row)) is not None

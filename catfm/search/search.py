@@ -1,7 +1,8 @@
 """Finding a collection's pictures by style or by content."""
 
 import difflib
-from collections.abc import Generator, Iterator, Mapping, Sequence
+import math
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import cast
@@ -9,7 +10,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from catfm.collection.gallery import ROWS_AT_ONCE, WORTH_CACHING, Gallery, Neighbour, top_rows
+from catfm.collection.gallery import ROWS_AT_ONCE, WORTH_CACHING, Gallery, Neighbour, _ranked
 from catfm.decoupler.descriptions import Description
 from catfm.errors import CatfmError, whole_number
 from catfm.model.inputs import EmbeddedInput
@@ -17,7 +18,7 @@ from catfm.pictures.labels import tidy
 from catfm.progress import Progress, complete
 from catfm.search._composition import _composed_like
 from catfm.search.copies import Copies, _miniatures
-from catfm.search.descriptors import HALVES, Descriptor, Halves, chosen_method
+from catfm.search.descriptors import BRUSHWORK_LENGTH, HALVES, Descriptor, Halves, chosen_method
 from catfm.storage.derived import digest, recall, remember
 
 # A search sets aside at most this many pictures, so that it stays quick where all have one composition.
@@ -42,14 +43,17 @@ class Search:
     def __init__(self, gallery: Gallery, descriptor: Descriptor) -> None:
         self.gallery, self.descriptor = gallery, descriptor
         self._units: Halves | None = None
+        self._brushwork: Tensor | None = None
 
     def preparing(self) -> Generator[Progress, None, None]:
         """Compute what the first search needs, such as other encoders' vectors and descriptions, and yield the
         progress.
         """
         collection, descriptor = self.gallery.collection, self.descriptor
-        if len(descriptor.encoders) == 1:
-            yield from collection.embedding(descriptor.model.encoder)
+        if not descriptor.decoupler:
+            yield from self.gallery._preparing("raw" if descriptor.method == "raw" else "style")
+            if descriptor.brush and self._brushwork is None:
+                self._brushwork = BRUSHWORK_LENGTH * (yield from collection.embedding(descriptor.brush))
             return
         if self._units:
             return
@@ -79,13 +83,21 @@ class Search:
 
     def units(self, by: str) -> Tensor:
         """Return the collection's unit descriptors (n, d) in float16, for "style" or "content"."""
+        if len(parts := self._parts(by)) == 1:
+            return parts[0]
+        self._units = self._units or {by: torch.cat(parts, dim=1).div_(math.hypot(1, BRUSHWORK_LENGTH))}
+        return self._units[by]
+
+    def _parts(self, by: str) -> list[Tensor]:
+        """Return the parts that make the descriptors when put end to end. A search needs no joined copy of them."""
         if by not in HALVES:
             raise CatfmError(f"Search by style or by content, not by {by!r}.")
-        if len(self.descriptor.encoders) == 1:
-            return self.gallery.units("raw" if self.descriptor.method == "raw" else by)
         complete(self.preparing())
-        assert self._units
-        return self._units[by]
+        if self.descriptor.decoupler:
+            assert self._units
+            return [self._units[by]]
+        units = self.gallery.units("raw" if self.descriptor.method == "raw" else by)
+        return [units] if self._brushwork is None or by == "content" else [units, self._brushwork]
 
     def find(
         self,
@@ -113,18 +125,17 @@ class Search:
         if (instead := chosen_method(model, method, by, queries)) != method:
             plain = Search(self.gallery, Descriptor(model, instead))
             return plain.find(queries, by, count, typed, fold=fold, others=others, where=where, apart=apart)
-        units = self.units(by)
-        rows = self._rows(where or {})
+        parts, rows = self._parts(by), self._rows(where) if where else None
         query = self.descriptor.of_sources(queries, typed)[by].mean(dim=0)
         copies, found = Copies(self.gallery), _Found()
         apart = apart and by == "style"
         is_query = copies.of(queries if others or apart else [])
         is_composed_alike = _composed_like([small for _, small in _miniatures(queries if apart else [])])
         apart = apart and any(each.picture for each in queries)
-        for place, similarity in _ranked(units[rows] if where else units, query, count + _MOST_APART):
-            if others and is_query(rows[place]):
+        for row, similarity in _ranked(parts, query, count + _MOST_APART, rows):
+            if others and is_query(row):
                 continue
-            row, into = rows[place], cast(list[Neighbour], found)
+            into = cast(list[Neighbour], found)
             if apart and len(found.restyled) < _MOST_APART:
                 with suppress(CatfmError):  # A picture whose thumbnail is lost can still be a match.
                     if is_composed_alike(copies.miniature(row)) and (others or not is_query(row)):
@@ -165,12 +176,3 @@ def parse_filters(filters: Sequence[str]) -> dict[str, str]:
             )
         where[name] = label
     return where
-
-
-def _ranked(units: Tensor, query: Tensor, first: int) -> Iterator[tuple[int, float]]:
-    """Yield every row with its cosine, nearest first. Rows are ranked lazily, starting with the `first` nearest."""
-    given: set[int] = set()
-    while len(given) < len(units):
-        hits = [hit for hit in top_rows(units, query, first + 4 * len(given)) if hit[0] not in given]
-        given.update(row for row, _ in hits)
-        yield from hits

@@ -1,6 +1,7 @@
 """Reads and writes our JSON and safetensors files. Each carries a format version, and is written atomically."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +33,8 @@ VERSIONS = {
     "style": 1,
 }
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+# The vectors in a file of more bytes than this are read from the disk only as they are used.
+_WORTH_MAPPING = 100_000_000
 
 
 def check_replaceable(folder: Path, kind: str, marker: str, names: Sequence[str]) -> None:
@@ -134,8 +137,11 @@ def read_tensors(path: Path, kind: str, encoder: str | None) -> tuple[dict[str, 
                 f"{path} was made with the {header['encoder']} encoder, not {encoder}. "
                 f"Embed its pictures again with {encoder}."
             )
-        # Copies: Windows cannot replace or delete a file while a tensor is still mapped from it.
-        return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
+        mapped = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        # Windows cannot replace or delete a file while a tensor is still mapped from it.
+        if kind == "vectors" and os.name != "nt" and path.stat().st_size > _WORTH_MAPPING:
+            return mapped, header
+        return {name: tensor.clone() for name, tensor in mapped.items()}, header
 
 
 def write_tensors(

@@ -23,7 +23,7 @@ _WHY_APART = "These share the query's composition, so they are not ranked as mat
 
 
 def _card(collection: Collection, row: int, *details: str) -> Card:
-    labels = [f"{name}: {text}" for name, text in collection.items[row].labels.items()]
+    labels = [f"{name}: {text}" for name, text in collection._item(row).labels.items()]
     return Card(collection.thumbnail(row), collection.short_path(row), [*details, *labels[:MOST_LABELS]])
 
 
@@ -58,7 +58,7 @@ def of_search(
         )
         cards.append(_card(collection, hit.row, f"Similarity {hit.similarity:.3f}", *also))
         data.append(
-            {"path": path, "similarity": round(hit.similarity, 4), "labels": collection.items[hit.row].labels}
+            {"path": path, "similarity": round(hit.similarity, 4), "labels": collection._item(hit.row).labels}
         )
         lines.append([f"{hit.similarity:.3f}", path])
         if folded:

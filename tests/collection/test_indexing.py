@@ -452,3 +452,48 @@ def test_a_table_still_follows_a_moved_picture_on_the_next_run(index, art):
     index(art)
     done = index(art, prune=True)
     assert (counts(done), done.skipped) == ((2, 0, {}), [])
+
+
+@pytest.mark.parametrize("source", ["a folder", "a table"])
+def test_an_unchanged_source_is_not_compared_again_and_is_reported_alike(index, art, col, tmp_path, source):
+    (art / "notes.pdf").touch()
+    (art / "broken.jpg").write_text("oops")
+    if source == "a table":
+        (tmp_path / "tables").mkdir()
+        (art := tmp_path / "tables" / "labels.csv").write_text(
+            "path\n../art/neon/cat.jpg\n../art/broken.jpg\n"
+        )
+    first, notes = index(art), index.notes
+    written = (col / INDEX).stat().st_mtime_ns
+    again = index(None)
+    assert ((col / INDEX).stat().st_mtime_ns, counts(again)) == (written, (len(first.collection), 0, {}))
+    assert (again.skipped, again.passed_over, index.notes) == (first.skipped, first.passed_over, notes)
+    assert len(again.skipped) == 1
+    Image.new("RGB", (64, 64), "red").save(tmp_path / "art" / "neon" / "cat.jpg")
+    assert counts(index(None))[1:] == (1, {"changed": 1})
+
+
+def test_a_file_that_could_not_be_read_is_tried_again_though_it_looks_the_same(index, art):
+    whole = (path := art / "neon" / "cat.jpg").read_bytes()
+    for contents, added in ((bytes(len(whole)), 8), (whole, 1)):
+        path.write_bytes(contents)
+        os.utime(path, (1, 1))
+        assert index(art).counts["added"] == added
+
+
+def test_a_file_that_arrives_during_a_run_is_found_by_the_next(index, art, col):
+    def arrive(step):
+        if step.message.startswith("Embedded"):
+            picture_folder(art, ["coins"], ["neon"])
+
+    assert complete(index_source(str(art), col, index.model, maps=False), arrive).new == 9
+    assert counts(index(art)) == (10, 1, {"added": 1})
+
+
+def test_a_damaged_item_spoils_only_its_row_and_is_repaired(index, art, col):
+    items = index(art).collection.items
+    (col / INDEX).write_text((col / INDEX).read_text().replace('neon/cat.jpg", ', "neon/cat.jpg"))
+    assert Collection(col).original(0) == art / "mosaic" / "cat.jpg"
+    with pytest.raises(catfm.CatfmError, match="damaged"):
+        Collection(col).original(3)
+    assert index(None).collection.items == items
