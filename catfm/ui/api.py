@@ -1,7 +1,7 @@
-"""The routes `/merge`, `/separate` and `/interpolate`. They stand apart from the tabs, whose widgets may change."""
+"""The routes of the HTTP API. They stand apart from the tabs, whose widgets may change."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ from gradio.context import LocalContext
 
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered
-from catfm.errors import CatfmError
-from catfm.limits import AUTOMATIC_MASKS, MAX_WHOLE_FRAMES
+from catfm.errors import CatfmError, whole_number
+from catfm.limits import AUTOMATIC_MASKS, BEST_METHOD, MAX_WHOLE_FRAMES
+from catfm.progress import result_of
+from catfm.search.search import parse_filters
 from catfm.studio import Studio
 from catfm.studio._masks import read_mask
 from catfm.studio._paths import Course, walk
@@ -20,8 +22,10 @@ from catfm.studio.exports import ANIMATION_TYPES, _named, _save_rows, save_anima
 from catfm.studio.plates import check_plate
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
+from catfm.ui._lookups import embedded, searched
 from catfm.ui.failures import explain
-from catfm.ui.jobs import Job
+from catfm.ui.jobs import Job, Work
+from catfm.ui.tabs.search import MOST_RESULTS
 from catfm.ui.temp_files import new_folder, saved_data
 from catfm.ui.unchecked import Upload
 from catfm.ui.workbench import Workbench
@@ -55,7 +59,7 @@ def add_routes(bench: Workbench) -> None:
         if options.decoder == "none":
             raise CatfmError("A route returns pictures, so it needs a decoder. Choose another than none.")
         model = bench.studio.model
-        outcome = _awaited(bench.queue.add(Job(bench.run(job, *arguments, pictures=pictures))))
+        outcome, _ = _awaited(bench, bench.run(job, *arguments, pictures=pictures))
         return outcome, Record.of(action, model, outcome.inputs, options, **settings)
 
     def pictures(outcome: Outcome, record: Record) -> list[str]:
@@ -124,6 +128,20 @@ def add_routes(bench: Workbench) -> None:
             _details(outcome, record),
         )
 
+    def look_up(job: Callable[..., Iterator[Any]], picture: str, *arguments: Any) -> dict[str, Any]:
+        answer, notes = _awaited(bench, bench.run(job, uploaded(picture, "picture"), *arguments))
+        return {**answer, "notes": notes}
+
+    def search(
+        picture: str, by: str, k: int, method: str, fold: bool, others: bool, apart: bool, where: str
+    ) -> dict[str, Any]:
+        labels = parse_filters([where] if where else [])
+        narrowing = {"fold": fold, "others": others, "apart": apart, "where": labels}
+        return look_up(searched, picture, by, whole_number("k", k, 1, MOST_RESULTS), method, narrowing)
+
+    def embed(picture: str) -> dict[str, Any]:
+        return look_up(embedded, picture)
+
     with gr.Column(visible=False):
         _route(bench, merge, ["content", "style"], {"strength": 1.0}, ["merge"], mask=None, part="")
         _route(bench, separate, ["picture"], {}, ["content", "style"])
@@ -131,20 +149,29 @@ def add_routes(bench: Workbench) -> None:
         _route(
             bench, interpolate, ["a", "b"], {"factor": "style", "frames": 7}, ["strip", "animation"], **later
         )
+        narrowing = {"fold": False, "others": False, "apart": True, "where": ""}
+        _offer("search", search, ["picture"], {"by": "style", "k": 10, "method": BEST_METHOD, **narrowing})
+        _offer("embed", embed, ["picture"], {})
 
 
-def _awaited(job: Job) -> Outcome:
-    """Wait for a job's last outcome, and cancel the job if its client has gone.
+def _awaited(bench: Workbench, work: Work) -> tuple[Any, tuple[str, ...]]:
+    """Queue the work, and return its last step and its notes. It is cancelled if its client has gone.
 
     Gradio stops only a generator when its client has gone, and a generator would answer in another form.
     """
+    last = []
+
+    def keeping() -> Work:
+        last.append((yield from result_of(work)))
+
+    job = bench.queue.add(Job(keeping()))
     blocks, event = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
     while not job.ended.wait(0.1):
         if blocks and (call := blocks._queue.event_ids_to_events.get(event or "")) and not call.alive:
             job.cancel()
     if job.cancelled or job.problem:
         raise CatfmError(job.problem or "The call was cancelled.")
-    return job.step
+    return last[0], job.notes
 
 
 def _route(
@@ -159,36 +186,52 @@ def _route(
     earlier = list(options.items())[: list(options).index("stroke_size") + 1]
     defaults = own | dict(earlier) | later | options
 
-    def route(*values: Any) -> tuple[Any, ...]:
-        first = len(pictures) + len(own)
+    def answer(*values: Any) -> tuple[Any, ...]:
+        given = dict(zip(defaults, values[len(pictures) :], strict=True))
+        allowed = bench.allowed(Options(**{name: given[name] for name in options}), patient=True)
+        return function(*values[: len(pictures) + len(own)], allowed, *(given[name] for name in later))
+
+    uploads = [name for name, default in later.items() if default is None]
+    _offer(function.__name__, answer, pictures, defaults, made, uploads)
+
+
+def _offer(
+    name: str,
+    answer: Callable[..., Any],
+    pictures: list[str],
+    defaults: dict[str, Any],
+    made: Sequence[str] = (),
+    uploads: Sequence[str] = (),
+) -> None:
+    """Add a route that takes `pictures` and then `defaults`, and returns the pictures `made` and then its details.
+
+    `uploads` are those of the `defaults` that are pictures too.
+    """
+
+    def route(*values: Any) -> Any:
         try:
-            given = dict(zip(defaults, values[len(pictures) :], strict=True))
-            chosen = Options(**{name: given[name] for name in options})
-            allowed = bench.allowed(chosen, patient=True)
-            return function(*values[:first], allowed, *(given[name] for name in later))
+            return answer(*values)
         except Exception as error:
             raise gr.Error(explain(error), print_exception=False) from error
 
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     parameters = [
-        inspect.Parameter(name, kind, default=defaults.get(name, inspect.Parameter.empty))
-        for name in (*pictures, *defaults)
+        inspect.Parameter(each, kind, default=defaults.get(each, inspect.Parameter.empty))
+        for each in (*pictures, *defaults)
     ]
     route.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     widgets: dict[type, Any] = {bool: gr.Checkbox, str: gr.Textbox}
     inputs = [
-        Upload(label=f"API {name}", type="filepath", image_mode=None)
-        if name in pictures or later.get(name, "") is None
-        else widgets.get(type(defaults[name]), gr.Number)(defaults[name], label=f"API {name}")
-        for name in (*pictures, *defaults)
+        Upload(label=f"API {each}", type="filepath", image_mode=None)
+        if each in (*pictures, *uploads)
+        else widgets.get(type(defaults[each]), gr.Number)(defaults[each], label=f"API {each}")
+        for each in (*pictures, *defaults)
     ]
     outputs = [
-        *(gr.Image(label=name, type="filepath", image_mode=None) for name in made),
+        *(gr.Image(label=each, type="filepath", image_mode=None) for each in made),
         gr.JSON(label="details"),
     ]
-    gr.Button().click(
-        route, inputs, outputs, api_name=function.__name__, concurrency_id="routes", concurrency_limit=1
-    )
+    gr.Button().click(route, inputs, outputs, api_name=name, concurrency_id="routes", concurrency_limit=1)
 
 
 def _details(outcome: Outcome, record: Record) -> dict[str, Any]:

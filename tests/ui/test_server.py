@@ -12,7 +12,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from benchmarks.harness.serving import ROOT
-from catfm import Options
+from catfm import Options, find
 from tests.support.samples import cosine, starter
 
 
@@ -36,6 +36,8 @@ def test_the_routes_are_these_and_refuse_past_the_limits(server):
         "/merge",
         "/separate",
         "/interpolate",
+        "/search",
+        "/embed",
     }
     with pytest.raises(AppError, match="frames must be a whole number from 2 to 240"):
         client.predict(
@@ -65,13 +67,45 @@ def call(server, route, data):
     return f"{address}/{httpx.post(address, json={'data': data}, trust_env=False).json()['event_id']}"
 
 
-def test_a_route_gives_away_no_picture_of_the_server_s(server, tmp_path):
-    usual = list(vars(Options(size=64)).values())
+@pytest.mark.parametrize("route", ["separate", "search", "embed"])
+def test_a_route_gives_away_no_picture_of_the_server_s(server, tmp_path, route):
     answers = {
-        httpx.get(call(server, "separate", [{"path": str(path)}, *usual]), trust_env=False, timeout=60).text
+        httpx.get(call(server, route, [{"path": str(path)}]), trust_env=False, timeout=60).text
         for path in (shutil.copy(starter("cat"), tmp_path), tmp_path / "absent.png", ROOT / "app.py")
     }
     assert ["event: error" in answer for answer in answers] == [True]
+
+
+def test_the_search_route_finds_what_the_library_does(server, model):
+    client, query = Client(server.url, verbose=False), starter("temple", "watercolour")
+    for by, narrowing in (("style", {"others": True}), ("content", {})):
+        answer = client.predict(handle_file(query), by, 4, **narrowing, api_name="/search")
+        expected = find(query, by=by, k=4, model=model, **narrowing)
+        for hits, wanted in ((answer["results"], expected), (answer["restyled"], expected.restyled)):
+            assert [(hit["path"], hit["labels"]) for hit in hits] == [(str(w.path), w.labels) for w in wanted]
+            assert [hit["similarity"] for hit in hits] == pytest.approx(
+                [w.similarity for w in wanted], abs=5e-3
+            )
+    thumbnail = httpx.get(f"{server.url}/{answer['results'][0]['thumbnail']}", trust_env=False)
+    assert thumbnail.content == query.read_bytes()
+    (only,) = client.predict(handle_file(query), k=1, where="content=cat", api_name="/search")["results"]
+    assert only["labels"]["content"] == "cat"
+    for wrong, said in (
+        ({"k": 201}, "k must be"),
+        ({"by": "mood"}, "not by 'mood'"),
+        ({"method": "x"}, "method must"),
+    ):
+        with pytest.raises(AppError, match=said):
+            client.predict(handle_file(query), **wrong, api_name="/search")
+
+
+def test_the_embed_route_gives_the_model_s_vectors(server, model):
+    text = httpx.get(call(server, "embed", [{"path": str(starter("cat"))}]), trust_env=False, timeout=60).text
+    (answer,) = json.loads(text.partition("event: complete\ndata: ")[2])
+    vector = model.embed(starter("cat"))
+    for name, expected in zip(("vector", "content", "style"), (vector, *model.separate(vector)), strict=True):
+        assert cosine(torch.tensor(answer[name]), expected.flatten()) > 0.9999
+    assert (answer["model"], answer["encoder"], answer["notes"]) == ("siglip", "siglip", [])
 
 
 def test_a_huge_number_is_refused_by_name(server):

@@ -102,6 +102,15 @@ def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
         client.predict(handle_file(ROOT / "LICENSE"), **TINY, api_name="/separate")
 
 
+def test_a_search_names_no_folder_of_the_space_s(space):
+    client, picture = Client(space.url, verbose=False), handle_file(starter("cat"))
+    found = client.predict(picture, "content", 3, api_name="/search")
+    assert found["results"][0]["path"] == starter("cat").name
+    assert httpx.get(f"{space.url}/{found['results'][0]['thumbnail']}", trust_env=False).is_success
+    said = json.dumps([found, client.predict(picture, api_name="/embed")])
+    assert not [folder for folder in ("uploaded", "assets", str(space.home)) if folder in said]
+
+
 def test_no_call_that_we_allow_is_longer_than_zerogpu_allows(space):
     client, picture = Client(space.url, verbose=False), handle_file(starter("cat"))
     with pytest.raises(AppError, match="more GPU time than a visitor has"):
