@@ -19,13 +19,10 @@ from torch.nn.functional import normalize
 import catfm
 from benchmarks.timing import Figure, Figures
 from catfm.decoders._pipeline import draft, optimise
-from catfm.decoders.painter.optimiser import PASSES, pyramid_normalised
 from catfm.decoders.painter.pull import Pull
-from catfm.decoders.preview.colour import blur, to_rgb
 from catfm.decoders.preview.finishing import finish
 from catfm.decoders.preview.painting import Painting
 from catfm.decoders.targets import Target
-from catfm.model.inputs import Words
 from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
 
@@ -58,22 +55,14 @@ class Trial:
         return complete(draft(self.studio.gallery, [target], OPTIONS))[0]
 
     def painted(self, painting: Painting, goal: Tensor | None) -> Image.Image:
-        """Return the picture optimised with a pull towards `goal`, even if its draft was more faithful."""
-        pull = None if goal is None else Pull(self.studio.model, goal)
+        """Return the picture optimised with a pull towards `goal`, or with none."""
+        subject = next((each.vector for each in painting.target.layouts), None)
+        pull = None if goal is None else Pull(self.studio.model, goal, subject)
         canvas = complete(optimise(painting, self.studio.painter.features.load(), pull))
         return finish(self.studio.model, painting, canvas).picture
 
     def previewed(self, painting: Painting) -> Image.Image:
         return finish(self.studio.model, painting).picture
-
-    def pulled(self, picture: Image.Image, goal: Tensor) -> Image.Image:
-        """Return `picture` moved by the pull alone. This is for a content, which has no strokes to optimise."""
-        canvas = to_rgb(picture, (256, 256))
-        pull = Pull(self.studio.model, goal)
-        for step in PASSES[-1].pulls:
-            gradient = blur(pull.gradient(canvas, np.random.default_rng(step)), 0.8)
-            canvas = (canvas - PASSES[-1].rate * pyramid_normalised(gradient)).clip(0, 1)
-        return Image.fromarray((canvas * 255).round().astype(np.uint8))
 
     def table(
         self, title: str, rows: Sequence[int], paint: Callable[[int], tuple[dict[str, Image.Image], Tensor]]
@@ -112,16 +101,6 @@ def measure() -> Figures:
         made = {name: trial.painted(painting, goal) for name, goal in goals.items()}
         return {"the preview": trial.previewed(painting), **made}, trial.truth[row]
 
-    def in_words(row: int) -> tuple[dict[str, Image.Image], Tensor]:
-        # The grid's styles have no names, so the words come from naming another picture in that style.
-        (named,) = take([trial.paths[rng.choice(trial.sharing(row, "style"))]])
-        words = Words(trial.studio.vocabularies["style"].name(model.separate(named.vector)[1][0])[0][0])
-        subject, look = take([trial.paths[rng.choice(trial.sharing(row, "content"))], words])
-        merged = model.merge(subject.vector, look.vector)[0]
-        painting = trial.drafted(Target("", merged, "picture", (subject,), (look, subject)))
-        made = {"no pull": trial.painted(painting, None), "the flow": trial.painted(painting, merged)}
-        return made, trial.truth[row]
-
     def style_half(row: int) -> tuple[dict[str, Image.Image], Tensor]:
         (source,) = take([trial.paths[row]])
         half = model.separate(source.vector)[1][0]
@@ -130,14 +109,5 @@ def measure() -> Figures:
         truth = trial.truth[trial.sharing(row, "style")].mean(dim=0)
         return {"the preview": trial.previewed(painting), **made}, truth
 
-    def content_half(row: int) -> tuple[dict[str, Image.Image], Tensor]:
-        (source,) = take([trial.paths[row]])
-        half = model.separate(source.vector)[0][0]
-        plain = trial.previewed(trial.drafted(Target("", half, "content", (source,), ())))
-        made = {"no pull": plain, "the flow": trial.pulled(plain, half)}
-        return made, trial.truth[trial.sharing(row, "content")].mean(dim=0)
-
     yield from trial.table("Merge", rows, merging)
-    yield from trial.table("Style in words", rows[:FEW], in_words)
     yield from trial.table("Separated style", rows[:FEW], style_half)
-    yield from trial.table("Separated content", rows[:FEW], content_half)
