@@ -5,8 +5,11 @@ import multiprocessing
 
 from benchmarks.timing import report
 
-USUAL = ("flow", "embedding", "scoring", "page", "scaling")
-ON_REQUEST = ("load", "map", "memory", "preview", "painter", "paths", "retracing", "curating", "decoding")
+USUAL = ("flow", "embedding", "scoring", "page")
+ON_REQUEST = (
+    *("scaling", "load", "memory", "map", "paths", "decoding"),
+    *("answers", "curating", "painter", "preview", "retracing"),
+)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,23 @@
-"""Times embedding a folder of 12-megapixel JPEGs against a plain transformers loop."""
+"""Times embedding a folder of 12-megapixel JPEGs against a plain loop, and reading them against a DataLoader."""
 
+import os
 import tempfile
+from functools import partial
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from PIL import Image
+from torch.utils.data import DataLoader
 from transformers import AutoImageProcessor, SiglipModel
 
-from benchmarks.timing import Figure, Figures, seconds
+from benchmarks.timing import Figure, Figures, scratch_home, seconds
 from catfm.collection import Collection
+from catfm.collection.indexing import index
 from catfm.devices import has_fast_bfloat16
-from catfm.encoders import Encoder
+from catfm.encoders import PICTURE_BATCH, Encoder
 from catfm.encoders.bulk import embed_files
 from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
@@ -25,6 +31,33 @@ def camera_picture(row: int, path: Path, size: tuple[int, int] = (4000, 3000)) -
     grain = np.random.default_rng(row).integers(-6, 7, (*pixels.shape[:2], 1), dtype=np.int16)
     Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8)).save(path, quality=92)
     return path
+
+
+def loaded(processor: Any, paths: list[Path]) -> Any:
+    return processor([Image.open(path).convert("RGB") for path in paths], return_tensors="pt")["pixel_values"]
+
+
+def reading(encoder: Encoder, processor: Any, size: tuple[int, int], count: int) -> Figure:
+    """Time indexing with an encoder that costs nothing, which is the most that a GPU could be fed."""
+    with tempfile.TemporaryDirectory() as folder:
+        (art := Path(folder, "art")).mkdir()
+        paths: Any = [camera_picture(number % 189, art / f"{number}.jpg", size) for number in range(count)]
+        loader = DataLoader(
+            paths,
+            PICTURE_BATCH,
+            num_workers=len(os.sched_getaffinity(0)),
+            collate_fn=partial(loaded, processor),
+        )
+        theirs = seconds(lambda: [len(batch) for batch in loader])
+        with patch.object(
+            Encoder, "_embed_prepared", lambda self, batch, quick: torch.ones(len(batch), self.spec.dim)
+        ):
+            alone = seconds(lambda: complete(embed_files(encoder, list_pictures(art))))
+            whole = seconds(
+                lambda: complete(index(list_pictures(art), Path(folder, "collection"), encoder, ""))
+            )
+    measured = f"{count / alone:.0f} a second; {count / whole:.0f} with checksums, trimming and thumbnails"
+    return Figure("Reading JPEGs of {} by {} px".format(*size), measured, f"{count / theirs:.0f} a second")
 
 
 def measure() -> Figures:
@@ -53,3 +86,6 @@ def measure() -> Figures:
         f"lowest cosine {lowest:.4f}"
     )
     yield Figure("Embedding 12-megapixel JPEGs", measured, f"{PHOTOS / theirs:.1f} a second")
+    with scratch_home():
+        yield reading(encoder, processor, (4000, 3000), 64)
+        yield reading(encoder, processor, (1024, 768), 512)

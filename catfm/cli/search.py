@@ -153,7 +153,7 @@ def score(
     """Rate pictures against a reference style, and say how much of the references' subjects leaked in."""
     from catfm._library.searching import scoring
     from catfm.decoupler.descriptions import Columns
-    from catfm.search.scoring import Scorer
+    from catfm.search.scoring import _RANKED, Scorer
 
     def check(listings: list["Listing"]) -> None:
         forms.check([decoupler.alignment, *(path for listing in listings for path in listing.files)])
@@ -162,6 +162,8 @@ def score(
 
     rows = watch(scoring(Scorer(decoupler.descriptor(model.load(), method)), pictures, like, check))
     forms.give(rows._findings, to_send=rows._to_send)
+    if not rows[0].calibrated:
+        tell([_RANKED])
 
 
 def relations(

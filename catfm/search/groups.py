@@ -1,5 +1,6 @@
 """Sorting a collection into groups by style or by content, with no labels."""
 
+import math
 from collections.abc import Generator
 from dataclasses import dataclass
 
@@ -94,7 +95,10 @@ def _projected(units: Tensor, sample: Tensor) -> Tensor:
 
 
 def _names(finder: Search, by: str, members: list[Tensor]) -> list[str]:
-    """Name each group with a different bundled phrase, which fits it well and fits the other groups less."""
+    """Name each group with a different bundled phrase, which fits it well and fits the other groups less.
+
+    If there are more groups than phrases, some phrases are used again with a number.
+    """
     from scipy.optimize import linear_sum_assignment
 
     gallery = finder.gallery
@@ -104,5 +108,11 @@ def _names(finder: Search, by: str, members: list[Tensor]) -> list[str]:
     words = Vocabulary(model, by)
     means = torch.stack([in_space(model, gallery.raw[rows[:200]], by).mean(dim=0) for rows in members])
     fits = normalize(means - words.centre) @ words.directions.T
-    chosen = linear_sum_assignment((fits - fits.mean(dim=0) / 2).numpy(), maximize=True)[1]
-    return [words.words[row] for row in chosen]
+    fits -= fits.mean(dim=0) / 2
+    uses = range(1, math.ceil(len(members) / len(words.words)) + 1)
+    names = [word if use == 1 else f"{word} {use}" for use in uses for word in words.words]
+    # No fit makes up for the cost of a further use.
+    chosen = linear_sum_assignment(
+        torch.cat([fits - 10 * use for use in uses], dim=1).numpy(), maximize=True
+    )[1]
+    return [names[column] for column in chosen]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
@@ -17,9 +18,18 @@ from catfm.storage.locations import ASSETS
 UNRELATED = ASSETS / "unrelated.safetensors"
 RARELY = 100
 VOTERS = 9
+# The rarest cosines of a sample are too few to count, so a curve is fitted to this many. It is made to fall more
+# slowly than they do by `_CAUTION`, since users' pictures are more varied than any sample.
+_TAIL, _CAUTION = 10, 1.4
+# References must have closer neighbours in the sample than this share of its own pictures have.
+_OUTLYING = 0.25
 EXPLAINED = (
-    "A percentile is the share of unrelated pictures of the same kind that score lower against the same references, "
-    "so 50 is chance. Above 99, the style is a close match, or a reference's subject has leaked in."
+    "A percentile is the share of unrelated pictures that score lower, so 50 is chance. Above 99, the style is a "
+    "close match, as another painter of the same school can be, or a reference's subject has leaked in."
+)
+_RANKED = (
+    "The references' style is unlike the unrelated pictures that percentiles come from, so styles are only ranked. "
+    "A leakage percentile of 50 is chance. Above 99, a reference's subject has leaked in."
 )
 
 
@@ -29,7 +39,9 @@ class Score:
 
     `similarity` is the mean style cosine to the references, and `leakage` is the highest content cosine to one.
     Each percentile is the percentage of unrelated pictures that score lower against the same references. `matched`
-    is the reference that gave the leakage, and `copy` says that the picture is a copy of it.
+    is the reference that gave the leakage, and `copy` says that the picture is a copy of it. `rank` is its place
+    by similarity among the pictures that were scored with it, from 1. If `calibrated` is false, the references'
+    style is so unlike the unrelated pictures that `percentile` may be far too high, and `rank` is the better guide.
     """
 
     path: str
@@ -39,6 +51,8 @@ class Score:
     leakage_percentile: float
     matched: str = ""
     copy: bool = False
+    rank: int = 1
+    calibrated: bool = True
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,11 @@ class Scale:
     def closeness(self, cosine: float) -> float:
         """Rescale a cosine so that unrelated pictures give 0, and a picture with itself gives 1."""
         return (cosine - self.usual) / max(1 - self.usual, 1e-6)
+
+    def _percent(self, cosine: float) -> int:
+        """Return a cosine as the page shows it: 0 for `usual`, 50 from `close` on, and 100 for the same picture."""
+        percent = round(np.interp(cosine, (self.usual, self.close, 1), (0, 50, 100)))
+        return min(percent, 49) if cosine < self.close else percent
 
 
 @dataclass(frozen=True)
@@ -74,14 +93,41 @@ class Sample:
         return one_hot(votes.argmax(dim=1), votes.shape[1]).float()
 
     def percentiles(self, values: Tensor, own: Tensor) -> Tensor:
-        """Return the percentiles (m, kinds) of cosines (m,) among the sample's `own` cosines (n,) of each kind.
+        """Return the percentiles (m, kinds) of cosines (m,) among the sample's `own` cosines of each kind.
 
-        Above the sample's highest cosine, the percentile rises linearly, so that only a copy reaches 100.
+        `own` is (n,), or (m, n) if each value has its own.
         """
-        kinds = one_hot(self.kinds)
-        highest = own[:, None].where(kinds > 0, -1).amax(dim=0)
-        beyond = ((values[:, None] - highest) / (1 - highest).clamp_min(1e-6)).clamp(0, 1)
-        return 100 * ((values[:, None] > own).float() @ kinds.float() + beyond) / (kinds.sum(dim=0) + 1)
+        return torch.stack([_percentiles(values, own[..., self.kinds == k]) for k in self.kinds.unique()], 1)
+
+    @cached_property
+    def _of_varied_subjects(self) -> "Sample":
+        """The sample without the kinds that repeat a few subjects, unless it has no others."""
+        subjects = [self.labels[self.kinds == kind, 0] for kind in self.kinds.unique()]
+        rows = torch.tensor([2 * len(each.unique()) > len(each) for each in subjects])[self.kinds]
+        if not rows.any():
+            return self
+        halves = {factor: units[rows] for factor, units in self.halves.items()}
+        return Sample(halves, self.labels[rows], self.kinds[rows].unique(return_inverse=True)[1])
+
+    def _covers(self, styles: Tensor) -> bool:
+        """Return whether the sample has enough pictures near these styles (m, d) to say what chance is there."""
+        own = self.halves["style"]
+        usual = (own @ own.T).fill_diagonal_(-1).topk(VOTERS).values.mean(dim=1)
+        return bool((styles @ own.T).topk(VOTERS).values.mean() >= usual.quantile(_OUTLYING))
+
+
+def _percentiles(values: Tensor, unrelated: Tensor) -> Tensor:
+    """Return the percentile of each cosine (m,) among unrelated ones, (n,) or (m, n).
+
+    Among and beyond the `_TAIL` highest, the share of higher cosines is a power of the distance, 1 - cosine.
+    """
+    near, others = (-(1 - cosines).clamp_min(1e-6).log() for cosines in (values, unrelated))
+    top = others.topk(_TAIL + 1).values
+    start = top[..., -1]
+    spread = _CAUTION * (top[..., :-1].mean(dim=-1) - start).clamp_min(1e-6)
+    fitted = (_TAIL + 0.5) * ((start - near) / spread).exp()
+    higher = torch.where(near > start, fitted, (others >= near[:, None]).sum(dim=1) + 0.5)
+    return 100 * (1 - higher / (others.shape[-1] + 1))
 
 
 class Scorer:
@@ -129,23 +175,38 @@ class Scorer:
         """Return a score for each of `pictures`, in order.
 
         The style is ranked among pictures of the kind of the references' mean, since any painting is like a
-        painting. The leakage is ranked among those of the picture's own kind, since it asks only about the subject.
+        painting.
         """
         sample = self.sample
         mean = references["style"].mean(dim=0)
         similarity = (pictures["style"] @ mean).clamp(-1, 1)
         by_kind = sample.percentiles(similarity, sample.halves["style"] @ mean)
         percentile = by_kind @ sample.kinds_of({"style": mean[None]})[0]
+        ranks = 1 + torch.searchsorted(-similarity.sort(descending=True).values, -similarity)
+        calibrated = sample._covers(references["style"])
 
         leakage, matched = (pictures["content"] @ references["content"].T).clamp(-1, 1).max(dim=1)
-        by_kind = sample.percentiles(
-            leakage, (sample.halves["content"] @ references["content"].T).amax(dim=1)
-        )
-        leakage_percentile = (by_kind * sample.kinds_of(pictures)).sum(dim=1)
+        leakage_percentile = self._leak_percentiles(pictures, references, leakage, matched)
 
         table = torch.stack([similarity, percentile, leakage, leakage_percentile], dim=1).tolist()
         scores = []
-        for name, (a, b, c, d), row in zip(names, table, matched, strict=True):
+        for name, (a, b, c, d), row, rank in zip(names, table, matched, ranks.tolist(), strict=True):
+            figures = round(a, 4), round(b, 1), round(c, 4), round(d, 1)
             reference = reference_names[row] if reference_names else ""
-            scores.append(Score(name, round(a, 4), round(b, 1), round(c, 4), round(d, 1), reference))
+            scores.append(Score(name, *figures, reference, rank=rank, calibrated=calibrated))
         return scores
+
+    def _leak_percentiles(
+        self, pictures: Halves, references: Halves, leakage: Tensor, matched: Tensor
+    ) -> Tensor:
+        """Return the mean of two percentiles: with unrelated pictures in each picture's place, and in the references'.
+
+        A picture with a vague subject is near every reference, and the second percentile discounts that.
+        """
+        sample = self.sample._of_varied_subjects
+        subjects = sample.halves["content"]
+        as_picture = sample.percentiles(leakage, (subjects @ references["content"].T).amax(dim=1))
+        as_reference = sample.percentiles(leakage, pictures["content"] @ subjects.T)
+        first = (as_picture * sample.kinds_of(pictures)).sum(dim=1)
+        below_one = (as_reference * sample.kinds_of(references)[matched]).sum(dim=1) / 100
+        return (first + 100 * below_one ** len(references["content"])) / 2

@@ -11,7 +11,7 @@ from catfm.collection.gallery import Neighbour
 from catfm.pictures import PictureLike
 from catfm.search.audit import CAVEAT, Audit
 from catfm.search.groups import Group
-from catfm.search.scoring import EXPLAINED, Score
+from catfm.search.scoring import _RANKED, EXPLAINED, Score
 from catfm.search.search import _Found
 from catfm.storage.tables import save_table
 from catfm.studio.sheets import MOST_CARDS, Card, Findings, Section, _text_table
@@ -89,6 +89,7 @@ def of_scores(
 
     `held` has the pictures that are not files, under their scores' paths.
     """
+    measure, explained = _style_measure(scores)
     named = [
         replace(s, path=names.get(s.path, s.path), matched=names.get(s.matched, s.matched)) for s in scores
     ]
@@ -97,7 +98,7 @@ def of_scores(
             (held or {}).get(score.path, Path(score.path)),
             shown.path,
             [
-                f"Style {score.similarity:.3f}, percentile {score.percentile:.1f}",
+                f"Style {score.similarity:.3f}, {measure} {_figures(score)[1]}",
                 f"Leakage {score.leakage:.3f}, percentile {score.leakage_percentile:.1f}",
                 f"{'A copy of' if score.copy else 'Nearest in subject:'} {shown.matched}",
             ],
@@ -107,20 +108,25 @@ def of_scores(
     lines = ([*_figures(s), s.path, f"a copy of {s.matched}" if s.copy else s.matched] for s in named)
     return Findings(
         "Scores",
-        EXPLAINED,
+        explained,
         [field.name for field in fields(Score)],
         list(map(astuple, named)),
         [Section("The closest in style first", cards)],
         list(map(asdict, named)),
-        _text_table(["similarity", "percentile", "leakage", "leakage percentile", "path", "matched"], lines),
+        _text_table(["similarity", measure, "leakage", "leakage percentile", "path", "matched"], lines),
     )
+
+
+def _style_measure(scores: Sequence[Score]) -> tuple[str, str]:
+    """Return whether the styles are shown by "percentile" or by "rank", and how to read the figures."""
+    return ("percentile", EXPLAINED) if all(score.calibrated for score in scores) else ("rank", _RANKED)
 
 
 def _figures(score: Score) -> list[str]:
     """Return a score's four figures as a table shows them."""
     return [
         f"{score.similarity:.3f}",
-        f"{score.percentile:.1f}",
+        f"{score.percentile:.1f}" if score.calibrated else str(score.rank),
         f"{score.leakage:.3f}",
         f"{score.leakage_percentile:.1f}",
     ]

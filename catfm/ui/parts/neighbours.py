@@ -8,8 +8,8 @@ from catfm.studio import Studio
 from catfm.ui.parts import markup
 from catfm.ui.temp_files import file_url
 
-EXPLAINED = "Closeness is 0% for unrelated pictures, and 100% for the same one."
-NOTHING_CLOSE = "Nothing in the collection is close. These are only the nearest."
+EXPLAINED = "Closeness is 0% for unrelated pictures, and 100% for the same one. Chance seldom reaches 50%."
+NOTHING_CLOSE = "Nothing in the collection is close: no picture reaches 50%. These are only the nearest."
 
 
 def scale_of(studio: Studio, space: str) -> Scale:
@@ -30,7 +30,7 @@ def neighbours(
     """
 
     def tile(near: Neighbour) -> str:
-        figure = f"{max(0, scale.closeness(near.similarity)):.0%} · " if scale else ""
+        figure = f"{scale._percent(near.similarity)}% · " if scale else ""
         return markup.tile(file_url(near.thumbnail), near.caption, figure + near.caption, does(near))
 
     drawn = markup.section(heading)

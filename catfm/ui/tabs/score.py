@@ -10,10 +10,10 @@ from catfm.limits import MAX_ON_PAGE
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from catfm.search import rating
-from catfm.search.scoring import EXPLAINED, Score
+from catfm.search.scoring import Score
 from catfm.storage.atomic import replacing
 from catfm.studio import Studio
-from catfm.studio.findings import _figures, of_scores
+from catfm.studio.findings import _figures, _style_measure, of_scores
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
@@ -93,8 +93,10 @@ class ScoreTab:
         rows = (
             _row(pictures[score.path], score, names.get(score.matched, score.matched)) for score in scores
         )
+        measure, explained = _style_measure(scores)
+        header = [title.replace("Style percentile", f"Style {measure}") for title in HEADER]
         yield View(
-            markup.box("buttons", *files) + markup.table(HEADER, rows, ranked_by=1) + markup.hint(EXPLAINED)
+            markup.box("buttons", *files) + markup.table(header, rows, ranked_by=1) + markup.hint(explained)
         )
 
 
