@@ -57,6 +57,7 @@ class EmbeddedInput:
     members: tuple["EmbeddedInput", ...] = ()
     notes: tuple[str, ...] = ()
     beside: Mapping[str, Tensor] = field(default_factory=dict, repr=False)
+    _whole: Tensor | None = field(default=None, repr=False)  # A trimmed style's vector before it was trimmed.
 
 
 Input = PictureLike | Words | EmbeddedInput
@@ -127,7 +128,7 @@ class InputCache:
         if not (part := self._remembered((_TRIMMED, key), trim)).notes:
             return source
         notes = (*source.notes, *(note.format(source.name) for note in part.notes))
-        return replace(source, vector=part.vector, picture=part.picture, notes=notes)
+        return replace(source, vector=part.vector, picture=part.picture, notes=notes, _whole=source.vector)
 
     def _with_trimmed_members(self, style: EmbeddedInput) -> EmbeddedInput:
         # Only a folder's files still have their transparency. A saved style holds its pictures on white.

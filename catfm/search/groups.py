@@ -3,8 +3,10 @@
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -64,22 +66,26 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
     sample = (
         torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:MOST_IN_TREE].sort().values
     )
-    points = _projected(units, units[sample].float())
+    drawn = units[sample].float()
+    points = _projected(units, drawn)
     known = points[sample]
     # Each moves towards its neighbours, which thins the bridges between groups.
     near = (known @ known.T).topk(max(1, min(SMOOTHING, len(known) // FEWEST_EACH))).indices
     smoothed = normalize(known + known[near].mean(dim=1))
     tree = ward(smoothed.numpy())
-    distances = torch.cdist(smoothed, smoothed).fill_diagonal_(0).numpy()
+    # Alone, the smoothed points would favour many small groups, and the vectors as given a few broad ones.
+    views = smoothed, normalize(drawn - drawn.mean(dim=0))
+    distances = [torch.cdist(view, view).fill_diagonal_(0).numpy() for view in views]
+
+    def merit(cut: NDArray[Any]) -> float:
+        if not 0 < cut.max() < len(cut) - 1:
+            return -1
+        return math.prod(
+            max(1e-3, float(silhouette_score(each, cut, metric="precomputed"))) for each in distances
+        )
+
     counts = [count] if count else [n for n in COUNTS if n <= max(3, len(known) // FEWEST_EACH)]
-    cuts = [fcluster(tree, n, "maxclust") - 1 for n in counts]
-    best = max(
-        cuts,
-        key=lambda cut: (
-            silhouette_score(distances, cut, metric="precomputed") if 0 < cut.max() < len(cut) - 1 else -1
-        ),
-    )
-    found = torch.from_numpy(best).long()
+    found = torch.from_numpy(max((fcluster(tree, n, "maxclust") - 1 for n in counts), key=merit)).long()
     centres = normalize(torch.zeros(int(found.max()) + 1, known.shape[1]).index_add(0, found, known))
     ids = torch.cat([(block @ centres.T).argmax(dim=1) for block in points.split(8192)])
     ids[sample] = found

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import normalize, one_hot
 
 from catfm.collection import Collection
 from catfm.search.descriptors import HALVES, Descriptor, Halves
@@ -20,7 +20,7 @@ RARELY = 100
 VOTERS = 9
 # The rarest cosines of a sample are too few to count, so a curve is fitted to this many. It is made to fall more
 # slowly than they do by `_CAUTION`, since users' pictures are more varied than any sample.
-_TAIL, _CAUTION = 10, 1.4
+_TAIL, _CAUTION = 10, 1.5
 # References must have closer neighbours in the sample than this share of its own pictures have.
 _OUTLYING = 0.25
 EXPLAINED = (
@@ -209,4 +209,7 @@ class Scorer:
         as_reference = sample.percentiles(leakage, pictures["content"] @ subjects.T)
         first = (as_picture * sample.kinds_of(pictures)).sum(dim=1)
         below_one = (as_reference * sample.kinds_of(references)[matched]).sum(dim=1) / 100
-        return (first + 100 * below_one ** len(references["content"])) / 2
+        # Each reference is one more chance of a match, but references with like subjects share theirs.
+        directions = normalize(references["content"] - subjects.mean(dim=0))
+        chances = len(directions) ** 2 / (directions.T @ directions).square().sum()
+        return (first + 100 * below_one**chances) / 2

@@ -59,7 +59,7 @@ def _about(collection: Collection, hit: Neighbour, folder: Path) -> dict[str, An
     with suppress(FileNotFoundError):
         thumbnail = file_url(Path(shutil.copy(hit.thumbnail, folder)))
     return {
-        "path": path(hit.row),
+        "file": path(hit.row),  # gradio_client would try to download whatever has a "path".
         "similarity": hit.similarity,
         "caption": hit.caption,
         "labels": collection.items[hit.row].labels,

@@ -132,3 +132,13 @@ def test_evaluate_scores_it(run, tmp_path):
         "not in a set's vectors"
         in run("catfm-train", "evaluate", "brushwork", "--data", "bundled:paintings", "-o", tmp_path / "s")[2]
     )
+
+
+def test_scoring_a_folder_encodes_each_file_once(studio, tmp_path):
+    for name in ("cat", "rocket", "temple"):
+        shutil.copy(starter(name), tmp_path)
+    seen, tower = [], studio.model.encoder.load().picture_tower
+    first = next(each for each in tower.modules() if isinstance(each, torch.nn.Conv2d))
+    with first.register_forward_hook(lambda layer, pixels, patches: seen.append(len(patches))):
+        catfm.score(tmp_path, starter("cat", "neon"), studio, "brushwork")
+    assert sum(seen) == 3 + 1

@@ -15,6 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 from torch.nn.functional import normalize
 
 from catfm.collection.indexing import index_source
+from catfm.limits import MAX_GROUPS
 from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
 from catfm.search import audit, groups, neighbours
@@ -86,6 +87,20 @@ def test_plain_groups_are_found_and_counted(monkeypatch, count, most):
     units, ids = blobs(count, 30, 0.15)
     for told in (count, None):
         assert adjusted_rand_score(ids, groups.cluster(units, told)[0]) == 1
+
+
+def test_painters_are_not_split_into_many_groups(model):
+    data = read_set(bundled_set("paintings", "siglip"))
+    units, ids, counts = normalize(model.separate(data.vectors)[1]), data.ids("style"), []
+    for seed in range(5):
+        rows = torch.isin(ids, torch.tensor(random.Random(seed).sample(range(40), 10)))
+        counts.append(len(groups.cluster(units[rows])[0].unique()))
+    assert sum(counts) / 5 == pytest.approx(10, abs=3)
+
+
+def test_more_groups_than_phrases_all_have_names_of_their_own(studio):
+    names = groups._names(studio.finder(), "style", [torch.tensor([n % 189]) for n in range(MAX_GROUPS)])
+    assert len(set(names)) == MAX_GROUPS
 
 
 def test_doubts_are_the_swapped_labels_and_equal_a_slow_reference(monkeypatch):

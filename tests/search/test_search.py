@@ -79,17 +79,19 @@ def test_scores_keep_their_order_and_tell_style_from_leakage(run, tmp_path, monk
 
 
 def test_a_reference_s_subject_leaks_and_an_unrelated_picture_does_not(run, model):
-    photographs = [starter("flower"), starter("coffee")]
-    pictures = starter("cat"), starter("coins", "neon"), *photographs
-    references = "--like", starter("cat", "woodcut"), "--like", starter("temple", "woodcut")
-    same_subject, stylised, *unrelated = json.loads(
-        run("catfm", "score", *pictures, *references, "--json")[1]
+    pictures = (
+        starter("cat"),
+        starter("coins", "neon"),
+        starter("flower", "neon"),
+        starter("flower"),
+        starter("coffee"),
     )
+    references = "--like", starter("cat", "woodcut"), "--like", starter("temple", "woodcut")
+    same_subject, *unrelated = json.loads(run("catfm", "score", *pictures, *references, "--json")[1])
     assert same_subject["leakage_percentile"] > 99
-    assert [score["leakage_percentile"] < 90 for score in unrelated] == [True, True]
-    # An unrelated stylised picture can get a percentile above 99, so only the raw figure is checked for that one.
-    for score in (stylised, *unrelated):
-        assert score["leakage"] < same_subject["leakage"] - 0.05
+    assert [score["leakage_percentile"] < 99 for score in unrelated] == [True] * 4
+    assert [score["leakage_percentile"] < 90 for score in unrelated[2:]] == [True, True]
+    assert max(score["leakage"] for score in unrelated) < same_subject["leakage"] - 0.05
 
 
 def test_a_percentile_is_the_share_of_unrelated_pairs_below(studio):

@@ -82,7 +82,7 @@ def test_the_search_route_finds_what_the_library_does(server, model):
         answer = client.predict(handle_file(query), by, 4, **narrowing, api_name="/search")
         expected = find(query, by=by, k=4, model=model, **narrowing)
         for hits, wanted in ((answer["results"], expected), (answer["restyled"], expected.restyled)):
-            assert [(hit["path"], hit["labels"]) for hit in hits] == [(str(w.path), w.labels) for w in wanted]
+            assert [(hit["file"], hit["labels"]) for hit in hits] == [(str(w.path), w.labels) for w in wanted]
             assert [hit["similarity"] for hit in hits] == pytest.approx(
                 [w.similarity for w in wanted], abs=5e-3
             )

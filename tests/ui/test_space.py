@@ -105,7 +105,7 @@ def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
 def test_a_search_names_no_folder_of_the_space_s(space):
     client, picture = Client(space.url, verbose=False), handle_file(starter("cat"))
     found = client.predict(picture, "content", 3, api_name="/search")
-    assert found["results"][0]["path"] == starter("cat").name
+    assert found["results"][0]["file"] == starter("cat").name
     assert httpx.get(f"{space.url}/{found['results'][0]['thumbnail']}", trust_env=False).is_success
     said = json.dumps([found, client.predict(picture, api_name="/embed")])
     assert not [folder for folder in ("uploaded", "assets", str(space.home)) if folder in said]

@@ -22,6 +22,8 @@ from catfm.model import Model
 VIEW = (0.85, 0.97)
 # The encoder's patches are compared at these shares of its depth.
 DEPTHS = (1 / 2, 2 / 3, 5 / 6)
+# The weight of the goal, which lacks the references' subjects. With less, their objects appear among their marks.
+GOAL_WEIGHT = 3.0
 MARKS_WEIGHT = 3.2
 # Unlike ResNet's features, each of the references' patches is sought in the canvas as much as the other way round.
 MARKS_COVERAGE = 1.0
@@ -69,7 +71,7 @@ class Pull:
         with repeatable(self.encoder.device):
             pixels = torch.from_numpy(canvas).requires_grad_()
             vector, layers = self._embed(pixels[top : top + height, left : left + width])
-            gain = self._cosine(vector, self.goal)
+            gain = GOAL_WEIGHT * self._cosine(vector, self.goal)
             if self.subject is not None:
                 kept = self._cosine(vector, self.subject)
                 # One crop is a noisy measure, so the earlier ones count too.

@@ -142,9 +142,10 @@ def _from_collection(
     gallery: Gallery, goal: Tensor, space: str, own: Sequence[EmbeddedInput]
 ) -> list[EmbeddedInput]:
     """Return the collection's pictures that are nearest to `goal`, except copies of the user's `own`."""
+    known = [vector for mine in own for vector in (mine.vector, mine._whole) if vector is not None]
     return [
         EmbeddedInput(near.caption, gallery.raw[near.row].float(), gallery.collection.picture(near.row))
         for near in gallery.nearest(goal, space, SHORTLIST)
         if near.thumbnail.exists()  # Indexing may have removed it since the collection was opened.
-        and all(torch.cosine_similarity(gallery.raw[near.row], mine.vector, dim=0) < 0.995 for mine in own)
+        and all(torch.cosine_similarity(gallery.raw[near.row], vector, dim=0) < 0.995 for vector in known)
     ]

@@ -1,0 +1,79 @@
+"""What percentiles and closeness promise about unrelated pictures, and when a rank replaces a percentile."""
+
+import random
+
+import pytest
+import torch
+
+import catfm
+from catfm.search.scoring import Scale, _percentiles
+from tests.support.samples import starter
+from training.datasets.sets import read_set
+from training.datasets.sources import bundled_set
+
+
+def described(studio, name):
+    """Return a set's descriptors, its styles and its contents."""
+    data = studio.gallery.collection if name == "starter" else read_set(bundled_set(name, "siglip"))
+    vectors = data.stored_vectors if name == "starter" else data.vectors
+    return (
+        studio.scorer().descriptor.halves({"siglip": vectors}),
+        data.column("style"),
+        data.column("content"),
+    )
+
+
+@pytest.mark.parametrize("references", [1, 4])
+@pytest.mark.parametrize("name", ["starter", "paintings", "photos"])
+def test_few_unrelated_pictures_are_called_leaks_and_restyled_ones_are(studio, name, references):
+    (halves, styles, contents), chance = described(studio, name), random.Random(0)
+    called = {True: [], False: []}
+    for style in chance.choices(styles, k=60):
+        like = chance.sample([row for row, own in enumerate(styles) if own == style], references)
+        others = chance.sample(
+            [row for row, own in enumerate(styles) if own != style or name == "photos"], 150
+        )
+        others = [row for row in others if row not in like]
+        scores = studio.scorer().score(
+            others, *({f: v[rows] for f, v in halves.items()} for rows in (others, like))
+        )
+        for row, score in zip(others, scores, strict=True):
+            called[contents[row] in {contents[n] for n in like} - {""}].append(score.leakage_percentile > 99)
+    assert sum(called[False]) <= 0.015 * len(called[False])
+    if name == "starter":
+        assert sum(called[True]) > 0.9 * len(called[True])
+
+
+def test_percentiles_are_counted_in_the_bulk_and_follow_a_power_law_beyond():
+    """A share d of these distances lie below d, which is a power law with the exponent 1."""
+    cosines = 1 - (torch.arange(100) + 0.5) / 100
+    counted = _percentiles(torch.tensor([0.2, 0.5, 0.8]), cosines)
+    assert counted.tolist() == pytest.approx([20, 50, 80], abs=0.5)
+    distances = torch.tensor([0.1, 0.01, 0.001])
+    fitted = 100 - _percentiles(1 - distances, cosines)
+    assert fitted.tolist() == pytest.approx((10.4 * (distances / 0.105) ** (1 / 1.5)).tolist(), rel=0.15)
+    assert torch.equal(_percentiles(1 - distances, cosines.expand(3, -1)), 100 - fitted)
+
+
+def test_a_painter_has_percentiles_and_a_style_unlike_the_sample_only_ranks(studio, run):
+    halves, styles, _ = described(studio, "paintings")
+    monet = {
+        f: v[[row for row, own in enumerate(styles) if own == "Claude Monet"]] for f, v in halves.items()
+    }
+    scores = studio.scorer().score(["a", "b", "c"], {f: v[[0, 500, 0]] for f, v in halves.items()}, monet)
+    assert [score.calibrated for score in scores] == [True] * 3
+    assert [s.rank for s in scores] == [1 + sum(o.similarity > s.similarity for o in scores) for s in scores]
+
+    pictures, like = [starter("flower", "pencil"), starter("rocket", "neon")], starter("cat", "neon")
+    assert [(row.rank, row.calibrated) for row in catfm.score(pictures, like, studio)] == [
+        (2, False),
+        (1, False),
+    ]
+    _, table, errors = run("catfm", "score", *pictures, "--like", like)
+    assert [line.split()[1] for line in table.splitlines()] == ["rank", "2", "1"]
+    assert "only ranked" in errors
+
+
+def test_closeness_is_under_50_exactly_when_nothing_is_close():
+    scale = Scale(usual=0.8, close=0.95)
+    assert list(map(scale._percent, (0.5, 0.8, 0.875, 0.9499, 0.95, 0.975, 1))) == [0, 0, 25, 49, 50, 75, 100]
