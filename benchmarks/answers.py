@@ -83,13 +83,15 @@ def leaks(name: str, studio: catfm.Studio, references: int) -> Figure:
 def framed(picture: Image.Image, chance: random.Random) -> Image.Image:
     """Put a picture on a mount, in a moulding with ridges and grain."""
     side = min(picture.size)
-    picture = ImageOps.expand(picture, round(side * chance.uniform(0.06, 0.16)), chance.choice(MOUNTS))
+    whole = ImageOps.expand(picture, round(side * chance.uniform(0.06, 0.16)), chance.choice(MOUNTS))
     colour, grain = np.array(chance.choice(MOULDINGS)), np.random.default_rng(chance.getrandbits(32))
     for step in range(round(side * chance.uniform(0.04, 0.09))):
         light = colour * (0.9 + 0.25 * np.sin(step / 2.5))
-        picture = ImageOps.expand(picture, 1, tuple(light.astype(int).tolist()))
-    pixels = np.asarray(picture) + grain.normal(0, 2, (picture.height, picture.width, 1))
-    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+        whole = ImageOps.expand(whole, 1, tuple(light.astype(int).tolist()))
+    pixels = np.asarray(whole) + grain.normal(0, 2, (whole.height, whole.width, 1))
+    whole = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+    whole.paste(picture, ((whole.width - picture.width) // 2,) * 2)
+    return whole
 
 
 def frames(paintings: Collection, home: Path) -> Figures:

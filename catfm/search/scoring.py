@@ -1,7 +1,7 @@
 """How close pictures are to a reference style, and how much of the references' subjects they copy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,9 +20,9 @@ RARELY = 100
 VOTERS = 9
 # The rarest cosines of a sample are too few to count, so a curve is fitted to this many. It is made to fall more
 # slowly than they do by `_CAUTION`, since users' pictures are more varied than any sample.
-_TAIL, _CAUTION = 10, 1.5
+_TAIL, _CAUTION = 10, 2
 # References must have closer neighbours in the sample than this share of its own pictures have.
-_OUTLYING = 0.25
+_OUTLYING = 0.05
 EXPLAINED = (
     "A percentile is the share of unrelated pictures that score lower, so 50 is chance. Above 99, the style is a "
     "close match, as another painter of the same school can be, or a reference's subject has leaked in."
@@ -99,15 +99,31 @@ class Sample:
         """
         return torch.stack([_percentiles(values, own[..., self.kinds == k]) for k in self.kinds.unique()], 1)
 
-    @cached_property
     def _of_varied_subjects(self) -> "Sample":
-        """The sample without the kinds that repeat a few subjects, unless it has no others."""
+        """Return the sample without the kinds that repeat a few subjects, unless it has no others."""
         subjects = [self.labels[self.kinds == kind, 0] for kind in self.kinds.unique()]
         rows = torch.tensor([2 * len(each.unique()) > len(each) for each in subjects])[self.kinds]
         if not rows.any():
             return self
         halves = {factor: units[rows] for factor, units in self.halves.items()}
         return Sample(halves, self.labels[rows], self.kinds[rows].unique(return_inverse=True)[1])
+
+    def _leak_percentiles(
+        self, pictures: Halves, references: Halves, leakage: Tensor, matched: Tensor
+    ) -> Tensor:
+        """Return the mean of two percentiles: with unrelated pictures in each picture's place, and in the references'.
+
+        A picture with a vague subject is near every reference, and the second percentile discounts that.
+        """
+        subjects = self.halves["content"]
+        as_picture = self.percentiles(leakage, (subjects @ references["content"].T).amax(dim=1))
+        as_reference = self.percentiles(leakage, pictures["content"] @ subjects.T)
+        first = (as_picture * self.kinds_of(pictures)).sum(dim=1)
+        below_one = (as_reference * self.kinds_of(references)[matched]).sum(dim=1) / 100
+        # Each reference is one more chance of a match, but references with like subjects share theirs.
+        directions = normalize(references["content"] - subjects.mean(dim=0))
+        chances = len(directions) ** 2 / (directions.T @ directions).square().sum()
+        return (first + 100 * below_one**chances) / 2
 
     def _covers(self, styles: Tensor) -> bool:
         """Return whether the sample has enough pictures near these styles (m, d) to say what chance is there."""
@@ -177,16 +193,20 @@ class Scorer:
         The style is ranked among pictures of the kind of the references' mean, since any painting is like a
         painting.
         """
-        sample = self.sample
-        mean = references["style"].mean(dim=0)
-        similarity = (pictures["style"] @ mean).clamp(-1, 1)
-        by_kind = sample.percentiles(similarity, sample.halves["style"] @ mean)
-        percentile = by_kind @ sample.kinds_of({"style": mean[None]})[0]
+        similarity = (pictures["style"] @ references["style"].mean(dim=0)).clamp(-1, 1)
         ranks = 1 + torch.searchsorted(-similarity.sort(descending=True).values, -similarity)
+
+        pictures, references = self._without_brushwork(pictures), self._without_brushwork(references)
+        sample = replace(self.sample, halves=self._without_brushwork(self.sample.halves))
+        mean = references["style"].mean(dim=0)
+        by_kind = sample.percentiles(pictures["style"] @ mean, sample.halves["style"] @ mean)
+        percentile = by_kind @ sample.kinds_of({"style": mean[None]})[0]
         calibrated = sample._covers(references["style"])
 
         leakage, matched = (pictures["content"] @ references["content"].T).clamp(-1, 1).max(dim=1)
-        leakage_percentile = self._leak_percentiles(pictures, references, leakage, matched)
+        leakage_percentile = sample._of_varied_subjects()._leak_percentiles(
+            pictures, references, leakage, matched
+        )
 
         table = torch.stack([similarity, percentile, leakage, leakage_percentile], dim=1).tolist()
         scores = []
@@ -196,20 +216,8 @@ class Scorer:
             scores.append(Score(name, *figures, reference, rank=rank, calibrated=calibrated))
         return scores
 
-    def _leak_percentiles(
-        self, pictures: Halves, references: Halves, leakage: Tensor, matched: Tensor
-    ) -> Tensor:
-        """Return the mean of two percentiles: with unrelated pictures in each picture's place, and in the references'.
-
-        A picture with a vague subject is near every reference, and the second percentile discounts that.
-        """
-        sample = self.sample._of_varied_subjects
-        subjects = sample.halves["content"]
-        as_picture = sample.percentiles(leakage, (subjects @ references["content"].T).amax(dim=1))
-        as_reference = sample.percentiles(leakage, pictures["content"] @ subjects.T)
-        first = (as_picture * sample.kinds_of(pictures)).sum(dim=1)
-        below_one = (as_reference * sample.kinds_of(references)[matched]).sum(dim=1) / 100
-        # Each reference is one more chance of a match, but references with like subjects share theirs.
-        directions = normalize(references["content"] - subjects.mean(dim=0))
-        chances = len(directions) ** 2 / (directions.T @ directions).square().sum()
-        return (first + 100 * below_one**chances) / 2
+    def _without_brushwork(self, halves: Halves) -> Halves:
+        """Drop the brushwork, which also shows how a picture was scanned, and so is alike throughout a source."""
+        if not self.descriptor.brush:
+            return halves
+        return halves | {"style": normalize(halves["style"][:, : self.descriptor.model.dim])}

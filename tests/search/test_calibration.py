@@ -51,7 +51,7 @@ def test_percentiles_are_counted_in_the_bulk_and_follow_a_power_law_beyond():
     assert counted.tolist() == pytest.approx([20, 50, 80], abs=0.5)
     distances = torch.tensor([0.1, 0.01, 0.001])
     fitted = 100 - _percentiles(1 - distances, cosines)
-    assert fitted.tolist() == pytest.approx((10.4 * (distances / 0.105) ** (1 / 1.5)).tolist(), rel=0.15)
+    assert fitted.tolist() == pytest.approx((10.4 * (distances / 0.105) ** (1 / 2)).tolist(), rel=0.15)
     assert torch.equal(_percentiles(1 - distances, cosines.expand(3, -1)), 100 - fitted)
 
 
@@ -72,6 +72,16 @@ def test_a_painter_has_percentiles_and_a_style_unlike_the_sample_only_ranks(stud
     _, table, errors = run("catfm", "score", *pictures, "--like", like)
     assert [line.split()[1] for line in table.splitlines()] == ["rank", "2", "1"]
     assert "only ranked" in errors
+
+
+def test_brushwork_moves_the_similarity_and_no_percentile(studio):
+    pictures, like = [starter("flower", "pencil"), starter("rocket", "neon")], starter("cat", "neon")
+    for plain, brushed in zip(
+        *(catfm.score(pictures, like, studio, m) for m in ("catfm", "brushwork")), strict=True
+    ):
+        assert abs(plain.similarity - brushed.similarity) > 0.02
+        assert brushed.percentile == pytest.approx(plain.percentile, abs=1)
+        assert brushed.leakage_percentile == pytest.approx(plain.leakage_percentile, abs=1)
 
 
 def test_closeness_is_under_50_exactly_when_nothing_is_close():
