@@ -95,22 +95,31 @@ def framed(picture: Image.Image, chance: random.Random) -> Image.Image:
 
 
 def frames(paintings: Collection, home: Path) -> Figures:
-    """Frame every second painting, and measure its five nearest neighbours in style."""
+    """Frame every second painting, and measure the five nearest neighbours in style.
+
+    The control only shaves those paintings by as much as trimming does, which changes how they are resampled.
+    """
     chance = random.Random(0)
     for row, painter in enumerate(paintings.column("style")):
-        (folder := home / "framed" / painter).mkdir(parents=True, exist_ok=True)
         picture = Image.open(paintings.original(row)).convert("RGB")
-        (framed(picture, chance) if row % 2 else picture).save(folder / f"{row}.jpg", quality=92)
-    for trim in (True, False):
-        studio = studio_on(home / "framed", home, trim)
-        in_frame = torch.tensor([int(Path(item.path).stem) % 2 for item in studio.gallery.collection.items])
-        what = f"Half of the paintings framed, {'--trim' if trim else '--no-trim'}"
-        yield Figure(what, f"artist P@5 {alike(studio):.1f}, framed alike {alike(studio, in_frame):.1f}")
+        changed = {
+            "framed": framed(picture, chance),
+            "shaved": ImageOps.crop(picture, min(picture.size) // 37),
+        }
+        for how, each in changed.items():
+            (folder := home / how / painter).mkdir(parents=True, exist_ok=True)
+            (each if row % 2 else picture).save(folder / f"{row}.png")
+    for how, trim in (("framed", True), ("framed", False), ("shaved", True)):
+        studio = studio_on(home / how, home, trim)
+        halves = torch.tensor([int(Path(item.path).stem) % 2 for item in studio.gallery.collection.items])
+        for method in ("brushwork", "catfm"):
+            said = f"artist P@5 {alike(studio, method):.1f}, of the same half {alike(studio, method, halves):.1f}"
+            yield Figure(f"Half of the paintings {how}, {'--trim' if trim else '--no-trim'}, {method}", said)
 
 
-def alike(studio: catfm.Studio, ids: Tensor | None = None) -> float:
+def alike(studio: catfm.Studio, method: str, ids: Tensor | None = None) -> float:
     """Return the percentage of the five nearest in style that share a picture's id, by default its style."""
-    units = studio.finder("brushwork").units("style").float()
+    units = studio.finder(method).units("style").float()
     ids = numbered(studio.gallery.collection, "style") if ids is None else ids
     near = (units @ units.T).fill_diagonal_(-1).topk(5).indices
     return 100 * float((ids[near] == ids[:, None]).float().mean())
@@ -160,6 +169,7 @@ def measure() -> Figures:
                 yield from (first_matches(name, studio, method) for method in ("brushwork", "catfm"))
             yield from (leaks(name, studio, references) for references in (1, 4))
         if paintings := studios.get("paintings"):
-            yield Figure("No painting framed", f"artist P@5 {alike(paintings):.1f}")
+            for method in ("brushwork", "catfm"):
+                yield Figure(f"No painting framed, {method}", f"artist P@5 {alike(paintings, method):.1f}")
             yield from frames(paintings.gallery.collection, home)
             yield copies(paintings.gallery.collection, home)

@@ -38,7 +38,7 @@ def _inside_borders(picture: Image.Image) -> _Box:
         views = turned, pixels, turned[:, ::-1], pixels[:, ::-1]
         lines = np.stack([each[:, : DEEPEST + 2 * SLACK] for each in views], 1)
         depths = _frame(lines, pixels) or _margins(lines, pixels)
-        if not depths or not _has_detail(_within(pixels, depths)):
+        if not depths or not (_has_detail(_within(pixels, depths)) or _is_moulded(lines)):
             break
         inner = box + np.ceil(np.array(depths) * np.tile(size, 2) / SIDE).astype(int) * (1, 1, -1, -1)
         if (inner[2:] - inner[:2]).prod() < 0.12 * picture.width * picture.height:
@@ -126,6 +126,12 @@ def _has_detail(pixels: _Pixels) -> bool:
     light = pixels[:, ::3, ::3].mean(axis=0)
     changes = np.abs(light[1:, 1:] - light[:-1, :-1]) > 1 + light[1:, 1:] / 50
     return bool(changes.mean() > 0.3 and np.ptp(np.percentile(light, [1, 99])) > 3 * STEP)
+
+
+def _is_moulded(lines: _Pixels) -> bool:
+    """Return whether the outermost lines are shaded on every side, as a frame is and a flat field is not."""
+    light = lines[:, :, : 2 * SLACK + 1, DEEPEST:-DEEPEST].mean(axis=(0, 3))
+    return bool(((np.abs(np.diff(light)) > 1.5).mean(axis=1) > 0.6).all())
 
 
 def _apart(first: _Pixels, second: _Pixels) -> _Pixels:

@@ -22,6 +22,7 @@ MOST_IN_TREE = 4000
 AXES, SMOOTHING = 50, 5
 COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 21, 25, 30, 35, 40, 50)
 FEWEST_EACH = 5
+_NEARLY_BEST = 0.9
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def group(
 ) -> Generator[Progress, None, list[Group]]:
     """Cluster a collection, and return named groups, the largest first.
 
-    Without a `count`, the number of groups is the one with the best silhouette score.
+    Without a `count`, the number of groups is the smallest whose silhouette score is nearly the best.
     """
     yield from finder.preparing()
     units = finder.units(by)
@@ -79,13 +80,16 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
 
     def merit(cut: NDArray[Any]) -> float:
         if not 0 < cut.max() < len(cut) - 1:
-            return -1
+            return 0
         return math.prod(
             max(1e-3, float(silhouette_score(each, cut, metric="precomputed"))) for each in distances
         )
 
     counts = [count] if count else [n for n in COUNTS if n <= max(3, len(known) // FEWEST_EACH)]
-    found = torch.from_numpy(max((fcluster(tree, n, "maxclust") - 1 for n in counts), key=merit)).long()
+    cuts = [fcluster(tree, n, "maxclust") - 1 for n in counts]
+    merits = list(map(merit, cuts))
+    fewest = next(cut for cut, own in zip(cuts, merits, strict=True) if own >= _NEARLY_BEST * max(merits))
+    found = torch.from_numpy(fewest).long()
     centres = normalize(torch.zeros(int(found.max()) + 1, known.shape[1]).index_add(0, found, known))
     ids = torch.cat([(block @ centres.T).argmax(dim=1) for block in points.split(8192)])
     ids[sample] = found

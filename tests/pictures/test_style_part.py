@@ -100,6 +100,14 @@ def test_a_plain_ground_is_not_a_border():
         assert _inside_borders(picture) == (0, 0, *picture.size)
 
 
+def test_a_flat_painting_loses_a_shaded_moulding_and_keeps_its_own_fields():
+    painting = ImageOps.expand(Image.new("RGB", (100, 100), "navy"), 100, "teal")
+    assert _inside_borders(painting) == (0, 0, 300, 300)
+    for level in range(200, 80, -4):
+        painting = ImageOps.expand(painting, 1, (level, level * 3 // 4, 40))
+    assert _inside_borders(painting) == pytest.approx((30, 30, 330, 330), abs=12)
+
+
 def test_holes_are_filled_with_the_opaque_paint_alone():
     paint = Image.fromarray(np.random.default_rng(0).integers(0, (200, 90, 40), (300, 400, 3), np.uint8))
     part, (note,) = part_of(cut_out(paint, (20, 30, 199, 179), (220, 120, 379, 279)))
