@@ -92,7 +92,7 @@ class _Crew:
         return mine[0]
 
     def _gather(self, result: object) -> list[Any]:
-        results = [None] * self.count
+        results: list[Any] = [None] * self.count
         with _in_touch():
             dist.gather_object(result, None if self.rank else results)
         self._is_busy = False

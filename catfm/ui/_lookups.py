@@ -1,7 +1,7 @@
-"""What the routes `/search` and `/embed` answer, for programs that use the page's model and collection."""
+"""Looks pictures up in the page's collection, for the Search tab and for the routes `/search` and `/embed`."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,33 @@ from catfm.collection import Collection
 from catfm.collection.gallery import Neighbour
 from catfm.decoupler.descriptions import Description
 from catfm.errors import printable
-from catfm.model.inputs import notes_on
+from catfm.model.inputs import Input, notes_on
 from catfm.progress import Progress, result_of
+from catfm.search.scoring import Scale
+from catfm.search.search import _Found
 from catfm.studio import Studio
 from catfm.ui import hosting
-from catfm.ui.tabs.search import find
 from catfm.ui.temp_files import file_url, new_folder
+
+MOST_RESULTS = 200
+
+
+def find(
+    studio: Studio,
+    queries: Sequence[Input],
+    by: str,
+    count: int,
+    method: str,
+    typed: Description,
+    narrowing: dict[str, Any] | None = None,
+) -> Iterator[Progress | tuple[_Found, Scale]]:
+    yield Progress(0, "Reading the query")
+    sources = studio.gallery._as_indexed(studio.inputs.take(queries))
+    finder = studio.finder(method, by, sources)
+    yield from (Progress(0, note, lasting=True) for note in notes_on(sources))
+    yield from finder.preparing()
+    hits = finder.find(sources, by, count, typed, **narrowing or {})
+    yield hits, studio.scorer(finder.descriptor.method).scale(by)
 
 
 def searched(

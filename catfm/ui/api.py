@@ -22,10 +22,9 @@ from catfm.studio.exports import ANIMATION_TYPES, _named, _save_rows, save_anima
 from catfm.studio.plates import check_plate
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
-from catfm.ui._lookups import embedded, searched
+from catfm.ui._lookups import MOST_RESULTS, embedded, searched
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Job, Work
-from catfm.ui.tabs.search import MOST_RESULTS
 from catfm.ui.temp_files import new_folder, saved_data
 from catfm.ui.unchecked import Upload
 from catfm.ui.workbench import Workbench

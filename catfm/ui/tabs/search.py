@@ -1,8 +1,6 @@
 """The Search tab."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import gradio as gr
 
@@ -10,12 +8,11 @@ from catfm.collection.gallery import Neighbour
 from catfm.decoupler.descriptions import Description
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import BEST_METHOD, MAX_REFERENCES, MAX_WORDS
-from catfm.model.inputs import Input, Words, notes_on
-from catfm.progress import Progress, result_of
-from catfm.search.scoring import Scale
-from catfm.search.search import _Found, parse_filters
-from catfm.studio import Studio
+from catfm.model.inputs import Words
+from catfm.progress import result_of
+from catfm.search.search import parse_filters
 from catfm.studio.findings import _RESTYLED, _WHY_APART, of_search
+from catfm.ui._lookups import MOST_RESULTS, find
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
@@ -32,7 +29,6 @@ EXAMPLES = [
     Example("In this style", [["cat, stained glass"]]),
     Example("Of this subject", [["rocket, watercolour"]], {"by": "content"}),
 ]
-MOST_RESULTS = 200
 METHOD_CHOICES = [
     ("Automatic", BEST_METHOD),
     ("Brushwork", "brushwork"),
@@ -45,24 +41,6 @@ METHOD_CHOICES = [
 
 def method_choice(name: str) -> gr.Radio:
     return gr.Radio(METHOD_CHOICES, value=BEST_METHOD, label="Method", elem_id=f"{name}-method")
-
-
-def find(
-    studio: Studio,
-    queries: Sequence[Input],
-    by: str,
-    count: int,
-    method: str,
-    typed: Description,
-    narrowing: dict[str, Any] | None = None,
-) -> Iterator[Progress | tuple[_Found, Scale]]:
-    yield Progress(0, "Reading the query")
-    sources = studio.gallery._as_indexed(studio.inputs.take(queries))
-    finder = studio.finder(method, by, sources)
-    yield from (Progress(0, note, lasting=True) for note in notes_on(sources))
-    yield from finder.preparing()
-    hits = finder.find(sources, by, count, typed, **narrowing or {})
-    yield hits, studio.scorer(finder.descriptor.method).scale(by)
 
 
 class SearchTab:
