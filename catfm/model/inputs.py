@@ -105,7 +105,7 @@ class InputCache:
         """Return an input without its borders and transparent parts, or the input itself if it has neither.
 
         The result has the trimmed picture, its vector and a note, so its picture no longer lines up with its
-        `original`. A style of many pictures has its members trimmed, and keeps its own vector.
+        `original`. A style of many pictures has its members trimmed, and keeps all its vectors.
         """
         if not source.picture or source.picture.info.get(_TRIMMED):
             return source
@@ -137,7 +137,9 @@ class InputCache:
         for member in style.members:
             named = (path for path in files if printable(path.name) == member.name)
             file = next((path for path in named if member.picture and look_alike(path, member.picture)), None)
-            members.append(replace(self._as_style(replace(member, original=file)), original=None))
+            trimmed = self._as_style(replace(member, original=file))
+            # The members' vectors must add up to the style's, or other pictures would seem to fit it better.
+            members.append(replace(trimmed, vector=member.vector, original=None))
         if not (notes := [note for member in members for note in member.notes]):
             return style
         notes.append(f"The vector of {style.name} is still the mean of its whole pictures.")

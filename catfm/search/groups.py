@@ -22,7 +22,7 @@ MOST_IN_TREE = 4000
 AXES, SMOOTHING = 50, 5
 COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 21, 25, 30, 35, 40, 50)
 FEWEST_EACH = 5
-_NEARLY_BEST = 0.9
+_NEARLY_BEST = 0.95
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def executed(code):
 def test_the_five_lines(stand_in_siglip, capsys):
     assert START in (ROOT / "README.md").read_text("utf-8")
     executed(START)
-    assert capsys.readouterr().out.count("woodcut") >= 2
+    assert capsys.readouterr().out.count("oil-strokes") >= 2
     assert max(Image.open("merge.png").size) == 512
 
 

@@ -137,8 +137,12 @@ def test_evaluate_scores_it(run, tmp_path):
 def test_scoring_a_folder_encodes_each_file_once(studio, tmp_path):
     for name in ("cat", "rocket", "temple"):
         shutil.copy(starter(name), tmp_path)
-    seen, tower = [], studio.model.encoder.load().picture_tower
-    first = next(each for each in tower.modules() if isinstance(each, torch.nn.Conv2d))
-    with first.register_forward_hook(lambda layer, pixels, patches: seen.append(len(patches))):
+    seen = []
+
+    def count(layer, pixels, patches):
+        if isinstance(layer, torch.nn.Conv2d):
+            seen.append(len(patches))
+
+    with torch.nn.modules.module.register_module_forward_hook(count):
         catfm.score(tmp_path, starter("cat", "neon"), studio, "brushwork")
     assert sum(seen) == 3 + 1

@@ -41,7 +41,8 @@ def test_few_unrelated_pictures_are_called_leaks_and_restyled_ones_are(studio, n
             called[contents[row] in {contents[n] for n in like} - {""}].append(score.leakage_percentile > 99)
     assert sum(called[False]) <= 0.015 * len(called[False])
     if name == "starter":
-        assert sum(called[True]) > 0.9 * len(called[True])
+        # A match must be closer to stand out among four references than beside one.
+        assert sum(called[True]) > {1: 0.9, 4: 0.85}[references] * len(called[True])
 
 
 def test_percentiles_are_counted_in_the_bulk_and_follow_a_power_law_beyond():
