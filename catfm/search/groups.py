@@ -22,7 +22,6 @@ MOST_IN_TREE = 4000
 AXES, SMOOTHING = 50, 5
 COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 21, 25, 30, 35, 40, 50)
 FEWEST_EACH = 5
-_NEARLY_BEST = 0.95
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def group(
 ) -> Generator[Progress, None, list[Group]]:
     """Cluster a collection, and return named groups, the largest first.
 
-    Without a `count`, the number of groups is the smallest whose silhouette score is nearly the best.
+    Without a `count`, the number of groups is the one with the best silhouette score.
     """
     yield from finder.preparing()
     units = finder.units(by)
@@ -86,10 +85,7 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
         )
 
     counts = [count] if count else [n for n in COUNTS if n <= max(3, len(known) // FEWEST_EACH)]
-    cuts = [fcluster(tree, n, "maxclust") - 1 for n in counts]
-    merits = list(map(merit, cuts))
-    fewest = next(cut for cut, own in zip(cuts, merits, strict=True) if own >= _NEARLY_BEST * max(merits))
-    found = torch.from_numpy(fewest).long()
+    found = torch.from_numpy(max((fcluster(tree, n, "maxclust") - 1 for n in counts), key=merit)).long()
     centres = normalize(torch.zeros(int(found.max()) + 1, known.shape[1]).index_add(0, found, known))
     ids = torch.cat([(block @ centres.T).argmax(dim=1) for block in points.split(8192)])
     ids[sample] = found

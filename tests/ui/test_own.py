@@ -140,11 +140,10 @@ def test_closing_the_app_ends_its_trainer(browser, server, tmp_path):
         page.goto(server.url)
         expect(page.locator("#content .catalogue .tile").first).to_be_visible()
         page.get_by_role("tab", name="Models").click()
-        page.locator("#train-kind").get_by_text("Words").click()
+        page.locator("#train-kind").get_by_text("A folder").click()
+        page.locator("#train-folder input").fill(str(picture_folder(tmp_path)))
         page.locator("#train-name input").fill("third")
         page.locator("#train-steps input").fill("100000")
-        for box in ("subjects", "styles"):
-            page.locator(f"#train-{box} textarea").fill("one\ntwo")
         page.locator("#train-start").click()
         wait_until(lambda: trainers(server))
         (trainer,) = trainers(server)
