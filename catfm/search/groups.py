@@ -38,7 +38,7 @@ def group(
 ) -> Generator[Progress, None, list[Group]]:
     """Cluster a collection, and return named groups, the largest first.
 
-    Without a `count`, the number of groups is the one with the best silhouette score.
+    Without a `count`, the number of groups is the one with the best silhouette score, discounted for small groups.
     """
     yield from finder.preparing()
     units = finder.units(by)
@@ -66,23 +66,19 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
     sample = (
         torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:MOST_IN_TREE].sort().values
     )
-    drawn = units[sample].float()
-    points = _projected(units, drawn)
+    points = _projected(units, units[sample].float())
     known = points[sample]
     # Each moves towards its neighbours, which thins the bridges between groups.
     near = (known @ known.T).topk(max(1, min(SMOOTHING, len(known) // FEWEST_EACH))).indices
     smoothed = normalize(known + known[near].mean(dim=1))
-    tree = ward(smoothed.numpy())
-    # Alone, the smoothed points would favour many small groups, and the vectors as given a few broad ones.
-    views = smoothed, normalize(drawn - drawn.mean(dim=0))
-    distances = [torch.cdist(view, view).fill_diagonal_(0).numpy() for view in views]
+    tree, distances = ward(smoothed.numpy()), torch.cdist(smoothed, smoothed).fill_diagonal_(0).numpy()
 
     def merit(cut: NDArray[Any]) -> float:
-        if not 0 < cut.max() < len(cut) - 1:
-            return 0
-        return math.prod(
-            max(1e-3, float(silhouette_score(each, cut, metric="precomputed"))) for each in distances
-        )
+        """Discount a cut's silhouette by its number of groups, since smoothing makes any small group look tight."""
+        made = int(cut.max()) + 1
+        if not 1 < made < len(cut):
+            return -1
+        return float(silhouette_score(distances, cut, metric="precomputed")) * (1 - 2 * made / len(cut))
 
     counts = [count] if count else [n for n in COUNTS if n <= max(3, len(known) // FEWEST_EACH)]
     found = torch.from_numpy(max((fcluster(tree, n, "maxclust") - 1 for n in counts), key=merit)).long()
