@@ -51,6 +51,15 @@ def test_busy_and_empty_pictures_have_no_figure(picture):
     assert figures.figure(picture) is None
 
 
+def test_a_small_second_object_is_not_painted_over_with_the_ground():
+    picture = disc((20, 60, 156, 196), "white", "black")
+    ImageDraw.Draw(picture).ellipse((210, 20, 234, 44), "white")
+    references = [StyleReference(disc(RIGHT, BLUE, YELLOW))]
+    synthesis = PatchSynthesis(Layout(picture), references, [1], Technique("tone", 0.8, True), 0)
+    painted = to_lab(synthesis.render(), (256, 256))
+    assert np.linalg.norm(painted[32, 222] - painted[220, 222]) > 20
+
+
 @pytest.mark.parametrize(
     "technique",
     [Technique("tone", 0.8, True), Technique("ink", 0.9, True), Technique("flat", 0.9, True, True)],

@@ -28,9 +28,9 @@ MARKS_WEIGHT = 3.2
 # Unlike ResNet's features, each of the references' patches is sought in the canvas as much as the other way round.
 MARKS_COVERAGE = 1.0
 # The subject goes from lost to safe as the centred cosine to the content picture crosses this range.
-KEPT = (0.12, 0.32)
+KEPT = (0.16, 0.32)
 # For a subject that is lost, this is the weight of that cosine.
-SUBJECT_WEIGHT = 1.5
+SUBJECT_WEIGHT = 2.5
 
 
 class Pull:

@@ -17,6 +17,8 @@ OVER_GRAIN = 2.5
 COARSEST_GRAIN = 0.9
 # It must also hold less than this share of all the outlines.
 STRAY = 0.25
+# A ground can be painted over only if less than this share of the picture is in it and changes by this much per pixel.
+_MARKED, _BOLD = 0.0015, 4
 # A subject covers between these shares of the picture.
 SMALLEST, LARGEST = 0.02, 0.7
 # A plain ground changes by less than this many CIELAB units per pixel, over at least this share of the picture.
@@ -51,6 +53,12 @@ def figure(picture: Image.Image) -> Pixels | None:
     mask = solid & cv2.dilate(body.astype(np.uint8), _disc(18))
     plain = grain < COARSEST_GRAIN and outlines[mask == 0].sum() < STRAY * outlines.sum()
     return as_pixels(mask) if plain and SMALLEST < mask.mean() < LARGEST else None
+
+
+def _stands_alone(picture: Image.Image, mask: Pixels) -> bool:
+    """Return whether the ground around a `figure` is empty. It may hold lettering or a second object."""
+    steps = gradient_magnitude(blur(to_lab(picture, size_of(mask)), 0.8)) / 8
+    return bool(((steps > _BOLD) & (cv2.dilate(mask, _disc(2)) == 0)).mean() < _MARKED)
 
 
 def plain_ground(picture: Image.Image) -> Pixels:

@@ -32,8 +32,9 @@ class Layout:
 
     @cached_property
     def figure(self) -> Pixels | None:
-        """Return a small mask of the subject, or None if the subject is not on a plain ground."""
-        return figures.figure(self.picture)
+        """Return a small mask of the subject, or None if the subject is not alone on a plain ground."""
+        mask = figures.figure(self.picture)
+        return mask if mask is not None and figures._stands_alone(self.picture, mask) else None
 
     @cached_property
     def plain(self) -> Pixels:
