@@ -17,8 +17,10 @@ OVER_GRAIN = 2.5
 COARSEST_GRAIN = 0.9
 # It must also hold less than this share of all the outlines.
 STRAY = 0.25
-# A ground can be painted over only if less than this share of the picture is in it and changes by this much per pixel.
-_MARKED, _BOLD = 0.0015, 4
+# A bold edge, such as that of lettering or of an object, changes by this many CIELAB units per pixel.
+_BOLD = 4
+# A ground is empty if its bold edges cover less than this share of the picture.
+_MOST_BOLD = 0.0015
 # A subject covers between these shares of the picture.
 SMALLEST, LARGEST = 0.02, 0.7
 # A plain ground changes by less than this many CIELAB units per pixel, over at least this share of the picture.
@@ -31,6 +33,12 @@ def gradient_magnitude(lab: Pixels) -> Pixels:
     return np.sqrt((np.square(slopes[0]) + np.square(slopes[1])).sum(axis=2))
 
 
+def _slopes(picture: Image.Image) -> Pixels:
+    """Return how fast the colour changes in a small copy of the picture, in CIELAB units per pixel."""
+    lab = blur(to_lab(picture, fit_size(picture.size, SIDE, least=32)), 0.8)
+    return as_pixels(gradient_magnitude(lab) / 8)  # Sobel's kernels have a gain of 8.
+
+
 def figure(picture: Image.Image) -> Pixels | None:
     """Return a small mask of the subject, or None if the picture is empty or busy all over.
 
@@ -38,8 +46,7 @@ def figure(picture: Image.Image) -> Pixels | None:
     """
     from scipy.ndimage import binary_fill_holes
 
-    lab = blur(to_lab(picture, fit_size(picture.size, SIDE, least=32)), 0.8)
-    steps = gradient_magnitude(lab) / 8  # Sobel's kernels have a gain of 8.
+    steps = _slopes(picture)
     rim = np.ones(steps.shape, bool)
     rim[20:-20, 20:-20] = False
     grain = float(np.quantile(steps[rim], 0.6))
@@ -56,9 +63,9 @@ def figure(picture: Image.Image) -> Pixels | None:
 
 
 def _stands_alone(picture: Image.Image, mask: Pixels) -> bool:
-    """Return whether the ground around a `figure` is empty. It may hold lettering or a second object."""
-    steps = gradient_magnitude(blur(to_lab(picture, size_of(mask)), 0.8)) / 8
-    return bool(((steps > _BOLD) & (cv2.dilate(mask, _disc(2)) == 0)).mean() < _MARKED)
+    """Return whether the ground outside the subject's `mask` is empty, so that painting over it erases nothing."""
+    ground = cv2.dilate(mask, _disc(2)) == 0
+    return bool(((_slopes(picture) > _BOLD) & ground).mean() < _MOST_BOLD)
 
 
 def plain_ground(picture: Image.Image) -> Pixels:
