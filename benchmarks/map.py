@@ -66,7 +66,7 @@ def _browsing(*flags: str | Path) -> Iterator[Page]:
     ):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 800})
-        page.goto(server.url)
+        page.goto(server.owner_url)
         page.wait_for_selector("#content .catalogue .tile")
         page.evaluate(_LAGS)
         yield page

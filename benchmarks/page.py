@@ -92,9 +92,9 @@ def measure() -> Figures:
         with serving(CATFM_MODEL="siglip", CUDA_VISIBLE_DEVICES="") as server:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             wait_until_idle(psutil.Process(server.process.pid))
-            yield _loading(browser, server.url)
+            yield _loading(browser, server.owner_url)
             page = browser.new_page()
-            page.goto(server.url)
+            page.goto(server.owner_url)
             unused = iter(photos)
             for when, pause in (("after a pause", True), ("as the second arrives", False)):
                 runs = []

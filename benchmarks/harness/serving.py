@@ -1,6 +1,7 @@
 """The real app, in a process of its own."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).parents[2]
+TOKEN = secrets.token_hex(16)
+AS_OWNER = {"Authorization": f"Bearer {TOKEN}"}
 # Made once: making a client for each question takes a third of a core from the app that is starting.
 CLIENT = httpx.Client(timeout=30, trust_env=False, headers={"Connection": "close"})
 
@@ -24,12 +27,16 @@ class Server:
     process: "subprocess.Popen[bytes]"
     temporary: Path
 
+    @property
+    def owner_url(self) -> str:
+        return f"{self.url}/?token={TOKEN}"
+
 
 @contextmanager
 def serving(*command: str | Path, folder: Path = ROOT, **variables: object) -> Iterator[Server]:
     port = free_port()
     with tempfile.TemporaryDirectory() as temporary:
-        own = {"GRADIO_SERVER_PORT": port, "TMPDIR": temporary, **variables}
+        own = {"GRADIO_SERVER_PORT": port, "TMPDIR": temporary, "CATFM_TOKEN": TOKEN, **variables}
         environment = os.environ | {name: str(value) for name, value in own.items()}
         command = command or (sys.executable, "app.py")
         # What the app prints goes to the error stream, out of the benchmarks' table.

@@ -36,11 +36,14 @@ def page(
     host: Annotated[
         str | None, Option(help="The address to listen on. By default, this computer only.")
     ] = None,
+    share: Annotated[
+        bool, Option("--share", help="Also open a public link through Gradio, as from a hosted notebook.")
+    ] = False,
 ) -> None:
-    """Start the page."""
+    """Start the page, and print the link that opens it as its owner."""
     from catfm.ui import serve
 
-    serve(model, device, collection, host, port)
+    serve(model, device, collection, host, port, share)
     from catfm.decoders._frames import (
         delete_frames,
     )  # Only now, since a Space must import `spaces` before torch.

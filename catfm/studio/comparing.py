@@ -14,18 +14,20 @@ from catfm.model import Model
 from catfm.model.files import read_config
 from catfm.model.inputs import Input
 from catfm.model.loading import load, named_models, raw_model
+from catfm.storage.locations import ASSETS
 from catfm.studio.results import Outcome, Panel
 from catfm.studio.studio import DEFAULTS, Studio
 
 NO_MODEL = "none"
 
 
-def rivals(model: Model) -> list[str]:
+def rivals(model: Model, only_bundled: bool = False) -> list[str]:
     """Return the names of the models at hand that share this one's encoder, and then `NO_MODEL`."""
     names = []
     for name, folder in named_models().items():
         with suppress(CatfmError):
-            if name != model.name and read_config(folder).encoder == model.config.encoder:
+            offered = name != model.name and (folder.is_relative_to(ASSETS) or not only_bundled)
+            if offered and read_config(folder).encoder == model.config.encoder:
                 names.append(name)
     return [*names, NO_MODEL]
 

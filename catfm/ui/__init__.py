@@ -5,6 +5,8 @@ import signal
 import threading
 from pathlib import Path
 
+from catfm.ui.environment import THIS_COMPUTER, prepare_environment
+from catfm.ui.gate import owner_token
 from catfm.ui.temp_files import swept_uploads
 
 
@@ -14,26 +16,28 @@ def serve(
     collection: Path | None = None,
     host: str | None = None,
     port: int | None = None,
+    share: bool = False,
 ) -> None:
-    """Build the page and serve it until interrupted.
+    """Build the page and serve it until interrupted. With `share`, Gradio also opens a public link to it.
 
     `model` defaults to `CATFM_MODEL`. Otherwise it and `collection` are the ones last chosen on the page.
     """
     from catfm.ui import hosting  # On ZeroGPU, `spaces` must be imported before torch.
 
-    os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-
+    if hosting.on_space():  # A Space has no owner, and its platform says where to listen.
+        host, token = host or os.environ.get("GRADIO_SERVER_NAME") or THIS_COMPUTER, None
+    else:
+        host, token = host or THIS_COMPUTER, owner_token()
+    prepare_environment(host)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that being told to stop tidies up too.
-
     with swept_uploads():
-        from catfm.ui.page import build_page, launch
+        from catfm.ui.page import launch
         from catfm.ui.workbench import Workbench
 
         with Workbench(model or os.environ.get("CATFM_MODEL"), device, collection) as bench:
             if bench.hosted and (hosting.ZERO_GPU or bench.device.type != "cpu"):
                 bench.load_everything()
-            page = launch(build_page(bench), host, port)
+            page = launch(bench, host, port, share, token)
             bench.warm_up()
             page.block_thread()

@@ -74,7 +74,7 @@ def _about(collection: Collection, hit: Neighbour, folder: Path) -> dict[str, An
 
     def path(row: int) -> str:
         original = collection.original(row)
-        return printable(original.name if hosting.on_space() else original)
+        return printable(original if hosting.is_owner() else original.name)
 
     thumbnail = None
     with suppress(FileNotFoundError):

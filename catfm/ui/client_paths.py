@@ -32,6 +32,7 @@ class GuardedBlocks(gr.Blocks):
     """A page that checks every listener's inputs, before Gradio or a component looks at them."""
 
     bench: Workbench
+    for_owner: bool
 
     async def preprocess_data(self, block_fn: Any, inputs: list[Any], *more: Any, **settings: Any) -> Any:
         if (

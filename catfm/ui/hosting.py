@@ -1,4 +1,4 @@
-"""The rules for a page that runs on Hugging Face Spaces. This module must not import torch."""
+"""The rules for visitors, and for a page that runs on Hugging Face Spaces. This module must not import torch."""
 
 import math
 import os
@@ -29,17 +29,16 @@ def on_space() -> bool:
     return ZERO_GPU or bool(os.environ.get("SPACE_ID"))
 
 
-def check_local() -> None:
-    """Refuse, on a Space, what would change the page for all of its visitors."""
-    if on_space():
-        raise CatfmError(
-            "This is shared by all of the Space's visitors. Run CAtFM on your own computer to change it."
-        )
+def is_owner() -> bool:
+    """Return whether the page that is being built, or that the present request came to, is the owner's."""
+    from gradio.context import Context, LocalContext
+
+    return getattr(LocalContext.blocks.get(None) or Context.root_block, "for_owner", False)
 
 
 def restricted(options: Options) -> Options:
-    """Return the options that a visitor gets. unCLIP has no safety checker, so on a Space its prompt is fixed."""
-    return replace(options, prompt=Options.prompt) if on_space() else options
+    """Return the options that the caller gets. unCLIP has no safety checker, so a visitor's prompt is fixed."""
+    return options if is_owner() else replace(options, prompt=Options.prompt)
 
 
 def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
+from fastapi import FastAPI
+from starlette.middleware import Middleware
 
 from catfm.collection import Collection
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES
 from catfm.ui.api import add_routes
 from catfm.ui.client_paths import GuardedBlocks
+from catfm.ui.gate import Gate
 from catfm.ui.parts.context import Page
 from catfm.ui.parts.header import Header
 from catfm.ui.parts.result import bind_next_steps
@@ -48,10 +52,12 @@ READABLE_ORANGE = {
 MOST_WAITING = 2000
 
 
-def build_page(bench: Workbench) -> gr.Blocks:
+def build_page(bench: Workbench, for_owner: bool) -> gr.Blocks:
+    """Build the owner's page, or the one that visitors get."""
     gr.set_static_paths([PLOTLY_JS, Collection.starter().thumbnails, bench.collection.thumbnails])
     blocks = GuardedBlocks(title="CAtFM", analytics_enabled=False, fill_width=True)
-    blocks.bench = bench
+    blocks.bench, blocks.for_owner = bench, for_owner
+    blocks.max_threads = MOST_WATCHING + 40  # Gradio also takes it as the most events under way.
     with blocks.queue(max_size=MOST_WAITING):  # While it is empty, since `queue` goes over every component.
         page = Page(bench)
         header = Header(page)
@@ -62,7 +68,7 @@ def build_page(bench: Workbench) -> gr.Blocks:
                         page.ways[title.lower()] = {groups: group, bar: title}
                         with gr.Tab(title, id=title):
                             build(page)
-            if not bench.hosted:
+            if for_owner:
                 with gr.Tab("Models", id="Models", elem_id="models"):
                     TrainTab(page)
         header.bind()
@@ -72,27 +78,43 @@ def build_page(bench: Workbench) -> gr.Blocks:
     return blocks
 
 
-def launch(blocks: gr.Blocks, host: str | None = None, port: int | None = None) -> gr.Blocks:
-    """Start serving, and return at once."""
+def launch(bench: Workbench, host: str, port: int | None, share: bool, token: str | None) -> gr.Blocks:
+    """Start serving, print the page's addresses, and return at once. Without a `token`, everyone is a visitor."""
+    fonts = [gr.themes.LocalFont("Source Sans Pro", (400, 700)), "sans-serif"]
+    settings: dict[str, Any] = {
+        "theme": gr.themes.Default(neutral_hue="stone", font=fonts).set(**READABLE_ORANGE),
+        "css_paths": Path(__file__).with_name("page.css"),
+        "max_file_size": MAX_BYTES,
+        "footer_links": ["api"],
+        "run_history": False,
+        "enable_monitoring": False,
+        "show_error": False,
+        "ssr_mode": False,
+    }
+    page, gate = build_page(bench, for_owner=False), {}
+    if token:
+        owners = gr.mount_gradio_app(
+            FastAPI(openapi_url=None), build_page(bench, for_owner=True), "", **settings
+        )
+        gate = {"middleware": [Middleware(Gate, owners, token)], "lifespan": owners.router.lifespan_context}
     try:
-        blocks.launch(
+        _, local, public = page.launch(
             server_name=host,
             server_port=port,
+            share=share,
+            app_kwargs=gate,
+            max_threads=page.max_threads,
             prevent_thread_lock=True,
-            max_threads=MOST_WATCHING + 40,  # Gradio also takes it as the most events under way.
-            theme=gr.themes.Default(
-                neutral_hue="stone",
-                font=[gr.themes.LocalFont("Source Sans Pro", (400, 700)), "sans-serif"],
-            ).set(**READABLE_ORANGE),
-            css_paths=Path(__file__).with_name("page.css"),
-            max_file_size=MAX_BYTES,
-            footer_links=["api"],
-            run_history=False,
-            enable_monitoring=False,
-            ssr_mode=False,
+            inline=False,
+            quiet=True,
+            **settings,
         )
     except OSError as error:
         raise CatfmError(
             f"Could not start the page ({first_line(error)}). Choose another port with --port."
         ) from error
-    return blocks
+    for address in filter(None, (local.rstrip("/"), public)):
+        if token:
+            print(f"Open CAtFM at {address}/?token={token}")
+        print(f"Visitors, who cannot reach this computer's files, use {address}", flush=True)
+    return page

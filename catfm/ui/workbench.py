@@ -98,7 +98,6 @@ class Workbench:
 
     def open_model(self, name: str) -> Generator[Progress, None, None]:
         """Switch to a model. If its encoder must be downloaded first, that goes on in the background."""
-        hosting.check_local()
         yield Progress(0, f"Loading {name}")
         in_use = name == self.studio.model.name
         model = self.studio.model if in_use else load(name, self.device)
@@ -114,7 +113,6 @@ class Workbench:
         self.fetch_what_is_missing()
 
     def open_collection(self, collection: Collection) -> Generator[Progress, None, None]:
-        hosting.check_local()
         yield from prepare_views(self.studio.model, collection, maps=False)
         self._adopt(self.studio.with_model(self.studio.model, collection))
         recent.remember(collection=str(collection.folder))
@@ -158,6 +156,8 @@ class Workbench:
         seconds = hosting.seconds_for(pictures, options, with_unclip)
         yield from relay(self.awaiting_encoder(), _as_outcome)
         if with_unclip:
+            if not (hosting.is_owner() or self.hosted or unclip_on_disk()):
+                raise CatfmError("Only the page's owner can download unCLIP. Choose the painter.")
             yield from relay(self.unclip.fetch(self.studio), _as_outcome)
         yield from gpu_calls.call(self.studio, job, arguments, seconds)
 

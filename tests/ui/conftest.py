@@ -71,7 +71,7 @@ def idle_tabs(browser):
 
 @pytest.fixture
 def visit(browser, idle_tabs):
-    """`visit(server)` loads the page as a new visitor. Visitors in one test have separate browser contexts."""
+    """`visit(server)` loads the page anew, as its owner unless `owner` is false. Visits share no cookies."""
 
     def keep(tab):
         if not tab.is_closed():
@@ -80,7 +80,7 @@ def visit(browser, idle_tabs):
     def new_visitor(server, **settings):
         tab = idle_tabs.pop() if idle_tabs else browser.new_page()
         stack.callback(keep, tab)
-        return stack.enter_context(visiting(tab, server.url, **settings))
+        return stack.enter_context(visiting(tab, server, **settings))
 
     with ExitStack() as stack:
         yield new_visitor

@@ -45,7 +45,7 @@ def test_links_and_dots_are_resolved_before_deciding(bench, private):
 
 
 def test_every_input_of_every_listener_refuses_a_path_in_the_same_words(bench, private):
-    blocks, tried = build_page(bench), set()
+    blocks, tried = build_page(bench, for_owner=True), set()
     files = [
         {"path": str(path), **mark}
         for path in (private, private.with_name("absent.png"))
@@ -68,7 +68,7 @@ def test_every_input_of_every_listener_refuses_a_path_in_the_same_words(bench, p
 
 
 def test_every_picker_and_button_refuses_a_picture_of_the_server_s(bench, private):
-    blocks = build_page(bench)
+    blocks = build_page(bench, for_owner=True)
     pickers = [block for block in blocks.blocks.values() if "receive" in vars(block)]
     buttons = [listener for listener in blocks.fns.values() if listener.name in ("follow", "_restore")]
     assert (len(pickers), len(buttons)) == (15, 2)

@@ -137,7 +137,7 @@ def test_train_cancel_use_and_close(user, server, tmp_path):
 
 def test_closing_the_app_ends_its_trainer(browser, server, tmp_path):
     with browser.new_page() as page:
-        page.goto(server.url)
+        page.goto(server.owner_url)
         expect(page.locator("#content .catalogue .tile").first).to_be_visible()
         page.get_by_role("tab", name="Models").click()
         page.locator("#train-kind").get_by_text("A folder").click()

@@ -11,7 +11,7 @@ import torch
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
-from benchmarks.harness.serving import ROOT
+from benchmarks.harness.serving import AS_OWNER, ROOT
 from catfm import Options, find
 from tests.support.samples import cosine, starter
 
@@ -77,7 +77,7 @@ def test_a_route_gives_away_no_picture_of_the_server_s(server, tmp_path, route):
 
 
 def test_the_search_route_finds_what_the_library_does(server, model):
-    client, query = Client(server.url, verbose=False), starter("temple", "watercolour")
+    client, query = Client(server.url, verbose=False, headers=AS_OWNER), starter("temple", "watercolour")
     for by, narrowing in (("style", {"others": True}), ("content", {})):
         answer = client.predict(handle_file(query), by, 4, **narrowing, api_name="/search")
         expected = find(query, by=by, k=4, model=model, **narrowing)

@@ -156,7 +156,7 @@ def test_a_space_neither_lists_nor_serves_its_host_s_styles(space, visit):
     user.pick("content", "cat, photograph")
     user("#style .words").fill("style:woodcuts")
     user("#merge-start").click()
-    expect(user.status("merge")).to_contain_text("A Space keeps no saved styles")
+    expect(user.status("merge")).to_contain_text("Visitors have no saved styles")
 
 
 def test_walking_spends_no_quota_and_painting_the_point_asks_for_unclip(space, visit):

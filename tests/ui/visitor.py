@@ -26,7 +26,7 @@ DROP = """(target, [name, data]) => {
 
 
 @contextmanager
-def visiting(page, url, width=1280, height=800, color_scheme="light"):
+def visiting(page, server, owner=True, width=1280, height=800, color_scheme="light"):
     """Load the app in a browser tab, and leave it afterwards.
 
     Every visit must end with no console error and no request to another host.
@@ -34,7 +34,7 @@ def visiting(page, url, width=1280, height=800, color_scheme="light"):
     faults = []
 
     def note_request(request):
-        if request.url.startswith("http") and not request.url.startswith(url):
+        if request.url.startswith("http") and not request.url.startswith(server.url):
             faults.append(request.url)
 
     def note_message(message):
@@ -52,7 +52,8 @@ def visiting(page, url, width=1280, height=800, color_scheme="light"):
         page.set_default_timeout(PATIENCE)
         page.set_viewport_size({"width": width, "height": height})
         page.emulate_media(color_scheme=color_scheme)
-        page.goto(url)
+        page.context.clear_cookies()
+        page.goto(server.owner_url if owner else server.url)
         expect(page.locator("#content .catalogue .tile").first).to_be_visible()
         yield Visitor(page, faults)
         assert not faults, faults

@@ -7,6 +7,7 @@ import gradio as gr
 
 from catfm.decoders.options import Options
 from catfm.limits import MAX_VARIATIONS, STROKE_SIZES
+from catfm.ui import hosting
 from catfm.ui.parts.context import OPENED, Page, Values
 from catfm.ui.unchecked import Slider
 from unclip_decode.settings import MAX_PROMPT
@@ -68,7 +69,7 @@ class Controls:
                             0.01, 1, usual.layout_strength, step=0.01, label="How much to repaint"
                         ),
                         "prompt": gr.Textbox(
-                            usual.prompt, label="Prompt", max_length=MAX_PROMPT, visible=not page.bench.hosted
+                            usual.prompt, label="Prompt", max_length=MAX_PROMPT, visible=hosting.is_owner()
                         ),
                     }
         self.widgets = widgets

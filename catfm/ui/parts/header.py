@@ -7,6 +7,7 @@ import gradio as gr
 
 from catfm.devices import fallback_notice
 from catfm.progress import Progress
+from catfm.ui import hosting
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values, Visit
 from catfm.ui.parts.restore import Restore
@@ -14,6 +15,10 @@ from catfm.ui.parts.widgets import html, scripted, sent
 from catfm.ui.workbench import Workbench
 
 CANCEL, RETRY = "Cancel", "Try again"
+VISITING = (
+    "You are a visitor. If CAtFM runs on your computer, open the link that it printed "
+    "to use your own folders, saved styles and models."
+)
 
 
 class Header:
@@ -31,7 +36,7 @@ class Header:
             self.view.tick(self._look, self.page.visit, [self.view, *self.page.renewals], **AT_ONCE)
 
     def _look(self, visit: Visit, event: gr.EventData) -> Values:
-        pressed, updates = sent(event).get("pressed"), {}
+        pressed, updates = hosting.is_owner() and sent(event).get("pressed"), {}
         if pressed == RETRY:
             self.bench.fetch_what_is_missing()
         elif pressed == CANCEL and self.bench.first_use:
@@ -48,9 +53,13 @@ class Header:
             button = CANCEL
         elif work and (work.problem or work.cancelled):
             button = RETRY
+        if hosting.is_owner():
+            about = markup.notice(*self.bench.forgotten)
+        else:
+            about, button = "" if self.bench.hosted else markup.hint(VISITING), ""
         return {
             "facts": in_use(self.bench),
-            "status": markup.notice(*self.bench.forgotten) + self._status(),
+            "status": about + self._status(),
             "button": button,
             "running": running,
             "revision": self.bench.revision,

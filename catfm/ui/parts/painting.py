@@ -10,6 +10,7 @@ from catfm.decoders.unclip import cpu_minutes, download_gb, unclip_on_disk
 from catfm.errors import CatfmError
 from catfm.progress import relay
 from catfm.studio.results import Outcome
+from catfm.ui import hosting
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values
@@ -24,7 +25,7 @@ from unclip_decode.settings import MAX_SIZE
 Paint = Callable[[Values, Options], Work]
 """Paints what a tab's values ask for, and returns how many pictures it made."""
 
-MOST_PAINTED_ON_A_SPACE = 7
+MOST_PAINTED_FOR_A_VISITOR = 7
 
 
 def drawn(action: Iterator[Outcome], draw: Callable[[Outcome], str], zip_of: Sheet | None = None) -> Work:
@@ -103,7 +104,7 @@ def _painter_offer(bench: Workbench, options: Options, pictures: int) -> str:
     """Return the label of the painter's button, if the result is a preview that it may paint."""
     if options.decoder != "preview" or bench.studio.painter.features.problem:
         return ""
-    if bench.hosted and pictures > MOST_PAINTED_ON_A_SPACE:
+    if not hosting.is_owner() and pictures > MOST_PAINTED_FOR_A_VISITOR:
         return ""
     return (
         f"Paint all {pictures:,} with the painter (slower)"
@@ -113,8 +114,8 @@ def _painter_offer(bench: Workbench, options: Options, pictures: int) -> str:
 
 
 def _unclip_offer(bench: Workbench, options: Options, pictures: int) -> str:
-    """Return the label of unCLIP's button, if it can be had. On a Space's CPU, it would hold up everyone."""
-    if not bench.studio.unclip or bench.unclip.problem or (bench.hosted and not bench.unclip.paints):
+    """Return the label of unCLIP's button, if it can be had. A visitor's call on a CPU would hold up everyone."""
+    if not bench.studio.unclip or bench.unclip.problem or not (hosting.is_owner() or bench.unclip.paints):
         return ""
     costs = [] if unclip_on_disk() else [f"a download of {download_gb(bench.device)} GB"]
     if bench.device.type == "cpu":

@@ -28,14 +28,14 @@ def learn(studio: Studio, pictures: Sequence[Path]) -> Iterator[Progress | Style
 class SavedStyles:
     def __init__(self, page: Page, references: Picker) -> None:
         self.bench, self.references = page.bench, references
-        title = "Save the references as a style" + ("" if self.bench.hosted else ", or delete one")
+        title = "Save the references as a style" + (", or delete one" if hosting.is_owner() else "")
         with gr.Accordion(title, open=False, elem_id="save-style"):
             self.name = gr.Textbox(label="Name", placeholder="house", max_lines=1, elem_id="style-name")
             save = start_button("Save the style", "save-style", primary=False)
             saving = Stage(page, "save-style").bind(
                 self._save, [references.view, self.name], save.click, self.name.submit
             )
-            if not self.bench.hosted:
+            if hosting.is_owner():
                 listed = Stage(page, "styles")
                 listed.bind(self._delete, [], listed.view.click)
                 for trigger in (listed.view.load, *(event.then for event in saving)):
@@ -51,7 +51,6 @@ class SavedStyles:
         yield View(markup.notice(said) + markup.download("The file, to send on", file))
 
     def _delete(self, values: Values) -> Work:
-        hosting.check_local()
         (path := _exactly_named(str(values[SENT].get("name")))).unlink()
         yield Progress(1, f"Deleted the style {path.stem}.", lasting=True)
         yield View(_table())

@@ -29,7 +29,7 @@ DELETE = "Delete the collection {}, with its thumbnails and labels? The original
 class CollectionTab:
     def __init__(self, page: Page) -> None:
         self.page, self.bench = page, page.bench
-        if not self.bench.hosted:
+        if hosting.is_owner():
             self._own_pictures()
         Curating(page)
         html(markup.section("Relations between styles"))
@@ -94,7 +94,6 @@ class CollectionTab:
         return markup.table(header, map(row, [*recent.known_collections(), starter()]))
 
     def _open_typed(self, values: Values) -> Work:
-        hosting.check_local()
         if not (source := typed_path(values[self.source])):
             raise CatfmError("There is no folder yet. Type or paste its path.")
         if (expand(source) / INDEX).is_file():
@@ -103,7 +102,6 @@ class CollectionTab:
             yield from self._index(source, cached_collection(source), trim=values[self.trim] is not False)
 
     def _open_known(self, values: Values) -> Work:
-        hosting.check_local()
         collection = Collection(str(values[SENT].get("folder")))
         match values[SENT].get("do"):
             case "index" | "restore" as asked:

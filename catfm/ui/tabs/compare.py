@@ -13,6 +13,7 @@ from catfm.studio import Studio
 from catfm.studio.comparing import NO_MODEL, compare, rivals, studios_for
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
+from catfm.ui import hosting
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Restorer, Values
@@ -82,15 +83,18 @@ class CompareTab:
     def _restore(self, record: Record, choices: list[Choice | None]) -> Values:
         model = self.page.bench.studio.model
         others = [name for name in (record.model, *record.other_models) if name != model.name]
-        if missing := [name for name in others if name not in rivals(model)]:
+        if missing := [name for name in others if name not in self._rivals()]:
             raise CatfmError(
                 f"The page cannot compare {model.name} with {missing[0]}. Run: {record.command()}"
             )
         updates = refilled(self.pickers, record, choices) | self.controls.restoring(record.options)
         return updates | {self.models: others}
 
+    def _rivals(self) -> list[str]:
+        return rivals(self.page.bench.studio.model, only_bundled=not hosting.is_owner())
+
     def _choices(self) -> dict[str, Any]:
-        names = rivals(self.page.bench.studio.model)
+        names = self._rivals()
         usual = [name for name in TITLES if name in names]
         return {
             "choices": [(TITLES.get(name, name), name) for name in dict.fromkeys(usual + names)],
@@ -99,7 +103,7 @@ class CompareTab:
 
     def _compare(self, values: Values, options: Options) -> Work:
         bench, chosen = self.page.bench, [picker.read(values)[0] for picker in self.pickers]
-        others = [name for name in values[self.models] if name in rivals(bench.studio.model)]
+        others = [name for name in values[self.models] if name in self._rivals()]
         if not others:
             raise CatfmError("There is nothing to compare with. Tick at least one model.")
         inputs, sheet = (yield from inputs_of(chosen)), Sheet(bench.studio)

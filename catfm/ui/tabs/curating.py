@@ -50,9 +50,11 @@ class Curating:
                 label="How many", placeholder="Let it choose", max_lines=1, elem_id="group-count"
             )
             start = start_button("Find groups", "group")
-        adding, stage = Stage(page, "add-groups"), Stage(page, "group", fleeting=True)
+        adding = Stage(page, "add-groups") if hosting.is_owner() else None
+        stage = Stage(page, "group", fleeting=True)
         stage.bind(self._group, [self.by, self.count], start.click, self.count.submit)
-        adding.bind(self._add_groups, [], stage.view.click)
+        if adding:
+            adding.bind(self._add_groups, [], stage.view.click)
 
         html(markup.section("Doubtful labels and duplicates"))
         with gr.Row(elem_classes="middle"):
@@ -75,7 +77,7 @@ class Curating:
         found = of_groups(collection, by, groups)
         labels = save_labels(collection, by, groups, new_folder() / TABLE, collection.root_of(0))
         buttons = findings.downloads(found, "groups") + markup.download("As labels (labels.csv)", labels)
-        if not self.bench.hosted and collection.folder != STARTER:
+        if hosting.is_owner() and collection.folder != STARTER:
             buttons = markup.button("Add these groups as labels", markup.sends("click", by=by)) + buttons
         yield View(
             markup.box("buttons", buttons)
@@ -85,7 +87,6 @@ class Curating:
 
     def _add_groups(self, values: Values) -> Work:
         """Store the groups that were last found in the collection itself, as a column of labels."""
-        hosting.check_local()
         collection, found, by = self.bench.collection, values[self.page.visit].groups, values[SENT].get("by")
         if not found or found[0] != self.bench.revision or collection.folder == STARTER or by not in HALVES:
             raise CatfmError("Those groups are not of the open collection. Find them again.")

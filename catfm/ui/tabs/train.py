@@ -18,7 +18,6 @@ from catfm.storage._user_data import user_data
 from catfm.storage.atomic import ASIDE, replacing
 from catfm.storage.locations import expand
 from catfm.subprocesses import run_trainer
-from catfm.ui import hosting
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
@@ -116,7 +115,6 @@ class TrainTab:
         models.stage.bind(lambda values: models.open(str(values[SENT].get("model"))), [], stage.view.click)
 
     def _train(self, values: Values) -> Work:
-        hosting.check_local()
         name, steps = (
             tidy(values[self.name] or ""),
             whole_number("Training steps", values[self.steps], 1, MOST_STEPS),
