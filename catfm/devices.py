@@ -8,7 +8,7 @@ from functools import cache
 import torch
 
 from catfm.errors import CatfmError
-from unclip_decode.devices import best, fault, present
+from unclip_decode.devices import best, fault, own_device, present
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def pick_device(device: str | torch.device | None = None) -> torch.device:
             _warn_once(sentence)
         return best()
     try:
-        chosen = torch.device(device)
+        chosen = own_device(device)
     except (RuntimeError, TypeError):
         chosen = None
     if chosen is None or (chosen.index or 0) >= present().get(chosen.type, 0):
@@ -33,7 +33,7 @@ def pick_device(device: str | torch.device | None = None) -> torch.device:
 
 def fallback_notice() -> str:
     """Return why the GPU that torch reports cannot be used, or an empty string if there is no such problem."""
-    first = torch.device(next(iter(present())))
+    first = own_device(next(iter(present())))
     fix = "Install a torch that supports it, from pytorch.org."
     return f"{_unusable(first)}, so {best()} is used. {fix}" if fault(first) else ""
 

@@ -41,6 +41,8 @@ class Processes:
         return [value] if self.count == 1 else gather_object([value])
 
     def close(self) -> None:
+        """End the group, once all have come this far. Each process then works alone."""
         if self.count > 1:
             self._accelerator.wait_for_everyone()
             self._accelerator.end_training()
+            self.count = 1

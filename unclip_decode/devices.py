@@ -22,6 +22,14 @@ def present() -> dict[str, int]:
     return {kind: count for kind, count in counts.items() if count}
 
 
+def own_device(name: str | torch.device) -> torch.device:
+    """Return the device of that name. Under torchrun, plain "cuda" is this process's own GPU, and not the first."""
+    device, rank = torch.device(name), os.environ.get("LOCAL_RANK", "")
+    if device == torch.device("cuda") and rank.isdecimal() and torch.cuda.device_count():
+        return torch.device("cuda", int(rank) % torch.cuda.device_count())
+    return device
+
+
 @cache
 def fault(device: torch.device) -> str:
     """Return why a device cannot compute, or "" if it can.
@@ -41,7 +49,7 @@ def fault(device: torch.device) -> str:
 
 def best() -> torch.device:
     """Return the first of CUDA, MPS and the CPU that works."""
-    return next(device for device in map(torch.device, present()) if not fault(device))
+    return next(device for device in map(own_device, present()) if not fault(device))
 
 
 def exclusive(device: torch.device) -> AbstractContextManager[object]:

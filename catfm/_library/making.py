@@ -62,7 +62,7 @@ def merge(
     """
     settings, studio, styles = _options(options), studio_of(model, collection), inputs_of(style)
     if is_many(content):
-        settings = studio.for_many(settings)
+        settings = studio.for_many(settings, mask is not None)
     shares = None if weights is None else tuple(map(float, weights))
     contents, cover, boxes = inputs_of(content), read_mask(mask), read_crops(crops, len(styles))
     if cover and len(contents) > 1:

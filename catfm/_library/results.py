@@ -102,7 +102,7 @@ class Result:
         """Save the picture, or as .safetensors or .npy, the vector. A PNG also keeps the settings."""
         path = _checked(path, (*exports.PICTURE_TYPES, *exports._NUMBER_TYPES), self._outcome.inputs)
         if self._mask and self._mask.file:
-            check_outputs([path], reads=[self._mask.file])
+            check_outputs([path], reads=[self._mask.file], overwrite=True)
         if path.suffix.lower() in exports._NUMBER_TYPES:
             return save_vectors([self], path)
         return exports.save_picture(self._rendered, self._record, path)
@@ -197,7 +197,7 @@ def save_vectors(results: Sequence[Result], path: Path) -> Path:
 def _checked(path: PathLike, types: Sequence[str], inputs: Sequence[EmbeddedInput]) -> Path:
     """Return a path to save at, once it is known to have one of the `types` and to be none of the inputs."""
     check_target(path := expand(path), types)
-    check_outputs([path], reads=[file for each in inputs for file in files_of(each.original)])
+    check_outputs([path], reads=[file for each in inputs for file in files_of(each.original)], overwrite=True)
     return path
 
 

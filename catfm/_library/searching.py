@@ -69,7 +69,7 @@ class Rows(list[T]):
     def save(self, path: PathLike) -> Path:
         """Save the rows as a table (.csv), or as one page with thumbnails (.html)."""
         check_target(path := expand(path), (".csv", ".html"))
-        check_outputs([path], reads=self._reads())
+        check_outputs([path], reads=self._reads(), overwrite=True)
         return (
             self._to_send.save_csv(path) if path.suffix.lower() == ".csv" else self._to_send.save_html(path)
         )

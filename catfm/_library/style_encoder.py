@@ -1,6 +1,7 @@
 """A differentiable module from pictures to style or content descriptors."""
 
 from copy import deepcopy
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -71,11 +72,23 @@ class StyleEncoder(nn.Module):
             side = max(1, round(self.zoom * min(height, width)))
             top, left = (height - side) // 2, (width - side) // 2
             pictures = pictures[..., top : top + side, left : left + side]
-        # Antialiasing needs full precision.
-        return interpolate(pictures.float(), self.black.shape[1:], mode="bicubic", antialias=True)
+        # Two products do what an antialiased resize does, which has no backward pass on MPS in older torch versions.
+        down, across = (
+            _resizing(old, new).to(self.black.device)
+            for old, new in zip(pictures.shape[2:], self.black.shape[1:], strict=True)
+        )
+        with torch.autocast(self.black.device.type, enabled=False):
+            return down @ pictures.to(down) @ across.T
 
     def __repr__(self) -> str:
         return f"StyleEncoder({self.name!r}, factor={self.factor!r})"
+
+
+@lru_cache(8)
+def _resizing(old: int, new: int) -> Tensor:
+    """Return the matrix (new, old) of an antialiased bicubic resize along one axis."""
+    with torch.inference_mode(False):
+        return interpolate(torch.eye(old)[None, None], (new, old), mode="bicubic", antialias=True)[0, 0]
 
 
 def _framing(encoder: Encoder) -> tuple[bool, float]:

@@ -44,11 +44,6 @@ def page(
     from catfm.ui import serve
 
     serve(model, device, collection, host, port, share)
-    from catfm.decoders._frames import (
-        delete_frames,
-    )  # Only now, since a Space must import `spaces` before torch.
-
-    delete_frames()
     # All is tidied away. If Python shut down with an action still inside torch, the process would abort.
     sys.stdout.flush()
     os._exit(0)

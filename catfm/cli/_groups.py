@@ -1,6 +1,6 @@
 """Groups of flags that several commands take, each with what the commands do with it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -61,7 +61,7 @@ class ModelFlags:
 
 @dataclass(frozen=True)
 class PictureFiles:
-    """The files that a command writes beside its pictures, and whether it may replace someone else's."""
+    """The files that a command writes beside its pictures, and whether it may replace other work."""
 
     vectors: VectorsFlag = None
     overwrite: OverwriteFlag = False
@@ -70,24 +70,25 @@ class PictureFiles:
         self,
         studio: "Studio",
         inputs: Iterable[object],
-        typed: Path | None,
+        named: bool,
         pictures: Sequence[Path],
         paints: bool = True,
+        same_run: Callable[[Path], bool] = lambda path: False,
+        folder: Path | None = None,
     ) -> None:
-        """Refuse, before the work starts, to write over an input, or over a file whose name was not `typed`."""
+        """Refuse, before the work starts, to write over an input or other work. `named` says whether -o was given."""
         from catfm.model.inputs import files_of
         from catfm.storage.outputs import check_outputs, check_target
         from catfm.studio.exports import _NUMBER_TYPES
 
+        if not paints and (named or not self.vectors):
+            raise CatfmError("--decoder none paints no picture. Give it --vectors FILE, and no -o.")
+        reads = [*(path for given in inputs for path in files_of(given)), *studio.gallery.collection.files]
         if self.vectors:
             check_target(self.vectors, _NUMBER_TYPES)
-        if not paints and (typed or not self.vectors):
-            raise CatfmError("--decoder none paints no picture. Give it --vectors FILE, and no -o.")
-        derived = [path for path in pictures if paints and path != typed]
-        reads = [path for given in inputs for path in files_of(given)]
-        check_outputs(
-            [typed, self.vectors], derived, [*reads, *studio.gallery.collection.files], self.overwrite
-        )
+            check_outputs([self.vectors], [], reads, self.overwrite)
+        if paints:
+            check_outputs(pictures, [], reads, self.overwrite, same_run, folder)
 
     def save(self, studio: "Studio", names: Iterable[str], vectors: Iterable["Tensor"]) -> None:
         """Save the vectors, if they were asked for."""
@@ -124,6 +125,7 @@ class FindingsFlags:
     sheet: Annotated[
         Path | None, Option("--html", help="Also write one page with thumbnails, to send on.")
     ] = None
+    overwrite: OverwriteFlag = False
 
     def __post_init__(self) -> None:
         from catfm.storage.outputs import check_target
@@ -134,15 +136,15 @@ class FindingsFlags:
             check_target(self.sheet, [".html", ".htm"])
 
     def check(self, reads: Iterable[object], labels: Path | None = None) -> None:
-        """Refuse, before the work starts, to write over one of the files that the command reads."""
+        """Refuse, before the work starts, to write over other work, or over a file that the command reads."""
         from catfm.storage.outputs import check_outputs
 
-        check_outputs([self.table, self.sheet, labels], reads=reads)
+        check_outputs([self.table, self.sheet, labels], reads=reads, overwrite=self.overwrite)
 
     def give(self, findings: "Findings", to_send: "Findings | None" = None) -> None:
-        """Write the files, and print the findings. The HTML sheet shows `to_send`, if that is given."""
+        """Write the files, and print the findings. The files show `to_send`, if that is given."""
         if self.table:
-            findings.save_csv(self.table)
+            (to_send or findings).save_csv(self.table)
         if self.sheet:
             (to_send or findings).save_html(self.sheet)
         print(findings.to_json() if self.as_json else findings.text)

@@ -30,7 +30,7 @@ def interpolate(
             "--output",
             "-o",
             help="An animation (.mp4, .gif, .webp), or a strip or grid (.png, .jpg, .pdf, .svg). "
-            "By default frames.gif, or grid.png.",
+            "By default frames.gif or grid.png, or the next free name.",
         ),
     ] = None,
     factor: Annotated[str, Option(help="What changes: style, content or both.")] = "style",
@@ -56,20 +56,19 @@ def interpolate(
     """Move from one picture's style, or content, to another's, and on through any further ones."""
     from catfm._library.making import Interrupted
     from catfm._library.results import FRAME_TYPES, PLATE_TYPES
-    from catfm.storage.outputs import check_target
+    from catfm.storage.outputs import check_target, free_name
     from catfm.studio._paths import Course
     from catfm.studio.exports import _dissolve
     from catfm.studio.plates import check_plate
 
     stops, paints = list(map(as_input, [a, b, *(more or ())])), options.decoder != "none"
     count = Course(len(stops), content is not None, factor, frames, loop, grid or 0).count
-    check_target(
-        path := output or Path("grid.png" if grid else "frames.gif"), PLATE_TYPES if grid else FRAME_TYPES
-    )
+    path = output or free_name(Path("grid.png" if grid else "frames.gif"))
+    check_target(path, PLATE_TYPES if grid else FRAME_TYPES)
     if still := path.suffix.lower() in PLATE_TYPES:
         check_plate(count if grid else min(count, MAX_WHOLE_FRAMES) + 2 * figure.inputs, options.size)
     studio, panels = model.studio(collection), list["Panel"]()
-    files.check(studio, [*stops, as_input(content) if content else None], output, [path], paints)
+    files.check(studio, [*stops, as_input(content) if content else None], bool(output), [path], paints)
     try:
         made = catfm.interpolate(
             stops, content, factor, frames, studio, loop=loop, grid=grid, **vars(options)

@@ -1,6 +1,5 @@
 """Keeps the finished pictures of a figure when Ctrl-C stops it."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,11 +21,11 @@ def watch_figure(action: Iterator["Outcome"], figure: Path) -> "Outcome":
 
 def save_finished(panels: Sequence["Panel"], figure: Path) -> None:
     """Save the pictures that are finished in a new folder beside the figure."""
+    from catfm.storage.outputs import free_name
     from catfm.studio.exports import _save
 
     finished = {n: panel.pictures[0] for n, panel in enumerate(panels, 1) if panel.pictures}
-    names = (f"{figure.stem}-unfinished" + (f"-{n}" if n > 1 else "") for n in itertools.count(1))
-    folder = next(place for place in map(figure.with_name, names) if not place.exists())
+    folder = free_name(figure.with_name(f"{figure.stem.replace('.', '-')}-unfinished"))
     for number, made in finished.items():
         _save(made.picture, folder / f"{number:0{max(2, len(str(len(panels))))}}.png", "", made.label)
     if finished:

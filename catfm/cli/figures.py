@@ -20,6 +20,7 @@ from catfm.cli.flags import (
     CollectionFlag,
     DeviceFlag,
     InFlag,
+    OverwriteFlag,
 )
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
@@ -64,7 +65,7 @@ def compare(
     first = ModelFlags(judge, device).studio(collection)
     names = model or [first.model.name, *comparing.rivals(first.model)][:MAX_COMPARED]
     model_files = [file for name in names for file in files_of(name) if file.is_file()]
-    files.check(first, [*given, *model_files], output, [path])
+    files.check(first, [*given, *model_files], bool(output), [path])
     check_plate(len(names) + 2 if figure.inputs else len(names), options.size)
     outcome = watch_figure(
         comparing.compare(comparing.studios_for(first, names), given[0], given[1], options), path
@@ -109,7 +110,7 @@ def matrix(
 
     path, contents, styles = _target(output, "matrix", options), _each(content), _each(style)
     studio = model.studio(collection)
-    files.check(studio, [*contents, *styles], output, [path])
+    files.check(studio, [*contents, *styles], bool(output), [path])
     margin = 1 if figure.inputs else 0
     check_plate((len(contents) + margin) * (len(styles) + margin), options.size)
     outcome = watch_figure(studio.matrix(contents, styles, options), path)
@@ -137,6 +138,7 @@ def map_(
         int, Option(min=200, max=MAX_PREVIEW_SIZE, help="Width in pixels, at 96 to the inch.")
     ] = 1200,
     captions: CaptionsFlag = True,
+    overwrite: OverwriteFlag = False,
     *,
     model: ModelFlags,
 ) -> None:
@@ -150,7 +152,7 @@ def map_(
         raise CatfmError(f"--by must be style, content or raw, not {by!r}.")
     check_target(output, (*FIGURE_TYPES, ".html"))
     gallery = model.studio(collection).gallery
-    check_outputs([output], reads=gallery.collection.files)
+    check_outputs([output], reads=gallery.collection.files, overwrite=overwrite)
     groups = map_groups(gallery.collection, by, label)
     watch(gallery.collection.embedding(gallery.model.encoder))
     print(save_map(Atlas(gallery, by), groups, output, size, captions))
@@ -158,17 +160,14 @@ def map_(
 
 def _target(output: Path | None, command: str, options: Options) -> Path:
     """Return the figure's path, once it and the options have been checked."""
-    from catfm.storage.outputs import check_target
+    from catfm.storage.outputs import check_target, free_name
     from catfm.studio.exports import PICTURE_TYPES
     from catfm.studio.plates import VECTOR_TYPES
 
     if options.decoder == "none":
         raise CatfmError(f"{command} draws a figure, so it needs a decoder. Choose another than none.")
-    if options.variations > 1:
-        raise CatfmError(
-            f"--variations is for merge and separate, not {command}. Choose a picture with --seed."
-        )
-    check_target(path := output or Path(f"{command}.png"), (*PICTURE_TYPES, *VECTOR_TYPES))
+    options.check_single(command)
+    check_target(path := output or free_name(Path(f"{command}.png")), (*PICTURE_TYPES, *VECTOR_TYPES))
     return path
 
 

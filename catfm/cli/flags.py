@@ -11,9 +11,7 @@ MODEL_HELP = "auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt 
 ModelFlag = Annotated[str, Option(help=MODEL_HELP)]
 DeviceFlag = Annotated[str | None, Option(help="cpu, cuda or mps. By default, the best there is.")]
 CollectionFlag = Annotated[Path | None, Option(help="A collection to use in place of the starter one.")]
-OverwriteFlag = Annotated[
-    bool, Option("--overwrite", help="Replace files that CAtFM did not make, though you did not name them.")
-]
+OverwriteFlag = Annotated[bool, Option("--overwrite", help="Replace what an output's name already holds.")]
 CaptionsFlag = Annotated[bool, Option(help="Names and labels in the figure.")]
 InputsFlag = Annotated[bool, Option(help="Show the inputs at the figure's edges.")]
 VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors, as .safetensors or .npy.")]

@@ -1,6 +1,7 @@
 """Commands that make pictures."""
 
 from collections.abc import Callable, Sequence
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,7 +32,10 @@ def merge(
         Argument(help=f"Pictures or folders whose look to use, a saved style:NAME, {OR_WORDS % 'woodcut'}."),
     ],
     output: Annotated[
-        Path | None, Option("--output", "-o", help="By default merge.png, or for a folder, merged.")
+        Path | None,
+        Option(
+            "--output", "-o", help="By default merge.png, or for a folder, merged, or the next free name."
+        ),
     ] = None,
     weight: Annotated[list[float] | None, Option(help="With several styles, give it once for each.")] = None,
     strength: Annotated[float, Option(help=f"0 keeps the content's own look; up to {MAX_STRENGTH}.")] = 1.0,
@@ -56,9 +60,10 @@ def merge(
     options: Options,
 ) -> None:
     """Paint the content of one picture in the style of another."""
-    from catfm.storage.outputs import check_target
+    from catfm.storage.outputs import check_target, free_name
     from catfm.studio._masks import read_mask
     from catfm.studio.exports import PICTURE_TYPES
+    from catfm.studio.restyling import merge_record
 
     source, styles, paints = as_input(content), list(map(as_input, style)), options.decoder != "none"
     cover, crops = read_mask(mask), list(map(_edges, crop)) if crop else None
@@ -72,10 +77,17 @@ def merge(
     if isinstance(source, Path) and source.is_dir():
         _merge_folder(source, styles, reads, output, model.studio(collection), files, options, settings)
         return
-    paths = _ranked(output or Path("merge.png"), options)
+    paths = _ranked(
+        output or free_name(Path("merge.png"), lambda name: any(map(lexists, _ranked(name, options)))),
+        options,
+    )
     check_target(paths[0], PICTURE_TYPES)
     studio = model.studio(collection)
-    files.check(studio, [source, *reads], output, paths, paints)
+
+    def same_run(path: Path) -> bool:
+        return merge_record(studio, [source, *styles], options, **settings).made(path)
+
+    files.check(studio, [source, *reads], bool(output), paths, paints, same_run)
     results = _saved(lambda: [catfm.merge(source, styles, studio, **settings, **vars(options))], [paths])
     files.finish(studio, [each._panel for each in results], paints)
 
@@ -100,18 +112,38 @@ def _merge_folder(
     settings: dict[str, Any],
 ) -> None:
     from catfm.pictures.folders import walk
-    from catfm.studio.restyling import folder_jobs, restyle
+    from catfm.storage.outputs import free_name
+    from catfm.studio.restyling import folder_jobs, merge_record, restyle
 
-    if options.variations > 1:
-        raise CatfmError("--variations is for one picture, not a folder.")
-    paints, target = options.decoder != "none", output or Path("merged")
-    jobs, vectors = folder_jobs(folder, target), dict[Path, "Tensor"]()
-    reads = [*(picture for picture, _ in jobs), *reads]
-    files.check(studio, reads, None if paints else output, [path for _, path in jobs], paints)
-    tell(walk(folder).outside(target).notes)
-    watch(restyle(studio, jobs, styles, options, vectors=vectors, **settings))
+    options.check_single("a folder")
+    paints, listing, used = (
+        options.decoder != "none",
+        walk(folder),
+        studio.for_many(options, bool(settings["mask"])),
+    )
+
+    def same_run(picture: Path, result: Path) -> bool:
+        return merge_record(studio, [picture, *styles], used, **settings).made(result)
+
+    def holds_other_work(name: Path) -> bool:
+        nonlocal listing
+        if not name.is_dir() or folder.resolve().is_relative_to(name.resolve()):
+            return lexists(name)
+        listing = listing.outside(name)  # An earlier run's results are not pictures to paint.
+        found = [same_run(*job) for job in folder_jobs(listing, name) if job[1].exists()]
+        return not (found and all(found))
+
+    target = output or free_name(Path("merged"), holds_other_work)
+    jobs, vectors = folder_jobs(listing, target), dict[Path, "Tensor"]()
+    sources = {result: picture for picture, result in jobs}
+    named, reads = bool(output), [*sources.values(), *reads]
+    files.check(
+        studio, reads, named, list(sources), paints, lambda path: same_run(sources[path], path), target
+    )
+    tell(listing.outside(target).notes)
+    watch(restyle(studio, jobs, styles, options, vectors=vectors, resume=not files.overwrite, **settings))
     files.save(studio, (path.relative_to(folder).as_posix() for path in vectors), vectors.values())
-    count, decoder = f"{len(vectors)} of {len(jobs)} pictures", studio.decoder(options, many=True).name
+    count, decoder = f"{len(vectors)} of {len(jobs)} pictures", studio.decoder(used).name
     print(
         f"{target}: {count}, by {_DECODER_NAMES[decoder]}"
         if paints
@@ -124,8 +156,13 @@ def _merge_folder(
 def separate(
     picture: Annotated[str, Argument(help="The picture to take apart.")],
     output: Annotated[
-        Path, Option("--output", "-o", help="The folder for content.png and style.png.")
-    ] = Path("separated"),
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="The folder for the two pictures. By default separated, or the next free name.",
+        ),
+    ] = None,
     collection: CollectionFlag = None,
     *,
     model: ModelFlags,
@@ -133,12 +170,19 @@ def separate(
     options: Options,
 ) -> None:
     """Take a picture apart into its content and its style, as pictures and in words."""
-    if output.is_file():
-        raise CatfmError(f"{output} is a file. Name a folder for the two pictures.")
-    paths = [_ranked(output / name, options) for name in ("content.png", "style.png")]
-    source, studio = as_input(picture), model.studio(collection)
-    paints = options.decoder != "none"
-    files.check(studio, [source], None, paths[0] + paths[1], paints)
+    from catfm.storage.outputs import free_name
+    from catfm.studio.records import Record
+
+    folder = output or free_name(Path("separated"))
+    if folder.is_file():
+        raise CatfmError(f"{folder} is a file. Name a folder for the two pictures.")
+    paths = [_ranked(folder / name, options) for name in ("content.png", "style.png")]
+    source, studio, paints = as_input(picture), model.studio(collection), options.decoder != "none"
+
+    def same_run(path: Path) -> bool:
+        return Record.of("separate", studio.model, [source], options).made(path)
+
+    files.check(studio, [source], False, paths[0] + paths[1], paints, same_run)
     parts = _saved(lambda: catfm.separate(source, studio, **vars(options)), paths, in_words=True)
     files.finish(studio, [each._panel for each in parts], paints)
 

@@ -5,12 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from catfm.cli.flags import DeviceFlag
+from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.errors import CatfmError
 from catfm.progress import watch
 from catfm.storage.locations import expand
 
-PublicFlag = Annotated[bool, Option("--public", help="Let anyone see it, if it is new.")]
+PublicFlag = Annotated[
+    bool, Option("--public", help="Let anyone see it. A repository that is public already needs this too.")
+]
 
 
 def doctor(
@@ -36,21 +38,22 @@ def convert(
         Path | None, Option("--output", "-o", help="The model's folder. By default, the file's name.")
     ] = None,
     model: Annotated[str | None, Option(help="The same as CHECKPOINT.")] = None,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Turn one of the authors' Lightning checkpoints into a model folder."""
     import torch
 
     import catfm
-    from catfm.model.files import check_model_target, save_model
+    from catfm.model.files import WEIGHTS, check_model_target, save_model
     from catfm.model.loading import files_of
-    from catfm.storage.outputs import check_outputs
+    from catfm.storage.outputs import check_outputs, free_name
 
     name = checkpoint or model
     if not name or (checkpoint and model):
         raise CatfmError("Name one checkpoint to convert.")
-    folder = output or Path(Path(name).stem)
-    check_outputs([folder], reads=files_of(name))
+    folder = output or free_name(Path(Path(name).stem))
     check_model_target(folder)
+    check_outputs([folder / WEIGHTS], reads=files_of(name), overwrite=overwrite, folder=folder)
     save_model(catfm.load(name, "cpu"), folder, torch.float32)
     print(folder)
 
@@ -77,12 +80,11 @@ def deploy(
     space: Annotated[str, Argument(help="OWNER/NAME of the Space.")],
     model: Annotated[str, Option(help="The model that the Space opens with.")] = "clip",
     hardware: Annotated[
-        str | None, Option(help="By default zero-a10g (ZeroGPU) for clip, else cpu-basic.")
-    ] = None,
+        str, Option(help="The default is ZeroGPU, which alone needs no paid plan. For a CPU, give cpu-basic.")
+    ] = "zero-a10g",
     public: PublicFlag = False,
 ) -> None:
     """Put the page on Hugging Face Spaces, with one of the models at hand."""
     from catfm.setup import deploying
 
-    chosen = hardware or ("cpu-basic" if model.startswith("siglip") else "zero-a10g")
-    print(watch(deploying.deploy(space, model, chosen, not public)))
+    print(watch(deploying.deploy(space, model, hardware, not public)))

@@ -21,6 +21,7 @@ from catfm.cli.flags import (
     InFlag,
     JsonFlag,
     MethodFlag,
+    OverwriteFlag,
 )
 from catfm.cli.typer_app import tell
 from catfm.limits import DEFAULT_METHOD
@@ -43,7 +44,7 @@ def index(
     limit: Annotated[int | None, Option(min=1, help="Take only this many pictures.")] = None,
     maps: Annotated[bool, Option(help="Also arrange the maps, so that the page need not.")] = True,
     prune: Annotated[
-        bool, Option("--prune", help="Delete every picture that this run does not find, of any source.")
+        bool, Option("--prune", help="Delete the pictures whose files are gone, of any source.")
     ] = False,
     restore: Annotated[
         bool,
@@ -62,7 +63,7 @@ def index(
     from catfm.collection.indexing import index_source
 
     with _Crew.launched() as crew:
-        loaded = catfm.load(model.model, crew.device(model.device))
+        loaded = model.load()
         if crew.rank:
             crew.serve(loaded.encoder)
             return
@@ -70,7 +71,7 @@ def index(
     tell(done.skipped, "Skipped: ")
     print(f"{output}: {done.summary}")
     if done.counts["unreachable"]:
-        tell(["Pictures that are out of reach stay in the collection. --prune deletes them."])
+        tell(["Pictures that are out of reach stay in the collection. --prune deletes those that are gone."])
     if aside := len(done.collection.aside):
         tell(
             [f"Set aside: {aside:,}. Each comes back with its file or with --restore. --prune deletes them."]
@@ -175,6 +176,7 @@ def relations(
     ] = None,
     as_json: JsonFlag = False,
     method: MethodFlag = DEFAULT_METHOD,
+    overwrite: OverwriteFlag = False,
     *,
     model: ModelFlags,
 ) -> None:
@@ -187,7 +189,7 @@ def relations(
     if output:
         check_target(output, [".html", ".csv"])
     studio = model.studio(collection)
-    check_outputs([output], reads=studio.gallery.collection.files)
+    check_outputs([output], reads=studio.gallery.collection.files, overwrite=overwrite)
     labels = studio.gallery.collection.column(label)
     finder = studio.finder(method, by)
     watch(finder.preparing())

@@ -35,7 +35,7 @@ def save(
 
     if (path := place_for(name)).exists() and not overwrite:
         raise CatfmError(f"There is already a style {path.stem!r}. Choose another name, or add --overwrite.")
-    check_outputs([_exactly_named(name) if path.exists() else path])
+    check_outputs([_exactly_named(name) if path.exists() else path], overwrite=overwrite)
     listings = [listing_of(expand(source)) for source in sources]
     tell(note for listing in listings for note in listing.notes)
     entries = {entry.path.resolve(): entry for listing in listings for entry in listing.entries}

@@ -59,12 +59,15 @@ def _with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathered(allow_code: list[str] | None = None, **arguments: Any) -> None:
+        from catfm.storage.outputs import reserving
+
         plugins.allow_code(*allow_code or ())
         made = {
             name: group(**{f.name: arguments.pop(f.name) for f in fields(group)})
             for name, group in groups.items()
         }
-        command(**arguments, **made)
+        with reserving():
+            command(**arguments, **made)
 
     parameters = [each for each in own if each.name not in groups]
     for field in (field for group in groups.values() for field in fields(group)):

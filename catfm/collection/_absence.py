@@ -14,6 +14,19 @@ def mount_point(folder: Path) -> str:
     return str(next((place for place in (real, *real.parents) if os.path.ismount(place)), ""))
 
 
+def is_gone(item: Item) -> bool:
+    """Return whether a picture's file is known not to exist. One on an unplugged drive, or out of bounds, is not."""
+    path = Path(item.path)
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        behind_broken_link = any(place.is_symlink() and not place.exists() for place in path.parents)
+        return not behind_broken_link and (not item.mount or os.path.ismount(item.mount))
+    except OSError:
+        return False
+    return False
+
+
 class Absence:
     """The evidence on why the files of one collection's `items` are missing. `home` is a folder of the collection.
 

@@ -10,10 +10,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
-import torch
 import torch.distributed as dist
 
-from catfm.devices import pick_device
 from catfm.encoders import PICTURE_BATCH, Encoder
 from catfm.errors import CatfmError, first_line
 from catfm.progress import Progress, complete, part_of
@@ -48,12 +46,6 @@ class _Crew:
                 if not crew.rank:
                     crew._deal([None] * crew.count)
                 dist.destroy_process_group()
-
-    def device(self, asked: str | None) -> str | None:
-        """Return this process's device. The processes on one machine take its GPUs in turn."""
-        if self.count > 1 and pick_device(asked) == torch.device("cuda"):
-            return f"cuda:{int(os.environ.get('LOCAL_RANK', self.rank)) % torch.cuda.device_count()}"
-        return asked
 
     def share(
         self,

@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
+from catfm.collection._absence import is_gone
 from catfm.collection._crew import _Crew
 from catfm.collection._joining import _taken_from
 from catfm.collection._unchanged import _is_settled, _Record
@@ -106,9 +107,9 @@ def _update(
         rows = yield from _reconciled(earlier, listings, folder, checksums)
         counts: Counter[str] = Counter()
         if prune:
-            unfound = ("", "unreachable", *_ASIDE)
-            counts["removed"] = sum(row.fate in unfound for row in rows[: len(earlier)])
-            rows = [row for row in rows if row.fate not in unfound]
+            gone = {id(row) for row in rows if _may_be_pruned(row)}
+            counts["removed"] = sum(id(row) in gone for row in rows[: len(earlier)])
+            rows = [row for row in rows if id(row) not in gone]
         if restore:
             rows[: len(earlier)] = [
                 Row(replace(row.item, kept=True), "restored") if row.fate in _ASIDE else row
@@ -157,6 +158,11 @@ def _update(
         record = _Record(states, done.failed, unreadable + done.skipped, notes, others)
         record.write(folder, list(listings), encoder)
     return Indexed(collection, done.new, unreadable + done.skipped, counts, others, done.trimmed)
+
+
+def _may_be_pruned(row: Row) -> bool:
+    """Return whether a picture's file is gone, as that of every picture that is set aside is."""
+    return row.fate in _ASIDE or (row.fate in ("", "unreachable") and is_gone(row.item))
 
 
 def _trims(asked: bool | None, old: Collection | None, joined: Sequence[Collection]) -> bool:
@@ -212,13 +218,17 @@ def _sources_to_remember(
 ) -> list[Origin]:
     """Return the sources in the order in which they were last indexed, since the last one's labels count.
 
-    A source is forgotten only when it is pruned, or when it is gone and none of the pictures came from it.
+    A source is forgotten only when none of the pictures came from it, and it is gone or the run prunes.
     """
     keys, owners = {origin.key for origin in indexed}, {item.source for item in items}
 
     def is_needed(origin: Origin) -> bool:
         inside = (Path(item.path).is_relative_to(origin.location) for item in items)
-        return origin.key in owners or os.path.exists(origin.location) or any(inside)
+        return (
+            origin.key in owners
+            or any(inside)
+            or (os.path.exists(origin.location) and (origin in indexed or not prune))
+        )
 
-    others = [] if prune else [origin for origin in earlier if origin.key not in keys]
+    others = [origin for origin in earlier if origin.key not in keys]
     return list(filter(is_needed, [*others, *indexed]))

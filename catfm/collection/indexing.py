@@ -86,7 +86,7 @@ def index(
 ) -> Generator[Progress, None, Indexed]:
     """Add `entries` to the collection in `folder`. Until the run ends it stays as it was, and a stopped run resumes.
 
-    A picture whose file seems deleted is set aside. Only `prune` deletes: every picture that is not among `entries`.
+    A picture whose file seems deleted is set aside. Only `prune` deletes, and only pictures whose files are gone.
     """
     _check_target(folder)
     root = Path(os.path.commonpath([entry.path.absolute().parent for entry in entries] or [folder]))

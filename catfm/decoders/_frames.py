@@ -1,10 +1,12 @@
-"""The frames of a path keep their pictures in temporary files, so that memory does not grow with their number."""
+"""The frames of a path keep their pictures on disk, so that memory does not grow with their number."""
 
+import io
 import os
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +17,53 @@ from catfm.decoders.targets import TITLES, Rendered
 from catfm.storage.atomic import writing
 
 Measure = Callable[[Image.Image], tuple[Tensor, float]]
-_files: set[str] = set()
+# A file for each frame would pass macOS's limit of 256 open files.
+FRAMES_IN_A_REEL = 64
+
+
+class Reel:
+    """A file of pictures that has no name, so the system frees it even if the process is killed."""
+
+    _latest: Callable[[], "Reel | None"] = staticmethod(lambda: None)
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.lock, self.count, self.process = threading.Lock(), 0, os.getpid()
+        weakref.finalize(self, self.file.close)
+
+    @classmethod
+    def store(cls, picture: Image.Image) -> Callable[[], Image.Image]:
+        """Write a picture, and return the function that reads it. A reel lasts as long as any such function."""
+        picture.save(data := io.BytesIO(), "PNG", compress_level=1, dpi=picture.info.get("dpi"))
+        with writing(Path(tempfile.gettempdir())):
+            reel = cls._latest()
+            if not reel or reel.count >= FRAMES_IN_A_REEL or reel.process != os.getpid():
+                cls._latest = weakref.ref(reel := cls())
+            with reel.lock:
+                start, reel.count = reel.file.seek(0, os.SEEK_END), reel.count + 1
+                length = reel.file.write(data.getvalue())
+                reel.file.flush()
+        return partial(reel._read, start, length)
+
+    def _read(self, start: int, length: int) -> Image.Image:
+        with self.lock:
+            self.file.seek(start)
+            data = self.file.read(length)
+        return Image.open(io.BytesIO(data)).copy()
 
 
 class Frame(Rendered):
-    """A frame reads its `picture` from a file each time. The file is deleted when the frame is no longer used.
+    """A frame reads its `picture` from a `Reel` each time.
 
     `measure` is its vector and its fidelity, or a function that is called when one of them is first read.
     """
 
-    _file: Path
+    _read: Callable[[], Image.Image]
     _measure: Measure | tuple[Tensor, float]
 
     @classmethod
     def of(cls, picture: Image.Image, measure: Measure | tuple[Tensor, float], **fields: Any) -> "Frame":
-        with writing(Path(tempfile.gettempdir())):
-            handle, name = tempfile.mkstemp(".png", "catfm-frame-")
-            _files.add(name)
-            weakref.finalize(frame := object.__new__(cls), _delete, name, os.getpid())
-            with open(handle, "wb") as file:
-                picture.save(file, "PNG", compress_level=1, dpi=picture.info.get("dpi"))
-        vars(frame).update(fields, _file=Path(name), _measure=measure)
+        vars(frame := object.__new__(cls)).update(fields, _read=Reel.store(picture), _measure=measure)
         return frame
 
     def __new__(cls, *values: Any, **fields: Any) -> Any:
@@ -47,8 +75,7 @@ class Frame(Rendered):
 
     @property
     def picture(self) -> Image.Image:
-        with Image.open(self._file) as picture:
-            return picture.copy()
+        return self._read()
 
     @cached_property
     def _measured(self) -> tuple[Tensor, float]:
@@ -66,22 +93,6 @@ class Frame(Rendered):
     def label(self) -> str:
         return f"{TITLES[self.decoder]}, blended" if self._blended else super().label
 
-    @property
-    def _source(self) -> Path:
-        return self._file
-
 
 def _restored(picture: Image.Image, measured: tuple[Tensor, float], fields: dict[str, Any]) -> Frame:
     return Frame.of(picture, measured, **fields)
-
-
-def _delete(name: str, owner: int) -> None:
-    if os.getpid() == owner:  # A forked worker must leave its parent's files alone.
-        _files.discard(name)
-        Path(name).unlink(missing_ok=True)
-
-
-def delete_frames() -> None:
-    """Delete every frame's file, for a process that ends without Python's own tidying up."""
-    for name in list(_files):
-        _delete(name, os.getpid())

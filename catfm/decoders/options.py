@@ -1,6 +1,6 @@
 """Options say how a vector is computed and turned into a picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from catfm.errors import CatfmError, number, whole_number
 from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_SIZE, STROKE_SIZES
@@ -8,6 +8,15 @@ from unclip_decode.settings import MAX_SIZE, DecodeError, Settings
 
 DECODERS = ("auto", "preview", "unclip", "painter", "none")
 _DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": "unCLIP"}
+# The options that only some decoders can honour. The painter and the preview always keep the layout.
+FOR_UNCLIP = ("steps", "guidance", "noise_level", "prompt", "sampler", "layout_strength", "full_precision")
+FOR_PAINTER = ("keep_colours", "stroke_size")
+_UNUSED = {
+    "unclip": FOR_PAINTER,
+    "painter": FOR_UNCLIP,
+    "preview": FOR_UNCLIP,
+    "none": ("size", "variations", "keep_layout", *FOR_UNCLIP, *FOR_PAINTER),
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,39 @@ class Options:
         for name, value in whole.items():
             object.__setattr__(self, name, value)
 
+    def asked(self, names: tuple[str, ...]) -> list[str]:
+        """Return those of the named options that differ from their defaults. A default asks for nothing."""
+        return [name for name in names if getattr(self, name) != getattr(Options, name)]
+
+    def as_used_by(self, decoder: str) -> "Options":
+        """Return these options with the defaults in place of those that a decoder has no use for."""
+        return replace(self, **{name: getattr(Options, name) for name in _UNUSED.get(decoder, ())})
+
+    def choose_decoder(self, has_unclip: bool, prefers_unclip: bool, masked: bool = False) -> str:
+        """Return the decoder that can honour these options and a mask, or raise an error that says why none can.
+
+        `auto` is the one that they need. If either will do, it is unCLIP only where that is preferred, as on a GPU.
+        """
+        decoder = self.decoder
+        if decoder == "auto":
+            suits_unclip = not (masked or self.asked(FOR_PAINTER) or (self.size or 0) > MAX_SIZE)
+            wanted = self.asked(FOR_UNCLIP) or (prefers_unclip and suits_unclip)
+            decoder = "unclip" if has_unclip and wanted else "painter"
+        if decoder == "unclip" and not has_unclip:
+            raise CatfmError("unCLIP reads only CLIP vectors, and this model has others. Use the clip model.")
+        if unused := self.asked(_UNUSED[decoder]) + ["a mask"] * (masked and decoder == "none"):
+            raise CatfmError(_refusal(decoder, unused[0], has_unclip))
+        if decoder == "unclip" and self.asked(("layout_strength",)) and not (self.keep_layout or masked):
+            raise CatfmError("layout_strength applies only with keep_layout. Set that too, or leave it out.")
+        return decoder
+
+    def check_single(self, action: str) -> None:
+        """Refuse variations for an action that makes one picture of each vector."""
+        if self.variations > 1:
+            raise CatfmError(
+                f"variations are for one merge or separation, not {action}. Choose a picture by its seed."
+            )
+
     @property
     def seeds(self) -> list[int]:
         """Return the seed of each variation."""
@@ -83,3 +125,12 @@ class Options:
             )
         except DecodeError as error:
             raise CatfmError(str(error)) from error
+
+
+def _refusal(decoder: str, option: str, has_unclip: bool) -> str:
+    if decoder == "none":
+        return f"The decoder none paints nothing, so it cannot use {option}. Leave that out, or choose a decoder."
+    if decoder == "unclip":
+        return f"unCLIP cannot use {option}, which is for the painter. Leave out that, or unCLIP and its settings."
+    way = "choose unCLIP" if has_unclip else "use the clip model"
+    return f"Only unCLIP can use {option}, and {_DECODER_NAMES[decoder]} cannot. Leave it out, or {way}."

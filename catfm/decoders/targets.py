@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from PIL import Image
 from torch import Tensor
@@ -53,11 +52,6 @@ class Rendered:
 
     # A frame between two painted ones is measured only if its `vector` or its `fidelity` is read.
     _blended = False
-
-    @property
-    def _source(self) -> Image.Image | Path:
-        """The picture, or its file if it is kept on disk."""
-        return self.picture
 
     @property
     def label(self) -> str:

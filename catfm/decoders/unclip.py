@@ -40,7 +40,7 @@ class UnclipMissing(CatfmError):
         super().__init__(self.reason)
 
     def __str__(self) -> str:
-        return f"{self.reason} For a quick picture without it, use --decoder preview."
+        return f"{self.reason} To paint without it, use --decoder painter."
 
 
 def cpu_minutes(options: Options) -> float:
@@ -81,6 +81,8 @@ class UnclipRenderer:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        # Whether `auto` chooses it for a request that the painter could serve too. A CPU takes minutes for a picture.
+        self.preferred = model.encoder.device.type != "cpu"
         self.source = os.environ.get("CATFM_UNCLIP") or None
         self._decoder: UnclipDecoder | None = None
 

@@ -1,7 +1,6 @@
 """A model on disk: a folder with `config.json` and `model.safetensors`."""
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -21,7 +20,7 @@ from catfm.storage import (
     write_json,
     write_tensors,
 )
-from catfm.storage.atomic import replacing, set_aside
+from catfm.storage.atomic import replacing, set_aside, temporary_folder
 from catfm.storage.eight_bits import unpacked
 from catfm.storage.locations import ASSETS
 
@@ -94,6 +93,6 @@ def _self_contained(folder: Path) -> Iterator[Path]:
     if not folder.resolve().is_relative_to(ASSETS):
         yield folder
         return
-    with tempfile.TemporaryDirectory() as copy:
-        save_model(model, Path(copy) / folder.name)
-        yield Path(copy) / folder.name
+    with temporary_folder() as copy:
+        save_model(model, copy / folder.name)
+        yield copy / folder.name

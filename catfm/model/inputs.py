@@ -6,7 +6,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import cast
 
 from PIL import Image
@@ -23,6 +23,7 @@ from catfm.pictures._style_part import _style_part
 from catfm.pictures.folders import Entry, Listing, survey
 from catfm.pictures.reading import read_alpha_and_dpi
 from catfm.progress import complete
+from catfm.storage.derived import digest
 from catfm.storage.locations import expand
 
 REMEMBERED = 24
@@ -42,8 +43,8 @@ class Words:
 class EmbeddedInput:
     """A picture, a style or some words, with its vector.
 
-    `picture` is a reduced and flattened copy of the `original`. Words have no picture, and only a file has a
-    `checksum`.
+    `picture` is a reduced and flattened copy of the `original`. Words have no picture, and only a file or a
+    folder has a `checksum`.
 
     For a style of many pictures, `members` are its typical pictures, and `picture` is the first of them. `beside`
     holds the style's mean brushwork, under its `Brush`'s name.
@@ -194,6 +195,16 @@ def notes_on(sources: Sequence[EmbeddedInput]) -> tuple[str, ...]:
     return (first_frames(list(dict.fromkeys(names))), *notes) if names else notes
 
 
+def recorded_as(given: Input) -> tuple[str, str]:
+    """Return the name and the checksum by which a result's record knows an input. Nothing is embedded for this."""
+    if isinstance(given, EmbeddedInput):
+        name, checksum, is_words = given.name, given.checksum, not given.picture
+    else:
+        key, name = _identify(given)
+        checksum, is_words = key if isinstance(key, str) else "", isinstance(given, Words)
+    return WORDS_PREFIX + name if is_words else PureWindowsPath(name).name, checksum
+
+
 def _identify(given: PictureLike | Words) -> tuple[object, str]:
     """Return a cache key for an input's contents, and a name to show for it."""
     if isinstance(given, Words):
@@ -201,7 +212,7 @@ def _identify(given: PictureLike | Words) -> tuple[object, str]:
     if file := style_file(given):
         return Entry(file, {}).checksum(), style_name(file)
     if folder := _folder(given):
-        return tuple(map(key_of, folder.entries)), printable(folder.root.name)
+        return digest(list(map(key_of, folder.entries))), printable(folder.root.name)
     if isinstance(given, str | os.PathLike):
         path = expand(given)
         if checksum := Entry(path, {}).checksum():

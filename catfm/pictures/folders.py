@@ -5,6 +5,7 @@ import marshal
 import os
 from collections import deque
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from stat import S_ISDIR
@@ -14,7 +15,7 @@ from catfm.limits import MAX_BYTES
 from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
 from catfm.pictures.labels import _unify_spellings, read_labels, tidy
 from catfm.storage.atomic import ASIDE
-from catfm.storage.locations import INDEX, THUMBNAILS, expand
+from catfm.storage.locations import INDEX, THUMBNAILS, as_on_disk, composed_names, expand
 
 SYSTEM_FOLDERS = (
     *("__MACOSX", "lost+found", "$RECYCLE.BIN", "RECYCLER", "System Volume Information"),
@@ -145,8 +146,11 @@ def survey(source: str | os.PathLike[str]) -> Listing:
     listing.table = listing.table or next((path / name for name in names if name.lower() == TABLE), None)
     if table := listing.table:
         listing._note_state(table.parent)
-        rows = read_labels(table)
-        listed = [Entry(Path(os.path.normpath(table.parent / name)), labels) for name, labels in rows]
+        names_in = cache(composed_names)
+        listed = [
+            Entry(as_on_disk(Path(os.path.normpath(table.parent / name)), names_in), labels)
+            for name, labels in read_labels(table)
+        ]
         for parent in {entry.path.parent for entry in listed}:
             listing._note_state(parent)
         used = {table, *(entry.path for entry in listed)}

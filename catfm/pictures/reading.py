@@ -1,9 +1,11 @@
 """Reads pictures in any supported format as upright 8-bit sRGB. All of CAtFM reads pictures through this module."""
 
+import hashlib
 import io
 import itertools
 import math
 import os
+import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
@@ -12,7 +14,7 @@ from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES, MAX_PIXELS
@@ -31,6 +33,7 @@ FIRST_OF_MANY = "catfm: first of many"
 # In pixels. Larger pictures are decoded one at a time, since one of `MAX_PIXELS` takes 640 MB.
 LARGE = 12_500_000
 STRIP = 2_000_000
+JPEG_END = b"\xff\xd9"
 # The transposition that makes a picture upright, for each EXIF orientation.
 TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))
 _ONE_LARGE = fork_safe_lock()
@@ -38,6 +41,11 @@ _ONE_LARGE = fork_safe_lock()
 pillow_heif.register_heif_opener()
 # glibc keeps freed blocks of up to 32 MB, such as Pillow's usual ones, so a large picture would never be given back.
 Image.core.set_block_size(2**26)
+# A node editor stores its whole workflow in one chunk. Pillow's limit on all the text together still holds.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+warnings.filterwarnings(
+    "ignore", "(Possibly c|C)orrupt EXIF|Truncated File Read|Metadata Warning", module="PIL"
+)
 # Pillow warns from 89 megapixels on. Our own limit is higher, and is checked before decoding.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -82,13 +90,48 @@ def decode_picture(file: BinaryIO, name: str, enough: int | None = None) -> Imag
     if size > MAX_BYTES:
         raise CatfmError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Save a smaller copy.")
     with _decoding(name):
-        picture = _within_limit(Image.open(file, formats=FORMATS), name)
-        if enough:
-            picture.draft(None, (enough, enough))
-        with _ONE_LARGE if picture.width * picture.height > LARGE else nullcontext(), closing(picture):
-            animated = picture.format in ANIMATED and getattr(picture, "is_animated", False)
-            picture.info[FIRST_OF_MANY] = animated
-            return _to_srgb(picture, enough)
+        try:
+            return _decoded(file, name, enough)
+        except OSError:
+            if not (repaired := _with_end_marker(file)):
+                raise
+            return _decoded(repaired, name, enough)
+
+
+def _decoded(file: BinaryIO, name: str, enough: int | None) -> Image.Image:
+    picture = _within_limit(Image.open(file, formats=FORMATS), name)
+    if enough:
+        picture.draft(None, (enough, enough))
+    with _ONE_LARGE if picture.width * picture.height > LARGE else nullcontext():
+        picture.info[FIRST_OF_MANY] = picture.format in ANIMATED and getattr(picture, "is_animated", False)
+        result = _to_srgb(picture, enough)
+        picture.close()  # Its memory is freed before the next large picture is decoded.
+    return result
+
+
+def _with_end_marker(file: BinaryIO) -> BinaryIO | None:
+    """Return a JPEG that lacks only its end marker with that marker added, or None for any other file.
+
+    A decoder fills in whatever is missing before the marker. So the file is whole only if two different endings give
+    the same pixels.
+    """
+    file.seek(0)
+    if not (data := file.read()).startswith(b"\xff\xd8"):
+        return None
+
+    def pixels(filler: bytes) -> bytes:
+        with _ONE_LARGE, Image.open(io.BytesIO(data + filler + JPEG_END), formats=["JPEG"]) as picture:
+            return hashlib.sha256(picture.tobytes()).digest()
+
+    return io.BytesIO(data + JPEG_END) if pixels(bytes(255)) == pixels(bytes(range(254, 0, -1))) else None
+
+
+def _orientation(picture: Image.Image) -> int:
+    """Return a picture's EXIF orientation. Viewers show a picture with garbled EXIF as it is stored."""
+    try:
+        return int(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
+        return 1
 
 
 def read_alpha_and_dpi(source: PictureLike) -> tuple[Image.Image | None, tuple[float, float] | None]:
@@ -106,7 +149,7 @@ def read_alpha_and_dpi(source: PictureLike) -> tuple[Image.Image | None, tuple[f
             alpha = alpha if alpha.getextrema() != (255, 255) else None
         across, down = map(float, picture.info.get("dpi", (0, 0)))
         # A PNG is decoded to find its EXIF.
-        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1) if alpha or across != down else 1
+        orientation = _orientation(picture) if alpha or across != down else 1
     if alpha and orientation in TURNS:
         alpha = alpha.transpose(TURNS[orientation])
     # A TIFF without a resolution reads as 1 dpi.
@@ -140,7 +183,7 @@ def is_cut_short(path: Path) -> bool:
         if start.startswith(b"RIFF"):
             return int.from_bytes(start[4:8], "little") + 8 != size
         file.seek(max(0, size - 2))
-        return file.read() != b"\xff\xd9"
+        return file.read() != JPEG_END
 
 
 def _too_large(name: str) -> CatfmError:
@@ -195,7 +238,7 @@ def _to_srgb(picture: Image.Image, enough: int | None = None) -> Image.Image:
             result.paste(_flattened(strip, white).reduce(factor), (left // factor, top // factor))
     # Reading the result again must not rotate or convert it twice.
     result.info = {FIRST_OF_MANY: True} if is_first_of_many(picture) else {}
-    turn = TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    turn = TURNS.get(_orientation(picture))
     return result if turn is None else result.transpose(turn)
 
 

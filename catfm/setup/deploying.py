@@ -1,7 +1,6 @@
 """Putting the page on Hugging Face Spaces."""
 
 import shutil
-import tempfile
 from collections.abc import Generator
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from catfm.errors import CatfmError
 from catfm.model.loading import load, named_models
 from catfm.progress import Progress
 from catfm.storage import hub
+from catfm.storage.atomic import temporary_folder
 
 ROOT = Path(__file__).parents[2]
 FILES = ("app.py", "requirements.txt", "README.md", "LICENSE")
@@ -42,20 +42,20 @@ def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Pr
     """
     import huggingface_hub
 
-    with tempfile.TemporaryDirectory() as folder:
-        yield from stage(Path(folder), model)
+    with temporary_folder() as folder:
+        yield from stage(folder, model)
         yield Progress(1, f"Uploading to {space}, to run on {hardware}", lasting=True)
         with hub.reaching(
             f"Could not deploy to {space}", "Check the name and the hardware, and log in with: hf auth login"
         ):
             api = huggingface_hub.HfApi()
-            made = api.create_repo(
+            made = hub.open_repository(
+                api,
                 space,
-                repo_type="space",
+                private,
+                "space",
                 space_sdk="gradio",
                 space_hardware=huggingface_hub.SpaceHardware(hardware),
-                private=private,
-                exist_ok=True,
             )
             # `create_repo` gives hardware only to a Space that is new.
             api.request_space_hardware(made.repo_id, huggingface_hub.SpaceHardware(hardware))

@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from filelock import FileLock
 
 from catfm.errors import CatfmError, first_line
 
-SCRATCH = ".writing-"
+SCRATCH, TEMPORARY = ".writing-", "catfm-temporary-"
 ASIDE = ".damaged"
 
 
@@ -44,8 +45,7 @@ def replacing(target: Path) -> Iterator[Path]:
     target = target.resolve()
     with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _claimed(target.with_name(SCRATCH + uuid.uuid4().hex[:12])) as scratch:
-            scratch.mkdir()
+        with scratch_folder(target.parent) as scratch:
             draft = scratch / target.name
             yield draft
             if draft.is_dir() and target.is_dir():
@@ -53,9 +53,27 @@ def replacing(target: Path) -> Iterator[Path]:
             os.replace(draft, target)
 
 
-def tidy_up(folder: Path) -> None:
+@contextmanager
+def scratch_folder(parent: Path, prefix: str = SCRATCH) -> Iterator[Path]:
+    """Yield a new folder that is deleted afterwards or, if the program is killed, by a later `tidy_up`."""
+    with _claimed(parent / (prefix + uuid.uuid4().hex[:12])) as scratch:
+        scratch.mkdir(0o777 if prefix == SCRATCH else 0o700)
+        yield scratch
+
+
+@contextmanager
+def temporary_folder(parent: str | None = None) -> Iterator[Path]:
+    """Yield a private folder in `parent` or among the system's temporary files, where killed runs' are cleared away."""
+    place = Path(parent or tempfile.gettempdir()).absolute()
+    place.mkdir(parents=True, exist_ok=True)
+    tidy_up(place, TEMPORARY)
+    with scratch_folder(place, TEMPORARY) as folder:
+        yield folder
+
+
+def tidy_up(folder: Path, prefix: str = SCRATCH) -> None:
     """Delete the scratch folders that killed writers left in `folder`, and restore what they were replacing."""
-    for name in {path.name.removesuffix(".lock") for path in folder.glob(f"{SCRATCH}*")}:
+    for name in {path.name.removesuffix(".lock") for path in folder.glob(f"{prefix}*")}:
         with suppress(OSError), _claimed(folder / name, abandoned=True):  # A timeout means a live writer.
             pass
 

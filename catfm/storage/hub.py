@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from catfm.errors import CatfmError, first_line
 from unclip_decode._memory import is_out_of_memory
@@ -14,6 +14,7 @@ MODEL_FILES = ["config.json", "model.safetensors"]
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # How long to wait for the Hub to say whether a cached model has a newer version.
 _SECONDS_TO_ANSWER = 3
+_FREE_PLAN = "A free personal account can host two Gradio Spaces, and only on ZeroGPU (--hardware zero-a10g)."
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ def reaching(
     except CatfmError:
         raise
     except Exception as error:  # Hub, network and file errors share no base class.
+        if getattr(getattr(error, "response", None), "status_code", None) == 402:
+            raise CatfmError(f"{failure}, because the Hub asks for a paid plan. {_FREE_PLAN}") from error
         raise CatfmError(f"{failure} ({first_line(error)}). {fix}") from error
 
 
@@ -102,11 +105,26 @@ def download_model(repository: str) -> Path:
         return Path(huggingface_hub.snapshot_download(repository, allow_patterns=MODEL_FILES))
 
 
+def open_repository(api: Any, name: str, private: bool, kind: str = "model", **settings: Any) -> Any:
+    """Create a repository unless it exists, and return its address. One of another visibility is refused."""
+    made = api.create_repo(name, repo_type=kind, private=private, exist_ok=True, **settings)
+    found = api.repo_info(made.repo_id, repo_type=kind)
+    # Anyone can use a protected Space, although its files are private.
+    visibility = getattr(found, "visibility", None) or ("private" if found.private else "public")
+    if (visibility == "private") != private:
+        fix = "Add --public" if private else "Leave out --public"
+        raise CatfmError(
+            f"{made.repo_id} exists and is {visibility}, so nothing was uploaded. "
+            f"{fix}, choose another name, or change its visibility on the Hub."
+        )
+    return made
+
+
 def push_model(folder: Path, repository: str, private: bool = True) -> None:
     """Upload a model's folder to the Hub, creating the repository if needed."""
     import huggingface_hub
 
     with reaching(f"Could not push to {repository}", "Check the name, and log in with: hf auth login"):
         api = huggingface_hub.HfApi()
-        repository = api.create_repo(repository, private=private, exist_ok=True).repo_id
+        repository = open_repository(api, repository, private).repo_id
         api.upload_folder(repo_id=repository, folder_path=folder, allow_patterns=MODEL_FILES)

@@ -94,7 +94,8 @@ Plan = tuple[Tensor, dict[int, tuple[EmbeddedInput, EmbeddedInput]], dict[int, B
 def walk(studio: "Studio", given: Sequence[Input], course: Course, options: Options) -> Iterator[Outcome]:
     """Yield a panel for each frame, or for each cell row by row. `given` are the stops, and then any content."""
     check_size(course.count, options, on_disk=True)
-    options, unclip = replace(options, variations=1), studio.decoder(options) is studio.unclip
+    options.check_single("an interpolation")
+    unclip = studio.decoder(options) is studio.unclip
     inputs = yield from studio.take(given)
     if course.factor == "style" and not course.grid:  # Without a content, the first stop stays whole.
         looks = slice(not course.carries_content, course.stops)

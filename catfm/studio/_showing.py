@@ -23,12 +23,6 @@ NO_SUBJECT = (
     "No picture in the collection shows “{}”, and only unCLIP can draw a subject. "
     "Give a picture of it, open a collection that has one, or use the clip model with unCLIP."
 )
-UNCLIP_IGNORES = (
-    "unCLIP chooses its own colours and strokes. Only the painter and the preview can keep or scale them."
-)
-_NO_COLOURS_TO_KEEP = (
-    "Keeping the content's colours applies to a merge, so it was not used for this separation."
-)
 
 
 def show(
@@ -55,10 +49,6 @@ def show(
         return
     if not isinstance(decoder, UnclipRenderer):
         drawable = _drawable(gallery, targets, notes)
-    elif options.keep_colours or options.stroke_size != 1:
-        notes.append(UNCLIP_IGNORES)
-    if options.keep_colours and all(target.shows != "picture" for target in targets):
-        notes.append(_NO_COLOURS_TO_KEEP)
     outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), tuple(notes))
     yield outcome
     rows = list(drawable)

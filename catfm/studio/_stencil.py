@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 import torch
-from PIL import Image, ImageChops, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageFilter, ImageOps, ImageStat
 
 from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
@@ -26,11 +26,10 @@ from catfm.studio.results import Outcome, Panel
 SOFTNESS = 1 / 400
 # A content picture is a cut-out if more than this share of it is transparent.
 CUT_OUT = 0.05
-UNCLIP_NOTE = "unCLIP draws a whole new picture, and the mask only chooses where that shows. "
-UNCLIP_LAYOUT = {
-    False: "Its parts line up with the rest only if you keep the content's layout (--keep-layout).",
-    True: "Its parts line up with the rest as far as it kept the layout, so repaint less if they do not.",
-}
+UNCLIP_NOTE = (
+    "unCLIP draws a whole new picture, and the mask only chooses where that shows. "
+    "If its parts do not line up with the rest, repaint less (--layout-strength)."
+)
 T = TypeVar("T")
 
 
@@ -75,7 +74,10 @@ class Stencil:
 
     def over(self, action: Iterator[Outcome], options: Options, with_unclip: bool) -> Iterator[Outcome]:
         """Relay an action of one panel, with its drafts and its pictures masked."""
-        notes = [*self.notes, *[UNCLIP_NOTE + UNCLIP_LAYOUT[options.keep_layout]] * with_unclip]
+        assert self.cover
+        share = ImageStat.Stat(self.cover).mean[0] / 255
+        painted = f"{share:.0%}" if 0.01 <= share <= 0.99 else f"{share:.1%}"
+        notes = [*self.notes, f"The mask painted {painted} of the picture.", *[UNCLIP_NOTE] * with_unclip]
 
         def finished(made: Rendered, panel: Panel) -> Rendered:
             picture = self._laid(made.picture, options.size or max(made.picture.size))
@@ -101,10 +103,7 @@ class Stencil:
     def _laid(self, painted: Image.Image, long_side: int) -> Image.Image:
         """Return the content picture at `long_side`, with `painted` showing through the mask."""
         kept, weights = self._layers.get(long_side) or self._layers.setdefault(long_side, self._at(long_side))
-        # Without the content's layout, unCLIP draws a square.
-        same_shape = abs(np.log(painted.width / painted.height * kept.height / kept.width)) < 0.1
-        fit = Image.Image.resize if same_shape else ImageOps.fit
-        paint = fit(painted.convert("RGB"), kept.size, Image.Resampling.LANCZOS)
+        paint = painted.convert("RGB").resize(kept.size, Image.Resampling.LANCZOS)
         result = Image.composite(paint, kept.convert("RGB"), weights)
         if kept.mode == "RGBA" and not self._fills_ground:
             result.putalpha(kept.getchannel("A"))

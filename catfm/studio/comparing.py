@@ -47,11 +47,12 @@ def compare(
     """Merge with each studio in turn, and give each a panel. The first one's model measures every merged vector."""
     if not 1 <= len(studios) <= MAX_COMPARED:
         raise CatfmError(f"Compare from 1 to {MAX_COMPARED} models, not {len(studios)}.")
+    options.check_single("a comparison")
     subject, look = yield from studios[0].take([content, style])
     look = studios[0].inputs._as_style(look)
     panels: list[Panel] = []
     for number, studio in enumerate(studios):
-        for outcome in studio.merge(subject, look, replace(options, variations=1)):
+        for outcome in studio.merge(subject, look, options):
             shown = [replace(panel, title=studio.model.name) for panel in outcome.panels]
             message, fraction = (
                 f"{studio.model.name}: {outcome.message}",

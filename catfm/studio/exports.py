@@ -91,7 +91,7 @@ def _save_rows(
         getattr(record, "grid", 0),
         _dissolve(panels, record),
     )
-    tiles = [Tile(frame._source, frame.label) for frame in frames]
+    tiles = [Tile(frame, frame.label) for frame in frames]
     if explained:
         tiles = [
             replace(

@@ -8,6 +8,7 @@ from textwrap import fill
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError
 from catfm.limits import MAX_PIXELS
 from catfm.model.inputs import EmbeddedInput
@@ -25,7 +26,9 @@ class Tile:
     Under the caption stand its `meaning`, in words, and three small pictures that are `nearest` to it.
     """
 
-    picture: PictureLike | None = None
+    picture: PictureLike | Rendered | None = (
+        None  # A path's frame is read from the disk only when it is drawn.
+    )
     caption: str = ""
     words: str = ""
     meaning: str = ""
@@ -72,7 +75,9 @@ class Plate:
         """Yield each picture at its size in the figure, with its top left corner."""
         for tile, left, top in self._tiles():
             if tile.picture:
-                picture = read_picture(tile.picture)
+                picture = read_picture(
+                    tile.picture.picture if isinstance(tile.picture, Rendered) else tile.picture
+                )
                 shrink = min(room / side for room, side in zip(self.cell, picture.size, strict=True))
                 picture = picture.resize(
                     fit_size(picture.size, round(shrink * max(picture.size))), Image.Resampling.LANCZOS

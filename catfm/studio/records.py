@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Annotated, Any
 
 from PIL import Image
@@ -23,23 +23,14 @@ from catfm.limits import (
     MAX_STORED_MASK,
     MAX_STRENGTH,
     MAX_WORDS,
-    WORDS_PREFIX,
 )
 from catfm.model import Model
-from catfm.model.inputs import EmbeddedInput
+from catfm.model.inputs import Input, recorded_as
 from catfm.storage import check_stamp, stamp
 from catfm.studio._masks import Mask
 
 KEY = "catfm"
-OUTPUTS = {
-    "merge": "merge.png",
-    "separate": "separated",
-    "interpolate": "frames.gif",
-    "compare": "compare.png",
-    "matrix": "matrix.png",
-}
-
-
+ACTIONS = ("merge", "separate", "interpolate", "compare", "matrix")
 _Name = Annotated[str, Field(max_length=2 * MAX_WORDS)]
 _Edge = Annotated[float, Field(ge=0, le=100)]
 
@@ -58,7 +49,7 @@ class Record:
     close its `loop`, or be a `grid` of that many cells each way.
     """
 
-    action: Annotated[str, Field(pattern=f"^({'|'.join(OUTPUTS)})$")]
+    action: Annotated[str, Field(pattern=f"^({'|'.join(ACTIONS)})$")]
     model: _Name
     inputs: Annotated[tuple[_Name, ...], Field(min_length=1, max_length=2 * MAX_MATRIX_SIDE)]
     options: Options
@@ -90,11 +81,11 @@ class Record:
         cls,
         action: str,
         model: str | Model,
-        inputs: Sequence[EmbeddedInput],
+        inputs: Sequence[Input],
         options: Options,
         **settings: Any,
     ) -> "Record":
-        """Return the record of an action on embedded inputs. `settings` are the other fields.
+        """Return the record of an action on its inputs. `settings` are the other fields.
 
         Given only a model's name, the record cannot identify its weights.
         """
@@ -105,10 +96,12 @@ class Record:
             clashes = mask.picture and mask.name in AUTOMATIC_MASKS
             settings["mask_png"], mask = mask.text, f"./{mask.name}" if clashes else mask.name
         settings["mask"] = mask
-        names = (PureWindowsPath(s.name).name if s.picture else WORDS_PREFIX + s.name for s in inputs)
-        return cls(
-            action, model, tuple(names), options, checksums=tuple(s.checksum for s in inputs), **settings
-        )
+        names, checksums = zip(*map(recorded_as, inputs), strict=True)
+        return cls(action, model, names, options, checksums=checksums, **settings)
+
+    def made(self, path: Path) -> bool:
+        """Return whether the file at `path` is a PNG of this very run, finished or not."""
+        return _stored(path) | {"result": {}} == json.loads(self.to_json())
 
     def _caution(self, model: Model) -> str:
         """Return a sentence that says why `model` may not make the same picture again, or "" if it will."""
@@ -129,7 +122,7 @@ class Record:
             names = [word for pair in zip(flags, names, strict=True) for word in pair]
         if self.carries_content:
             names.insert(-1, "--content")
-        words = ["catfm", self.action, *names, "-o", "grid.png" if self.grid else OUTPUTS[self.action]]
+        words = ["catfm", self.action, *names]
         words += [word for model in (self.model, *self.other_models) for word in ("--model", model)]
         if self.weights and len(set(self.weights)) > 1:
             words += [word for weight in self.weights for word in ("--weight", f"{weight:g}")]
@@ -155,6 +148,14 @@ _ADAPTERS: dict[str, TypeAdapter[Any]] = {
 }
 
 
+def _stored(path: Path) -> dict[str, Any]:
+    try:
+        with Image.open(path, formats=["PNG"]) as picture:
+            return dict(json.loads(picture.info[KEY]))
+    except (OSError, KeyError, ValueError, TypeError, RecursionError, Image.DecompressionBombError):
+        return {}
+
+
 def read_record(path: Path) -> Record:
     """Return the record in a PNG that CAtFM made. It is only data: nothing it names is opened or downloaded.
 
@@ -177,6 +178,10 @@ def read_record(path: Path) -> Record:
         values["options"] = Options(**values["options"])
         if values["options"].variations > 1 and "seed" in stored.get("result", {}):
             values["options"] = replace(values["options"], seed=stored["result"]["seed"], variations=1)
+        if decoder := stored.get("result", {}).get(
+            "decoder"
+        ):  # Earlier releases stored what it had ignored, too.
+            values["options"] = values["options"].as_used_by(decoder)
         return Record(**values)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise CatfmError(f"The settings in {path.name} are not valid ({first_line(error)}).") from error

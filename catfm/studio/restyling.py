@@ -1,7 +1,6 @@
 """Paints many pictures in one style."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from torch import Tensor
@@ -9,13 +8,36 @@ from torch import Tensor
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.model.inputs import Input
-from catfm.pictures.folders import walk
+from catfm.pictures.folders import Listing
 from catfm.progress import Progress
 from catfm.studio._crops import read_crops
 from catfm.studio._masks import MaskLike, UnfitMask, read_mask
 from catfm.studio.exports import save_picture
 from catfm.studio.records import Record
 from catfm.studio.studio import Studio
+
+
+def merge_record(
+    studio: Studio,
+    inputs: Sequence[Input],
+    options: Options,
+    weights: Sequence[float] | None = None,
+    strength: float = 1.0,
+    mask: MaskLike = None,
+    crops: Sequence[Sequence[float] | None] | None = None,
+) -> Record:
+    """Return the record of a merge of `inputs`, which are its content and then its styles."""
+    shares, boxes = tuple(weights or ()) or None, read_crops(crops, len(inputs) - 1)
+    return Record.of(
+        "merge",
+        studio.model,
+        inputs,
+        options,
+        weights=shares,
+        strength=strength,
+        mask=read_mask(mask),
+        crops=boxes,
+    )
 
 
 def restyle(
@@ -28,13 +50,15 @@ def restyle(
     vectors: dict[Path, Tensor] | None = None,
     mask: MaskLike = None,
     crops: Sequence[Sequence[float] | None] | None = None,
+    resume: bool = False,
 ) -> Generator[Progress, None, list[Path]]:
     """Merge each job's picture with the styles, save it at the job's PNG, and return the paths written.
 
     A picture that cannot be read, or that the mask does not suit, is reported and skipped. Each merge's vector is
-    added to `vectors`, under its picture's path.
+    added to `vectors`, under its picture's path. With `resume`, a PNG that the same run made is kept.
     """
-    options, mask, boxes = studio.for_many(options), read_mask(mask), read_crops(crops, len(styles))
+    options.check_single("a folder")
+    options, mask = studio.for_many(options, mask is not None), read_mask(mask)
     looks, written, said = studio.inputs.take(styles), [], set[str]()
     for number, (picture, target) in enumerate(jobs):
         try:
@@ -42,8 +66,11 @@ def restyle(
         except CatfmError as error:
             yield Progress(number / len(jobs), f"Skipped: {error}", lasting=True)
             continue
+        record = merge_record(studio, [subject, *looks], options, weights, strength, mask, crops)
+        done = resume and record.made(target)
+        asked = (Options(flow_steps=options.flow_steps, decoder="none"), None) if done else (options, mask)
         try:
-            for outcome in studio.merge(subject, looks, options, weights, strength, mask, crops=crops):
+            for outcome in studio.merge(subject, looks, asked[0], weights, strength, asked[1], crops=crops):
                 yield Progress(
                     (number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}"
                 )
@@ -54,24 +81,21 @@ def restyle(
         said.update(outcome.notes)
         if vectors is not None:
             vectors[picture] = outcome.panels[0].vector
-        if options.decoder == "none":
-            continue
-        record = Record.of(
-            "merge", studio.model, outcome.inputs, options, strength=strength, mask=mask, crops=boxes
-        )
-        record = replace(record, weights=tuple(weights or ()) or None)
-        written.append(save_picture(outcome.panels[0].pictures[0], record, target))
+        if done:
+            written.append(target)
+        elif options.decoder != "none":
+            written.append(save_picture(outcome.panels[0].pictures[0], record, target))
     if not written and not vectors:
         raise CatfmError(f"None of the {len(jobs)} pictures could be read{' and masked' if mask else ''}.")
     return written
 
 
-def folder_jobs(source: Path, output: Path) -> list[tuple[Path, Path]]:
-    """Pair each picture in the folder `source` with the path of its result in `output`."""
+def folder_jobs(source: Listing, output: Path) -> list[tuple[Path, Path]]:
+    """Pair each picture of a folder's listing with the path of its result in `output`."""
     if output.is_file():
         raise CatfmError(f"{output} is a file. Name a folder for the pictures.")
-    pictures = [entry.path for entry in walk(source).outside(output).entries]
-    names = png_names([picture.relative_to(source) for picture in pictures])
+    pictures = [entry.path for entry in source.outside(output).entries]
+    names = png_names([picture.relative_to(source.root) for picture in pictures])
     return [(picture, output / name) for picture, name in zip(pictures, names, strict=True)]
 
 

@@ -30,14 +30,12 @@ from catfm.studio._masks import MaskLike, read_mask
 from catfm.studio._paths import Course, walk
 from catfm.studio._showing import BORROWED as BORROWED
 from catfm.studio._showing import NO_SUBJECT as NO_SUBJECT
-from catfm.studio._showing import UNCLIP_IGNORES as UNCLIP_IGNORES
 from catfm.studio._showing import show
 from catfm.studio._stencil import Stencil
 from catfm.studio.results import Outcome
 
 DEFAULTS = Options()
 _BORROWED_LAYOUT = "No content picture was given, so the layout is that of the collection's picture “{}”."
-_MASK_UNUSED = "A mask changes only the picture, so it was not used for the vector."
 _Arguments = ParamSpec("_Arguments")
 
 
@@ -121,24 +119,17 @@ class Studio:
         return self.inputs
 
     def decoder(
-        self, options: Options = DEFAULTS, many: bool = False
+        self, options: Options = DEFAULTS, many: bool = False, masked: bool = False
     ) -> PreviewDecoder | PainterDecoder | UnclipRenderer:
-        """Return the decoder that the options ask for.
-
-        `auto` is unCLIP where the model has it. Otherwise it is the painter or, for `many` pictures, the preview.
-        """
-        if options.decoder == "unclip" and not self.unclip:
-            raise CatfmError(
-                f"unCLIP reads only CLIP vectors, and {self.model.name} has others. Use the clip model."
-            )
-        if self.unclip and options.decoder in ("auto", "unclip"):
+        """Return the decoder that `Options.choose_decoder` names. For `many` pictures, `auto` paints previews."""
+        name = options.choose_decoder(bool(self.unclip), bool(self.unclip and self.unclip.preferred), masked)
+        if self.unclip and name == "unclip":
             return self.unclip
-        quick = options.decoder == "preview" or (options.decoder == "auto" and many)
-        return self.preview if quick else self.painter
+        return self.preview if name == "preview" or (options.decoder == "auto" and many) else self.painter
 
-    def for_many(self, options: Options) -> Options:
+    def for_many(self, options: Options, masked: bool = False) -> Options:
         """Return the options for many pictures. Where `auto` means the preview they name it, as a record must."""
-        if self.decoder(options, many=True) is self.preview:
+        if self.decoder(options, True, masked) is self.preview:
             return replace(options, decoder="preview")
         return options
 
@@ -165,6 +156,9 @@ class Studio:
         boxes = read_crops(crops, len(styles))
         if cover := read_mask(mask):
             cover.check_fits(content)
+        with_unclip = self.decoder(options, masked=bool(cover)) is self.unclip
+        if cover and with_unclip:  # Otherwise what unCLIP draws would not line up with the rest.
+            options = replace(options, keep_layout=True)
         subject, *looks = yield from self.take([content, *styles])
         if boxes:
             looks = [cropped(self.inputs, look, box) for look, box in zip(looks, boxes, strict=True)]
@@ -177,20 +171,19 @@ class Studio:
         target = Target("Merge", vector, "picture", (subject,), (*looks, subject), strength=strength)
         if not cover or subject.members:  # A style of many pictures is refused as a content.
             yield from self.show(inputs, [target], options)
-        elif options.decoder == "none":
-            for outcome in self.show(inputs, [target], options):
-                yield replace(outcome, notes=(*outcome.notes, _MASK_UNUSED))
         else:
             stencil = Stencil(cover, subject, self.model.encoder)
             target = replace(target, mask=(yield from stencil.find()))
             shown = self.show(inputs, [target], options)
-            yield from stencil.over(shown, options, self.decoder(options) is self.unclip)
+            yield from stencil.over(shown, options, with_unclip)
 
     @_action
     def matrix(
         self, contents: Sequence[Input], styles: Sequence[Input], options: Options = DEFAULTS
     ) -> Iterator[Outcome]:
         """Paint each content in each style, as panels row by row."""
+        options.check_single("a matrix")
+        options = self.for_many(options)
         for name, side in (("content", contents), ("style", styles)):
             if not 1 <= len(side) <= MAX_MATRIX_SIDE:
                 raise CatfmError(
@@ -207,11 +200,16 @@ class Studio:
             )
             for (subject, look), vector in zip(pairs, merged, strict=True)
         ]
-        yield from self.show(inputs, targets, replace(self.for_many(options), variations=1))
+        yield from self.show(inputs, targets, options)
 
     @_action
     def separate(self, picture: Input, options: Options = DEFAULTS) -> Iterator[Outcome]:
         """Take a picture apart into two panels: its content, then its style."""
+        if options.keep_colours:
+            raise CatfmError(
+                "keep_colours is for a merge, since a separation changes no colours. Leave it out."
+            )
+        self.decoder(options)
         inputs = yield from self.take([picture])
         content, style = self.model.separate(inputs[0].vector, options.flow_steps)
         targets = [
@@ -268,7 +266,8 @@ class Studio:
 
         A subject in words that cannot be drawn gets a panel with no picture.
         """
-        return show(self.gallery, self.vocabularies, self.decoder(options), inputs, targets, options, series)
+        decoder = self.decoder(options, masked=any(target.mask for target in targets))
+        return show(self.gallery, self.vocabularies, decoder, inputs, targets, options, series)
 
 
 def style_shares(count: int, weights: Sequence[float] | None) -> Tensor:

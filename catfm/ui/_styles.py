@@ -5,6 +5,7 @@ from pathlib import Path
 from catfm.errors import CatfmError
 from catfm.model.styles import SUFFIX, Style, _bare_name, place_for, saved_style, saved_styles, style_name
 from catfm.storage._names import check_name
+from catfm.storage.outputs import check_outputs, reserving
 from catfm.ui import hosting
 from catfm.ui.temp_files import new_folder
 
@@ -31,6 +32,10 @@ def keep_style(style: Style, name: str) -> tuple[str, Path]:
     """Save a style, and return what to say and a copy to download. Visitors get only the copy."""
     said = "Upload the file wherever a style picture goes."
     if hosting.is_owner():
-        saved = style.write(place_for(new_style_name(name)))
+        with reserving():
+            check_outputs(
+                [place_for(name)], overwrite=True
+            )  # The name is looked at only once it is reserved.
+            saved = style.write(place_for(new_style_name(name)))
         said = f"Saved as {style_name(saved)}. It now comes first in the style pickers."
     return said, style.write(new_folder() / f"{name}{SUFFIX}")

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from catfm.decoders.options import Options
@@ -36,9 +35,10 @@ def is_owner() -> bool:
     return getattr(LocalContext.blocks.get(None) or Context.root_block, "for_owner", False)
 
 
-def restricted(options: Options) -> Options:
-    """Return the options that the caller gets. unCLIP has no safety checker, so a visitor's prompt is fixed."""
-    return options if is_owner() else replace(options, prompt=Options.prompt)
+def check_allowed(options: Options) -> None:
+    """Refuse a visitor's own prompt, because unCLIP has no safety checker."""
+    if options.asked(("prompt",)) and not is_owner():
+        raise CatfmError("Only the page's owner can change the prompt. Leave it out.")
 
 
 def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:

@@ -80,7 +80,7 @@ def build_page(bench: Workbench, for_owner: bool) -> gr.Blocks:
 
 def launch(bench: Workbench, host: str, port: int | None, share: bool, token: str | None) -> gr.Blocks:
     """Start serving, print the page's addresses, and return at once. Without a `token`, everyone is a visitor."""
-    fonts = [gr.themes.LocalFont("Source Sans Pro", (400, 700)), "sans-serif"]
+    fonts: list[Any] = [gr.themes.LocalFont("Source Sans Pro", (400, 700)), "sans-serif"]
     settings: dict[str, Any] = {
         "theme": gr.themes.Default(neutral_hue="stone", font=fonts).set(**READABLE_ORANGE),
         "css_paths": Path(__file__).with_name("page.css"),

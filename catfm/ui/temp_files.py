@@ -3,7 +3,6 @@
 import base64
 import os
 import secrets
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from urllib.parse import quote
 
 from catfm.errors import CatfmError
 from catfm.storage._eviction import evict, size_limit
-from catfm.storage.atomic import writing
+from catfm.storage.atomic import temporary_folder, writing
 
 SECONDS_BETWEEN = 15
 OLDEST = 6 * 3600
@@ -59,17 +58,13 @@ def swept_uploads() -> Iterator[None]:
     The folder lies in GRADIO_TEMP_DIR, if that is set.
     """
     most = size_limit("CATFM_TEMP_MB")
-    if parent := os.environ.get("GRADIO_TEMP_DIR"):
-        Path(parent).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(
-        prefix="catfm-page-", dir=parent or None, ignore_cleanup_errors=True
-    ) as folder:
-        os.environ["GRADIO_TEMP_DIR"] = folder
+    with temporary_folder(os.environ.get("GRADIO_TEMP_DIR")) as folder:
+        os.environ["GRADIO_TEMP_DIR"] = str(folder)
         stop = threading.Event()
 
         def keep_sweeping() -> None:
             while not stop.wait(SECONDS_BETWEEN):
-                sweep(Path(folder), most)
+                sweep(folder, most)
 
         threading.Thread(target=keep_sweeping, daemon=True).start()
         try:

@@ -12,7 +12,7 @@ import torch
 
 from catfm.collection import Collection
 from catfm.collection.preparing import prepare_views
-from catfm.decoders.options import Options
+from catfm.decoders.options import FOR_UNCLIP, Options
 from catfm.decoders.unclip import UnclipMissing, unclip_on_disk
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
@@ -23,6 +23,7 @@ from catfm.model.loading import auto_model, load, named_models
 from catfm.progress import Progress, complete, relay, watch
 from catfm.storage.locations import expand
 from catfm.studio import Studio
+from catfm.studio._masks import Mask
 from catfm.studio.results import Outcome
 from catfm.ui import gpu_calls, hosting, recent
 from catfm.ui._maps import Maps
@@ -94,7 +95,8 @@ class Workbench:
         complete(self.studio.finder(BEST_METHOD).preparing())
         with suppress(UnclipMissing):
             complete(self.unclip.fetch(self.studio))
-            self.unclip.paints = bool(self.studio.unclip)
+            if self.studio.unclip:
+                self.unclip.paints = self.studio.unclip.preferred = True
 
     def open_model(self, name: str) -> Generator[Progress, None, None]:
         """Switch to a model. If its encoder must be downloaded first, that goes on in the background."""
@@ -135,16 +137,19 @@ class Workbench:
     def allowed(self, options: Options, patient: bool = False, many: bool = False) -> Options:
         """Return the options that will really be used, for one picture or for `many`.
 
-        The automatic decoder is unCLIP only once that paints or, for a `patient` caller, once it is downloaded.
+        Unless its own settings are asked for, the automatic decoder is unCLIP only once that paints or, for a `patient`
+        caller, once it is downloaded.
         """
+        hosting.check_allowed(options)
         usable = self.unclip.paints or (patient and unclip_on_disk() and not self.unclip.problem)
-        if self.studio.unclip and options.decoder == "auto" and not usable:
+        preferred = self.studio.unclip and self.studio.unclip.preferred and options.decoder == "auto"
+        if preferred and not (usable or options.asked(FOR_UNCLIP)):
             painted = not many and self.studio.painter.features.available()
             options = replace(options, decoder="painter" if painted else "preview")
-        return hosting.restricted(self.studio.for_many(options) if many else options)
+        return self.studio.for_many(options) if many else options
 
-    def uses_unclip(self, options: Options) -> bool:
-        return self.studio.decoder(options) is self.studio.unclip
+    def uses_unclip(self, options: Options, masked: bool = False) -> bool:
+        return self.studio.decoder(options, masked=masked) is self.studio.unclip
 
     def run(self, job: gpu_calls.StudioJob, *arguments: Any, pictures: int = 1) -> Work:
         """Run `job(studio, *arguments)`, a module-level generator. All work for the GPU goes through here.
@@ -152,7 +157,9 @@ class Workbench:
         The job decodes that many `pictures` with the `Options` among its arguments, or else only embeds them.
         """
         options = next((given for given in arguments if isinstance(given, Options)), None)
-        with_unclip = bool(options and self.uses_unclip(options))
+        with_unclip = bool(
+            options and self.uses_unclip(options, any(isinstance(each, Mask) for each in arguments))
+        )
         seconds = hosting.seconds_for(pictures, options, with_unclip)
         yield from relay(self.awaiting_encoder(), _as_outcome)
         if with_unclip:

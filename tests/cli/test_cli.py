@@ -67,7 +67,7 @@ def test_one_style_for_a_folder_at_export_size(run, stand_in_siglip):
     ("line", "message"),
     [
         ("catfm merge absent.jpg cat.webp -o old.png", "no picture at absent.jpg"),
-        ("catfm merge notes.txt cat.webp -o old.png", "notes.txt is not a picture"),
+        ("catfm merge notes.txt cat.webp -o old.png --overwrite", "notes.txt is not a picture"),
         ("catfm merge cat.webp cat.webp -o cat.webp", "one of the inputs"),
         ("catfm merge cat.webp cat.webp -o old.doc", "must end in"),
         ("catfm merge cat.webp cat.webp -o old.png --seed -1", "seed must be"),

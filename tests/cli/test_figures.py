@@ -87,14 +87,14 @@ def test_the_map_in_each_format(run, tmp_path):
     assert Image.open(tmp_path / "m.png").size == (800, 600)
     assert {"astronaut", "galaxies", "Claude Monet"} <= set(texts(tmp_path / "m.svg"))
     assert "cat, neon" in (tmp_path / "m.html").read_text("utf-8")
-    assert "has no label 'artist'" in run("catfm", "map", "--label", "artist", "-o", tmp_path / "m.png")[2]
+    assert "has no label 'artist'" in run("catfm", "map", "--label", "artist", "-o", tmp_path / "n.png")[2]
 
 
 @pytest.mark.parametrize(
     "command",
     [
-        "compare cat.webp words:ink -o compare.png --model siglip --model none --size 64 --decoder preview",
-        "matrix --content cat.webp --style words:ink -o matrix.png --model siglip --size 64",
+        "compare cat.webp words:ink --model siglip --model none --size 64 --decoder preview",
+        "matrix --content cat.webp --style words:ink --model siglip --size 64",
     ],
 )
 def test_a_figure_holds_the_command_that_made_it(run, stand_in_siglip, tmp_path, monkeypatch, command):

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -12,6 +13,8 @@ from PIL import Image
 
 import catfm
 from catfm.collection import SPARE_INDEX, Collection
+from catfm.collection._absence import is_gone
+from catfm.collection.collection import Item
 from catfm.collection.indexing import _add_column, cached_collection, index_source
 from catfm.model.inputs import Words
 from catfm.progress import complete
@@ -72,16 +75,26 @@ def downgrade(folder):
     (folder / SPARE_INDEX).unlink()
 
 
-def test_another_source_or_a_limit_takes_nothing_away_but_the_flag_does(index, art, shoot):
+def test_another_source_or_a_limit_takes_nothing_away_and_only_what_is_gone_is_pruned(index, art, shoot):
     first = by_path(index(art).collection)
     both = index(shoot)
     assert counts(both) == (11, 2, {"added": 2})
     assert [origin.location for origin in both.collection.sources] == [str(art), str(shoot)]
     assert first.items() <= by_path(both.collection).items()
     assert counts(index(art, limit=1)) == (11, 0, {})
+    assert counts(index(None, prune=True)) == counts(index(shoot, prune=True)) == (11, 0, {})
+    shutil.rmtree(art)
     pruned = index(shoot, prune=True)
     assert counts(pruned) == (2, 0, {"removed": 9})
     assert (len(pruned.collection.sources), len(list(pruned.collection.thumbnails.iterdir()))) == (1, 2)
+
+
+def test_what_is_only_out_of_reach_is_not_pruned(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "unplugged")
+    absent = Item(str(tmp_path / "a.jpg"), "a.webp", {}, "1-1")
+    assert is_gone(absent)
+    assert not is_gone(replace(absent, mount=str(tmp_path)))
+    assert not is_gone(replace(absent, path=str(tmp_path / "link" / "a.jpg")))
 
 
 def test_with_no_source_all_that_it_remembers_are_brought_up_to_date(index, art, shoot):

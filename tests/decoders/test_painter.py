@@ -298,8 +298,3 @@ def test_ctrl_c_keeps_a_strip_s_finished_frames(run, model, monkeypatch, tmp_pat
         run("catfm", "interpolate", starter("cat"), starter("coins"), "-o", tmp_path / "walk.gif")[0] == 130
     )
     assert list(tmp_path.rglob("*.*")) == [tmp_path / "walk-unfinished" / "07.png"]
-
-
-def test_a_separation_says_that_it_has_no_colours_to_keep(studio):
-    action = studio.separate(starter("cat"), Options(keep_colours=True))
-    assert "applies to a merge" in next(outcome for outcome in action if outcome.panels).notes[0]

@@ -193,8 +193,18 @@ def test_all_that_reaches_the_decoder_is_as_long_as_a_picture(tiny_clip, monkeyp
     assert (len(shares), bool(((shares > 0.85) & (shares < 1.1)).all())) == (3, True)
 
 
-def test_without_unclip_the_command_names_the_preview(tiny_clip, run, monkeypatch, tmp_path):
+def test_without_unclip_the_command_names_the_painter(tiny_clip, run, monkeypatch, tmp_path):
     monkeypatch.setenv("CATFM_UNCLIP", str(tmp_path / "absent"))
     save_model(random_model(), tmp_path / "model")
-    code, _, errors = run("catfm", "separate", starter("cat"), "--model", tmp_path / "model", "-o", tmp_path)
-    assert (code, "--decoder preview" in errors) == (1, True)
+    code, _, errors = run(
+        "catfm",
+        "separate",
+        starter("cat"),
+        "--model",
+        tmp_path / "model",
+        "-o",
+        tmp_path,
+        "--decoder",
+        "unclip",
+    )
+    assert (code, "--decoder painter" in errors) == (1, True)

@@ -76,7 +76,7 @@ def test_parts_never_replace_a_file_of_the_user_s():
     assert sorted(path.name for path in parts.save("parts").iterdir()) == ["content.png", "style.png"]
     assert Image.open(io.BytesIO(parts._repr_png_())).width > 2 * 60
     Image.new("RGB", (4, 4)).save("parts/style.png")
-    with pytest.raises(CatfmError, match="did not make it"):
+    with pytest.raises(CatfmError, match="holds other work"):
         parts.save("parts")
 
 

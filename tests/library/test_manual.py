@@ -53,7 +53,7 @@ def test_diffusers_pipelines_paint_from_a_merged_vector(code, make, tiny_clip, r
     )
     pictures = []
     for style in ("painting.jpg", "painting.jpg", "words:ink"):
-        assert run(*shlex.split(COMMAND.replace("painting.jpg", style)))[0] == 0
+        assert run(*shlex.split(COMMAND.replace("painting.jpg", style)), "--overwrite")[0] == 0
         torch.manual_seed(0)
         pictures.append(executed(code)["picture"].tobytes())
     assert pictures[0] == pictures[1] != pictures[2]

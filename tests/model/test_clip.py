@@ -79,9 +79,12 @@ def test_the_doctor_notices_a_decoder_that_ignores_its_vector(tiny_clip, new_hom
 
 def test_models_push_to_and_load_from_the_hub(run, tmp_path, monkeypatch):
     class Hub:
-        def create_repo(self, name, private, exist_ok):
+        def create_repo(self, name, private, **_):
             assert private
             return type("Made", (), {"repo_id": name})
+
+        def repo_info(self, name, repo_type):
+            return type("Info", (), {"private": True})
 
         def upload_folder(self, repo_id, folder_path, allow_patterns):
             (tmp_path / repo_id).mkdir(parents=True)

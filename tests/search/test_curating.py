@@ -180,7 +180,7 @@ def check_sent(folder, art, pictures):
 @pytest.fixture
 def ask(run, art, tmp_path):
     def answer(*arguments):
-        files = "--json", "--csv", tmp_path / "t.csv", "--html", tmp_path / "s.html"
+        files = "--json", "--csv", tmp_path / "t.csv", "--html", tmp_path / "s.html", "--overwrite"
         code, output, errors = run("catfm", *arguments, "--in", art.with_name("c"), *files)
         return errors if code else json.loads(output)
 

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -140,3 +141,23 @@ def test_running_out_of_memory_on_a_mac_is_one_line(run, monkeypatch):
         1,
         "catfm: The memory ran out. Choose a smaller size, or close other programs.\n",
     )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.__version__ < "2.10", reason="needs torch 2.10, which lets Python add a device")
+def test_the_gpu_s_path_works_on_a_pretend_device():
+    command = [sys.executable, "-m", "pytest", "-n", "0", "-q", "--tb=short", "-p", "no:cacheprovider"]
+    done = subprocess.run(
+        [*command, Path(__file__).with_name("on_pretend_device.py")], capture_output=True, text=True
+    )
+    assert (done.returncode, "skipped" in done.stdout) == (0, False), done.stdout
+
+
+def test_under_torchrun_each_process_probes_only_its_own_gpu(monkeypatch):
+    probed = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    for module in (devices, catfm.devices):
+        monkeypatch.setattr(module, "fault", lambda device: probed.append(device) or "")
+    assert {pick_device(), pick_device("cuda"), *probed} == {torch.device("cuda:2")}

@@ -48,7 +48,7 @@ def here(tmp_path, monkeypatch):
         "catfm merge holiday edits/a.png -o edits --overwrite",
         "catfm merge art-2.png style.webp --collection col -o col/pictures/{thumbnail}",
         "catfm separate parts/style.png -o parts --overwrite",
-        "catfm interpolate frames.gif style.webp --overwrite",
+        "catfm interpolate frames.gif style.webp -o frames.gif --overwrite",
         "catfm convert model -o model",
         "catfm-train evaluate model --data set.h5 -o model/config.json",
         "catfm-train evaluate raw --data col -o col/collection.json",
@@ -66,9 +66,7 @@ def test_an_input_is_never_written(run, line):
     [
         ("catfm merge holiday style.webp -o edits", "a.png"),
         ("catfm merge style.webp style.webp -o art.png --variations 2", "art-2.png"),
-        ("catfm merge style.webp style.webp", "merge.png"),
         ("catfm separate style.webp -o parts", "style.png"),
-        ("catfm interpolate style.webp style.webp", "frames.gif"),
         ("catfm-train evaluate raw --data set.h5 -o index.json", "index.html"),
         ("catfm-train ablate --data set.h5 -o runs", "ablations.md"),
         ("catfm-train fit set.h5 -o m", "curves.csv"),
@@ -77,11 +75,11 @@ def test_an_input_is_never_written(run, line):
 def test_a_file_of_the_user_s_that_they_did_not_name_stops_the_command(run, line, name):
     before = snapshot(Path())
     code, _, errors = run(*line.split())
-    assert (code, f"{name} exists" in errors, "--overwrite" in errors) == (1, True, True)
+    assert (code, f"{name} holds other work" in errors, "--overwrite" in errors) == (1, True, True)
     assert snapshot(Path()) == before
 
 
-def test_the_flag_allows_it_and_our_own_files_need_none(run):
+def test_the_flag_allows_it_and_a_run_s_own_curves_need_none(run):
     evaluate = [
         "catfm-train",
         "evaluate",
@@ -94,8 +92,8 @@ def test_the_flag_allows_it_and_our_own_files_need_none(run):
         "--no-text",
     ]
     fit = ["catfm-train", "fit", "set.h5", "-o", "m", "--steps", "1", "--set", "batch=6"]
-    for command in (evaluate, fit):
-        assert [run(*command, *flags)[0] for flags in (["--overwrite"], [])] == [0, 0]
+    for command, again in ((evaluate, 1), (fit, 0)):
+        assert [run(*command, *flags)[0] for flags in (["--overwrite"], [])] == [0, again]
     assert "Evaluation on set.h5" in Path("index.html").read_text(encoding="utf-8")
 
 

@@ -90,7 +90,7 @@ def test_the_other_stored_formats_open_whole():
     assert (collection.stored_vectors.shape, collection.picture(1).size) == ((2, 768), (32, 32))
     assert (
         read_record(STORED / "result.png").command()
-        == "catfm merge a.jpg words:ink -o merge.png --model siglip --strength 0.5 --seed 7"
+        == "catfm merge a.jpg words:ink --model siglip --strength 0.5 --seed 7"
     )
     torch.testing.assert_close(
         Alignment.read(STORED / "alignment.safetensors")(torch.ones(1, 384)),
@@ -275,7 +275,7 @@ def test_a_result_s_colours_and_strokes_came_with_version_3():
 
 def test_a_figure_s_settings_came_with_version_4_of_results():
     assert read_record(STORED.with_name("4") / "result.png").command() == (
-        "catfm matrix --content a.jpg --content b.jpg --style words:ink -o matrix.png --model siglip"
+        "catfm matrix --content a.jpg --content b.jpg --style words:ink --model siglip"
     )
 
 
@@ -293,10 +293,7 @@ def test_a_result_s_weights_came_with_version_5():
 def test_a_result_s_mask_and_crops_came_with_version_6():
     old, new = (read_record(STORED.with_name(version) / "result.png") for version in "56")
     assert (old.mask, old.mask_png, old.crops) == ("", "", ())
-    assert (
-        new.command()
-        == "catfm merge a.jpg b.jpg -o merge.png --model siglip --crop 0,25,50,100 --mask sky.png"
-    )
+    assert new.command() == "catfm merge a.jpg b.jpg --model siglip --crop 0,25,50,100 --mask sky.png"
     assert Image.open(io.BytesIO(base64.b64decode(new.mask_png))).tobytes() == bytes([0, 128, 255, 255])
 
 

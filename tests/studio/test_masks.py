@@ -17,6 +17,7 @@ from catfm.decoders.targets import Rendered
 from catfm.encoders import Encoder
 from catfm.progress import Progress
 from catfm.studio._masks import read_mask
+from catfm.studio._stencil import UNCLIP_NOTE
 from catfm.studio._subject import find_subject
 from catfm.studio.records import read_record
 from tests.support.samples import cosine, starter
@@ -83,14 +84,13 @@ def test_drafts_and_variations_are_masked_and_fidelity_is_the_delivered_picture_
     assert panels[-1].pictures[0].fidelity >= panels[-1].pictures[1].fidelity
 
 
-@pytest.mark.parametrize("keep_layout", [False, True])
-def test_unclip_is_masked_and_says_what_lines_up(tiny_clip, photo, keep_layout):
-    settings = {"size": 66, "steps": 2, "keep_layout": keep_layout}
-    result = catfm.merge(photo, STYLE, catfm.load("clip", "cpu"), mask=left_half(), **settings)
+def test_with_unclip_a_mask_keeps_the_layout(tiny_clip, photo):
+    model, settings = catfm.load("clip", "cpu"), {"size": 66, "steps": 2, "mask": left_half()}
+    result = catfm.merge(photo, STYLE, model, **settings)
+    assert result.image == catfm.merge(photo, STYLE, model, keep_layout=True, **settings).image
     apart = np.asarray(result.image, int) - np.asarray(Image.open(photo).resize((66, 44), Image.LANCZOS))
     assert apart[:, :30].any() and not apart[:, 35:].any()
-    (note,) = (note for note in result.notes if "whole new picture" in note)
-    assert ("--keep-layout" in note) != keep_layout
+    assert result.notes[:2] == ("The mask painted 50% of the picture.", UNCLIP_NOTE)
 
 
 def cut_out(colour):
@@ -130,7 +130,7 @@ def test_masks_of_every_kind_read_alike(tmp_path):
             "another shape than cat.png: it is 1.00 times as wide as it is high, and not 1.50",
         ),
         (left_half((200, 300)), "turned on its side"),
-        (Image.new("L", (150, 100), 1), r"black all over \(its highest level is 1 of 255\)"),
+        (Image.new("L", (150, 100), 3), r"black all over \(its highest level is 3 of 255\)"),
         (Image.new("RGBA", (150, 100)), "transparent all over"),
         ("subjects", "no mask at subjects. Give a picture, or the word subject"),
     ],
@@ -140,13 +140,11 @@ def test_a_mask_is_refused_before_any_work(quick, photo, mask, message):
         next(quick.merge(photo, STYLE, mask=mask))
 
 
-def test_words_take_no_mask_and_a_vector_ignores_one(quick, photo):
+def test_words_take_no_mask_and_nor_does_a_vector(quick, photo):
     with pytest.raises(CatfmError, match="not words"):
         catfm.merge("words:a cat", STYLE, quick, mask="subject")
-    assert (
-        "not used for the vector"
-        in catfm.merge(photo, STYLE, quick, mask="subject", decoder="none").notes[-1]
-    )
+    with pytest.raises(CatfmError, match="cannot use a mask"):
+        catfm.merge(photo, STYLE, quick, mask="subject", decoder="none")
 
 
 def test_a_cut_out_is_its_own_subject_and_keeps_its_half_clear_pixels(red):

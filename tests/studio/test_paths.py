@@ -115,10 +115,10 @@ def test_frames_are_kept_on_disk_and_measured_only_when_asked(flat, monkeypatch)
     assert frames[9].fidelity == pytest.approx(cosine(made.vector, frames[9].vector), abs=1e-5)
     for copy in (pickle.loads(pickle.dumps(made)), replace(made, seed=1)):
         assert (copy.picture, copy.fidelity, measured) == (made.picture, made.fidelity, [1])
-    file = made._source
-    del frames, made
+    file = made._read.func.__self__.file
+    del frames, made, copy
     gc.collect()
-    assert not file.exists()
+    assert file.closed
 
 
 def test_unclip_decodes_every_frame_and_keeps_it_on_disk(tiny_clip):
@@ -127,7 +127,7 @@ def test_unclip_decodes_every_frame_and_keeps_it_on_disk(tiny_clip):
     )
     made = [frame._rendered for frame in frames]
     assert {(each.decoder, each.seed, each._blended) for each in made} == {("unclip", 2025, False)}
-    assert (len({each._source.read_bytes() for each in made}), frames[0].notes) == (9, ())
+    assert (len({each.picture.tobytes() for each in made}), frames[0].notes) == (9, ())
 
 
 def test_a_grid_has_style_across_and_content_down(flat):
@@ -164,8 +164,7 @@ def test_content_dissolves_and_says_so_with_words_and_nearest_pictures(flat, run
 def test_a_result_s_command_makes_it_again(flat, run, flags):
     assert run("catfm", "interpolate", *STOPS[:2], *flags.split())[0] == 0
     command = shlex.split(read_record(Path("out.png")).command())
-    command[command.index("-o") + 1] = "again.png"
-    assert run(*command)[0] == 0
+    assert run(*command, "-o", "again.png")[0] == 0
     assert Path("again.png").read_bytes() == Path("out.png").read_bytes()
 
 

@@ -60,7 +60,7 @@ def test_strength_words_weights_and_swap(user, model):
     user("#style-2 .words").fill("woodcut")
     user("#style-2 .words").press("Enter")
     expect(user.result("merge", ".command")).to_contain_text(
-        "words:woodcut -o merge.png --model siglip --weight 1 --weight 3 --strength 0.5"
+        "words:woodcut --model siglip --weight 1 --weight 3 --strength 0.5"
     )
     cat, neon = model.embed([starter("cat"), starter("rocket", "neon")])
     mixed = 0.25 * model.merge(cat, neon) + 0.75 * model.merge(cat, model.embed_text("woodcut"))
@@ -68,7 +68,7 @@ def test_strength_words_weights_and_swap(user, model):
 
     user.example("Merge")
     expect(user.result("merge", ".command")).to_have_text(
-        "catfm merge cat-photograph.webp temple-oil-strokes.webp -o merge.png --model siglip"
+        "catfm merge cat-photograph.webp temple-oil-strokes.webp --model siglip"
     )
 
 

@@ -115,7 +115,7 @@ def test_restoring_keeps_uploads_takes_the_variation_s_seed_and_insists_on_a_mis
     expect(user.status("merge")).to_contain_text("“Second style” still needs my coins.png")
     user("#style-2 [data-do=clear]").click()
     user("#merge-start").click()
-    expect(user.result("merge", ".command")).to_have_text(re.compile("neon.webp -o merge.png .*--seed 2026$"))
+    expect(user.result("merge", ".command")).to_have_text(re.compile("neon.webp .*--seed 2026$"))
 
 
 def test_the_figures_of_the_commands_are_restored_to_their_tabs(user, tmp_path):

@@ -36,6 +36,9 @@ def space(tmp_path_factory, clip_folder, unclip_folder):
             assert (settings["space_sdk"], settings["space_hardware"]) == ("gradio", "zero-a10g")
             return type("Made", (), {"repo_id": name})
 
+        def repo_info(self, name, repo_type):
+            return type("Info", (), {"private": True})
+
         def request_space_hardware(self, name, hardware):
             variables["ASKED_FOR"] = hardware.value
 
@@ -89,13 +92,12 @@ def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
         [handle_file(starter(name)) for name in ("cat", "coins")],
     )
     space.scheduler.calls.clear()
-    usual, prompted = (
-        client.predict(*pictures, **TINY, **more, api_name="/merge")[1] for more in ({}, {"prompt": "other"})
-    )
-    assert usual == prompted
+    usual = client.predict(*pictures, **TINY, prompt=Options.prompt, api_name="/merge")[1]
+    with pytest.raises(AppError, match="Only the page's owner can change the prompt"):
+        client.predict(*pictures, **TINY, prompt="other", api_name="/merge")
     assert (usual["model"], usual["results"][0]["decoder"]) == ("clip", "unclip")
     assert len(client.predict(*pictures, frames=3, **TINY, api_name="/interpolate")[2]["results"]) == 3
-    assert [seconds < 30 for seconds in space.scheduler.calls] == [True] * 3
+    assert [seconds < 30 for seconds in space.scheduler.calls] == [True] * 2
     with pytest.raises(AppError, match="more GPU time than a visitor has"):
         client.predict(*pictures, frames=32, api_name="/interpolate")
     with pytest.raises(AppError, match="LICENSE is not a picture"):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag
+from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.errors import CatfmError
 from training.cli.flags import EncoderFlag, SetOutput, check_set_output
 from training.cli.launch import launch
@@ -22,6 +22,7 @@ def embed(
     output: SetOutput,
     encoder: EncoderFlag = "siglip",
     device: DeviceFlag = None,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Turn pictures into a labelled set of vectors. Run it again to resume."""
     from catfm.encoders import Encoder
@@ -29,7 +30,7 @@ def embed(
 
     if is_set(Path(source)):
         raise CatfmError(f"{source} is already embedded. Give it to fit or evaluate.")
-    check_set_output(output, files_of(source))
+    check_set_output(output, files_of(source), overwrite)
     absolute = os.path.abspath(source) if os.path.exists(source) else source
     data = launch(device, lambda p: read_source(absolute, Encoder(encoder, p.device), processes=p))
     if data:
@@ -45,11 +46,12 @@ def import_(
         str, Option(help="The encoder that made them: a built-in one, a Hub id or a name of your own.")
     ],
     output: SetOutput,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Turn vectors that were computed elsewhere into a labelled set."""
     from training.datasets.importing import import_vectors
 
-    check_set_output(output, [vectors, labels])
+    check_set_output(output, [vectors, labels], overwrite)
     _save(output, import_vectors(vectors, labels, encoder))
 
 

@@ -75,7 +75,7 @@ def evaluate(
     check_target(paths[0], (".json",))
     reads = [seen, alignment, *(path for name in methods for path in loading.files_of(name))]
     reads += input_files(data)
-    check_outputs(set(paths) & {output}, [path for path in paths if path != output], reads, overwrite)
+    check_outputs(paths, [], reads, overwrite)
     protocol = Protocol(
         style_column, content_column, tuple(read_phrases(seen)) if seen else (), ratings, queries, seed
     )
@@ -136,24 +136,26 @@ def scorecard(
     output: Annotated[Path | None, output_option("Also write the table, as .csv or .tex.")] = None,
     flow_steps: FlowStepsFlag = 1,
     device: DeviceFlag = None,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Print the headline figures: nine scores of separating and merging real pictures, and their mean."""
     from catfm.model.loading import load, raw_model
+    from catfm.storage.outputs import distinct_names
     from training.evaluation import scorecard as scoring
     from training.evaluation.report import markdown
     from training.evaluation.tables import TABLE_TYPES, Table, save_tables
 
     if output:
-        check_output(output, TABLE_TYPES, data.glob("*/*.csv"))
+        check_output(output, TABLE_TYPES, data.glob("*/*.csv"), overwrite)
     cards, sets = {}, {}
-    for name in dict.fromkeys(models):
+    for name, title in distinct_names(models).items():
         model = (
             raw_model(name.removeprefix("raw:"), device) if name.startswith("raw:") else load(name, device)
         )
         if model.encoder.name not in sets:
             sets[model.encoder.name] = watch(scoring.read_sets(data, model.encoder))
-        cards[name] = scoring.scorecard(model, sets[model.encoder.name], flow_steps)
-    rows = [[figure, *(f"{card[figure]:.1f}" for card in cards.values())] for figure in cards[models[0]]]
+        cards[title] = scoring.scorecard(model, sets[model.encoder.name], flow_steps)
+    rows = [[figure, *(f"{card[figure]:.1f}" for card in cards.values())] for figure in cards[title]]
     table = Table(["", *cards], rows)
     if output:
         save_tables([table], output)
@@ -172,12 +174,13 @@ def export(
         int, Option(min=200, max=6000, help="The curves' width in pixels, at 96 to the inch.")
     ] = 1200,
     captions: Annotated[bool, Option(help="Put a title over each plot.")] = True,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Write stored results as tables or plots for a paper."""
     from catfm.studio.plots import FIGURE_TYPES, save_lines
     from training.evaluation.tables import TABLE_TYPES, read_curves, read_tables, save_tables
 
-    check_output(output, (*TABLE_TYPES, *FIGURE_TYPES), [results])
+    check_output(output, (*TABLE_TYPES, *FIGURE_TYPES), [results], overwrite)
     if output.suffix.lower() in TABLE_TYPES:
         print(save_tables(read_tables(results), output))
     else:

@@ -37,7 +37,7 @@ def fit(
 ) -> None:
     """Train a model. Run it again to resume."""
     from catfm.model.loading import FIRST_BUNDLED, files_of
-    from catfm.storage.outputs import check_outputs
+    from catfm.storage.outputs import check_outputs, numbered
     from training.recipe import built_in
     from training.running import fitting
     from training.running.checkpoints import curves_of
@@ -48,14 +48,18 @@ def fit(
         raise CatfmError(f"The recipe would import {parsed.code[0]}. Train it with: catfm-train fit")
     if not output and recipe not in built_in():
         raise CatfmError("Name the model's folder with -o.")
-    folder = output or user_data("models") / recipe
+
+    def is_finished(model: Path) -> bool:
+        return model.exists() and not any(curves_of(model).parent.glob("checkpoint-*"))
+
+    folder = output or next(name for name in numbered(user_data("models") / recipe) if not is_finished(name))
     if parsed._fine_tunes and folder.resolve() == files_of(parsed.start)[0].resolve():
         raise CatfmError(f"{folder} is the model that training starts from. Name another folder with -o.")
     sources = [*(data.source for data in parsed.data), parsed.test]
     check_outputs([], [curves_of(folder)], input_files(sources), overwrite)
-    if not output and recipe in FIRST_BUNDLED:
+    if not output and folder.name in FIRST_BUNDLED:
         tell([f"The name {recipe} stays the bundled model's. Open this one with: --model {folder}"])
-    if launch(device, lambda p: fitting.fit(parsed, folder, p, views or not output), attached):
+    if launch(device, lambda p: fitting.fit(parsed, folder, p, views or not output, overwrite), attached):
         print(folder)
 
 

@@ -49,15 +49,15 @@ def input_files(sources: Iterable[str]) -> Iterator[Path]:
         yield from files_of(source)
 
 
-def check_output(output: Path, types: Sequence[str], reads: Iterable[Path | None]) -> None:
-    """Refuse an output that has the wrong suffix, cannot be written, or is one of the inputs."""
+def check_output(output: Path, types: Sequence[str], reads: Iterable[Path | None], overwrite: bool) -> None:
+    """Refuse an output that has the wrong suffix, cannot be written, is one of the inputs or holds other work."""
     from catfm.storage.outputs import check_outputs, check_target
 
     check_target(output, types)
-    check_outputs([output], reads=reads)
+    check_outputs([output], reads=reads, overwrite=overwrite)
 
 
-def check_set_output(output: Path, reads: Iterable[Path | None]) -> None:
+def check_set_output(output: Path, reads: Iterable[Path | None], overwrite: bool) -> None:
     from catfm.collection.sources import SET_SUFFIXES
 
-    check_output(output, SET_SUFFIXES, reads)
+    check_output(output, SET_SUFFIXES, reads, overwrite)

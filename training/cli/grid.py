@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag
+from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.cli.typer_app import new_app, tell
 from catfm.progress import watch
 from training.cli.flags import AttachedFlag, EncoderFlag, SeedFlag, SetOutput, check_set_output, output_option
@@ -57,13 +57,14 @@ def words(
     encoder: EncoderFlag = "siglip",
     device: DeviceFlag = None,
     attached: AttachedFlag = False,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Make a set of embedded prompts from word lists. It needs no pictures."""
     from catfm.encoders import Encoder
     from training.datasets.grids.words import prompt_grid
     from training.datasets.sets import write_set
 
-    check_set_output(output, [contents, styles])
+    check_set_output(output, [contents, styles], overwrite)
     lists = _phrases(contents, "content"), _phrases(styles, "style")
     if data := launch(device, lambda p: prompt_grid(Encoder(encoder, p.device), *lists, rounds), attached):
         write_set(output, data)

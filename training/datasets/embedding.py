@@ -56,12 +56,13 @@ def embed_source(
 def columns(entries: Sequence[Entry], source: Path) -> dict[str, list[str]]:
     """Return the entries' labels by column, with their paths as the column "path".
 
-    Paths are relative to the source where possible, so that a shared set reveals no local folder.
+    Paths are relative to the source, or else bare names, so that a shared set reveals no local folder.
     """
     root = expand(source).absolute()
     root = root if root.is_dir() else root.parent
     paths = [
-        entry.path.relative_to(root) if entry.path.is_relative_to(root) else entry.path for entry in entries
+        entry.path.relative_to(root) if entry.path.is_relative_to(root) else Path(entry.path.name)
+        for entry in entries
     ]
     labels = to_columns([entry.labels for entry in entries])
     return {**labels, "path": [path.as_posix() for path in paths]}

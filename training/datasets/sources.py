@@ -112,7 +112,7 @@ def read_source(
         labels = {
             name: [item.labels.get(name, "") for item in collection.items] for name in collection.label_names
         }
-        labels["path"] = [item.path for item in collection.items]
+        labels["path"] = [collection.short_path(row) for row in range(len(collection))]
         return VectorSet(encoder.name, (yield from collection.embedding(encoder)), labels)
     if origin.location.startswith(hub_data.PREFIX):
         path = (yield from pictures_of(origin)).root

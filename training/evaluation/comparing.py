@@ -20,6 +20,7 @@ from catfm.plugins import is_code
 from catfm.progress import Progress, part_of
 from catfm.search.descriptors import Descriptor, joined
 from catfm.storage.locations import expand
+from catfm.storage.outputs import distinct_names, without_folders
 from training.datasets._labels import FACTORS, to_rows
 from training.datasets.sets import VectorSet, set_encoder, set_width
 from training.datasets.sources import holds_only_vectors, is_set, read_source
@@ -145,7 +146,8 @@ class Comparison:
             title = f"raw {model.config.encoder}" if _is_raw(name) else ""
             found = [(yield from part_of(describing(model, bench.data, self.steps, title), 0, 2))]
         for described in found:
-            title = name if described.name in report.results else described.name
+            own = without_folders(described.name)
+            title = own if own not in report.results else distinct_names([*report.results, name])[name]
             report.results[title] = yield from part_of(scoring(bench, described), 1, 2)
             samples[title] = _samples(bench, described)
         return samples

@@ -16,6 +16,7 @@ from catfm.progress import Progress, part_of
 from catfm.storage import read_json, write_json
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
+from catfm.storage.outputs import distinct_names, without_folders
 from training.datasets.sets import VectorSet
 from training.datasets.sources import encoder_for, read_data, read_source
 from training.evaluation.methods import score_model
@@ -129,8 +130,8 @@ def ablate(
     plan = planned(recipe, groups, rows or {})
     encoder = encoder_for(recipe, processes.device)
     read = {}
-    for source in tests:
-        read[source] = yield from read_source(source, encoder, processes=processes)
+    for source, name in distinct_names(tests).items():
+        read[name] = yield from read_source(source, encoder, processes=processes)
     benches = {source: Bench(data, Protocol()) for source, data in read.items()}
     sets, anchors = yield from read_data(recipe, encoder, processes)
     benches |= {
@@ -163,14 +164,16 @@ def ablate(
             if processes.leads:
                 if lacks_model:
                     save_model(model, folder / "models" / key, stored_dtype(model.config.network))
-                write_json(path, "report", {"recipe": own.changes(), "figures": figures})
+                write_json(path, "report", {"recipe": without_folders(own.changes()), "figures": figures})
                 run.finish()
         assert figures is not None
-        for source in tests:
+        for source in benches:
             runs[source].setdefault(name, []).append(figures[source])
     if processes.leads:
         write_json(
-            folder / "ablations.json", "report", {"recipe": recipe.changes(), "runs": runs, "keys": keys}
+            folder / "ablations.json",
+            "report",
+            {"recipe": without_folders(recipe.changes()), "runs": runs, "keys": keys},
         )
         with replacing(folder / "ablations.md") as draft:
             draft.write_text(tables(runs), encoding="utf-8")

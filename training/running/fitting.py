@@ -3,19 +3,21 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import fields, replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from catfm.collection.preparing import prepare_views
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, Damaged
 from catfm.model import Anchors, Model, ModelConfig
-from catfm.model.files import check_model_target, save_model
+from catfm.model.files import WEIGHTS, check_model_target, read_config, save_model
 from catfm.model.loading import raw_model
 from catfm.plugins import allow_code
 from catfm.progress import Progress
+from catfm.storage import read_tensors
 from catfm.storage.derived import digest
+from catfm.storage.outputs import refuse_to_replace, without_folders
 from training._starts import start_of
 from training.datasets.sets import VectorSet
 from training.datasets.sources import download_notice, encoder_for, read_data, read_source
@@ -36,18 +38,23 @@ HEADLINE = SHOWN
 
 
 def fit(
-    recipe: Recipe, output: Path, processes: Processes, views: bool = False
+    recipe: Recipe, output: Path, processes: Processes, views: bool = False, overwrite: bool = False
 ) -> Generator[Progress, None, Model]:
-    """Train the recipe's model, save it at `output` and return it.
+    """Train the recipe's model, save it at `output` and return it. With `views`, the page's maps are prepared too.
 
-    Nothing appears at `output` until the model is complete. With `views`, the page's maps are prepared first.
+    Nothing appears at `output` until training is complete. A model there that another recipe or other data made is
+    replaced only with `overwrite`. The group of processes has ended by the time this returns.
     """
     check_model_target(output)
     with only_run(output) if processes.leads else nullcontext():
-        return (yield from _fit(recipe, output, processes, views))
+        return (yield from _fit(recipe, output, processes, views, overwrite))
 
 
-def _fit(recipe: Recipe, output: Path, processes: Processes, views: bool) -> Generator[Progress, None, Model]:
+def _fit(
+    recipe: Recipe, output: Path, processes: Processes, views: bool, overwrite: bool
+) -> Generator[Progress, None, Model]:
+    earlier = None if overwrite else _run_that_made(output)
+    refuse_to_replace([output] if earlier == "" else [])
     encoder = encoder_for(recipe, processes.device)
     if notice := download_notice(recipe, encoder):
         yield Progress(0, notice, lasting=True)
@@ -57,19 +64,34 @@ def _fit(recipe: Recipe, output: Path, processes: Processes, views: bool) -> Gen
     if RunFolder.beside(output, run_key(by_rows, sets), encoder.name).checkpoint.exists():
         recipe = by_rows
     folder = RunFolder.beside(output, run_key(recipe, sets), encoder.name)
+    refuse_to_replace([] if earlier in (None, folder.key) else [output])
     model = yield from train(recipe, sets, anchors, processes, folder)
-    model.encoder = encoder
+    model.encoder, dtype = encoder, stored_dtype(model.config.network)
     del sets
+    if processes.leads:
+        save_model(model, output, dtype)
+    processes.close()  # Scores and maps can take longer than the others would wait at a barrier.
     if not processes.leads:
         return model
     if recipe.test:
         scores = yield from _test(recipe, model)
         model.config = replace(model.config, scores=model.config.scores | scores)
+        save_model(model, output, dtype)
     if views:
         yield from prepare_views(model)
-    save_model(model, output, stored_dtype(model.config.network))
     folder.finish()
     return model
+
+
+def _run_that_made(output: Path) -> str | None:
+    """Return the key of the run whose model is at `output`: "" if it is unknown, or None without a whole model."""
+    try:
+        read_tensors(output / WEIGHTS, "model", None)
+        return str(read_config(output).recipe.get("run", ""))
+    except Damaged:
+        return None
+    except CatfmError:
+        return "" if (output / WEIGHTS).exists() else None
 
 
 def train(
@@ -103,13 +125,9 @@ def train(
     # Round the weights as saving will, so that the scores and maps match the saved model.
     network.to(stored_dtype(settings)).float().eval()
     scores = validation_scores(network.to(processes.device), sampler.validation().to(processes.device))
-    stored = recipe.settings() | {"test": _without_folder(recipe.test)}
-    if start:
-        stored |= {"start": _without_folder(recipe.start), "network": settings}
-    stored["data"] = [
-        {**vars(data), "source": _without_folder(data.source), "rows": len(vectors)} for data, vectors in sets
-    ]
-    config = ModelConfig(folder.encoder, settings, stored, recipe.seed, _rounded(scores))
+    stored = recipe.settings() | {"run": folder.key} | ({"network": settings} if start else {})
+    stored["data"] = [{**vars(data), "rows": len(vectors)} for data, vectors in sets]
+    config = ModelConfig(folder.encoder, settings, without_folders(stored), recipe.seed, _rounded(scores))
     return Model(config, network, anchors, folder.path.stem, processes.device)
 
 
@@ -154,11 +172,6 @@ def _notes(pools: Sequence[Pool], sets: Sequence[VectorSet], fine_tunes: bool) -
             yield f"Held out for validation: {', '.join(held[:4])}{more}. Set validation = 0 to train on them."
 
 
-def _without_folder(source: str) -> str:
-    """Return a source's name without its local folder, which a shared model should not reveal."""
-    return PurePath(source).name if PurePath(source).is_absolute() else source
-
-
 def run_key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
     """Return a digest of the recipe and its data, which names the run's checkpoint."""
     data = [
@@ -183,13 +196,13 @@ def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, A
         bench = Bench((yield from read_source(recipe.test, model.encoder)), Protocol())
     except CatfmError as error:
         yield Progress(
-            1, f"The model was not scored on {_without_folder(recipe.test)}. {error}", lasting=True
+            1, f"The model was not scored on {without_folders(recipe.test)}. {error}", lasting=True
         )
         return {}
     raw = raw_model(model.config.encoder, "cpu", model.dim)
     scores = {}
     for name, scored in (("test", model), ("test, raw encoder", raw)):
-        yield Progress(1, f"Scoring on {_without_folder(recipe.test)}")
+        yield Progress(1, f"Scoring on {without_folders(recipe.test)}")
         scores[name] = _rounded(score_model(bench, scored).figures)
     trained, baseline = scores.values()
     for name in HEADLINE:

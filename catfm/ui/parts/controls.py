@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from catfm.decoders.options import Options
+from catfm.decoders.options import FOR_UNCLIP, Options
 from catfm.limits import MAX_VARIATIONS, STROKE_SIZES
 from catfm.ui import hosting
 from catfm.ui.parts.context import OPENED, Page, Values
@@ -83,7 +83,9 @@ class Controls:
 
     def read(self, values: Values, many: bool = False) -> Options:
         """Return the options that the widgets hold, as the workbench will use them."""
-        chosen = {name: values[widget] for name, widget in self.widgets.items()}
+        # A hidden widget may still hold what was set for another model, or restored from another tab's result.
+        hidden = () if self.page.bench.studio.unclip else FOR_UNCLIP
+        chosen = {name: values[w] for name, w in self.widgets.items() if w.visible and name not in hidden}
         size = str(chosen["size"] or 0).removesuffix("px").strip()
         chosen["size"] = (int(size) or None) if size.isdecimal() else size
         return self.page.bench.allowed(Options(**chosen), many=many)

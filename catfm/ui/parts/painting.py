@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from catfm.decoders.options import Options
+from catfm.decoders.options import FOR_UNCLIP, Options
 from catfm.decoders.unclip import cpu_minutes, download_gb, unclip_on_disk
 from catfm.errors import CatfmError
 from catfm.progress import relay
@@ -78,12 +78,18 @@ def bind_painting(
 
         pictures = yield from relay(paint(values, options), noted)
         better = {
-            "painter": replace(options, decoder="painter"),
-            "unclip": replace(options, decoder="unclip", size=options.size and min(options.size, MAX_SIZE)),
+            "painter": replace(options.as_used_by("painter"), decoder="painter"),
+            "unclip": replace(
+                options.as_used_by("unclip"),
+                decoder="unclip",
+                size=options.size and min(options.size, MAX_SIZE),
+            ),
         }
         labels = {
             "painter": _painter_offer(bench, options, pictures),
-            "unclip": "" if bench.uses_unclip(options) else _unclip_offer(bench, better["unclip"], pictures),
+            "unclip": ""
+            if options.asked(FOR_UNCLIP) or bench.uses_unclip(options)
+            else _unclip_offer(bench, better["unclip"], pictures),
         }
 
         def again(decoder: str) -> Work:

@@ -76,7 +76,11 @@ class Curating:
         values[self.page.visit].groups = self.bench.revision, groups
         found = of_groups(collection, by, groups)
         labels = save_labels(collection, by, groups, new_folder() / TABLE, collection.root_of(0))
-        buttons = findings.downloads(found, "groups") + markup.download("As labels (labels.csv)", labels)
+        buttons = findings.downloads(found, "groups")
+        if (
+            hosting.is_owner() or len(collection.sources) < 2
+        ):  # Paths from one source to another name its folders.
+            buttons += markup.download("As labels (labels.csv)", labels)
         if hosting.is_owner() and collection.folder != STARTER:
             buttons = markup.button("Add these groups as labels", markup.sends("click", by=by)) + buttons
         yield View(

@@ -164,7 +164,7 @@ class TrainTab:
                 ("--contents", folder / "subjects.txt", "--styles", folder / "styles.txt"),
             )
             yield from run_trainer(
-                "grid", "words", *lists, "-o", source, "--encoder", encoder, "--device", device
+                "grid", "words", *lists, "-o", source, "--encoder", encoder, "--device", device, "--overwrite"
             )
         yield from run_trainer(
             "fit",

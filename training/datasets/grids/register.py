@@ -32,7 +32,7 @@ def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence
     used = {name.casefold() for name in known.values()}
     named: dict[str, Entry] = {}
     for stem, entry in zip(file_names(labels), entries, strict=True):
-        checksum = entry.checksum() or str(entry.path)
+        checksum = entry.checksum() or entry.path.name
         if checksum not in known:
             name, number = stem, 1
             while name.casefold() in used or (factor == "content" and _shows_another(folder, name, entry)):
