@@ -1,113 +1,109 @@
-"""Measure how much the painter's pull towards a vector helps, on the grid of pictures that CATFM_GRID names.
+"""Measure how well the painter takes on a style and keeps a subject, judged by CLIP, which plays no part in painting.
 
-Each pair is painted several times from one draft and one seed, with a different pull each time. CLIP, which
-plays no part in painting, is the judge. Each figure is the cosine to the grid's true picture, in percent, after
-the grid's mean is subtracted from both. Next to it is the gain over no pull, with its standard error.
+CATFM_PICTURES names a folder with the labelled sets photos, paintings and more-paintings. Each score is a cosine in
+percent, after the mean of each group of 16 is subtracted, so 0 is chance. CATFM_SHEETS names a folder for the pictures.
 """
 
 import os
-import random
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn.functional import normalize
 
 import catfm
 from benchmarks.timing import Figure, Figures
-from catfm.decoders._pipeline import draft, optimise
-from catfm.decoders.painter.pull import Pull
-from catfm.decoders.preview.finishing import finish
-from catfm.decoders.preview.painting import Painting
-from catfm.decoders.targets import Target
-from catfm.pictures.folders import list_pictures
-from catfm.progress import complete
+from catfm.decoders.painter.choosing import Chooser
+from catfm.pictures.folders import Entry, list_pictures
 
-PAIRS, FEW = 12, 6
-OPTIONS = catfm.Options()
+# Two pairs have a work by each of the first of these, and one pair by each of the second. Modern styles weigh more.
+TWICE = (
+    "Kandinskiy Malevich Klee Mondrian Gris Marc Marcoussis Munch Gauguin Seurat Rousseau Gogh Klimt Modigliani "
+    "Hiroshige Kunisada Gekko Lautrec Cezanne Monet Vrubel Pissarro Degas Turner"
+)
+ONCE = (
+    "Kandinskiy Malevich Klee Mondrian Marc Renoir Sisley Manet Goya Rubens Velazquez Rembrandt Dürer Giotto Greco "
+    "Delacroix"
+)
+# The atlas has all but the last of these.
+NAMES = (
+    *("Paul Klee", "Paul Gauguin", "Henri Rousseau", "Renoir", "El Greco", "Kazimir Malevich", "Franz Marc"),
+    *("Caravaggio", "Toulouse-Lautrec", "Giotto", "Pissarro", "Picasso"),
+)
+GROUP = 16
 
 
-class Trial:
-    """A trial holds the grid, the studio that paints from it, and the judge's embeddings of it."""
+def pairs(folder: Path) -> tuple[list[tuple[Entry, Entry]], list[Entry]]:
+    """Return 64 seeded pairs of a photograph and a painting, and the other photographs."""
+    rng, photos = np.random.default_rng(11), list_pictures(folder / "photos")
+    works, styles = (
+        [*list_pictures(folder / "paintings"), *list_pictures(folder / "more-paintings")],
+        list[Entry](),
+    )
+    for name in f"{TWICE} {TWICE} {ONCE}".split():
+        own = [work for work in works if name in work.labels["style"] and work not in styles]
+        styles.append(own[rng.integers(len(own))])
+    order, shuffled = rng.permutation(len(styles)), [photos[row] for row in rng.permutation(len(photos))]
+    return [(photo, styles[row]) for photo, row in zip(shuffled, order, strict=False)], shuffled[
+        len(styles) :
+    ]
 
-    def __init__(self, folder: Path) -> None:
-        entries = list_pictures(folder)
-        self.paths = [entry.path for entry in entries]
-        self.labels = {factor: [entry.labels[factor] for entry in entries] for factor in ("content", "style")}
-        self.studio = catfm.Studio(catfm.load("siglip"))
-        self.judge = self.studio.model.encoder.companion("clip")
-        stored = folder / "clip.npy"
-        truth = normalize(
-            torch.from_numpy(np.load(stored)).float() if stored.exists() else self.judge.embed(self.paths)
-        )
-        self.centre = truth.mean(dim=0)
-        self.truth = truth - self.centre
 
-    def sharing(self, row: int, factor: str) -> list[int]:
-        """Return the other rows that have the same label for `factor`."""
-        labels = self.labels[factor]
-        return [each for each, label in enumerate(labels) if label == labels[row] and each != row]
+def _grey(picture: Image.Image) -> Image.Image:
+    return ImageOps.autocontrast(picture.convert("L"), cutoff=1)
 
-    def drafted(self, target: Target) -> Painting:
-        return complete(draft(self.studio.gallery, [target], OPTIONS))[0]
 
-    def painted(self, painting: Painting, goal: Tensor | None) -> Image.Image:
-        """Return the picture optimised with a pull towards `goal`, or with none."""
-        subject = next((each.vector for each in painting.target.layouts), None)
-        pull = None if goal is None else Pull(self.studio.model, goal, subject)
-        canvas = complete(optimise(painting, self.studio.painter.features.load(), pull))
-        return finish(self.studio.model, painting, canvas).picture
-
-    def previewed(self, painting: Painting) -> Image.Image:
-        return finish(self.studio.model, painting).picture
-
-    def table(
-        self, title: str, rows: Sequence[int], paint: Callable[[int], tuple[dict[str, Image.Image], Tensor]]
-    ) -> Figures:
-        """Yield a figure for each way of painting. `paint` returns a row's named pictures and their true vector."""
-        cosines = []
-        for row in rows:
-            pictures, truth = paint(row)
-            vectors = normalize(self.judge.embed(list(pictures.values()))) - self.centre
-            cosines.append(100 * torch.cosine_similarity(vectors, truth[None]))
-        columns = dict(zip(pictures, torch.stack(cosines).T, strict=True))
-        for name, column in columns.items():
-            gain = column - columns["no pull"]
-            lead = f"{gain.mean():+.1f} ± {gain.std() / len(gain) ** 0.5:.1f}"
-            yield Figure(f"{title}: {name}", f"{column.mean():.1f}", "" if name == "no pull" else lead)
+def _saved(name: str, pictures: Sequence[Image.Image]) -> None:
+    if sheets := os.environ.get("CATFM_SHEETS"):
+        (folder := Path(sheets, name)).mkdir(parents=True, exist_ok=True)
+        for number, picture in enumerate(pictures):
+            picture.save(folder / f"{number}.png")
 
 
 def measure() -> Figures:
-    trial = Trial(Path(os.environ.get("CATFM_GRID", "../shared/data/check/styledrop")))
-    take = trial.studio.inputs.take
-    model = trial.studio.model
-    linear = catfm.load("siglip-linear")
-    rng = random.Random(0)
-    rows = rng.sample(range(len(trial.paths)), PAIRS)
+    chosen, spare = pairs(Path(os.environ.get("CATFM_PICTURES", "../shared/data/train")))
+    studio = catfm.Studio(model := catfm.load("siglip", "cpu"))
+    judge, nearest = model.encoder.companion("clip"), Chooser.nearest
 
-    def merging(row: int) -> tuple[dict[str, Image.Image], Tensor]:
-        subject, look = take([trial.paths[rng.choice(trial.sharing(row, f))] for f in ("content", "style")])
-        merged = model.merge(subject.vector, look.vector)[0]
-        goals = {
-            "no pull": None,
-            "the raw mean": (subject.vector + look.vector) / 2,
-            "the linear map": linear.merge(subject.vector, look.vector)[0],
-            "the flow": merged,
-        }
-        painting = trial.drafted(Target("", merged, "picture", (subject,), (look, subject)))
-        made = {name: trial.painted(painting, goal) for name, goal in goals.items()}
-        return {"the preview": trial.previewed(painting), **made}, trial.truth[row]
+    def centred(pictures: Sequence[Image.Image], group: int = GROUP) -> Tensor:
+        units = normalize(judge.embed(pictures, quick=True)).unflatten(0, (-1, group))
+        return normalize(units - units.mean(dim=1, keepdim=True), dim=2)
 
-    def style_half(row: int) -> tuple[dict[str, Image.Image], Tensor]:
-        (source,) = take([trial.paths[row]])
-        half = model.separate(source.vector)[1][0]
-        painting = trial.drafted(Target("", half, "style", (), (source,)))
-        made = {"no pull": trial.painted(painting, None), "the flow": trial.painted(painting, half)}
-        truth = trial.truth[trial.sharing(row, "style")].mean(dim=0)
-        return {"the preview": trial.previewed(painting), **made}, truth
+    photos, works = ([Image.open(entry.path) for entry in side] for side in zip(*chosen, strict=True))
+    truth = torch.stack([centred(list(map(_grey, works))), centred(works), centred(photos)])
 
-    yield from trial.table("Merge", rows, merging)
-    yield from trial.table("Separated style", rows[:FEW], style_half)
+    def card(title: str, paint: Callable[[Entry, Entry], Image.Image]) -> Figure:
+        began = time.perf_counter()
+        made = [paint(*pair) for pair in chosen]
+        seconds, in_colour = (time.perf_counter() - began) / len(made), centred(made)
+        _saved(title, made)
+        cosines = 100 * (torch.stack([centred(list(map(_grey, made))), in_colour, in_colour]) * truth).sum(
+            dim=3
+        )
+        scores = *cosines.mean(dim=(1, 2)), cosines[2].sort().values[:, : GROUP // 4].mean(), seconds
+        return Figure(
+            title, "strokes {:.1f}, look {:.1f}, subject {:.1f}, weakest {:.1f}, {:.1f} s".format(*scores)
+        )
+
+    def from_vector(photo: Entry, work: Entry) -> Image.Image:
+        def others(self: Chooser, style: Tensor, stored: Sequence[Any], own: Any = ()) -> Any:
+            return nearest(self, style, [each for each in stored if each.name != work.labels["style"]], own)
+
+        with patch.object(Chooser, "nearest", others):  # The painter's own manners may hold this very work.
+            return catfm.decode(
+                model.merge(*model.embed([photo.path, work.path])), photo.path, model=studio
+            ).image
+
+    yield card("From a picture", lambda photo, work: catfm.merge(photo.path, work.path, studio).image)
+    yield card("From a vector alone", from_vector)
+    named = [catfm.merge(photo.path, f"words:{name}", studio).image for photo in spare[:3] for name in NAMES]
+    _saved("From a name", named)
+    texts = normalize(judge.embed_text([f"a painting by {name}" for name in NAMES]))
+    picked = (centred(named, len(NAMES)) @ normalize(texts - texts.mean(dim=0)).T).argmax(dim=2)
+    yield Figure("From a name", f"{(picked == torch.arange(len(NAMES))).float().mean():.0%} recognised")

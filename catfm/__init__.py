@@ -1,11 +1,9 @@
 """Take pictures apart into content and style, and put them back together."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from catfm.errors import CatfmError
-from catfm.old_paths import OldPaths, place_of
 from catfm.plugins import allow_code
 
 if TYPE_CHECKING:
@@ -57,13 +55,8 @@ _HOMES = {
     **dict.fromkeys(("find", "index", "score"), "_library.searching"),
 }
 
-# First, or a module inside a package that has moved would be loaded a second time.
-sys.meta_path.insert(0, OldPaths())
-
 
 def __getattr__(name: str) -> Any:
-    if place_of(f"catfm.{name}"):
-        return import_module(f"catfm.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'catfm' has no attribute {name!r}")
     return getattr(import_module(f"catfm.{_HOMES[name]}"), name)

@@ -72,6 +72,14 @@ def part_of(
     return relay(work, placed)
 
 
+def time_left(began: float, fraction: float) -> str:
+    """Return ", about ... left" for work that `began` by `time.monotonic`, or nothing if it is nearly done."""
+    seconds = (time.monotonic() - began) * (1 - fraction) / max(fraction, 1e-9)
+    if seconds > 90:
+        return f", about {seconds / 60:,.0f} minutes left"
+    return f", about {round(seconds, -1):.0f} seconds left" if seconds >= 10 else ""
+
+
 def complete(work: Generator[S, None, T], on_step: Callable[[S], object] = lambda step: None) -> T:
     """Run `work` to its end, calling `on_step` with each step, and return its result."""
     while True:

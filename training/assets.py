@@ -9,7 +9,7 @@ from typing import Annotated
 
 import torch
 from PIL import Image, ImageOps
-from typer import Argument
+from typer import Argument, Option
 
 from catfm.cli.typer_app import new_app, run
 from catfm.collection import Collection
@@ -35,6 +35,7 @@ from catfm.ui.tabs.merge import EXAMPLES
 from training.datasets._dictionary import NOUNS, WordNet
 from training.datasets._seeding import permutation
 from training.datasets._subject_probe import fit_probe
+from training.datasets.manners import build_manners
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 from training.datasets.starter import build_starter
@@ -63,6 +64,15 @@ def painters(
     tensors = {"vectors": data.vectors, "painter": data.ids("style")}
     about = {"names": names, "movements": [movements[name] for name in names]}
     write_tensors(Painters.file(encoder), "vectors", encoder, packed(tensors), **about)
+
+
+@app.command()
+def manners(
+    paintings: Annotated[list[Path], Argument(help="Folders of paintings, with style and movement labels.")],
+    photos: Annotated[Path, Option(help="Photographs for the stylisers to draw.")],
+) -> None:
+    """Rebuild the atlas of manners that the painter paints vectors and words in."""
+    watch(build_manners(paintings, photos, load("siglip")))
 
 
 @app.command()

@@ -61,8 +61,6 @@ def merge(
     white where to paint. `crops` has, for each style, None or the part to use: (left, top, right, bottom) in per cent.
     """
     settings, studio, styles = _options(options), studio_of(model, collection), inputs_of(style)
-    if is_many(content):
-        settings = studio.for_many(settings, mask is not None)
     shares = None if weights is None else tuple(map(float, weights))
     contents, cover, boxes = inputs_of(content), read_mask(mask), read_crops(crops, len(styles))
     if cover and len(contents) > 1:
@@ -90,8 +88,6 @@ def separate(
     A list or a batch of pictures gives a list of parts. `options` are the fields of `Options`.
     """
     settings, studio = _options(options), studio_of(model, collection)
-    if is_many(picture):
-        settings = studio.for_many(settings)
     record = partial(Record.of, "separate", studio.model, options=settings)
     parts = [
         Parts(*_results(studio, studio.separate(each, settings), record, progress))
@@ -139,8 +135,8 @@ def decode(
 ) -> Any:
     """Paint any vector (d,) or (1, d) of the model's encoder, and return a `Result`. More rows give `Frames`.
 
-    unCLIP needs only the vector. The painter takes its layout from `content` and its strokes from `style`. Where one
-    is missing, it takes the collection's pictures that best fit the vector. `options` are the fields of `Options`.
+    unCLIP needs only the vector. The painter takes its layout from `content`, or else from the collection's nearest
+    picture. It paints in the manners nearest to the vector, or in that of `style`. `options` are those of `Options`.
     """
     settings, studio = _options(options), studio_of(model, collection)
     vectors = studio.model._rows(vector, "vector").detach()

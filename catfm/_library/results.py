@@ -89,6 +89,11 @@ class Result:
         return self._panel.pictures[0].fidelity if self._panel.pictures else None
 
     @property
+    def manners(self) -> dict[str, float]:
+        """The manners that the painter drew on, by name, with their shares. unCLIP uses none."""
+        return dict(self._panel.pictures[0].manners) if self._panel.pictures else {}
+
+    @property
     def variations(self) -> list["Result"]:
         """A result for each picture that was painted, the most faithful first."""
         return [replace(self, _panel=replace(self._panel, pictures=[each])) for each in self._panel.pictures]

@@ -31,8 +31,7 @@ OPTION_HELP = {
     "flow_steps": "Euler steps of the flow.",
     "size": "Long side in pixels. By default 512, up to 6,000. For unCLIP 768, up to 1,536.",
     "variations": "Make several pictures, ranked by fidelity.",
-    "decoder": "auto, painter, preview, unclip or none. "
-    "Without unCLIP, auto is the painter, or for a matrix or a folder, the preview.",
+    "decoder": "auto, painter, preview, unclip or none. auto is the one that the other settings need.",
     "steps": "unCLIP: denoising steps.",
     "guidance": "unCLIP: how closely to follow the vector.",
     "noise_level": "unCLIP: noise added to the vector, 0 to 999.",
@@ -42,5 +41,6 @@ OPTION_HELP = {
     "layout_strength": "unCLIP: with --keep-layout, how much to repaint, up to 1.",
     "full_precision": "unCLIP: compute in float32, for a GPU on which half precision overflows.",
     "keep_colours": "Take the style's strokes, and keep the content's colours.",
+    "colours_only": "Take the style's colour, light and grain, and keep all the content's detail.",
     "stroke_size": "From 0.5 to 2 times the strokes' size in the style picture.",
 }

@@ -116,14 +116,11 @@ def _merge_folder(
     from catfm.studio.restyling import folder_jobs, merge_record, restyle
 
     options.check_single("a folder")
-    paints, listing, used = (
-        options.decoder != "none",
-        walk(folder),
-        studio.for_many(options, bool(settings["mask"])),
-    )
+    paints, listing = options.decoder != "none", walk(folder)
+    decoder = studio.decoder(options, masked=bool(settings["mask"])).name
 
     def same_run(picture: Path, result: Path) -> bool:
-        return merge_record(studio, [picture, *styles], used, **settings).made(result)
+        return merge_record(studio, [picture, *styles], options, **settings).made(result)
 
     def holds_other_work(name: Path) -> bool:
         nonlocal listing
@@ -143,14 +140,12 @@ def _merge_folder(
     tell(listing.outside(target).notes)
     watch(restyle(studio, jobs, styles, options, vectors=vectors, resume=not files.overwrite, **settings))
     files.save(studio, (path.relative_to(folder).as_posix() for path in vectors), vectors.values())
-    count, decoder = f"{len(vectors)} of {len(jobs)} pictures", studio.decoder(used).name
+    count = f"{len(vectors)} of {len(jobs)} pictures"
     print(
         f"{target}: {count}, by {_DECODER_NAMES[decoder]}"
         if paints
         else f"{files.vectors}: the vectors of {count}"
     )
-    if options.decoder == "auto" and decoder == "preview":
-        tell(["A folder gets the quick preview. For the painter, which is slower, add --decoder painter."])
 
 
 def separate(

@@ -1,1 +1,1 @@
-"""Decoders turn vectors into pictures. There are three: the preview, the painter and unCLIP."""
+"""Decoders turn vectors into pictures: unCLIP, or our own painter and its quick preview."""

@@ -3,8 +3,7 @@
 import numpy as np
 from PIL import Image, ImageOps
 
-from catfm.decoders.preview.colour import Pixels, as_pixels, blur, resize
-from catfm.decoders.preview.layouts import noise, ranks
+from catfm.decoders.pixels import Pixels, as_pixels, blur, noise, ranks, resize
 from catfm.pictures import fit_size
 
 # What is broader than this share of the long side is light and colour, and what is finer is marks.
@@ -45,3 +44,9 @@ class Handover:
 
 def _like(picture: Image.Image, other: Image.Image) -> Image.Image:
     return picture if picture.size == other.size else ImageOps.fit(picture, other.size)
+
+
+def dissolve(a: Image.Image, b: Image.Image, share: float) -> Image.Image:
+    """Return `a` faded `share` of the way to `b`, at the size of `a`."""
+    mode = "RGBA" if "RGBA" in (a.mode, b.mode) else "RGB"
+    return Image.blend(a.convert(mode), ImageOps.fit(b, a.size).convert(mode), share)

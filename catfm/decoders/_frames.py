@@ -70,7 +70,7 @@ class Frame(Rendered):
         return Rendered(*values, **fields)  # So that `dataclasses.replace` makes an ordinary copy.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        fields = {name: getattr(self, name) for name in ("decoder", "seed", "borrowed", "_blended")}
+        fields = {name: getattr(self, name) for name in ("decoder", "seed", "manners", "_blended")}
         return _restored, (self.picture, self._measured, fields)
 
     @property

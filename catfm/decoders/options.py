@@ -10,7 +10,7 @@ DECODERS = ("auto", "preview", "unclip", "painter", "none")
 _DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": "unCLIP"}
 # The options that only some decoders can honour. The painter and the preview always keep the layout.
 FOR_UNCLIP = ("steps", "guidance", "noise_level", "prompt", "sampler", "layout_strength", "full_precision")
-FOR_PAINTER = ("keep_colours", "stroke_size")
+FOR_PAINTER = ("keep_colours", "stroke_size", "colours_only")
 _UNUSED = {
     "unclip": FOR_PAINTER,
     "painter": FOR_UNCLIP,
@@ -29,7 +29,7 @@ class Options:
     `keep_layout`, it starts from the content picture, noised by `layout_strength`. With `full_precision`, a GPU
     computes in float32.
 
-    Only the preview and the painter use `keep_colours` and `stroke_size`. The decoder `none` paints nothing, for those
+    Only the preview and the painter use the fields from `keep_colours` on. The decoder `none` paints nothing, for those
     who want only the vector.
     """
 
@@ -48,12 +48,17 @@ class Options:
     full_precision: bool = False
     keep_colours: bool = False
     stroke_size: float = 1.0
+    colours_only: bool = False
 
     def __post_init__(self) -> None:
         if self.decoder not in DECODERS:
             raise CatfmError(f"decoder must be auto, painter, preview, unclip or none, not {self.decoder!r}.")
         checked = self.unclip_settings(MIN_SIZE)
         number("stroke size", self.stroke_size, *STROKE_SIZES)
+        if self.colours_only and (self.keep_colours or self.stroke_size != 1):
+            raise CatfmError(
+                "colours_only changes the colours and makes no strokes. Leave out keep_colours and stroke_size."
+            )
         whole = {
             "seed": checked.seed,
             "steps": checked.steps,

@@ -1,6 +1,6 @@
 """Every decoder takes `Target`s and returns `Rendered` pictures."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 
 from PIL import Image
@@ -17,19 +17,19 @@ class Target:
     """A target is a vector to turn into a picture.
 
     `shows` is "picture" for a whole picture, or "content" or "style" for one half of a separation. `layouts` are
-    the inputs that may supply its subject, and `references` are those that may supply its style.
+    the inputs that supply its subject. `styles` are those that supply its style, each with its share. Without any,
+    the style is read from the vector alone. At `strength` 0 the subject keeps its own look.
 
-    A `mask` is a grey picture of the layout's shape. Only its white parts will be seen, and the studio cuts them out.
-    A `strength` above 1 asks for bolder marks than the references suggest.
+    A target is `masked` if the studio will show only a part of its picture.
     """
 
     title: str
     vector: Tensor  # (d,)
     shows: str
     layouts: tuple[EmbeddedInput, ...]
-    references: tuple[EmbeddedInput, ...]
-    mask: Image.Image | None = None
+    styles: tuple[tuple[EmbeddedInput, float], ...] = ()
     strength: float = 1.0
+    masked: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Rendered:
     `fidelity` is the cosine between that embedding and the target's vector. The painter optimises this cosine, so
     its `vector` is the embedding of the mirror image, which it never saw.
 
-    `borrowed` gives the name and weight of each picture that supplied strokes. If the content picture has
+    `manners` gives the name and share of each manner that it was painted in. If the content picture has
     transparency, the preview and the painter return `picture` in RGBA.
     """
 
@@ -48,7 +48,7 @@ class Rendered:
     fidelity: float
     decoder: str
     seed: int
-    borrowed: tuple[tuple[str, float], ...] = ()
+    manners: tuple[tuple[str, float], ...] = ()
 
     # A frame between two painted ones is measured only if its `vector` or its `fidelity` is read.
     _blended = False
@@ -60,3 +60,7 @@ class Rendered:
 
 Rendering = Generator[Progress, None, list[list[Rendered]]]
 """A rendering yields its progress, and returns each target's variations with the most faithful first."""
+
+
+def most_faithful_first(pictures: Iterable[Rendered]) -> list[Rendered]:
+    return sorted(pictures, key=lambda rendered: -rendered.fidelity)

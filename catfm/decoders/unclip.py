@@ -12,14 +12,13 @@ import torch
 from PIL import Image
 
 from catfm.decoders._frames import Frame
-from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
-from catfm.decoders.targets import Rendered, Rendering, Target
+from catfm.decoders.targets import Rendered, Rendering, Target, most_faithful_first
 from catfm.encoders import LOADING
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.pictures import fit_size
-from catfm.progress import Progress, relay
+from catfm.progress import Progress, relay, time_left
 from catfm.storage.hub import is_cached
 from unclip_decode import DecodeError, UnclipDecoder
 from unclip_decode.loading import REPOSITORIES
@@ -168,9 +167,9 @@ class _Clock:
             steps_each = step[1] // count
             done = self.finished * steps_each + step[0]
             total = self.pictures * steps_each
-            left = (time.monotonic() - self.began) * (total - done) / done
-            wait = f", about {left / 60:.0f} minutes left" if left > 90 else ""
-            self.latest = Progress(done / total, f"unCLIP step {done} of {total}{wait}")
+            self.latest = Progress(
+                done / total, f"unCLIP step {done} of {total}{time_left(self.began, done / total)}"
+            )
             return self.latest
 
         try:

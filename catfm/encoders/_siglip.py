@@ -4,6 +4,8 @@ The layers have the names that transformers' files give them.
 """
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,7 +65,13 @@ class _Layer(nn.Module):
         *inward, outward = self.self_attn.values()
         normed = self.layer_norm1(x)
         q, k, v = (each(normed).unflatten(2, (self.heads, -1)).transpose(1, 2) for each in inward)
-        x = x + outward(scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+        if (
+            q.requires_grad and q.is_cpu and q.dtype == torch.bfloat16
+        ):  # There the fused kernel's backward is slow.
+            attended = (q / q.shape[3] ** 0.5 @ k.mT).softmax(dim=3) @ v
+        else:
+            attended = scaled_dot_product_attention(q, k, v)
+        x = x + outward(attended.transpose(1, 2).flatten(2))
         return x + self.mlp(self.layer_norm2(x))
 
 
@@ -105,13 +113,26 @@ class _PictureTower(nn.Module):
 
     def layered(self, batch: Tensor, layers: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
         """Return the vectors, and the outputs (n, patches, d) of the given layers, counted from 1."""
-        patches, positions = self.network.embeddings.values()
+        # The painter pulls through this many times, and autocast would convert every weight each time.
+        repeated = layers and batch.requires_grad and batch.is_cpu and torch.is_autocast_enabled("cpu")
+        network = self._in_bfloat16[0] if repeated else self.network
+        patches, positions = network.embeddings.values()
         x, kept = patches(batch.to(patches.weight.dtype)).flatten(2).transpose(1, 2) + positions.weight, {}
-        for number, layer in enumerate(self.network.encoder.layers, 1):
+        for number, layer in enumerate(network.encoder.layers, 1):
             x = layer(x)
             if number in layers:
                 kept[number] = x
-        return self.network.head(self.network.post_layernorm(x)), [kept[number] for number in layers]
+        return network.head(network.post_layernorm(x)), [kept[number] for number in layers]
+
+    def patch_vectors(self, layers: list[Tensor]) -> Tensor:
+        """Return the vectors (n, patches, d) that the head gives each of the last layer's patches alone."""
+        last = self.network.post_layernorm(layers[-1].float())
+        return self.network.head(last.flatten(0, 1)[:, None]).unflatten(0, last.shape[:2])
+
+    @cached_property
+    def _in_bfloat16(self) -> list[Any]:
+        """A copy of the network, in a list so that it is not taken for a part of this module."""
+        return [deepcopy(self.network).bfloat16().requires_grad_(False)]
 
 
 class _TextTower(nn.Module):

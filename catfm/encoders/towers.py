@@ -27,7 +27,7 @@ class Towers:
 
     `layered_tower` returns the pictures' vectors and the patch outputs of the given layers, counted from 1. If it
     is set, `shape` is the picture tower's depth and width. `picture_module` is the picture tower, if that is a
-    module, which can be copied and moved.
+    module, which can be copied and moved. `patch_tower` maps the last two layers' patches to a vector for each patch.
     """
 
     pixels: Callable[[Image.Image], Tensor]
@@ -37,6 +37,7 @@ class Towers:
     layered_tower: Callable[[Tensor, Sequence[int]], tuple[Tensor, list[Tensor]]] | None = None
     shape: tuple[int, int] | None = None
     picture_module: nn.Module | None = None
+    patch_tower: Callable[[list[Tensor]], Tensor] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.picture_tower, nn.Module):
@@ -136,6 +137,7 @@ def _load_siglip(source: str, device: torch.device) -> Towers:
         text.to(device),
         pictures.layered,
         pictures.shape,
+        patch_tower=pictures.patch_vectors,
     )
 
 
@@ -186,10 +188,19 @@ def _load_clip(source: str, device: torch.device) -> Towers:
         found = network.visual.forward_intermediates(batch, [n - 1 for n in layers], output_fmt="NLC")
         return found["image_features"], found["image_intermediates"]
 
+    def patch_tower(layers: list[Tensor]) -> Tensor:
+        """Project each patch's value in the last block as if the class token attended to it alone (MaskCLIP)."""
+        block, width = network.visual.transformer.resblocks[-1], layers[0].shape[-1]
+        attention = block.attn
+        values = block.ln_1(layers[0]) @ attention.in_proj_weight[-width:].T + attention.in_proj_bias[-width:]
+        return network.visual.ln_post(attention.out_proj(values)) @ network.visual.proj
+
     blocks = getattr(network.visual, "transformer", None)
     shape = blocks and (blocks.layers, blocks.width)
     tokens = open_clip.get_tokenizer(name)
-    return Towers(preprocess, network.visual, tokens, text_tower, layered_tower, shape)
+    return Towers(
+        preprocess, network.visual, tokens, text_tower, layered_tower, shape, patch_tower=patch_tower
+    )
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,11 @@ LONGEST_VECTOR = 10_000
 Name = Annotated[str, Field(min_length=1, max_length=2000)]
 
 
+class Share(BaseModel):
+    manner: Annotated[str, Field(max_length=200)]
+    weight: Annotated[float, Field(gt=0, le=1)]
+
+
 class Header(BaseModel):
     model_config = ConfigDict(strict=True)
 
@@ -30,6 +35,7 @@ class Header(BaseModel):
     identity: Name
     count: Annotated[int, Field(ge=1, le=10**9)]
     names: Annotated[list[Name], Field(min_length=1, max_length=MOST_KEPT)]
+    shares: list[Share] = []  # Since version 2.
 
 
 def read_style(path: Path) -> tuple[Header, Tensor, Tensor, tuple[Image.Image, ...], dict[str, Tensor]]:
@@ -48,6 +54,7 @@ def read_style(path: Path) -> tuple[Header, Tensor, Tensor, tuple[Image.Image, .
             pictures = tuple(_picture(tensors[name]) for name in names if name in tensors)
             dim = ENCODERS[header.identity].dim if header.identity in ENCODERS else vector.numel()
             shapes_fit = vector.shape == (dim,) and vectors.shape == (len(header.names), dim)
+            shapes_fit &= len(header.shares) in (0, len(pictures))
             if not shapes_fit or not 0 < len(pictures) <= len(header.names) <= header.count:
                 raise ValueError("its parts do not fit together")
             shortest, longest = vectors.norm(dim=1).aminmax()

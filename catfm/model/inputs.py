@@ -47,7 +47,7 @@ class EmbeddedInput:
     folder has a `checksum`.
 
     For a style of many pictures, `members` are its typical pictures, and `picture` is the first of them. `beside`
-    holds the style's mean brushwork, under its `Brush`'s name.
+    holds the style's mean brushwork, under its `Brush`'s name, and `shares` are the style's own.
     """
 
     name: str
@@ -58,7 +58,7 @@ class EmbeddedInput:
     members: tuple["EmbeddedInput", ...] = ()
     notes: tuple[str, ...] = ()
     beside: Mapping[str, Tensor] = field(default_factory=dict, repr=False)
-    _whole: Tensor | None = field(default=None, repr=False)  # A trimmed style's vector before it was trimmed.
+    shares: tuple[tuple[str, float], ...] = ()
 
 
 Input = PictureLike | Words | EmbeddedInput
@@ -108,7 +108,7 @@ class InputCache:
         The result has the trimmed picture, its vector and a note, so its picture no longer lines up with its
         `original`. A style of many pictures has its members trimmed, and keeps all its vectors.
         """
-        if not source.picture or source.picture.info.get(_TRIMMED):
+        if not source.picture or source.shares or source.picture.info.get(_TRIMMED):
             return source
         if source.members:
             return self._with_trimmed_members(source)
@@ -129,7 +129,7 @@ class InputCache:
         if not (part := self._remembered((_TRIMMED, key), trim)).notes:
             return source
         notes = (*source.notes, *(note.format(source.name) for note in part.notes))
-        return replace(source, vector=part.vector, picture=part.picture, notes=notes, _whole=source.vector)
+        return replace(source, vector=part.vector, picture=part.picture, notes=notes)
 
     def _with_trimmed_members(self, style: EmbeddedInput) -> EmbeddedInput:
         # Only a folder's files still have their transparency. A saved style holds its pictures on white.
@@ -139,7 +139,6 @@ class InputCache:
             named = (path for path in files if printable(path.name) == member.name)
             file = next((path for path in named if member.picture and look_alike(path, member.picture)), None)
             trimmed = self._as_style(replace(member, original=file))
-            # The members' vectors must add up to the style's, or other pictures would seem to fit it better.
             members.append(replace(trimmed, vector=member.vector, original=None))
         if not (notes := [note for member in members for note in member.notes]):
             return style
@@ -178,7 +177,15 @@ def _folder(given: object) -> Listing | None:
 def _of_style(style: Style, notes: tuple[str, ...]) -> EmbeddedInput:
     members = tuple(map(EmbeddedInput, style.names, style.vectors, style.pictures))
     brushwork = {name: rows.mean(dim=0) for name, rows in style.beside.items()}
-    return EmbeddedInput("", style.vector, style.pictures[0], members=members, notes=notes, beside=brushwork)
+    return EmbeddedInput(
+        "",
+        style.vector,
+        style.pictures[0],
+        members=members,
+        notes=notes,
+        beside=brushwork,
+        shares=style.shares,
+    )
 
 
 def files_of(given: object) -> list[Path]:

@@ -39,7 +39,8 @@ class Style:
 
     `vector` (d,) is the mean raw vector of `count` pictures, so it serves every model with the same encoder.
     `names` and `vectors` describe up to `MOST_KEPT` of them, starting with the typical `pictures`. `beside` holds
-    their brushwork, under its `Brush`'s name.
+    their brushwork, under its `Brush`'s name. A style from the map has `shares`: for each of its pictures, the key of
+    the atlas's manner whose swatch that is, or "", and its weight.
     """
 
     encoder: str
@@ -50,6 +51,7 @@ class Style:
     vectors: Tensor
     pictures: tuple[Image.Image, ...]
     beside: Mapping[str, Tensor] = field(default_factory=dict)
+    shares: tuple[tuple[str, float], ...] = ()
 
     @classmethod
     def of(cls, model: Model, entries: Sequence[Entry]) -> Generator[Progress, None, "Style"]:
@@ -89,7 +91,10 @@ class Style:
         """Read a style's file. One that `write` could not have made is refused as damaged."""
         header, vector, vectors, pictures, brushwork = read_style(path)
         names = tuple(map(printable, header.names))
-        return cls(header.encoder, header.identity, header.count, vector, names, vectors, pictures, brushwork)
+        shares = tuple((each.manner, each.weight) for each in header.shares)
+        return cls(
+            header.encoder, header.identity, header.count, vector, names, vectors, pictures, brushwork, shares
+        )
 
     def write(self, path: Path) -> Path:
         tensors = {"vector": self.vector, "vectors": self.vectors.half()}
@@ -100,7 +105,8 @@ class Style:
             small.save(file := io.BytesIO(), "WEBP", quality=90)
             tensors[f"picture {number}"] = torch.frombuffer(bytearray(file.getvalue()), dtype=torch.uint8)
         about = {"identity": _shareable(self.identity), "count": self.count, "names": self.names}
-        write_tensors(path, "style", self.encoder, tensors, **about)
+        shares = [{"manner": key, "weight": weight} for key, weight in self.shares]
+        write_tensors(path, "style", self.encoder, tensors, **about, shares=shares)
         return path
 
     def suits(self, encoder: Encoder) -> bool:

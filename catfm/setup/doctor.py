@@ -66,12 +66,19 @@ def _round_trip_steps(studio: Studio, options: Options | None = None) -> Generat
     starter = Collection.starter()
     labels = [(item.labels["content"], item.labels["style"]) for item in starter.items]
     sources = studio.inputs.take([starter.thumbnail(labels.index(probe)) for probe in PROBES])
-    blind = [type(source)(source.name, source.vector) for source in sources]
-    decoder = studio.decoder(options, many=True)  # Not the painter, which would optimise the very test.
-    if decoder is studio.unclip:
-        decoder.load()
+    # Not the painter, which would optimise the very test. The preview gets each vector's subject, and not its style.
+    decoder = studio.unclip or studio.preview
+    plain = studio.inputs.take(
+        [starter.thumbnail(labels.index((content, "photograph"))) for content, _ in PROBES]
+    )
+    targets = [
+        Target("Probe", each.vector, "picture", (layout,))
+        for each, layout in zip(sources, plain, strict=True)
+    ]
+    if studio.unclip:
+        studio.unclip.load()
     began = time.monotonic()
-    made = yield from decoder.render([Target("Probe", s.vector, "picture", (s,), ()) for s in blind], options)
+    made = yield from decoder.render(targets, options)
     results = torch.stack([best.vector for best, *_ in made])
     originals = torch.stack([source.vector for source in sources])
     own = float(torch.cosine_similarity(results, originals).mean())

@@ -22,7 +22,7 @@ VERSIONS = {
     "vectors": 1,
     "map": 1,
     "set": 1,
-    "result": 6,
+    "result": 7,
     "checkpoint": 1,
     "recipe": 1,
     "alignment": 1,
@@ -30,7 +30,7 @@ VERSIONS = {
     "description": 1,
     "grid": 1,
     "page": 1,
-    "style": 1,
+    "style": 2,
 }
 SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 # The vectors in a file of more bytes than this are read from the disk only as they are used.

@@ -14,11 +14,10 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from catfm.decoders._blending import Handover
+from catfm.decoders._blending import Handover, dissolve
 from catfm.decoders._frames import Frame
 from catfm.decoders.options import Options
-from catfm.decoders.preview.finishing import embed_result
-from catfm.decoders.preview.layouts import dissolve
+from catfm.decoders.painter.finishing import embed_result
 from catfm.decoders.targets import Target
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError, whole_number
@@ -117,7 +116,7 @@ def walk(studio: "Studio", given: Sequence[Input], course: Course, options: Opti
         across = course.grid
         return f"Row {row // across + 1}, column {row % across + 1}" if across else f"Frame {row + 1}"
 
-    targets = [Target(title(row), z, "picture", subjects(row), ()) for row, z in enumerate(vectors)]
+    targets = [Target(title(row), z, "picture", subjects(row)) for row, z in enumerate(vectors)]
     if unclip or options.decoder == "none":
         yield from studio.show(inputs, targets, options, series=True)
     else:
@@ -170,8 +169,11 @@ def _blended(
     stops = []
     for row, (subject, look) in painted.items():
         layout = _shaped(subject, painted[0][0], notes)
-        references = (layout,) if look is subject else (look, layout)
-        stops.append(replace(targets[row], layouts=(layout,), references=references))
+        stops.append(
+            replace(
+                targets[row], layouts=(layout,), styles=((look, 1.0),), strength=float(look is not subject)
+            )
+        )
     panels = [describe(studio.gallery, studio.vocabularies, target) for target in targets]
     waiting, blending = dict(between), len(between) / (len(between) + 100 * len(stops))
 
@@ -186,8 +188,7 @@ def _blended(
             dissolve(first.picture, last.picture, share) if dissolves else handover(start, end).at(share)
         )
         measure = partial(_measured, studio.model.encoder, targets[row].vector)
-        decoder = "painter" if "painter" in (first.decoder, last.decoder) else "preview"
-        return Frame.of(picture, measure, decoder=decoder, seed=options.seed, _blended=True)
+        return Frame.of(picture, measure, decoder=first.decoder, seed=options.seed, _blended=True)
 
     def so_far(step: Outcome, message: str, done: bool = False) -> Outcome:
         fraction = (1 - blending) * step.fraction + blending * (1 - len(waiting) / max(1, len(between)))

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from catfm.collection.gallery import Gallery, in_space
-from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
-from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
+from catfm.decoders.painter.pipeline import PreviewDecoder
 from catfm.decoders.subjects import picture_of
-from catfm.decoders.targets import Target
+from catfm.decoders.targets import Target, most_faithful_first
 from catfm.decoders.unclip import UnclipRenderer
 from catfm.errors import CatfmError
 from catfm.limits import ANY_PATH_SIZE, MAX_PAINTED_PIXELS
@@ -28,7 +27,7 @@ NO_SUBJECT = (
 def show(
     gallery: Gallery,
     vocabularies: dict[str, Vocabulary],
-    decoder: PreviewDecoder | PainterDecoder | UnclipRenderer,
+    decoder: PreviewDecoder | UnclipRenderer,
     inputs: Sequence[EmbeddedInput],
     targets: Sequence[Target],
     options: Options,
@@ -38,10 +37,6 @@ def show(
     check_size(len(targets) * options.variations, options, series and isinstance(decoder, UnclipRenderer))
     if many := next((each for target in targets for each in target.layouts if each.members), None):
         raise CatfmError(f"{many.name} is a style of many pictures, and has no subject. Give one picture.")
-    targets = [
-        replace(t, references=tuple(each for given in t.references for each in given.members or [given]))
-        for t in targets
-    ]
     panels = [describe(gallery, vocabularies, target) for target in targets]
     drawable, notes = dict(enumerate(targets)), list(notes_on(inputs))
     if options.decoder == "none":
@@ -98,7 +93,7 @@ def _drawable(gallery: Gallery, targets: Sequence[Target], notes: list[str]) -> 
         return tuple(found.get(id(each)) or each for each in inputs)
 
     return {
-        row: replace(t, layouts=pictured(t.layouts), references=pictured(t.references)) if t.layouts else t
+        row: replace(t, layouts=pictured(t.layouts))
         for row, t in enumerate(targets)
         if all(each.picture for each in pictured(t.layouts))
     }

@@ -9,10 +9,9 @@ import numpy as np
 import torch
 from PIL import Image, ImageChops, ImageFilter, ImageOps, ImageStat
 
-from catfm.decoders._variations import most_faithful_first
 from catfm.decoders.options import Options
-from catfm.decoders.preview.finishing import embed_result
-from catfm.decoders.targets import Rendered
+from catfm.decoders.painter.finishing import embed_result
+from catfm.decoders.targets import Rendered, most_faithful_first
 from catfm.encoders import Encoder
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import fit_size

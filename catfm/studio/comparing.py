@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from catfm.decoders.options import Options
+from catfm.decoders.targets import Target
 from catfm.errors import CatfmError
 from catfm.limits import MAX_COMPARED
 from catfm.model import Model
@@ -44,7 +45,10 @@ def studios_for(studio: Studio, names: Sequence[str]) -> list[Studio]:
 def compare(
     studios: Sequence[Studio], content: Input, style: Input, options: Options = DEFAULTS
 ) -> Iterator[Outcome]:
-    """Merge with each studio in turn, and give each a panel. The first one's model measures every merged vector."""
+    """Merge with each studio in turn, and give each a panel. The first one's model measures every merged vector.
+
+    Each picture is painted from its model's vector alone, since the style picture would make them all alike.
+    """
     if not 1 <= len(studios) <= MAX_COMPARED:
         raise CatfmError(f"Compare from 1 to {MAX_COMPARED} models, not {len(studios)}.")
     options.check_single("a comparison")
@@ -52,7 +56,12 @@ def compare(
     look = studios[0].inputs._as_style(look)
     panels: list[Panel] = []
     for number, studio in enumerate(studios):
-        for outcome in studio.merge(subject, look, options):
+        merged = studio.model.picture_sized(
+            studio.model.merge(subject.vector, look.vector, options.flow_steps)[0]
+        )
+        for outcome in studio.show(
+            [subject, look], [Target("Merge", merged, "picture", (subject,))], options
+        ):
             shown = [replace(panel, title=studio.model.name) for panel in outcome.panels]
             message, fraction = (
                 f"{studio.model.name}: {outcome.message}",

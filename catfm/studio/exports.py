@@ -51,6 +51,7 @@ def save_picture(rendered: Rendered, record: _Settings, path: Path) -> Path:
     """Save a finished picture. A PNG also holds the record, and says which decoder made it."""
     result: dict[str, Any] = {"decoder": rendered.decoder, "seed": rendered.seed}
     result |= {"blended": True} if rendered._blended else {"fidelity": round(rendered.fidelity, 4)}
+    result["manners"] = {name: round(share, 2) for name, share in rendered.manners}
     return _save(rendered.picture, path, record.to_json(**result), rendered.label)
 
 
@@ -110,7 +111,7 @@ def _save_rows(
     first, last = ([Tile.of(end)] for end in ends) if ends else ([], [])
     rows = [tiles[n : n + across] for n in range(0, len(tiles), across)] if across else [first + tiles + last]
     plate = Plate(rows, (math.ceil(shrink * cell[0]), math.ceil(shrink * cell[1])), captions)
-    named = _named(frames)
+    named = frames[0]
     return save_plate(plate, path, record.to_json(decoder=named.decoder), named.label)
 
 
@@ -122,11 +123,6 @@ def _dissolve(panels: Sequence[Panel], record: object) -> bool:
 
 def _meaning(panel: Panel) -> str:
     return ", ".join(words[0][0] for words in panel.words.values())
-
-
-def _named(frames: Sequence[Rendered]) -> Rendered:
-    """Return the frame whose decoder names them all. The painter leaves a stop in its own style to the preview."""
-    return next((frame for frame in frames if frame.decoder != "preview"), frames[0])
 
 
 def save_plate(plate: Plate, path: Path, record: str = "", label: str = "Figure") -> Path:
@@ -150,7 +146,7 @@ def save_animation(frames: Sequence[Rendered], path: Path, record: object = None
     def read(number: int) -> Image.Image:
         return ImageOps.fit(on_white(frames[number].picture), size).convert("RGB")
 
-    comment = f"{SOFTWARE} {_named(frames).decoder}"
+    comment = f"{SOFTWARE} {frames[0].decoder}"
     with replacing(path) as draft:
         if path.suffix.lower() == ".mp4":
             write_mp4(draft, read, count, each, comment)

@@ -1,5 +1,6 @@
 """Paints many pictures in one style."""
 
+import time
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.model.inputs import Input
 from catfm.pictures.folders import Listing
-from catfm.progress import Progress
+from catfm.progress import Progress, time_left
 from catfm.studio._crops import read_crops
 from catfm.studio._masks import MaskLike, UnfitMask, read_mask
 from catfm.studio.exports import save_picture
@@ -58,7 +59,7 @@ def restyle(
     added to `vectors`, under its picture's path. With `resume`, a PNG that the same run made is kept.
     """
     options.check_single("a folder")
-    options, mask = studio.for_many(options, mask is not None), read_mask(mask)
+    mask, began, painted = read_mask(mask), time.monotonic(), 0
     looks, written, said = studio.inputs.take(styles), [], set[str]()
     for number, (picture, target) in enumerate(jobs):
         try:
@@ -71,8 +72,11 @@ def restyle(
         asked = (Options(flow_steps=options.flow_steps, decoder="none"), None) if done else (options, mask)
         try:
             for outcome in studio.merge(subject, looks, asked[0], weights, strength, asked[1], crops=crops):
+                left = time_left(began, (painted + outcome.fraction) / (painted + len(jobs) - number)) * bool(
+                    painted
+                )
                 yield Progress(
-                    (number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}"
+                    (number + outcome.fraction) / len(jobs), f"Picture {number + 1} of {len(jobs)}{left}"
                 )
         except UnfitMask as error:
             yield Progress(number / len(jobs), f"Skipped: {error}", lasting=True)
@@ -81,6 +85,7 @@ def restyle(
         said.update(outcome.notes)
         if vectors is not None:
             vectors[picture] = outcome.panels[0].vector
+        painted += not done
         if done:
             written.append(target)
         elif options.decoder != "none":

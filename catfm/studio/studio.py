@@ -13,8 +13,8 @@ from torch import Tensor
 
 from catfm.collection import Collection
 from catfm.collection.gallery import Gallery
-from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.options import Options
+from catfm.decoders.painter.pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.targets import Target
 from catfm.decoders.unclip import UnclipRenderer
 from catfm.errors import CatfmError, number
@@ -72,7 +72,7 @@ class Studio:
         self.gallery = Gallery(model, collection or Collection.starter())
         self.inputs = InputCache(model)
         self.preview = PreviewDecoder(self.gallery)
-        self.painter = PainterDecoder(self.preview)
+        self.painter = PainterDecoder(self.gallery, self.preview.chooser)
         self.unclip = UnclipRenderer(model) if model.config.encoder == "clip" else None
         self._finders: dict[str, Search] = {}
         self._scorers: dict[str, Scorer] = {}
@@ -108,30 +108,18 @@ class Studio:
         model.encoder = self.model.encoder
         other = Studio(model, collection or self.gallery.collection)
         other.inputs, other.unclip = self.inputs, self.unclip
-        other.painter.features = self.painter.features
+        other.painter.features, other.painter.chooser.saved = (
+            self.painter.features,
+            self.painter.chooser.saved,
+        )
         return other
 
-    beside = with_model  # Its name in the first release.
-
-    @property
-    def sources(self) -> InputCache:
-        """Another name for `inputs`."""
-        return self.inputs
-
-    def decoder(
-        self, options: Options = DEFAULTS, many: bool = False, masked: bool = False
-    ) -> PreviewDecoder | PainterDecoder | UnclipRenderer:
-        """Return the decoder that `Options.choose_decoder` names. For `many` pictures, `auto` paints previews."""
+    def decoder(self, options: Options = DEFAULTS, masked: bool = False) -> PreviewDecoder | UnclipRenderer:
+        """Return the decoder that `Options.choose_decoder` names."""
         name = options.choose_decoder(bool(self.unclip), bool(self.unclip and self.unclip.preferred), masked)
         if self.unclip and name == "unclip":
             return self.unclip
-        return self.preview if name == "preview" or (options.decoder == "auto" and many) else self.painter
-
-    def for_many(self, options: Options, masked: bool = False) -> Options:
-        """Return the options for many pictures. Where `auto` means the preview they name it, as a record must."""
-        if self.decoder(options, True, masked) is self.preview:
-            return replace(options, decoder="preview")
-        return options
+        return self.preview if name == "preview" else self.painter
 
     @_action
     def merge(
@@ -168,13 +156,15 @@ class Studio:
             subject.vector, torch.stack([s.vector for s in looks]), options.flow_steps
         )
         vector = self.model.picture_sized(torch.lerp(subject.vector, merged, strength))
-        target = Target("Merge", vector, "picture", (subject,), (*looks, subject), strength=strength)
+        target = Target(
+            "Merge", vector, "picture", (subject,), tuple(zip(looks, shares.tolist(), strict=True)), strength
+        )
         if not cover or subject.members:  # A style of many pictures is refused as a content.
             yield from self.show(inputs, [target], options)
         else:
             stencil = Stencil(cover, subject, self.model.encoder)
-            target = replace(target, mask=(yield from stencil.find()))
-            shown = self.show(inputs, [target], options)
+            yield from stencil.find()
+            shown = self.show(inputs, [replace(target, masked=True)], options)
             yield from stencil.over(shown, options, with_unclip)
 
     @_action
@@ -183,7 +173,7 @@ class Studio:
     ) -> Iterator[Outcome]:
         """Paint each content in each style, as panels row by row."""
         options.check_single("a matrix")
-        options = self.for_many(options)
+        self.decoder(options)
         for name, side in (("content", contents), ("style", styles)):
             if not 1 <= len(side) <= MAX_MATRIX_SIDE:
                 raise CatfmError(
@@ -196,7 +186,7 @@ class Studio:
         merged = self.model.merge(next(sides), next(sides), options.flow_steps)
         targets = [
             Target(
-                f"{subject.name} in the style of {look.name}", vector, "picture", (subject,), (look, subject)
+                f"{subject.name} in the style of {look.name}", vector, "picture", (subject,), ((look, 1.0),)
             )
             for (subject, look), vector in zip(pairs, merged, strict=True)
         ]
@@ -205,16 +195,14 @@ class Studio:
     @_action
     def separate(self, picture: Input, options: Options = DEFAULTS) -> Iterator[Outcome]:
         """Take a picture apart into two panels: its content, then its style."""
-        if options.keep_colours:
-            raise CatfmError(
-                "keep_colours is for a merge, since a separation changes no colours. Leave it out."
-            )
+        if asked := options.asked(("keep_colours", "colours_only")):
+            raise CatfmError(f"{asked[0]} is for a merge, and not for a separation. Leave it out.")
         self.decoder(options)
         inputs = yield from self.take([picture])
         content, style = self.model.separate(inputs[0].vector, options.flow_steps)
         targets = [
-            Target("Content", content[0], "content", tuple(inputs), ()),
-            Target("Style", style[0], "style", (), tuple(inputs)),
+            Target("Content", content[0], "content", tuple(inputs)),
+            Target("Style", style[0], "style", ()),
         ]
         yield from self.show(inputs, targets, options)
 
@@ -228,11 +216,11 @@ class Studio:
     def _decode(
         self, vectors: Tensor, content: Input | None, styles: Sequence[Input], options: Options
     ) -> Iterator[Outcome]:
-        """Paint any vectors (n, d). The painter takes its layout from `content`, and may take strokes from `styles`."""
+        """Paint any vectors (n, d). The painter takes its layout from `content`, and its manners from any `styles`."""
         inputs = yield from self.take([*styles, *([] if content is None else [content])])
         inputs[: len(styles)] = map(self.inputs._as_style, inputs[: len(styles)])
         many, layouts = len(vectors) > 1, tuple(inputs[len(styles) :])
-        options = self.for_many(options) if many else options
+        looks = tuple((look, 1 / len(styles)) for look in inputs[: len(styles)])
         if not layouts and options.decoder != "none" and self.decoder(options) is not self.unclip:
             (near,) = self.gallery.nearest(self.model.separate(vectors[0])[0][0], "content", 1)
             picture, notes = (
@@ -241,9 +229,7 @@ class Studio:
             )
             layouts = (EmbeddedInput(near.caption, self.gallery.raw[near.row].float(), picture, notes=notes),)
             inputs = [*inputs, *layouts]
-        targets = [
-            Target(f"Vector {n}", z, "picture", layouts, tuple(inputs)) for n, z in enumerate(vectors, 1)
-        ]
+        targets = [Target(f"Vector {n}", z, "picture", layouts, looks) for n, z in enumerate(vectors, 1)]
         yield from self.show(inputs, targets, options, series=many)
 
     def take(self, inputs: Sequence[Input]) -> Generator[Outcome, None, list[EmbeddedInput]]:
@@ -266,7 +252,7 @@ class Studio:
 
         A subject in words that cannot be drawn gets a panel with no picture.
         """
-        decoder = self.decoder(options, masked=any(target.mask for target in targets))
+        decoder = self.decoder(options, masked=any(target.masked for target in targets))
         return show(self.gallery, self.vocabularies, decoder, inputs, targets, options, series)
 
 

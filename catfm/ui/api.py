@@ -18,7 +18,7 @@ from catfm.search.search import parse_filters
 from catfm.studio import Studio
 from catfm.studio._masks import read_mask
 from catfm.studio._paths import Course, walk
-from catfm.studio.exports import ANIMATION_TYPES, _named, _save_rows, save_animation, save_picture
+from catfm.studio.exports import ANIMATION_TYPES, _save_rows, save_animation, save_picture
 from catfm.studio.plates import check_plate
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
@@ -117,10 +117,8 @@ def add_routes(bench: Workbench) -> None:
         cost = course.cost(bench.uses_unclip(options))
         outcome, record = act(walk, "interpolate", (given, course, options), options, cost, **course.settings)
         made, folder = [panel.pictures[0] for panel in outcome.panels], new_folder()
-        still = _save_rows(
-            outcome.panels, record, folder / file_name("grid" if grid else "strip", _named(made))
-        )
-        moving = folder / file_name("animation", _named(made), f".{animation}")
+        still = _save_rows(outcome.panels, record, folder / file_name("grid" if grid else "strip", made[0]))
+        moving = folder / file_name("animation", made[0], f".{animation}")
         return (
             str(still),
             None if grid else str(save_animation(made, moving, record)),
@@ -243,6 +241,7 @@ def _details(outcome: Outcome, record: Record) -> dict[str, Any]:
         return {
             "title": panel.title,
             **made,
+            "manners": dict(best.manners),
             "words": panel.words,
             "nearest": nearest,
             "vector": panel.vector.tolist(),

@@ -21,6 +21,7 @@ PAGE_WORDS = {
     r"^noise_level must": "Noise level must",
     r"^layout_strength must": "How much to repaint must",
     r"\bkeep_colours\b": "“Keep the content's colours”",
+    r"\bcolours_only\b": "“Take only the colours”",
     r"\bkeep_layout\b": "“Keep the content's layout”",
     r"\blayout_strength\b": "“How much to repaint”",
     r"\b(stroke|noise|full)_(size|level|precision)\b": r"\1 \2",

@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from starlette.middleware import Middleware
 
 from catfm.collection import Collection
+from catfm.decoders.painter.stored_manners import SWATCHES
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES
 from catfm.ui.api import add_routes
@@ -54,7 +55,7 @@ MOST_WAITING = 2000
 
 def build_page(bench: Workbench, for_owner: bool) -> gr.Blocks:
     """Build the owner's page, or the one that visitors get."""
-    gr.set_static_paths([PLOTLY_JS, Collection.starter().thumbnails, bench.collection.thumbnails])
+    gr.set_static_paths([PLOTLY_JS, SWATCHES, Collection.starter().thumbnails, bench.collection.thumbnails])
     blocks = GuardedBlocks(title="CAtFM", analytics_enabled=False, fill_width=True)
     blocks.bench, blocks.for_owner = bench, for_owner
     blocks.max_threads = MOST_WATCHING + 40  # Gradio also takes it as the most events under way.

@@ -27,6 +27,7 @@ from catfm.studio._masks import Mask
 from catfm.studio.results import Outcome
 from catfm.ui import gpu_calls, hosting, recent
 from catfm.ui._maps import Maps
+from catfm.ui._styles import offered_styles
 from catfm.ui.first_use import UnclipState, fetch_encoder, must_download, unclip_is_proven
 from catfm.ui.jobs import Job, JobQueue, Work
 from unclip_decode.devices import exclusive
@@ -58,6 +59,7 @@ class Workbench:
         if self.awaited:
             loaded = load("siglip", self.device)
         self.studio = Studio(loaded, Collection(collection) if collection else pictures)
+        self.studio.painter.chooser.saved = offered_styles
         self.maps = Maps(self.studio.gallery)
         if not hosting.ZERO_GPU:
             watch(self.collection.embedding(loaded.encoder))
@@ -134,19 +136,20 @@ class Workbench:
             yield from fetch_encoder(self.studio.model, None if self.awaited else self.first_use)
             self.fetch_what_is_missing()
 
-    def allowed(self, options: Options, patient: bool = False, many: bool = False) -> Options:
-        """Return the options that will really be used, for one picture or for `many`.
+    def allowed(self, options: Options, patient: bool = False) -> Options:
+        """Return the options that will really be used.
 
         Unless its own settings are asked for, the automatic decoder is unCLIP only once that paints or, for a `patient`
         caller, once it is downloaded.
         """
         hosting.check_allowed(options)
         usable = self.unclip.paints or (patient and unclip_on_disk() and not self.unclip.problem)
-        preferred = self.studio.unclip and self.studio.unclip.preferred and options.decoder == "auto"
-        if preferred and not (usable or options.asked(FOR_UNCLIP)):
-            painted = not many and self.studio.painter.features.available()
-            options = replace(options, decoder="painter" if painted else "preview")
-        return self.studio.for_many(options) if many else options
+        asked = options.decoder != "auto" or options.asked(FOR_UNCLIP)
+        if self.studio.unclip and not (usable or asked):
+            return replace(
+                options, decoder="painter" if self.studio.painter.features.available() else "preview"
+            )
+        return options
 
     def uses_unclip(self, options: Options, masked: bool = False) -> bool:
         return self.studio.decoder(options, masked=masked) is self.studio.unclip
@@ -194,6 +197,7 @@ class Workbench:
     def _adopt(self, studio: Studio) -> None:
         """Put another studio in use, and free the memory of the one before."""
         self.studio, self.maps, self.forgotten = studio, Maps(studio.gallery), []
+        studio.painter.chooser.saved = offered_styles  # So that no visitor is painted in the owner's styles.
         self.revision += 1
         gc.collect()
         if self.device.type != "cpu":

@@ -4,11 +4,20 @@ import numpy as np
 import pytest
 import timm
 import torch
+from PIL import Image
+from scipy.optimize import linear_sum_assignment
 
+from benchmarks.harness.unclip import levels_apart
 from catfm.decoders.painter import losses
-from catfm.decoders.painter.anchor import RESCUE, ContentAnchor
-from catfm.decoders.painter.network import Features
+from catfm.decoders.painter.anchor import OUTLINES, RESCUE, ContentAnchor
+from catfm.decoders.painter.layouts import Layout
+from catfm.decoders.painter.manner import blend
+from catfm.decoders.painter.network import Features, _Pool
 from catfm.decoders.painter.optimiser import palette_axes
+from catfm.decoders.painter.palette import colour_map, grain_of, palette_of
+from catfm.decoders.painter.stored_manners import from_four_bits, to_four_bits
+from catfm.decoders.pixels import rgb_picture, to_lab
+from tests.support.samples import starter
 
 
 def random(*shape, seed=0):
@@ -50,64 +59,81 @@ def test_subject_likeness_ignores_a_change_of_tone_and_places_of_no_weight():
     assert losses.subject_likeness(swapped, content, torch.ones(3, 4)) < 0.95
 
 
-def test_references_count_by_their_weights_and_not_their_sizes():
-    maps = [[torch.zeros(40, 40, 2)], [torch.ones(5, 5, 2)]]
-    (mean, *_), *_ = losses.StyleLoss(maps, [0.25, 0.75], np.random.default_rng(0)).layers
-    assert mean.tolist() == pytest.approx([0.75, 0.75], abs=0.01)
+def test_the_sliced_distance_is_the_cheapest_matching_along_each_direction():
+    rows, others, directions = (
+        random(7, 3),
+        random(7, 3, seed=1),
+        torch.nn.functional.normalize(random(4, 3, seed=2)),
+    )
+    costs = [((rows @ each)[:, None] - others @ each).square() for each in directions]
+    expected = np.mean([cost[linear_sum_assignment(cost)].mean() for cost in costs])
+    assert losses.sliced_distance(rows, others, directions) == pytest.approx(expected)
 
 
-def test_a_grey_reference_lets_no_colour_change():
-    reference = np.random.default_rng(0).random((20, 20, 1), np.float32).repeat(3, axis=2)
-    axes = palette_axes([reference], [1])
+def test_the_style_loss_does_not_depend_on_where_anything_lies():
+    maps, rgb = [random(6, 6, 8, seed=n) for n in range(4)], torch.full((6, 6, 3), 0.5)
+    manner = {"colour": rgb.flatten(0, 1)} | {f"0.{n}": each.flatten(0, 1) for n, each in enumerate(maps)}
+
+    def loss(maps):
+        return float(losses.StyleLoss(manner, 0, torch.device("cpu"), np.random.default_rng(0))(rgb, maps))
+
+    perfect = -(1 + losses.COVERAGE) * sum(losses.NEAREST_WEIGHTS)
+    assert [loss(maps), loss([each.flip(0, 1) for each in maps])] == pytest.approx([perfect] * 2, abs=1e-3)
+    assert loss([random(6, 6, 8, seed=9) for _ in maps]) > perfect + 1
+
+
+def test_a_blend_counts_manners_by_their_weights_and_not_their_sizes():
+    blended = blend(
+        [{"a": torch.zeros(1600, 2), "b": torch.ones(3, 2)}, {"a": torch.ones(25, 2)}], [0.25, 0.75]
+    )
+    assert (blended["a"].mean(), blended["b"].mean()) == (pytest.approx(0.75, abs=0.01), 1)
+
+
+def test_four_bits_keep_each_value_within_half_a_step():
+    rows = random(50, 6) * torch.tensor([0, 0.1, 1, 1, 5, 40])
+    steps = (rows.amax(dim=0) - rows.amin(dim=0)) / 15
+    assert ((from_four_bits(*to_four_bits(rows)) - rows).abs() <= 0.51 * steps + 1e-4).all()
+
+
+def test_a_grey_palette_lets_no_colour_change():
+    axes = palette_axes(np.random.default_rng(0).random((400, 1), np.float32).repeat(3, axis=1))
     assert axes @ [1, 1, 1] == pytest.approx([1, 1, 1], abs=1e-3)
     assert axes @ [1, -1, 0] == pytest.approx([0, 0, 0], abs=0.01)
 
 
-def test_flat_fills_and_faces_are_held():
-    flat = np.ones((128, 128, 3), np.float32)
-    flat[30:60, 30:90] = (1, 0.3, 0.2)
-    nothing, face = np.zeros((2, 32, 32), np.float32)
-    face[22:30, 22:30] = 1
-    noise = 0.1 * random(128, 128, 3).numpy()
-
-    def left(faces, flat_style):
-        restrained = ContentAnchor(flat, flat, flat, nothing, faces, flat_style, 0 * flat[..., 0]).restrain(
-            flat + noise
-        )
-        return (restrained - flat)[96:112, 96:112].std() / 0.1
-
-    assert left(nothing, 1) < 0.5 < left(face, 0) < 0.8 < left(nothing, 0)
-
-
-def test_no_average_pool_is_given_channels_last_input_whose_gradient_gpus_get_wrong(monkeypatch):
-    layouts = []
-
-    def pool(x, *settings):
-        layouts.append(x.is_contiguous())
-        return torch.nn.functional.avg_pool2d(x, *settings)
-
-    monkeypatch.setattr("catfm.decoders.painter.network.avg_pool2d", pool)
-    Features(timm.create_model("resnet18").state_dict()).to(memory_format=torch.channels_last)(
-        random(16, 16, 3), 1
+def test_the_colour_map_gives_a_palette_s_hues_and_leaves_a_picture_its_own():
+    photo, other = (Image.open(starter(name)).convert("RGB") for name in ("coffee", "rocket"))
+    own, palette = palette_of(photo), palette_of(other)
+    assert levels_apart(photo.filter(colour_map(own, own)), photo) < 4
+    assert levels_apart(photo.filter(colour_map(own, palette, share=0)), photo) < 0.5
+    ours, theirs = (
+        to_lab(each, (64, 64))[..., 1:] for each in (photo.filter(colour_map(own, palette)), other)
     )
-    assert layouts == [True]
+    assert ours.mean(axis=(0, 1)) == pytest.approx(theirs.mean(axis=(0, 1)), abs=2)
 
 
-def test_a_style_loss_sees_only_its_own_places():
-    reference, canvas = random(8, 8, 4), random(8, 8, 4, seed=1)
-    left = np.zeros((8, 8), np.float32)
-    left[:, :4] = 1
-
-    def loss(ours, theirs, *masks):
-        return losses.StyleLoss([[theirs]], [1], np.random.default_rng(0), *masks)([ours])
-
-    assert loss(canvas, reference, [left], 1 - left) == pytest.approx(loss(canvas[:, 4:], reference[:, :4]))
+def test_grain_is_measured_beside_edges():
+    light = np.full((200, 200), 90.0) + 6 * np.random.default_rng(0).standard_normal((200, 200))
+    light[:, 120:] += 80 * (np.arange(80) // 4 % 2)
+    assert grain_of(Image.fromarray(light.round().astype(np.uint8)).convert("RGB")) == pytest.approx(
+        6 / 255, rel=0.1
+    )
 
 
-def test_a_lost_subject_is_moved_back_to_the_guide():
-    draft, guide = np.full((2, 64, 64, 3), 0.5, np.float32)
-    guide[20:40, 20:40] = 0.9
-    nothing = np.zeros((64, 64), np.float32)
-    anchor = ContentAnchor(draft, guide, draft, nothing, nothing, 0, nothing)
-    safe, lost = (anchor.restrain(draft, share)[30, 30, 0] for share in (0, 1))
-    assert (safe, lost) == pytest.approx((0.5, 0.5 + 0.4 * 0.3 * RESCUE))
+def test_the_pool_has_the_value_of_a_maximum_and_the_gradient_of_a_mean():
+    x, weights = random(1, 2, 9, 8).requires_grad_(), random(1, 2, 5, 4, seed=1)
+    found, mean = _Pool.apply(x), torch.nn.functional.avg_pool2d(x, 3, 2, 1)
+    torch.testing.assert_close(found, torch.nn.functional.max_pool2d(x, 3, 2, 1))
+    torch.testing.assert_close(*(torch.autograd.grad(each, x, weights) for each in (found, mean)))
+
+
+def test_outlines_are_held_and_more_firmly_while_the_subject_is_lost():
+    guide, noise = np.full((128, 128, 3), 0.5, np.float32), 0.1 * random(128, 128, 3).numpy()
+    guide[:, 64:] = 0.9
+    anchor = ContentAnchor(guide, Layout(rgb_picture(guide)), np.ones((8, 8), np.float32))
+    safe, lost = (
+        (anchor.restrain(guide + noise, each) - guide).std(axis=(0, 2)) / noise.std(axis=(0, 2))
+        for each in (0, 1)
+    )
+    assert (safe[10], lost[10]) == pytest.approx((1, 1), abs=0.01)
+    assert (safe[64], lost[64]) == pytest.approx((1 - OUTLINES, 1 - (1 + RESCUE) * OUTLINES), abs=0.01)

@@ -8,15 +8,12 @@ from PIL import Image, ImageDraw, ImageOps
 from benchmarks.harness.unclip import levels_apart
 from catfm import Options
 from catfm.decoders._media import STYLES, stylise
+from catfm.decoders.painter.choosing import PHRASES
+from catfm.decoders.painter.layouts import Layout
+from catfm.decoders.painter.printing import redrawn
 from catfm.decoders.painter.pull import Pull
-from catfm.decoders.preview._faces import repaint_faces
-from catfm.decoders.preview._guide import contrast_kept
-from catfm.decoders.preview._marks import quiet_places, surface
-from catfm.decoders.preview._medium import PHRASES
-from catfm.decoders.preview._printing import redrawn
-from catfm.decoders.preview.colour import blur, resize, to_lab, to_rgb
-from catfm.decoders.preview.layouts import Layout
-from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference, Technique
+from catfm.decoders.painter.stored_manners import stored_manners
+from catfm.decoders.pixels import blur, resize, to_lab, to_rgb
 from catfm.model.inputs import Words
 from catfm.model.wordlists import bundled_words
 from catfm.studio.results import finish
@@ -29,10 +26,6 @@ def opened(subject, style="photograph"):
     return Image.open(starter(subject, style)).convert("RGB")
 
 
-def synthesis(content, style):
-    return PatchSynthesis(Layout(content), [StyleReference(style)], [1], Technique("tone", 0.8), 0)
-
-
 def merged(studio, content, style, strength=1.0, **options):
     outcome = finish(studio.merge(content, style, Options(**options), strength=strength))
     return outcome.panels[0].pictures[0].picture, outcome.notes
@@ -42,19 +35,15 @@ def lightness(picture):
     return to_lab(picture, picture.size)[..., 0]
 
 
-def test_contrast_kept_is_the_share_of_each_outline_s_height():
-    photo = to_lab(opened("cat"), (64, 64))
-    assert [contrast_kept(gain * photo, photo) for gain in (0, 0.25, 3)] == pytest.approx(
-        [0, 0.25, 1], abs=1e-3
-    )
-
-
-def test_only_a_painting_that_would_dissolve_the_subject_makes_the_guide_lean():
-    photo, bold = opened("coffee"), opened("coffee", "oil strokes")
-    pale = Image.blend(bold, Image.new("RGB", bold.size, (190, 200, 215)), 0.85)
-    foggy, clear = synthesis(photo, pale), synthesis(photo, photo)
-    assert clear.lean < 0.25 and foggy.lean > 0.75
-    assert contrast_kept(resize(foggy.guide, (128, 128)), to_lab(photo, (128, 128))) > 0.6
+@BOTH
+@pytest.mark.parametrize("wash", [(190, 200, 215), (20, 12, 8)])
+def test_a_pale_or_a_dark_style_does_not_drown_the_subject(studio, decoder, wash):
+    photo, bold = opened("coffee"), opened("temple", "oil strokes")
+    faint = Image.blend(bold, Image.new("RGB", bold.size, wash), 0.8)
+    picture = merged(studio, photo, faint, decoder=decoder, stroke_size=1.05)[0]
+    ours, theirs = (blur(lightness(each.resize((128, 128))), 1) for each in (picture, photo))
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.85
+    assert ours.std() > 0.45 * theirs.std() and ours.mean() > 0.55 * theirs.mean()
 
 
 @BOTH
@@ -68,39 +57,24 @@ def test_a_logo_s_ground_has_no_halo_and_none_of_the_style_s_objects(studio, dec
     assert blur(light, 5)[:150].std() < blur(lightness(style), 5).std() / 5
 
 
-def test_a_surface_comes_from_the_quiet_places_and_keeps_their_contrast():
-    rng = np.random.default_rng(0)
-    lab = 50 + 2 * rng.standard_normal((200, 200, 3), np.float32)
-    lab[:, 100:] += 40 * np.sign(np.sin(np.arange(100) / 4))[:, None]
-    quiet = quiet_places(lab)
-    assert not quiet[:, 100:].any()
-    sheet = surface(lab, quiet, (150, 90), 10, rng)
-    assert (sheet.shape, sheet.mean(), sheet.std()) == (
-        (90, 150, 3),
-        pytest.approx(0, abs=0.1),
-        pytest.approx(2, rel=0.1),
-    )
-
-
 def test_the_pull_knows_a_lost_subject_from_a_kept_one(studio):
     (cat,) = studio.inputs.take([starter("cat")])
 
     def lost(subject):
-        pull = Pull(studio.model, cat.vector, cat.vector)
+        pull = Pull(studio.model, {}, cat.vector, 1, cat.vector)
         pull.gradient(to_rgb(opened(subject), (128, 128)), np.random.default_rng(0))
         return pull.lost
 
     assert lost("cat") == 0 and lost("rocket") > 0.75
 
 
-def test_only_the_face_is_repainted_and_it_keeps_its_features():
-    drafted = synthesis(opened("astronaut"), opened("temple", "oil strokes"))
-    before = drafted.render()
-    ours, theirs = lightness(repaint_faces(before, drafted)), lightness(before)
-    faces = resize(drafted.layout.faces, before.size)
-    face, photo = faces > 0.9, to_lab(drafted.layout.picture, before.size)[..., 0]
-    assert np.abs(ours - theirs)[faces == 0].max() < 1 < np.abs(ours - theirs)[face].mean()
-    assert np.corrcoef(ours[face], photo[face])[0, 1] > 0.85
+@pytest.mark.paints
+@BOTH
+def test_a_face_keeps_its_features(studio, decoder):
+    photo = opened("astronaut")
+    picture = merged(studio, photo, opened("temple", "swirling impasto"), decoder=decoder)[0]
+    face = resize(Layout(photo).faces, picture.size) > 0.9
+    assert np.corrcoef(lightness(picture)[face], to_lab(photo, picture.size)[..., 0][face])[0, 1] > 0.85
 
 
 @pytest.mark.parametrize("brushed", [0, 1])
@@ -116,7 +90,7 @@ def test_a_print_has_detail_that_an_enlargement_lacks(brushed):
 
 
 def test_every_styliser_answers_to_phrases_of_the_word_list():
-    assert set(PHRASES) == {*STYLES, ""}
+    assert set(PHRASES) == {each.name for each in stored_manners() if each.kind != "painter"} > set(STYLES)
     assert {phrase for text in PHRASES.values() for phrase in text.split(", ")} <= set(bundled_words("style"))
 
 
@@ -128,21 +102,13 @@ def test_every_styliser_answers_to_phrases_of_the_word_list():
         ("sumi-e", "ink wash"),
         ("linocut", "woodcut"),
         ("8-bit", "pixel art"),
-        ("a photograph", None),
-        ("Rembrandt", None),
     ],
 )
 def test_words_choose_a_medium_and_the_result_says_so(studio, words, medium):
     photo = opened("cat").resize((256, 256))
     picture, notes = merged(studio, photo, Words(words), decoder="preview", size=256)
-    assert [note.split("“")[1].split("”")[0] for note in notes] == [medium] * bool(medium)
-    if medium:
-        assert (
-            levels_apart(picture, stylise(photo, medium, Options.seed))
-            < 3
-            < 15
-            < levels_apart(picture, photo)
-        )
+    assert notes == (f"Painted in the manner of: {medium}.",)
+    assert levels_apart(picture, stylise(photo, medium, Options.seed)) < 3 < 15 < levels_apart(picture, photo)
 
 
 @pytest.mark.parametrize("style", [starter("temple", "swirling impasto"), Words("oil painting")])

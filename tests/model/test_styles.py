@@ -67,8 +67,7 @@ def test_a_folder_is_a_style_and_no_subject(studio, woodcuts):
     mean = studio.model.encoder.embed(sorted(woodcuts.glob("*.webp"))).mean(dim=0)
     assert cosine(outcome.inputs[1].vector, mean) > 0.995
     assert any("broken.jpg" in note for note in outcome.notes)
-    lender = max(outcome.panels[0].pictures[0].borrowed, key=lambda pair: pair[1])[0]
-    assert (woodcuts / lender).exists()
+    assert outcome.panels[0].pictures[0].manners == ((woodcuts.name, 1.0),)
     with pytest.raises(catfm.CatfmError, match="has no subject"):
         finish(studio.merge(woodcuts, starter("rocket"), QUICK))
 

@@ -19,8 +19,10 @@ from safetensors.torch import load_file
 
 import catfm
 from catfm import CatfmError
+from catfm.decoders.painter.stored_manners import stored_manners
 from catfm.decoupler.alignment import Alignment
 from catfm.model.files import save_model
+from catfm.model.styles import Style
 from catfm.progress import complete
 from catfm.storage import VERSIONS, read_json, read_tensors
 from catfm.storage.atomic import replacing
@@ -45,7 +47,8 @@ def stored(tmp_path):
 def test_every_format_is_still_at_the_version_that_has_samples():
     assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {
         "collection": 4,
-        "result": 6,
+        "result": 7,
+        "style": 2,
     }
 
 
@@ -295,6 +298,18 @@ def test_a_result_s_mask_and_crops_came_with_version_6():
     assert (old.mask, old.mask_png, old.crops) == ("", "", ())
     assert new.command() == "catfm merge a.jpg b.jpg --model siglip --crop 0,25,50,100 --mask sky.png"
     assert Image.open(io.BytesIO(base64.b64decode(new.mask_png))).tobytes() == bytes([0, 128, 255, 255])
+
+
+def test_colours_only_came_with_version_7_of_results():
+    old, new = (read_record(STORED.with_name(version) / "result.png") for version in "67")
+    assert not old.options.colours_only
+    assert new.command() == "catfm merge a.jpg b.jpg --model siglip --colours-only"
+
+
+def test_shares_of_manners_came_with_version_2_of_styles():
+    old, new = (Style.read(*STORED.with_name(version).glob("*.catfm-style")) for version in "12")
+    assert (old.shares, new.shares) == ((), (("gustav-klimt-1", 0.75), ("", 0.25)))
+    assert new.shares[0][0] in {each.key for each in stored_manners()}
 
 
 def test_a_stored_mixture_gives_the_same_vectors():

@@ -12,7 +12,7 @@ from skimage import data
 
 import catfm
 from catfm import CatfmError, Options
-from catfm.decoders._pipeline import PreviewDecoder
+from catfm.decoders.painter.pipeline import PreviewDecoder
 from catfm.decoders.targets import Rendered
 from catfm.encoders import Encoder
 from catfm.progress import Progress

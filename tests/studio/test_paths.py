@@ -18,7 +18,7 @@ from benchmarks.harness.unclip import levels_apart
 from benchmarks.paths import contrast, flicker, frames_in
 from catfm import CatfmError
 from catfm.decoders._blending import Handover
-from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
+from catfm.decoders.painter.pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.targets import Rendered
 from catfm.progress import Progress
 from catfm.studio import _paths
@@ -36,7 +36,7 @@ def flat(stand_in_siglip, monkeypatch, tmp_path):
     def render(self, targets, options, series=False):
         made = []
         for number, target in enumerate(targets):
-            picture = target.references[0].picture.resize(target.layouts[0].picture.size)
+            picture = target.styles[0][0].picture.resize(target.layouts[0].picture.size)
             made.append([Rendered(picture, target.vector, 1.0, self.name, options.seed)])
             yield Progress(0.5, "Painted", number, finished=made[-1][0])
         return made
@@ -59,7 +59,7 @@ def test_stops_are_merges_and_the_frames_between_do_not_flicker(model):
     for stop, picture in zip(stops, pictures[::23], strict=True):
         assert levels_apart(picture, catfm.merge(photo, stop, model, **small).image) < 0.5
     assert frames[0]._rendered.decoder == "painter"
-    assert "medium “woodcut”" in frames[0].notes[0]
+    assert frames[0].notes[0] == "Painted in the manner of: woodcut."
     assert flicker(pictures) <= 2
 
 

@@ -46,9 +46,7 @@ def test_the_vector_steers_the_preview(studio):
         [starter("cat"), starter("rocket", "neon"), starter("rocket", "pencil")]
     )
     for look, name in ((neon, "neon"), (pencil, "pencil")):
-        target = Target(
-            "", studio.model.merge(subject.vector, look.vector)[0], "picture", (subject,), (neon, pencil)
-        )
+        target = Target("", studio.model.merge(subject.vector, look.vector)[0], "picture", (subject,))
         assert named(studio, complete(studio.preview.render([target], SMALL))[0][0].vector)[1] == name
 
 

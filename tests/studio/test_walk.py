@@ -5,8 +5,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+import catfm
+from benchmarks.harness.unclip import levels_apart
 from catfm.collection.atlas import Atlas
 from catfm.studio._walk import Walk
+from tests.support.samples import starter
 
 
 def walk_among(gallery, *places):
@@ -17,10 +20,10 @@ def walk_among(gallery, *places):
 
 def test_a_point_mixes_the_pictures_around_it(studio):
     walk = walk_among(studio.gallery, (0.25, 0.25), (0.75, 0.25), (0.25, 0.75))
-    assert walk.at(0.75, 0.25).strokes == pytest.approx({1: 1})
-    assert walk.at(0.4, 0.35).strokes == pytest.approx({0: 0.5, 1: 0.3, 2: 0.2})
-    assert walk.at(0.5, 0.26).strokes == pytest.approx({1: 0.5 / 0.98, 0: 0.48 / 0.98}), "2% paints nothing"
-    assert walk.at(0.5, 0).strokes == pytest.approx({0: 0.5, 1: 0.5}, abs=0.05)
+    assert walk.at(0.75, 0.25).sites == pytest.approx({1: 1})
+    assert walk.at(0.4, 0.35).sites == pytest.approx({0: 0.5, 1: 0.3, 2: 0.2})
+    assert walk.at(0.5, 0.26).sites == pytest.approx({1: 0.5 / 0.98, 0: 0.48 / 0.98}), "2% paints nothing"
+    assert walk.at(0.5, 0).sites == pytest.approx({0: 0.5, 1: 0.5}, abs=0.05)
     expected = torch.tensor([0.5, 0.3, 0.2]) @ studio.gallery.raw[:3].float()
     torch.testing.assert_close(walk.style(walk.at(0.4, 0.35)).vector, expected)
 
@@ -29,13 +32,30 @@ def test_a_point_mixes_the_pictures_around_it(studio):
 def test_every_point_of_a_tiny_map_has_a_style(studio, places):
     walk = walk_among(studio.gallery, *places)
     for place in ((0, 0), (1, 1), (0, 1), (0.5, 0.5), (7, -3)):
-        assert sum(walk.at(*place).strokes.values()) == pytest.approx(1)
+        assert sum(walk.at(*place).sites.values()) == pytest.approx(1)
 
 
-def test_a_landmark_has_its_painter_s_vector_and_the_collection_s_strokes(studio):
+def test_a_landmark_has_its_painter_s_vector_and_manner_and_a_saved_point_keeps_its_shares(studio, tmp_path):
     walk = Walk(Atlas(studio.gallery, "style"))
     number = walk.painters.names.index("Vincent van Gogh")
-    point = walk.at(*walk.places[len(walk.collection) + number])
-    assert list(map(walk.name, point.sites)) == ["Vincent van Gogh"]
+    place = walk.places[len(walk.collection) + number]
+    point = walk.at(*place)
+    assert list(map(walk.name, point.sites)) == [each.name for each in point.manners] == ["Vincent van Gogh"]
     torch.testing.assert_close(point.vector, walk.painters.vectors[walk.painters.painter == number].mean(0))
-    assert any("swirling impasto" in name for name in walk.style(point).names)
+
+    nearby = (walk.at(*(place + step / 200)) for step in range(1, 50))
+    between = next(each for each in nearby if len(each.manners) > 1)
+    file = walk.style(between).write(tmp_path / "point.catfm-style")
+    result = catfm.merge(starter("cat"), file, studio, decoder="preview", size=64)
+    assert result.manners == pytest.approx({each.name: share for each, share in between.manners.items()})
+
+
+def test_every_painter_and_every_starter_picture_of_the_map_has_a_manner_of_the_atlas(studio):
+    walk = Walk(Atlas(studio.gallery, "style"))
+    drafts = {}
+    for site, place in enumerate(walk.places):
+        point = walk.at(*place)
+        assert not any(isinstance(each, int) for each in point.manners)
+        if walk.painter(site) in ("Gustav Klimt", "Kazimir Malevich"):
+            drafts[site] = walk.draft(starter("cat"), point)
+    assert levels_apart(*drafts.values()) > 20

@@ -77,16 +77,12 @@ def paint_briefly(assign=setattr):
     """
     from catfm.decoders.painter import optimiser
 
-    assign(
-        optimiser,
-        "PASSES",
-        (optimiser.OptimiserPass(5 / 16, 3, 0.012), optimiser.OptimiserPass(1 / 2, 2, 0.0085)),
-    )
+    assign(optimiser, "PASSES", (optimiser.OptimiserPass(0, 3, 0.014), optimiser.OptimiserPass(1, 2, 0.011)))
 
 
 def preview_roughly(assign=setattr):
     """Give the preview few patches to choose from, for tests in which its look does not matter."""
-    from catfm.decoders.preview import patches
+    from catfm.decoders.painter import patches
 
     assign(patches, "LIBRARY", 300)
 

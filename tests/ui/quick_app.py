@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from catfm.collection import atlas
-from catfm.decoders._pipeline import PainterDecoder, PreviewDecoder
+from catfm.decoders.painter.pipeline import PreviewDecoder
 from catfm.decoders.targets import Rendered
 from catfm.encoders.towers import ENCODERS
 from catfm.pictures import fit_size
@@ -29,7 +29,9 @@ def is_held(number):
 def quick_render(self, targets, options, series=False):
     made = []
     for number, target in enumerate(targets):
-        given = [each.picture for each in (*target.layouts, *target.references) if each.picture]
+        given = [
+            each.picture for each in (*target.layouts, *(style for style, _ in target.styles)) if each.picture
+        ]
         picture = given[0] if given else self.gallery.collection.picture(0)
         picture = picture.resize(fit_size(picture.size, options.size or 512))
         yield Progress(
@@ -49,8 +51,7 @@ def switched(real):
 
 
 if __name__ == "__main__":
-    for decoder in (PreviewDecoder, PainterDecoder):
-        decoder.render = switched(decoder.render)
+    PreviewDecoder.render = switched(PreviewDecoder.render)
     ENCODERS["siglip"] = shared(ENCODERS["siglip"])
     paint_briefly()
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.

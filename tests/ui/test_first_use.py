@@ -84,7 +84,7 @@ def test_the_page_works_on_siglip_until_clip_has_come_and_can_cancel(new_home, m
         bench.first_use.stopped.wait()
         gc.collect()
         assert (bench.studio.model.name, bench.revision, stand_in()) == ("clip", 1, None)
-        assert bench.allowed(catfm.Options(), many=True).decoder == "preview"
+        assert bench.studio.decoder(bench.allowed(catfm.Options())).name == "painter"
     assert not new_home.exists(), "something was computed that should be bundled"
 
 

@@ -37,9 +37,9 @@ def test_two_uploads_merge_and_the_result_is_separated(user, real_previews, mode
     )
 
     user.press("merge", "Separate it")
-    for half, decoder in (("content", "Preview"), ("style", "Painter")):
+    for half in ("content", "style"):
         expect(user.result("separate", f".{half}")).to_contain_text(
-            re.compile(f"{decoder}, fidelity.*{half.title()} in words.*Nearest")
+            re.compile(f"Painter, fidelity.*{half.title()} in words.*Nearest")
         )
     assert cosine(user.vectors("separate"), torch.cat(model.separate(model.embed(made)))) > 0.9999
     halves = (
@@ -124,7 +124,7 @@ def test_matrix_and_one_style_for_many(user, held):
         user.pick("matrix-styles", caption)
     user("#matrix-start").click()
     assert zipped(user) == [
-        f"{content}-photograph_{style}-preview.png"
+        f"{content}-photograph_{style}-painter.png"
         for content in ("cat", "coins")
         for style in ("rocket-neon", "temple-woodcut")
     ]
@@ -141,7 +141,7 @@ def test_matrix_and_one_style_for_many(user, held):
 
     user("#batch-start").click()
     expect(user.result("matrix")).to_contain_text(
-        "2 of 2 pictures are in the download, painted by the preview"
+        "2 of 2 pictures are in the download, painted by the painter"
     )
     expect(user.result("matrix", "button.tile")).to_have_count(2)
     assert zipped(user) == ["cat-photograph.png", "coins-photograph.png"]

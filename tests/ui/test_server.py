@@ -12,7 +12,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 from benchmarks.harness.serving import AS_OWNER, ROOT
-from catfm import Options, find
+from catfm import find
 from tests.support.samples import cosine, starter
 
 
@@ -118,7 +118,7 @@ def test_a_huge_number_is_refused_by_name(server):
 def test_a_route_stops_painting_for_a_client_that_has_gone(server, real_previews):
     pictures = [{"path": str(starter("cat", style))} for style in ("neon", "pencil")]
     # Painting all of these takes many minutes, and the next client would wait for them.
-    address = call(server, "interpolate", [*pictures, "style", 32, *vars(Options(size=3072)).values()])
+    address = call(server, "interpolate", [*pictures, "style", 32, 2025, 1, 3072])
     with pytest.raises(httpx.ReadTimeout):
         httpx.get(address, trust_env=False, timeout=2)
     job = Client(server.url, verbose=False).submit(handle_file(starter("cat")), size=64, api_name="/separate")

@@ -44,7 +44,7 @@ def test_a_draft_follows_the_point_and_can_be_painted_saved_and_made_a_stop(user
     neon = user.traces()["neon"]
     user.page.mouse.click(*user.on_map(neon["x"][0], neon["y"][0]))
     (caption,) = user.drafted()
-    assert caption.startswith("100% ") and caption.endswith(", neon")
+    assert caption == "100% neon"
     assert np.mean(draft(user)) < light - 60
 
     user.pick("map-content", "rocket, photograph")
@@ -52,14 +52,14 @@ def test_a_draft_follows_the_point_and_can_be_painted_saved_and_made_a_stop(user
     user.page.get_by_text("Paint it properly").click()
     expect(user.result("walk", ".fidelity")).to_be_visible()
     painted = user.download(user.result("walk").get_by_text("Download"))
-    assert [name.split("-")[-1] for name in read_record(painted).inputs] == ["photograph.webp", "neon.webp"]
+    assert read_record(painted).inputs[1].endswith("neon.catfm-style")
     assert read_record(painted).inputs[0].startswith("rocket")
     small = [np.asarray(each.resize((16, 16)), float) for each in (Image.open(painted), draft(user))]
     assert np.abs(small[0] - small[1]).mean() < 20
     user.wait_for_trace("your merges")
 
     user.walk_to("painters", user.traces()["painters"]["text"].index("Munch"))
-    expect(user("#walk .mix")).to_contain_text("Munch. A CPU borrows a painter's strokes")
+    expect(user("#walk .mix")).to_contain_text("Edvard Munch")
     try:
         for name, said in (
             ("", "has no name"),

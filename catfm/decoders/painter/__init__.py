@@ -1,1 +1,1 @@
-"""The painter optimises the preview's picture towards the references' strokes and the flow's vector."""
+"""The painter repaints a content picture in a manner. `pipeline` has its stages."""

@@ -1,27 +1,23 @@
-"""The anchor protects what the optimiser must not disturb: outlines, faces, broad lighting and flat areas."""
+"""The anchor protects what the optimiser must not disturb: outlines, faces, broad lighting and plain grounds."""
 
-import cv2
 import numpy as np
 import torch
 
+from catfm.decoders.painter.layouts import Layout
 from catfm.decoders.painter.network import Features
-from catfm.decoders.preview._marks import flat_places
-from catfm.decoders.preview.colour import Pixels, as_pixels, blur, grey, resize, size_of
-from catfm.pictures import fit_size
+from catfm.decoders.pixels import Pixels, as_pixels, blur, resize, size_of, to_rgb
 from unclip_decode.devices import exclusive
 
-# Each step moves the canvas back towards the anchor by these shares of the difference.
-OUTLINES = 0.16
-FACES = 0.27
-RESCUE = 0.12  # Towards the guide, while the subject is lost.
-ANYWHERE = 0.008
-BROAD_LIGHT = 0.1
-CALM_AREAS = 0.08  # Areas where the content has no outlines.
-FLAT_FILLS = 0.6  # Flat areas of the draft, if the references are flat too.
-PLAIN = 0.3  # Broad shapes on a plain ground.
-SILHOUETTES = 0.4  # Outlines that border on a plain ground, as those of lettering do.
-# Along outlines, this share of the draft's detail is replaced by the guide's.
-REDRAWN = 0.7
+# Each step moves the canvas back towards the guide by these shares of the difference.
+OUTLINES = 0.07
+FACES = 0.2
+BROAD_LIGHT = 0.08
+CALM_AREAS = 0.05  # Shapes in areas where the content has no outlines.
+PLAIN = 0.12  # Shapes on a plain ground.
+# While the subject is lost, outlines are held this much more firmly again.
+RESCUE = 1.5
+# A finer pass takes this share of the guide's new detail everywhere, and all of it along outlines.
+DETAIL = 0.3
 
 
 def salience(features: Features, content: Pixels) -> Pixels:
@@ -34,80 +30,42 @@ def salience(features: Features, content: Pixels) -> Pixels:
     return as_pixels(((strength - low) / (high - low + 1e-6)).clip(0, 1))
 
 
-def broad(pixels: Pixels, cells: int) -> Pixels:
-    """Return `pixels` blurred until only about `cells` shapes fit along the long side."""
-    size = size_of(pixels)
-    return resize(resize(pixels, fit_size(size, cells)), size)
-
-
 class ContentAnchor:
-    """A content anchor is the draft with its outlines redrawn, and a map of how firmly each pixel is held to it.
+    """A content anchor is a `guide` in RGB, and maps of how firmly each of its pixels is held.
 
-    `draft`, its `guide` and `content` are in RGB and have the same size, as has the mask of the `plain` ground.
-    `subject` and `faces` are masks of any size. `flat` says how flat the references are, and `boldness` loosens the
-    hold on outlines.
+    `subject` is a map of any size of where the layout's subject is. `boldness` loosens all but plain grounds.
     """
 
-    def __init__(
-        self,
-        draft: Pixels,
-        guide: Pixels,
-        content: Pixels,
-        subject: Pixels,
-        faces: Pixels,
-        flat: float,
-        plain: Pixels,
-        boldness: float = 1.0,
-    ) -> None:
-        size = size_of(draft)
-        unit = max(size) / 256
+    def __init__(self, guide: Pixels, layout: Layout, subject: Pixels, boldness: float = 1.0) -> None:
+        size, self.guide, self.light = size_of(guide), guide, BROAD_LIGHT / boldness
+        self.unit = unit = (size[0] * size[1]) ** 0.5 / 256
+        content = to_rgb(layout.picture, size)
         edges = blur(
             np.linalg.norm(blur(content, 0.8 * unit) - blur(content, 2.5 * unit), axis=2), 2.5 * unit
         )
-        edges = as_pixels(edges / (np.quantile(edges, 0.85) + 0.005)).clip(0, 1)
-        outlines = edges * (0.25 + 0.75 * resize(subject, size).clip(0, 1))
-        silhouettes = (edges * (4 * blur(plain, 2 * unit)).clip(0, 1))[..., None]
-        faces = resize(faces, size).clip(0, 1)[..., None]
-        self.outlines = np.max([outlines[..., None], faces, silhouettes], axis=0)
-        self.calm = np.maximum(CALM_AREAS * (1 - 2.5 * broad(edges, 10)).clip(0, 1), PLAIN * plain)[..., None]
-        fills = (
-            flat * blur(flat_places(as_pixels(cv2.cvtColor(draft, cv2.COLOR_RGB2Lab))), 2 * unit)[..., None]
+        edges = as_pixels(edges / (np.quantile(edges[::2, ::2], 0.85) + 0.005)).clip(0, 1)
+        subject, faces, plain = (
+            resize(each, size).clip(0, 1) for each in (subject, layout.faces, layout.plain)
         )
-        self.firmness = np.max(
-            [
-                (ANYWHERE + OUTLINES * self.outlines**2) / boldness**2,
-                SILHOUETTES * silhouettes**2,
-                FACES * faces,
-                FLAT_FILLS * fills,
-            ],
-            axis=0,
-        )
-
-        drawn, real = (grey(each) - blur(grey(each), 5 * unit) for each in (draft, guide))
-        self.anchor = as_pixels(draft + REDRAWN * self.outlines * (1 - fills) * (real - drawn)[..., None])
-        self.guide = guide
+        # Whatever borders on a plain ground, as lettering does, counts as the subject.
+        outlines = edges * (0.25 + 0.75 * np.maximum(subject, (3 * blur(plain, 4 * unit)).clip(0, 1)))
+        self.outlines, self.plain = np.maximum(outlines, faces)[..., None], plain[..., None]
+        self.firmness = np.maximum(OUTLINES * outlines**2 / boldness**2, FACES * faces / boldness)[..., None]
+        calm = CALM_AREAS / boldness**2 * (1 - 2.5 * blur(edges, 10 * unit)).clip(0, 1)
+        self.calm = np.maximum(calm, PLAIN * plain)[..., None]
 
     def start(self, coarser: Pixels | None) -> Pixels:
-        """Return the canvas that a pass starts from.
-
-        The first pass starts from the anchor. A later one enlarges the `coarser` canvas, and adds the anchor's
-        finer detail along outlines.
-        """
+        """Return the canvas that a pass starts from: the guide, or the `coarser` canvas with the guide's detail."""
         if coarser is None:
-            return self.anchor
-        size = size_of(self.anchor)
-        lacking = self.anchor - resize(resize(self.anchor, size_of(coarser)), size)
-        return as_pixels(resize(coarser, size) + self.outlines * lacking)
+            return self.guide
+        size = size_of(self.guide)
+        lacking = self.guide - resize(resize(self.guide, size_of(coarser)), size)
+        return as_pixels(resize(coarser, size) + (DETAIL + (1 - DETAIL) * self.outlines) * lacking)
 
     def restrain(self, canvas: Pixels, lost: float = 0.0) -> Pixels:
-        """Return the canvas moved part of the way back to the anchor, and to the guide if it has `lost` its subject."""
-        error = self.anchor - canvas
-        light = broad(error, 12)
+        """Return the canvas moved part of the way back to the guide, and further if it has `lost` its subject."""
+        error = self.guide - canvas
+        light = blur(error, 10 * self.unit)
         detail = error - light
-        return as_pixels(
-            canvas
-            + BROAD_LIGHT * light
-            + self.firmness * detail
-            + lost * RESCUE * (0.3 + self.outlines) * (self.guide - canvas)
-            + self.calm * broad(detail, 32)
-        )
+        held = (1 + RESCUE * lost) * self.firmness * detail + self.calm * blur(detail, 3 * self.unit)
+        return as_pixels(canvas + self.light * light + held)

@@ -4,26 +4,29 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.decoders.preview.colour import Pixels, resize
+from catfm.decoders.painter.manner import SCALES, Manner
 
-# The style loss's weights for ResNet's stem and its first three stages.
-LAYER_WEIGHTS = (0.6, 1.0, 1.1, 0.6)
-# Features are sampled at random. These are the most per layer that are used for each purpose.
-KEPT = 4096  # Kept from the references.
-COMPARED = 2048  # Taken from the canvas for a Gram matrix.
-MATCHED = 768  # Taken from each side for nearest neighbours.
-# The weight of matching each reference feature to the canvas. Matching the other way has the weight 1.
-# More of it would draw the references' own objects.
+# The weights of the Gram distance and of the nearest-neighbour term, for ResNet's stem and its first three stages.
+GRAM_WEIGHTS, NEAREST_WEIGHTS = (1.0, 1.0, 1.0, 1.0), (0.0, 1.0, 1.0, 0.6)
+COLOUR_WEIGHT = 0.3
+# Each step compares this many rows of the canvas with as many of the manner.
+COMPARED = 768
+# The weight of matching each of the manner's rows to the canvas. Matching the other way has the weight 1.
 COVERAGE = 0.3
 
 
 def gram_distance(rows: Tensor, gram: Tensor) -> Tensor:
     """Return the distance from the Gram matrix of `rows` (n, c) to `gram` (c, c), relative to the norm of `gram`."""
     return ((rows.T @ rows).float() / len(rows) - gram).norm() / gram.norm()
+
+
+def sliced_distance(rows: Tensor, others: Tensor, directions: Tensor) -> Tensor:
+    """Return the squared Wasserstein distance of two sets of rows (n, c), averaged over unit `directions` (k, c)."""
+    ours, theirs = ((directions @ each.T).sort().values for each in (rows, others))
+    return (ours - theirs).square().mean()
 
 
 def likeness(units: Tensor, keys: Tensor, coverage: float = COVERAGE) -> Tensor:
@@ -56,56 +59,40 @@ def subject_likeness(features: Tensor, content: Tensor, weights: Tensor) -> Tens
 
 
 class StyleLoss:
-    """The style loss compares a canvas's features with those of weighted references, wherever they lie.
+    """The style loss compares a canvas with a manner's rows at one `scale`, wherever they lie.
 
-    Each layer adds a Gram distance, and each layer after the stem also a nearest-neighbour term. Channels are
-    standardised by the references' statistics. `sources` has a mask for each reference, of the places that are
-    imitated, and `place` is a mask of the part of the canvas that imitates them. Both default to everything.
+    Colours are compared by the sliced Wasserstein distance. Each of ResNet's layers adds a Gram distance and a
+    nearest-neighbour term. Channels are standardised by the manner's statistics.
     """
 
-    def __init__(
-        self,
-        maps: Sequence[Sequence[Tensor]],
-        weights: Sequence[float],
-        rng: np.random.Generator,
-        sources: Sequence[Pixels | None] | None = None,
-        place: Pixels | None = None,
-    ) -> None:
-        self.rng, self.place = rng, place
-        self.layers = []
-        for layer in zip(*maps, strict=True):
-            places = [
-                _places(each, mask) for each, mask in zip(layer, sources or [None] * len(layer), strict=True)
-            ]
-            count = min(KEPT, max(len(each) / weight for each, weight in zip(places, weights, strict=True)))
-            drawn = [
-                features.flatten(0, 1)[np.resize(rng.permutation(each), 1 + int(count * weight))]
-                for features, each, weight in zip(layer, places, weights, strict=True)
-            ]
-            rows = torch.cat(drawn).float()
-            mean, spread = rows.mean(dim=0), rows.std(dim=0, correction=0)
-            spread = spread + 0.2 * spread.mean() + 1e-3
-            rows = (rows - mean) / spread
-            mean, spread, keys = (each.to(layer[0]) for each in (mean, spread, normalize(rows)))
-            self.layers.append((mean, spread, rows.T @ rows / len(rows) + 1e-6, keys))
+    def __init__(self, manner: Manner, scale: int, device: torch.device, rng: np.random.Generator) -> None:
+        self.rng, self.bags = rng, []
+        for name in ("colour", *(f"{scale}.{layer}" for layer in range(SCALES[scale][1] + 1))):
+            spread, mean = torch.std_mean(manner[name], dim=0, correction=0)
+            spread = spread + 0.3 * spread.mean() + 1e-3
+            rows = (manner[name] - mean) / spread
+            self.bags.append(
+                [each.to(device) for each in (mean, spread, rows, rows.T @ rows / len(rows) + 1e-6)]
+            )
 
-    def __call__(self, maps: Sequence[Tensor]) -> Tensor:
+    def __call__(self, rgb: Tensor, maps: Sequence[Tensor]) -> Tensor:
+        """Return the loss of a canvas's pixels and feature maps, each (height, width, channels)."""
         terms = []
-        for depth, (features, (mean, spread, gram, keys)) in enumerate(zip(maps, self.layers, strict=False)):
-            chosen = torch.from_numpy(self.rng.permutation(_places(features, self.place))[:COMPARED])
-            rows = (features.flatten(0, 1).index_select(0, chosen.to(features.device)) - mean) / spread
-            term = gram_distance(rows, gram)
-            if depth > 0:
-                rows, keys = rows[:MATCHED], keys[self.rng.permutation(len(keys))[:MATCHED]]
-                term = term - likeness(normalize(rows - rows.mean(dim=0).detach()), keys)
-            terms.append(LAYER_WEIGHTS[depth] * term)
+        for layer, (whole, (mean, spread, bag, gram)) in enumerate(
+            zip((rgb, *maps), self.bags, strict=True), -1
+        ):
+            rows = (self._sample(whole.flatten(0, 1)).float() - mean) / spread
+            if layer < 0:
+                directions = normalize(torch.from_numpy(self.rng.standard_normal((8, 3), np.float32)))
+                others = bag[self.rng.integers(len(bag), size=len(rows))]
+                terms.append(COLOUR_WEIGHT * sliced_distance(rows, others, directions.to(rows.device)))
+                continue
+            terms.append(GRAM_WEIGHTS[layer] * gram_distance(rows, gram))
+            if NEAREST_WEIGHTS[layer]:
+                units, keys = normalize(rows - rows.mean(dim=0).detach()), normalize(self._sample(bag))
+                terms.append(-NEAREST_WEIGHTS[layer] * likeness(units.to(whole.dtype), keys.to(whole.dtype)))
         return torch.stack(terms).sum()
 
-
-def _places(features: Tensor, mask: Pixels | None) -> NDArray[np.intp]:
-    """Return the flat indices of the places of a map (height, width, c) under `mask`, at least one of them."""
-    height, width, _ = features.shape
-    if mask is None:
-        return np.arange(height * width)
-    mask = resize(mask, (width, height))
-    return np.flatnonzero(mask >= min(0.5, mask.max()))
+    def _sample(self, rows: Tensor) -> Tensor:
+        chosen = self.rng.choice(len(rows), min(COMPARED, len(rows)), replace=False)
+        return rows.index_select(0, torch.from_numpy(chosen).to(rows.device))

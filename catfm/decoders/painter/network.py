@@ -3,16 +3,17 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.functional import avg_pool2d, max_pool2d
+from torch.nn.functional import max_pool2d
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from catfm.decoders.preview.colour import Pixels
+from catfm.decoders.pixels import Pixels
 from catfm.devices import has_fast_bfloat16
 from catfm.encoders import LOADING
 from catfm.errors import CatfmError, first_line
@@ -22,7 +23,7 @@ from unclip_decode.devices import exclusive
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 VARIABLE = "CATFM_RESNET"
-MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # A residual branch passes back only this share of its gradient, because the shortcuts' gradients are smoother.
 BRANCH_GRADIENT = 0.5
 _NORM = ("running_mean", "running_var", "weight", "bias")
@@ -37,6 +38,22 @@ class PainterMissing(CatfmError):
 
     def __str__(self) -> str:
         return f"{self.reason} For a quick picture without it, use --decoder preview."
+
+
+class _Pool(torch.autograd.Function):
+    """ResNet's max pool, with the smoother gradient of an average pool."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.save_for_backward(x)
+        return max_pool2d(x, 3, 2, 1)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        # On MPS, and on CUDA up to torch 2.13, this operator is wrong for channels-last input.
+        layout = torch.channels_last if gradient.is_cpu else torch.contiguous_format
+        gradient, x = (each.contiguous(memory_format=layout) for each in (gradient, *context.saved_tensors))
+        return torch.ops.aten.avg_pool2d_backward(gradient, x, [3, 3], [2, 2], [1, 1], False, True, None)
 
 
 class Features(nn.Module):
@@ -76,12 +93,9 @@ class Features(nn.Module):
 
     def forward(self, x: Tensor, stages: int = 3) -> list[Tensor]:
         """Return the maps (height, width, channels) after the stem and each stage. `x` comes from `prepared`."""
-        x = self.stem(x.permute(2, 0, 1)[None]).relu_()
+        x = self.stem(x[None].permute(0, 3, 1, 2)).relu_()
         maps = [x]
-        # On MPS, and on CUDA up to torch 2.13, an average pool has a wrong gradient for channels-last input.
-        mean = avg_pool2d(x.contiguous(), 3, 2, 1).contiguous(memory_format=torch.channels_last)
-        # This has the value of the max pool, and the smoother gradient of the average pool.
-        x = max_pool2d(x.detach(), 3, 2, 1) + (mean - mean.detach())
+        x = _Pool.apply(x)
         for number in range(2 * stages):
             first, second, shortcut = self.blocks[number].children()
             branch = second(first(x).relu_())
@@ -90,15 +104,17 @@ class Features(nn.Module):
             x = (branch + shortcut(x)).relu_()
             if number % 2 == 1:  # A stage has two blocks.
                 maps.append(x)
-        return [each[0].permute(1, 2, 0) for each in maps]
+        return [each.permute(0, 2, 3, 1).squeeze(0) for each in maps]
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def prepared(self, rgb: Pixels) -> Tensor:
+    def prepared(self, rgb: Pixels | Tensor) -> Tensor:
         """Return RGB pixels from 0 to 1 as the network's input: normalised, on its device and in its precision."""
-        return torch.from_numpy((rgb - MEAN) / STD).to(next(self.parameters()))
+        pixels = rgb if isinstance(rgb, Tensor) else torch.from_numpy(np.ascontiguousarray(rgb))
+        mean, spread = (torch.tensor(each, device=pixels.device) for each in (MEAN, STD))
+        return ((pixels - mean) / spread).to(next(self.parameters()))
 
 
 class FeatureLoader:
@@ -111,6 +127,10 @@ class FeatureLoader:
         self.device = device
         self.problem = ""
         self._features: Features | None = None
+
+    @property
+    def loaded(self) -> bool:
+        return self._features is not None
 
     def load(self) -> Features:
         """Return the network, downloading it if needed. Raise `PainterMissing` if that fails."""

@@ -29,7 +29,6 @@ from catfm.ui.parts.widgets import scripted, sent
 from catfm.ui.picture import Picture, inputs_of, stem_of
 from catfm.ui.temp_files import file_url, new_folder
 
-BORROWED = "This is {}. A CPU borrows a painter's strokes from these pictures of the collection."
 NO_CONTENT = "Choose your picture to see it in this style."
 
 
@@ -75,25 +74,22 @@ class MapWalk:
         return answer | {"draft": f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"}
 
     def _paint(self, values: Values) -> Work:
-        """Merge with the draft's own pictures. unCLIP needs no strokes, so it gets the point's vector as a style."""
-        (walk, point), options = self._at(values[SENT]), self.bench.allowed(Options())
-        rows, to_take = sorted(point.strokes), ""
-        styles = [Picture.of_row(walk.collection, row) for row in rows]
-        weights = [round(point.strokes[row], 2) for row in rows]
+        """Merge with the point as a style, whose file is offered too, since the result's record names it."""
+        style, options = _as_file(*self._at(values[SENT])), self.bench.allowed(Options())
         if self.bench.uses_unclip(options):
-            styles, weights, options = [_as_file(walk, point)], [1], replace(options, keep_layout=True)
-            to_take = markup.download("The style's file", styles[0].path)
+            options = replace(options, keep_layout=True)
+        to_take = markup.download("The style's file", style.path)
         (chosen,) = self.content.read(values)
-        content, *looks = yield from inputs_of([chosen, *styles])
+        content, *looks = yield from inputs_of([chosen, style])
         sheet, stem = Sheet(self.bench.studio), f"{stem_of(chosen)}_map"
 
         def record(outcome: Outcome) -> Record:
-            return Record.of("merge", sheet.studio.model, outcome.inputs, options, weights=weights)
+            return Record.of("merge", sheet.studio.model, outcome.inputs, options)
 
         def draw(outcome: Outcome) -> str:
             return sheet.picture("Your painting", outcome.panels[0], record(outcome), stem) + to_take
 
-        outcome = yield from drawn(self.bench.run(Studio.merge, content, looks, options, weights), draw)
+        outcome = yield from drawn(self.bench.run(Studio.merge, content, looks, options), draw)
         made = sheet.saved(outcome.panels[0].pictures[0], record(outcome), stem)
         pin(self.page, values, replace(outcome, inputs=()), [], [made])
 
@@ -133,15 +129,7 @@ def _as_file(walk: Walk, point: Point) -> Picture:
 
 
 def _about(walk: Walk, point: Point) -> str:
-    """Draw the pictures that a point stands for. For painters, they are the pictures that lend their strokes."""
-    tiles = (
-        markup.tile(
-            file_url(walk.collection.thumbnail(row)), walk.name(row), f"{weight:.0%} {walk.name(row)}"
-        )
-        for row, weight in point.strokes.items()
-    )
-    painters = [
-        f"{weight:.0%} {name}" for site, weight in point.sites.items() if (name := walk.painter(site))
-    ]
-    borrowed = markup.hint(BORROWED.format(" and ".join(painters))) if painters else ""
-    return markup.tiles(tiles, "This point mixes") + borrowed
+    """Draw the manners that a point stands for."""
+    shown = ((*walk.shown(manner), weight) for manner, weight in point.manners.items())
+    tiles = (markup.tile(file_url(file), name, f"{weight:.0%} {name}") for name, file, weight in shown)
+    return markup.tiles(tiles, "This point mixes")

@@ -8,11 +8,16 @@ import gradio as gr
 from catfm.decoders.options import FOR_UNCLIP, Options
 from catfm.limits import MAX_VARIATIONS, STROKE_SIZES
 from catfm.ui import hosting
+from catfm.ui.parts import markup
 from catfm.ui.parts.context import OPENED, Page, Values
+from catfm.ui.parts.widgets import html
 from catfm.ui.unchecked import Slider
 from unclip_decode.settings import MAX_PROMPT
 
 SIZES = (384, 512, 768, 1024, 1536, 2048, 3000, 4500, 6000)
+UNCLIP_SETTINGS = (
+    "These are for unCLIP. With another decoder, they wait for the result's “Paint with unCLIP” button."
+)
 
 
 class Controls:
@@ -20,13 +25,19 @@ class Controls:
 
     def __init__(self, page: Page, name: str, variations: bool = True, colours: bool = True) -> None:
         self.page, usual = page, Options()
-        keep = gr.Checkbox(
-            label="Keep the content's colours", container=False, visible=colours, elem_id=f"{name}-colours"
-        )
+        with gr.Row(visible=colours):
+            keep, only = (
+                gr.Checkbox(label=label, container=False, visible=colours, elem_id=f"{name}-{part}")
+                for label, part in (
+                    ("Keep the content's colours", "colours"),
+                    ("Take only the colours", "colours-only"),
+                )
+            )
         with gr.Accordion("Advanced settings", open=False, elem_id=f"{name}-advanced") as self.fold:
             with gr.Row():
                 widgets: dict[str, Any] = {
                     "keep_colours": keep,
+                    "colours_only": only,
                     "seed": gr.Number(usual.seed, label="Seed", precision=0),
                     "size": gr.Dropdown(
                         [("Usual", 0), *((f"{size} px", size) for size in SIZES)],
@@ -45,6 +56,7 @@ class Controls:
                     "stroke_size": Slider(*STROKE_SIZES, usual.stroke_size, step=0.05, label="Stroke size"),
                 }
             with gr.Group(visible=bool(page.bench.studio.unclip)) as unclip:
+                html(markup.hint(UNCLIP_SETTINGS), padding=True)
                 with gr.Row():
                     widgets |= {
                         "sampler": gr.Radio(
@@ -81,14 +93,14 @@ class Controls:
         usual = [("Automatic", "auto"), ("Painter", "painter"), ("Preview (fast)", "preview")]
         return [*usual, ("unCLIP", "unclip")] if self.page.bench.studio.unclip else usual
 
-    def read(self, values: Values, many: bool = False) -> Options:
+    def read(self, values: Values) -> Options:
         """Return the options that the widgets hold, as the workbench will use them."""
         # A hidden widget may still hold what was set for another model, or restored from another tab's result.
         hidden = () if self.page.bench.studio.unclip else FOR_UNCLIP
         chosen = {name: values[w] for name, w in self.widgets.items() if w.visible and name not in hidden}
         size = str(chosen["size"] or 0).removesuffix("px").strip()
         chosen["size"] = (int(size) or None) if size.isdecimal() else size
-        return self.page.bench.allowed(Options(**chosen), many=many)
+        return self.page.bench.allowed(Options(**chosen))
 
     def restoring(self, options: Options, *folds: gr.Accordion) -> Values:
         """Return updates for `inputs`. They also open `folds`, and this section unless all is at its default."""

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from catfm.collection.atlas import Atlas
+from catfm.decoders.painter.choosing import named_manner
 from catfm.model.inputs import Words
+from catfm.pictures.labels import tidy
 from catfm.search.groups import Group
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
@@ -29,7 +31,8 @@ PIN_LOOKS = {
 class MapFigure:
     """One map of the page.
 
-    A point's `customdata` is its id, its caption and, for a pin, its picture. A trace's `meta` is its kind.
+    A point's `customdata` is its id, its caption and, for a pin or a painter, its picture. A trace's `meta` is its
+    kind.
     """
 
     def __init__(self, atlas: Atlas, revision: int) -> None:
@@ -91,7 +94,10 @@ class MapFigure:
     def _painters(self) -> list[Trace]:
         if not (painters := self.atlas.painters):
             return []
-        about = [[row, f"{name}: {painters.movements[row]}"] for row, name in enumerate(painters.names)]
+        about = [
+            [row, f"{name}: {painters.movements[row]}", file_url(named_manner(tidy(name)).swatch)]
+            for row, name in enumerate(painters.names)
+        ]
         marker = {"size": 7, "symbol": "diamond", "color": "#8b8b96"}
         names = list(map(_surname, painters.names))
         return [

@@ -59,7 +59,7 @@ def pin(
 
 
 def bind_painting(
-    stage: Stage, controls: Controls, paint: Paint, inputs: Sequence[Any], *triggers: Any, many: bool = False
+    stage: Stage, controls: Controls, paint: Paint, inputs: Sequence[Any], *triggers: Any
 ) -> None:
     """Make each trigger start `paint`, and offer to paint its result again with a slower decoder.
 
@@ -67,29 +67,28 @@ def bind_painting(
     """
     bench = stage.page.bench
 
-    def painting(values: Values, options: Options, model: str) -> Work:
+    def painting(values: Values, asked: Options, model: str) -> Work:
         if model != bench.studio.model.fingerprint:
             raise CatfmError("That result was made with another model. Make it again.")
-        results = [View("")]
+        results, waiting = [View("")], asked.decoder in ("painter", "preview") and bench.studio.unclip
+        options = (
+            asked.as_used_by(asked.decoder) if waiting else asked
+        )  # unCLIP's settings wait for its button.
 
         def noted(step: object) -> object:
             results[0] = step if isinstance(step, View) else results[0]
             return step
 
         pictures = yield from relay(paint(values, options), noted)
+        size = asked.size and min(asked.size, MAX_SIZE)
         better = {
-            "painter": replace(options.as_used_by("painter"), decoder="painter"),
-            "unclip": replace(
-                options.as_used_by("unclip"),
-                decoder="unclip",
-                size=options.size and min(options.size, MAX_SIZE),
-            ),
+            "painter": replace(asked, decoder="painter"),
+            "unclip": replace(asked.as_used_by("unclip"), decoder="unclip", size=size),
         }
+        with_unclip = options.asked(FOR_UNCLIP) or bench.uses_unclip(options)
         labels = {
             "painter": _painter_offer(bench, options, pictures),
-            "unclip": ""
-            if options.asked(FOR_UNCLIP) or bench.uses_unclip(options)
-            else _unclip_offer(bench, better["unclip"], pictures),
+            "unclip": "" if with_unclip else _unclip_offer(bench, better["unclip"], pictures),
         }
 
         def again(decoder: str) -> Work:
@@ -101,9 +100,19 @@ def bind_painting(
             yield View(markup.box("offer buttons", *buttons) + results[0].html, again)
 
     def start(values: Values) -> Work:
-        yield from painting(values, controls.read(values, many), bench.studio.model.fingerprint)
+        yield from painting(values, controls.read(values), bench.studio.model.fingerprint)
 
     stage.bind(start, [*inputs, *controls.inputs], *triggers)
+
+
+def for_count(bench: Workbench, options: Options, pictures: int) -> Options:
+    """Return the options for that many pictures. A visitor's large set gets previews, or it would hold up everyone."""
+    too_many = pictures > MOST_PAINTED_FOR_A_VISITOR and not hosting.is_owner()
+    return (
+        replace(options, decoder="preview")
+        if too_many and bench.studio.decoder(options) is bench.studio.painter
+        else options
+    )
 
 
 def _painter_offer(bench: Workbench, options: Options, pictures: int) -> str:

@@ -51,7 +51,7 @@ class Picker:
         self.ordered = ordered
 
         def tiles(asked: dict[str, Any]) -> dict[str, Any]:
-            return offered(self.bench.collection, leads_with, str(asked["wanted"])[:MAX_WORDS])
+            return offered(self.bench.collection, leads_with, str(asked["wanted"])[:MAX_WORDS], bool(words))
 
         def receive(asked: dict[str, Any]) -> dict[str, Any]:
             return self._received(asked)

@@ -31,7 +31,7 @@ NEXT_STEPS = {
     "picture": ("Separate it", "separate"),
 }
 NOTES = {
-    "preview": " A preview borrows pixels from real pictures and invents nothing.",
+    "preview": " A preview is put together from patches of the style's picture, or of a swatch.",
     "painter": " The painter works to raise this figure, so it is measured on the mirror image, which it never saw.",
 }
 
@@ -139,8 +139,8 @@ def fidelity(rendered: Rendered) -> str:
             rendered, "This frame is a blend of painted ones. Its fidelity was not measured."
         )
     detail = "Fidelity is the cosine between this picture's own vector and the one it was made from."
-    if rendered.borrowed:
-        detail += f" Painted with {', '.join(f'{name} ({share:.0%})' for name, share in rendered.borrowed)}."
+    if rendered.manners:
+        detail += f" Its manners: {', '.join(f'{name} ({share:.0%})' for name, share in rendered.manners)}."
     detail += NOTES.get(rendered.decoder, "")
     return markup.fidelity(rendered, detail)
 

@@ -46,8 +46,7 @@ EXPLAINED = (
     "Each column's best is marked. Kept is how close a merged vector's content or style is to the input's, from 0% "
     "for unrelated pictures to 100%. Leaked is how much closer it came to the style picture's subject; lower is "
     "better. {judge} measures them all, which may favour it. “No model” takes the mean of the two vectors. "
-    "Without unCLIP the pictures keep the content's layout and differ in detail: "
-    "the words and nearest pictures show the difference."
+    "Each picture is painted from its model's vector alone, without the style picture."
 )
 
 
@@ -112,7 +111,7 @@ class CompareTab:
 
         def column(outcome: Outcome, name: str, panel: Panel | None) -> str:
             record = Record.of(
-                "merge", sheet.studio.model if name == names[0] else name, outcome.inputs, options
+                "compare", sheet.studio.model if name == names[0] else name, outcome.inputs, options
             )
             picture = sheet.picture(TITLES.get(name, name), panel, record, stem_of(*chosen, Words(name)))
             facts = sheet.facts(panel, few=True) if panel else ""

@@ -9,7 +9,7 @@ from catfm.decoders.options import Options
 from catfm.limits import MAX_FRAMES, MAX_GRID, MAX_REFERENCES, MAX_WHOLE_FRAMES
 from catfm.model.model import _stop_frames
 from catfm.studio._paths import Course, walk
-from catfm.studio.exports import _dissolve, _meaning, _named, _save_rows, save_animation
+from catfm.studio.exports import _dissolve, _meaning, _save_rows, save_animation
 from catfm.studio.plates import check_plate
 from catfm.studio.records import Record
 from catfm.studio.results import Outcome, Panel
@@ -185,7 +185,7 @@ def _overview(
 def _finished(sheet: Sheet, outcome: Outcome, record: Record, made: dict[int, Picture], stem: str) -> str:
     panels, middle = outcome.panels, (len(outcome.panels) - 1) // 2
     pictures, still = [panel.pictures[0] for panel in panels], "grid" if record.grid else "strip"
-    name = f"{stem}-{_named(pictures).decoder}"
+    name = f"{stem}-{pictures[0].decoder}"
     figure = _save_rows(panels, record, sheet.folder / f"{name}-{still}.png")
     player, buttons = "", [markup.download(f"Download the {still}", figure)]
     if not record.grid:

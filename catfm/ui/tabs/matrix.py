@@ -17,7 +17,7 @@ from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Restorer, Values
 from catfm.ui.parts.controls import Controls
 from catfm.ui.parts.examples import Example, Examples
-from catfm.ui.parts.painting import bind_painting, drawn
+from catfm.ui.parts.painting import bind_painting, drawn, for_count
 from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.restore import refilled
 from catfm.ui.parts.result import Sheet, large
@@ -52,8 +52,8 @@ class MatrixTab:
             with gr.Column(scale=3, min_width=320):
                 stage = Stage(page, "matrix", markup.placeholder("The pictures appear here."))
         inputs, example = [self.contents.view, self.styles.view], examples.bind([self.contents, self.styles])
-        bind_painting(stage, controls, self._matrix, inputs, start.click, example, many=True)
-        bind_painting(stage, controls, self._batch, inputs, batch.click, many=True)
+        bind_painting(stage, controls, self._matrix, inputs, start.click, example)
+        bind_painting(stage, controls, self._batch, inputs, batch.click)
         stage.bind_again()
         page.restorers["matrix"] = Restorer([*inputs, *controls.inputs], self._restore)
 
@@ -66,6 +66,7 @@ class MatrixTab:
     def _matrix(self, values: Values, options: Options) -> Work:
         bench, contents, styles = self.page.bench, self.contents.read(values), self.styles.read(values)
         inputs, sheet, rows = (yield from inputs_of([*contents, *styles])), Sheet(bench.studio), len(contents)
+        options = for_count(bench, options, rows * len(styles))
 
         def head(choice: Any) -> str:
             return markup.tile(choice.url, choice.name, choice.name)
@@ -102,7 +103,7 @@ class MatrixTab:
         paths, looks = (yield from inputs_of(contents)), (yield from inputs_of(styles))
         sheet, mixed = Sheet(bench.studio), " and ".join(map(name_of, styles))
         targets = [sheet.pictures / name for name in png_names([Path(stem_of(each)) for each in contents])]
-        tiles, panes = list[str](), list[str]()
+        options, tiles, panes = for_count(bench, options, len(contents)), list[str](), list[str]()
         waiting = dict(zip(targets, contents, strict=True))
 
         def draw(download: str = "") -> str:

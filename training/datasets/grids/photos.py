@@ -10,8 +10,11 @@ from pathlib import Path
 from PIL import Image
 
 from catfm.decoders._media import STYLES, stylise
-from catfm.decoders.preview.layouts import Layout
-from catfm.decoders.preview.synthesis import PatchSynthesis, StyleReference, Technique
+from catfm.decoders.options import Options
+from catfm.decoders.painter.layouts import Layout
+from catfm.decoders.painter.painting import Painting
+from catfm.decoders.painter.preview import preview
+from catfm.decoders.painter.references import Reference
 from catfm.errors import CatfmError
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
@@ -43,14 +46,12 @@ def photo_grid(
         cells += sorted(deal(list(contents), list(styles), per_photo, chance), key=lambda cell: cell[1])
 
     @lru_cache(maxsize=8)
-    def brush(style: str) -> StyleReference:
-        return StyleReference(read_picture(brushes[style].path, SIDE))
+    def brush(style: str) -> Reference:
+        return Reference(style, [read_picture(brushes[style].path, SIDE)])
 
     def paint(picture: Image.Image, style: str) -> Image.Image:
         if style in brushes:
-            treatment = random.Random(style).choice(("tone", "tone", "ink"))
-            technique = Technique(treatment, 0.9)
-            return PatchSynthesis(Layout(picture), [brush(style)], [1.0], technique, seed).draft
+            return preview(Painting(Layout(picture), [(brush(style), 1.0)], Options(seed=seed)), draft=True)
         return picture if style == PLAIN else stylise(picture, style, seed)
 
     def fill(cell: tuple[str, str]) -> str:

@@ -40,7 +40,7 @@ class Chart {
     })});
     this.spots = traces.flatMap(trace => trace.spots);
     // The labels take turns, so that the commonest does not get all the thumbnails.
-    this.pictures = this.spots.filter(spot => spot.kind === 'picture').sort((a, b) => a.turn - b.turn);
+    this.pictures = this.spots.filter(spot => spot.url && spot.kind !== 'pin').sort((a, b) => a.turn - b.turn);
     this.tiles = this.pictures.filter(spot => before.delete(spot.url));
     this.draw();
   }

@@ -132,8 +132,8 @@ function browse(folder) {
 function offerMore() {
   for (const picture of offered.splice(0, AT_A_TIME)) {
     const title = picture.caption === picture.name ? picture.name : `${picture.caption} (${picture.name})`;
-    const button = tile(picture, title, () => add([picture]));
-    if (picture.style) button.append(make('span', {textContent: picture.style}));
+    const button = tile(picture, title, () => picture.words && !props.ordered ? hold([], picture.words) : add([picture]));
+    if (picture.style ?? picture.words) button.append(make('span', {textContent: picture.style ?? picture.words}));
     button.tabIndex = catalogue.children.length ? -1 : 0;
     catalogue.append(button);
   }
