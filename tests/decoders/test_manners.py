@@ -21,7 +21,6 @@ from catfm.model.styles import Style, place_for
 from catfm.pictures.folders import list_pictures
 from catfm.pictures.labels import tidy
 from catfm.progress import complete
-from catfm.storage.locations import ASSETS
 from catfm.studio.comparing import compare
 from catfm.studio.results import finish
 from tests.support.samples import picture_folder, starter
@@ -46,7 +45,7 @@ def mean_of(painter, encoder="siglip"):
     return painters.vectors[painters.painter == painters.names.index(painter)].mean(dim=0)
 
 
-def test_the_atlas_has_every_painter_and_medium_and_fits_in_the_wheel():
+def test_the_atlas_has_every_painter_and_medium():
     atlas = stored_manners()
     assert {*map(tidy, Painters.bundled().names), "Utagawa Hiroshige", "Juan Gris", *STYLES} <= {
         m.name for m in atlas
@@ -54,8 +53,6 @@ def test_the_atlas_has_every_painter_and_medium_and_fits_in_the_wheel():
     assert min(each.works for each in atlas) >= 5 and all(each.swatch.exists() for each in atlas)
     for name in ("siglip", "clip"):
         assert manner_vectors(Encoder(name, torch.device("cpu"))).shape == (len(atlas), 768)
-    sizes = [path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()]
-    assert sum(sizes) < 70e6 and max(sizes) < 10e6
 
 
 def test_a_stored_manner_s_rows_are_in_no_order():

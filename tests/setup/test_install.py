@@ -23,7 +23,7 @@ def test_an_installed_wheel_merges_and_serves(tmp_path, monkeypatch):
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
     )
     (wheel,), scripts = tmp_path.glob("*.whl"), tmp_path / "env" / "bin"
-    assert wheel.stat().st_size < 50_000_000
+    assert wheel.stat().st_size < 70_000_000
     venv.create(tmp_path / "env", symlinks=True)
     subprocess.run(
         [

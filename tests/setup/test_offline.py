@@ -31,8 +31,6 @@ from catfm.storage.hub import download_file
 from tests.support.tiny import paint_briefly
 from unclip_decode import UnclipDecoder
 paint_briefly()
-from catfm.decoders import _pipeline
-_pipeline.DRAFT_LEADS = 2  # Five steps may not beat the draft, and the label must show that the painter loaded.
 for name in ("clip", "dinov2", "align", "me/open-clip", "me/timm", "me/transformers"):
     Encoder(name, torch.device("cpu")).load()
 UnclipDecoder.from_pretrained(device="cpu")

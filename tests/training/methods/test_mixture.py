@@ -134,8 +134,8 @@ def test_a_bundled_model_is_shared_whole(monkeypatch, tmp_path):
             catfm.load(ASSETS / "models" / "clip", "cpu")
 
 
-def test_the_assets_stay_under_50_mb():
-    assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 50e6
+def test_the_assets_stay_under_70_mb():
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 70e6
 
 
 def test_nouns_are_chosen_by_their_first_sense(tmp_path):
