@@ -28,8 +28,6 @@ from catfm.search.scoring import Scorer
 from catfm.studio._crops import cropped, read_crops
 from catfm.studio._masks import MaskLike, read_mask
 from catfm.studio._paths import Course, walk
-from catfm.studio._showing import BORROWED as BORROWED
-from catfm.studio._showing import NO_SUBJECT as NO_SUBJECT
 from catfm.studio._showing import show
 from catfm.studio._stencil import Stencil
 from catfm.studio.results import Outcome

@@ -80,7 +80,7 @@ def test_the_painting_improves_in_view_and_comes_nearer_its_vector_than_the_prev
         for each in (painted, previewed)
     ]
     assert painted.fidelity == pytest.approx(cosine(mirrored[0], panel.vector), abs=1e-4)
-    assert painted.fidelity > cosine(mirrored[1], panel.vector)
+    assert painted.fidelity > cosine(mirrored[1], panel.vector) + 0.01
 
 
 def test_the_pull_steers_one_and_the_same_painting_towards_a_vector(studio, monkeypatch):

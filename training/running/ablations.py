@@ -23,7 +23,6 @@ from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Figures, Protocol
 from training.evaluation.report import markdown
 from training.evaluation.tables import OPEN_SET, RAW, ablation_tables
-from training.evaluation.tables import SHOWN as SHOWN
 from training.processes import Processes
 from training.recipe import LOSSES, Data, Recipe, read_toml
 from training.running.checkpoints import RunFolder

@@ -5,9 +5,7 @@ from collections.abc import Generator, Sequence
 
 from catfm.encoders import Encoder
 from catfm.progress import Progress
-from training.datasets._prompts import CHUNK as CHUNK
 from training.datasets._prompts import Prompts
-from training.datasets._prompts import embed_cached as embed_cached
 from training.datasets.grids.cells import deal
 from training.datasets.sets import VectorSet
 
