@@ -20,11 +20,11 @@ from benchmarks.timing import Figure, Figures, peak_gb, scratch_home, seconds
 from catfm.collection import Collection, Item
 from catfm.collection.atlas import Painters
 from catfm.encoders.brushwork import NUMBERS
+from catfm.export.findings import of_audit, of_groups
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import complete
 from catfm.search.audit import audit, doubts
 from catfm.search.groups import cluster, group
-from catfm.studio.findings import of_audit, of_groups
 from training.datasets.sources import read_source
 from training.evaluation.comparing import brushwork_of
 

@@ -50,7 +50,7 @@ def reading(encoder: Encoder, processor: Any, size: tuple[int, int], count: int)
         )
         theirs = seconds(lambda: [len(batch) for batch in loader])
         with patch.object(
-            Encoder, "_embed_prepared", lambda self, batch, quick: torch.ones(len(batch), self.spec.dim)
+            Encoder, "embed_prepared", lambda self, batch, quick: torch.ones(len(batch), self.spec.dim)
         ):
             alone = seconds(lambda: complete(embed_files(encoder, list_pictures(art))))
             whole = seconds(

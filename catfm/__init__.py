@@ -7,16 +7,16 @@ from catfm.errors import CatfmError
 from catfm.plugins import allow_code
 
 if TYPE_CHECKING:
-    from catfm._library.making import decode, interpolate, merge, separate
-    from catfm._library.results import Frames, Parts, Result
-    from catfm._library.searching import find, index, score
-    from catfm._library.session import unload
-    from catfm._library.style_encoder import StyleEncoder
+    from catfm.actions import Studio
     from catfm.collection import Collection
     from catfm.decoders.options import Options
+    from catfm.library.making import decode, interpolate, merge, separate
+    from catfm.library.results import Frames, Parts, Result
+    from catfm.library.searching import find, index, score
+    from catfm.library.session import unload
+    from catfm.library.style_encoder import StyleEncoder
     from catfm.model import Model
     from catfm.model.loading import load
-    from catfm.studio import Studio
 
 __version__ = "0.1.0"
 __all__ = [

@@ -5,7 +5,7 @@ import reprlib
 from numbers import Real
 from typing import Any
 
-_OUT_OF_MEMORY = "The memory ran out. Choose a smaller size, or close other programs."
+OUT_OF_MEMORY = "The memory ran out. Choose a smaller size, or close other programs."
 
 
 class CatfmError(ValueError):

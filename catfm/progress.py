@@ -100,12 +100,12 @@ def result_of(work: Iterator[S]) -> Generator[S, None, Any]:
 
 def watch(work: Generator[Step, None, T]) -> T:
     """Run `work` with a progress bar, and return its result."""
-    with _progress_bar() as show:
+    with progress_bar() as show:
         return complete(work, show)
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[Step], None]]:
+def progress_bar() -> Iterator[Callable[[Step], None]]:
     """Yield a function that shows a step on a progress bar. Each note is printed once.
 
     The bar appears after a second, in a terminal or a notebook. Elsewhere, a line is printed about once a minute.

@@ -11,6 +11,9 @@ import torch
 from PIL import Image, ImageOps
 from typer import Argument, Option
 
+from catfm.actions import Studio
+from catfm.actions.results import finish
+from catfm.actions.subject import PROBE
 from catfm.cli.typer_app import new_app, run
 from catfm.collection import Collection
 from catfm.collection.atlas import Painters
@@ -19,7 +22,7 @@ from catfm.devices import pick_device, quick_precision
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import Brush, parted, with_brushwork
 from catfm.encoders.encoder import PICTURE_BATCH
-from catfm.model.files import WEIGHTS, _dictionary_file
+from catfm.model.files import WEIGHTS, dictionary_file
 from catfm.model.loading import load, raw_model
 from catfm.pictures.folders import list_pictures
 from catfm.progress import watch
@@ -28,17 +31,14 @@ from catfm.storage import read_tensors, write_json, write_tensors
 from catfm.storage.derived import digest, locate
 from catfm.storage.eight_bits import packed
 from catfm.storage.locations import ASSETS
-from catfm.studio import Studio
-from catfm.studio._subject import PROBE
-from catfm.studio.results import finish
 from catfm.ui.tabs.merge import EXAMPLES
-from training.datasets._dictionary import NOUNS, WordNet
-from training.datasets._seeding import permutation
-from training.datasets._subject_probe import fit_probe
+from training.datasets.dictionary import NOUNS, WordNet
 from training.datasets.manners import build_manners
+from training.datasets.seeding import permutation
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 from training.datasets.starter import build_starter
+from training.datasets.subject_probe import fit_probe
 from training.evaluation.scorecard import read_sets, scorecard
 from training.methods.whitening import fit_projection
 
@@ -151,10 +151,10 @@ def _share() -> None:
         if keys := {name: tensors.pop(name) for name in list(tensors) if name.endswith(".keys")}:
             encoder, sums = header["encoder"], [float(table.double().sum()) for table in keys.values()]
             header["dictionary"] = f"{encoder}-{digest(sums)}"
-            write_tensors(_dictionary_file(header["dictionary"]), "vectors", encoder, packed(keys))
+            write_tensors(dictionary_file(header["dictionary"]), "vectors", encoder, packed(keys))
             write_tensors(file, "model", encoder, tensors, dictionary=header["dictionary"])
         if "dictionary" in header:
-            needed.add(_dictionary_file(header["dictionary"]))
+            needed.add(dictionary_file(header["dictionary"]))
     for stale in set(ASSETS.glob("dictionaries/*")) - needed:
         stale.unlink()
 

@@ -11,10 +11,10 @@ from catfm.errors import CatfmError, first_line
 from catfm.model.loading import named_models
 from catfm.storage import VERSIONS
 from catfm.storage.locations import expand
-from training._options import (
-    _FRESH_STARTS,
+from training.settings import (
     CONTRASTIVE,
     FLOW,
+    FRESH_STARTS,
     IDLE,
     LOOP,
     LOSSES,
@@ -24,8 +24,8 @@ from training._options import (
     Loss,
     Recipe,
     Weight,
-    _check_names,
-    _with_changes,
+    check_names,
+    with_changes,
 )
 
 __all__ = [
@@ -71,7 +71,7 @@ def read_recipe(name: str, changes: Mapping[str, Any] | None = None) -> Recipe:
         raise CatfmError(
             f"There is no recipe or set {name!r}. Use {', '.join(built_in())}, a .toml or an .h5 file."
         )
-    options = _with_changes(options, _with_absolute_paths(dict(changes or {}), Path()))
+    options = with_changes(options, _with_absolute_paths(dict(changes or {}), Path()))
     return Recipe(**{**options, "data": tuple(Data(**table) for table in options.get("data", ()))})
 
 
@@ -115,7 +115,7 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
     if (version := options.pop("format_version", 1)) not in range(1, VERSIONS["recipe"] + 1):
         raise CatfmError(f"{path} has format version {version}, which this CAtFM cannot read. Upgrade CAtFM.")
     base = _read(str(options.pop("base")), path.parent, (*chain, path.resolve())) if "base" in options else {}
-    return _with_changes(base, _with_absolute_paths(options, path.parent))
+    return with_changes(base, _with_absolute_paths(options, path.parent))
 
 
 def _with_absolute_paths(options: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -132,12 +132,12 @@ def _with_absolute_paths(options: dict[str, Any], folder: Path) -> dict[str, Any
     ):
         raise CatfmError("Each [[data]] table needs double brackets and a source.")
     for table in tables:
-        _check_names(table, [option.name for option in fields(Data)], "[[data]]")
+        check_names(table, [option.name for option in fields(Data)], "[[data]]")
         table["source"] = locate(table["source"])
     start = options.get("start")
     if (
         isinstance(start, str)
-        and start not in (*_FRESH_STARTS, *named_models())
+        and start not in (*FRESH_STARTS, *named_models())
         and (folder / expand(start)).exists()
     ):
         options = options | {"start": str((folder / expand(start)).absolute())}

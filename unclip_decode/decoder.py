@@ -16,10 +16,10 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import best, exclusive
 from unclip_decode.graphs import Replayed
 from unclip_decode.loading import VECTOR_SIZE, load_pipeline, usual_dtype
+from unclip_decode.memory import is_out_of_memory
 from unclip_decode.settings import MAX_SEED, DecodeError, Settings, whole
 
 # Spelled out: saved pipelines ship PNDM, and DDIM's own defaults (epsilon, clipping) are wrong here.

@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-from unclip_decode._locks import fork_safe_lock
+from unclip_decode.locks import fork_safe_lock
 
 _GPU = fork_safe_lock()
 

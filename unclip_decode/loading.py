@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from unclip_decode._memory import is_out_of_memory
+from unclip_decode.memory import is_out_of_memory
 from unclip_decode.settings import DecodeError
 
 # Stability withdrew its own copies. Those without "-l" or "-small" in the name read ViT-H vectors.

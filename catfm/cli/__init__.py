@@ -8,13 +8,13 @@ from typing import Annotated
 
 from typer import Option
 
-from catfm.cli import _paths, curate, figures, merge, models, search, styles
+from catfm.cli import curate, figures, merge, models, paths, search, styles
 from catfm.cli.flags import MODEL_HELP, CollectionFlag, DeviceFlag
 from catfm.cli.typer_app import new_app, run
 
 app = new_app("Take pictures apart into content and style, and put them back together.")
 for command in (
-    *(merge.merge, merge.separate, _paths.interpolate, figures.compare, figures.matrix),
+    *(merge.merge, merge.separate, paths.interpolate, figures.compare, figures.matrix),
     *(search.index, search.search, search.score, search.relations, curate.group, curate.audit),
     *(models.doctor, models.convert, models.push, models.deploy),
 ):

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from catfm.cli._groups import FindingsFlags, ModelFlags, check_by
 from catfm.cli.flags import ByFlag, InFlag, MethodFlag
+from catfm.cli.groups import FindingsFlags, ModelFlags, check_by
 from catfm.cli.typer_app import tell
 from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD
@@ -24,9 +24,9 @@ def group(
     model: ModelFlags,
 ) -> None:
     """Sort a collection into named groups by style or content. It needs no labels."""
+    from catfm.export.findings import of_groups, save_labels
     from catfm.search import groups
     from catfm.storage.outputs import check_target
-    from catfm.studio.findings import of_groups, save_labels
 
     check_by(by)
     if labels:
@@ -51,8 +51,8 @@ def audit(
     model: ModelFlags,
 ) -> None:
     """List the works whose style disagrees with their label, and duplicates. It is evidence, not an attribution."""
+    from catfm.export.findings import of_audit
     from catfm.search import audit as auditing
-    from catfm.studio.findings import of_audit
 
     studio = model.studio(collection)
     forms.check(studio.gallery.collection.files)

@@ -6,13 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from catfm.cli._groups import (
-    FigureFlags,
-    ModelFlags,
-    PictureFiles,
-    as_input,
-)
-from catfm.cli._stopping import watch_figure
 from catfm.cli.flags import (
     MODEL_HELP,
     OR_WORDS,
@@ -22,16 +15,23 @@ from catfm.cli.flags import (
     InFlag,
     OverwriteFlag,
 )
+from catfm.cli.groups import (
+    FigureFlags,
+    ModelFlags,
+    PictureFiles,
+    as_input,
+)
+from catfm.cli.stopping import watch_figure
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.limits import MAX_COMPARED, MAX_MATRIX_SIDE, MAX_PREVIEW_SIZE
 from catfm.progress import watch
 
 if TYPE_CHECKING:
+    from catfm.actions.records import Record
+    from catfm.actions.results import Outcome
+    from catfm.export.plates import Tile
     from catfm.model.inputs import Input
-    from catfm.studio.plates import Tile
-    from catfm.studio.records import Record
-    from catfm.studio.results import Outcome
 
 PlateOutput = Annotated[
     Path | None, Option("--output", "-o", help="A .png, .jpg, .pdf or .svg, named as the command by default.")
@@ -54,11 +54,11 @@ def compare(
     options: Options,
 ) -> None:
     """Show one merge through several models, side by side. The first one measures them all."""
+    from catfm.actions import comparing
+    from catfm.actions.records import Record
+    from catfm.export.plates import Tile, check_plate
+    from catfm.export.sheets import text_table
     from catfm.model.loading import files_of
-    from catfm.studio import comparing
-    from catfm.studio.plates import Tile, check_plate
-    from catfm.studio.records import Record
-    from catfm.studio.sheets import _text_table
 
     path, given = _target(output, "compare", options), [as_input(content), as_input(style)]
     judge = next((name for name in model or () if name != comparing.NO_MODEL), "auto")
@@ -88,7 +88,7 @@ def compare(
         [p.title, *(f"{value:.3f}" for value in p.measures.values()), p.pictures[0].label]
         for p in outcome.panels
     )
-    print(_text_table(["model", *outcome.panels[0].measures, "picture"], lines))
+    print(text_table(["model", *outcome.panels[0].measures, "picture"], lines))
 
 
 def matrix(
@@ -105,8 +105,8 @@ def matrix(
     options: Options,
 ) -> None:
     """Paint every content in every style, with the styles along the top and the contents down the side."""
-    from catfm.studio.plates import Tile, check_plate
-    from catfm.studio.records import Record
+    from catfm.actions.records import Record
+    from catfm.export.plates import Tile, check_plate
 
     path, contents, styles = _target(output, "matrix", options), _each(content), _each(style)
     studio = model.studio(collection)
@@ -145,8 +145,8 @@ def map_(
     """Draw a collection's UMAP, with the painters as landmarks."""
     from catfm.collection.atlas import Atlas
     from catfm.collection.gallery import SPACES
+    from catfm.export.plots import FIGURE_TYPES, map_groups, save_map
     from catfm.storage.outputs import check_outputs, check_target
-    from catfm.studio.plots import FIGURE_TYPES, map_groups, save_map
 
     if by not in SPACES:
         raise CatfmError(f"--by must be style, content or raw, not {by!r}.")
@@ -160,9 +160,9 @@ def map_(
 
 def _target(output: Path | None, command: str, options: Options) -> Path:
     """Return the figure's path, once it and the options have been checked."""
+    from catfm.export.files import PICTURE_TYPES
+    from catfm.export.plates import VECTOR_TYPES
     from catfm.storage.outputs import check_target, free_name
-    from catfm.studio.exports import PICTURE_TYPES
-    from catfm.studio.plates import VECTOR_TYPES
 
     if options.decoder == "none":
         raise CatfmError(f"{command} draws a figure, so it needs a decoder. Choose another than none.")
@@ -189,8 +189,8 @@ def _each(given: Sequence[str]) -> "list[Input]":
 def _save(
     rows: "Sequence[Sequence[Tile]]", outcome: "Outcome", record: "Record", path: Path, captions: bool
 ) -> None:
-    from catfm.studio.exports import save_plate
-    from catfm.studio.plates import Plate, cell_for
+    from catfm.export.files import save_plate
+    from catfm.export.plates import Plate, cell_for
 
     cell = cell_for([panel.pictures[0].picture for panel in outcome.panels])
     first = outcome.panels[0].pictures[0]

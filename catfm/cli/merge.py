@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import catfm
-from catfm.cli._groups import ModelFlags, PictureFiles, as_input
 from catfm.cli.flags import OR_WORDS, CollectionFlag
+from catfm.cli.groups import ModelFlags, PictureFiles, as_input
 from catfm.cli.typer_app import tell
-from catfm.decoders.options import _DECODER_NAMES, Options
+from catfm.decoders.options import DECODER_NAMES, Options
 from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_STRENGTH
 from catfm.progress import watch
@@ -60,10 +60,10 @@ def merge(
     options: Options,
 ) -> None:
     """Paint the content of one picture in the style of another."""
+    from catfm.actions.masks import read_mask
+    from catfm.actions.restyling import merge_record
+    from catfm.export.files import PICTURE_TYPES
     from catfm.storage.outputs import check_target, free_name
-    from catfm.studio._masks import read_mask
-    from catfm.studio.exports import PICTURE_TYPES
-    from catfm.studio.restyling import merge_record
 
     source, styles, paints = as_input(content), list(map(as_input, style)), options.decoder != "none"
     cover, crops = read_mask(mask), list(map(_edges, crop)) if crop else None
@@ -111,9 +111,9 @@ def _merge_folder(
     options: Options,
     settings: dict[str, Any],
 ) -> None:
+    from catfm.actions.restyling import folder_jobs, merge_record, restyle
     from catfm.pictures.folders import walk
     from catfm.storage.outputs import free_name
-    from catfm.studio.restyling import folder_jobs, merge_record, restyle
 
     options.check_single("a folder")
     paints, listing = options.decoder != "none", walk(folder)
@@ -142,7 +142,7 @@ def _merge_folder(
     files.save(studio, (path.relative_to(folder).as_posix() for path in vectors), vectors.values())
     count = f"{len(vectors)} of {len(jobs)} pictures"
     print(
-        f"{target}: {count}, by {_DECODER_NAMES[decoder]}"
+        f"{target}: {count}, by {DECODER_NAMES[decoder]}"
         if paints
         else f"{files.vectors}: the vectors of {count}"
     )
@@ -165,8 +165,8 @@ def separate(
     options: Options,
 ) -> None:
     """Take a picture apart into its content and its style, as pictures and in words."""
+    from catfm.actions.records import Record
     from catfm.storage.outputs import free_name
-    from catfm.studio.records import Record
 
     folder = output or free_name(Path("separated"))
     if folder.is_file():
@@ -191,8 +191,8 @@ def _saved(
     make: Callable[[], Sequence["Result"]], paths: list[list[Path]], in_words: bool = False
 ) -> Sequence["Result"]:
     """Make results, and save each one's pictures to its `paths`. Ctrl-C saves the finished ones and the next draft."""
-    from catfm._library.making import Interrupted
-    from catfm.studio.exports import loses_transparency, save_draft
+    from catfm.export.files import loses_transparency, save_draft
+    from catfm.library.making import Interrupted
 
     def save(result: "Result", ranked: list[Path]) -> None:
         for each, path in zip(result.variations, ranked, strict=False):

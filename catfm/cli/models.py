@@ -64,14 +64,14 @@ def push(
     public: PublicFlag = False,
 ) -> None:
     """Upload a model to the Hub, from where --model OWNER/NAME loads it."""
-    from catfm.model.files import CONFIG, _self_contained
+    from catfm.model.files import CONFIG, self_contained
     from catfm.model.loading import named_models
     from catfm.storage.hub import push_model
 
     folder = named_models().get(model, expand(model))
     if not (folder / CONFIG).is_file():
         raise CatfmError(f"There is no model {model!r}. Use {', '.join(named_models())} or a model's folder.")
-    with _self_contained(folder) as whole:
+    with self_contained(folder) as whole:
         push_model(whole, repository, not public)
     print(repository)
 

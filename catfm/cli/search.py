@@ -8,13 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import catfm
-from catfm.cli._groups import (
-    DecouplerFlags,
-    FindingsFlags,
-    ModelFlags,
-    as_input,
-    check_by,
-)
 from catfm.cli.flags import (
     OR_WORDS,
     ByFlag,
@@ -22,6 +15,13 @@ from catfm.cli.flags import (
     JsonFlag,
     MethodFlag,
     OverwriteFlag,
+)
+from catfm.cli.groups import (
+    DecouplerFlags,
+    FindingsFlags,
+    ModelFlags,
+    as_input,
+    check_by,
 )
 from catfm.cli.typer_app import tell
 from catfm.limits import DEFAULT_METHOD
@@ -59,10 +59,10 @@ def index(
     model: ModelFlags,
 ) -> None:
     """Add pictures to a collection to search, map and pick from. Run it again to update, resume or repair."""
-    from catfm.collection._crew import _Crew
+    from catfm.collection.crew import Crew
     from catfm.collection.indexing import index_source
 
-    with _Crew.launched() as crew:
+    with Crew.launched() as crew:
         loaded = model.load()
         if crew.rank:
             crew.serve(loaded.encoder)
@@ -152,9 +152,9 @@ def score(
     model: ModelFlags,
 ) -> None:
     """Rate pictures against a reference style, and say how much of the references' subjects leaked in."""
-    from catfm._library.searching import scoring
     from catfm.decoupler.descriptions import Columns
-    from catfm.search.scoring import _RANKED, Scorer
+    from catfm.library.searching import scoring
+    from catfm.search.scoring import RANKED, Scorer
 
     def check(listings: list["Listing"]) -> None:
         forms.check([decoupler.alignment, *(path for listing in listings for path in listing.files)])
@@ -164,7 +164,7 @@ def score(
     rows = watch(scoring(Scorer(decoupler.descriptor(model.load(), method)), pictures, like, check))
     forms.give(rows._findings, to_send=rows._to_send)
     if not rows[0].calibrated:
-        tell([_RANKED])
+        tell([RANKED])
 
 
 def relations(
@@ -182,8 +182,8 @@ def relations(
 ) -> None:
     """List the nearest of each style or artist of a collection, and draw their heat map."""
     from catfm.collection.relations import Relations
+    from catfm.export.sheets import text_table
     from catfm.storage.outputs import check_outputs, check_target
-    from catfm.studio.sheets import _text_table
 
     check_by(by)
     if output:
@@ -204,11 +204,11 @@ def relations(
         print(json.dumps(data, indent=2))
     else:
         lines = ([name, ", ".join(f"{n} ({c:.2f})" for n, c in near)] for name, near in nearest.items())
-        print(_text_table([label, "nearest"], lines))
+        print(text_table([label, "nearest"], lines))
 
 
 def listing_of(path: Path) -> "Listing":
     """List the pictures that an argument stands for, with a progress bar."""
-    from catfm._library.searching import listing
+    from catfm.library.searching import listing
 
     return watch(listing(path))

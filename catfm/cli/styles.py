@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from catfm.cli._groups import (
+from catfm.cli.groups import (
     ModelFlags,
 )
 from catfm.cli.search import listing_of
@@ -30,12 +30,12 @@ def save(
     model: ModelFlags,
 ) -> None:
     """Save the style that some pictures share."""
-    from catfm.model.styles import Style, _exactly_named, place_for, style_name
+    from catfm.model.styles import Style, exactly_named, place_for, style_name
     from catfm.storage.outputs import check_outputs
 
     if (path := place_for(name)).exists() and not overwrite:
         raise CatfmError(f"There is already a style {path.stem!r}. Choose another name, or add --overwrite.")
-    check_outputs([_exactly_named(name) if path.exists() else path], overwrite=overwrite)
+    check_outputs([exactly_named(name) if path.exists() else path], overwrite=overwrite)
     listings = [listing_of(expand(source)) for source in sources]
     tell(note for listing in listings for note in listing.notes)
     entries = {entry.path.resolve(): entry for listing in listings for entry in listing.entries}
@@ -46,8 +46,8 @@ def save(
 @app.command("list")
 def list_() -> None:
     """List the saved styles and their files."""
+    from catfm.export.sheets import text_table
     from catfm.model.styles import Style, saved_styles
-    from catfm.studio.sheets import _text_table
 
     rows = []
     for name, path in saved_styles().items():
@@ -56,13 +56,13 @@ def list_() -> None:
             rows.append([name, f"{style.count:,}", style.encoder, str(path)])
         except CatfmError as error:
             tell([str(error)])
-    print(_text_table(["name", "pictures", "encoder", "file"], rows))
+    print(text_table(["name", "pictures", "encoder", "file"], rows))
 
 
 @app.command()
 def remove(name: Annotated[str, Argument(help="The style to delete.")]) -> None:
     """Delete a saved style. Its pictures are not touched."""
-    from catfm.model.styles import _exactly_named
+    from catfm.model.styles import exactly_named
 
-    (path := _exactly_named(name)).unlink()
+    (path := exactly_named(name)).unlink()
     print(f"Removed {path}")

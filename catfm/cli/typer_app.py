@@ -16,8 +16,8 @@ from typer.core import TyperCommand
 
 from catfm import plugins
 from catfm.cli.flags import OPTION_HELP, AllowCodeFlag
-from catfm.errors import _OUT_OF_MEMORY, CatfmError, system_failure
-from unclip_decode._memory import is_out_of_memory
+from catfm.errors import OUT_OF_MEMORY, CatfmError, system_failure
+from unclip_decode.memory import is_out_of_memory
 
 
 class Command(TyperCommand):
@@ -111,7 +111,7 @@ def one_line_errors(name: str) -> Iterator[None]:
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
-        _fail(name, _OUT_OF_MEMORY, 1)
+        _fail(name, OUT_OF_MEMORY, 1)
 
 
 def run(app: typer.Typer, name: str) -> NoReturn:

@@ -83,7 +83,7 @@ class Atlas:
         groups = [paintings[self.painters.painter == row] for row in range(len(self.painters.names))]
         return torch.stack([group[torch.cdist(group, group).sqrt().sum(dim=1).argmin()] for group in groups])
 
-    def _spread(self, points: Tensor) -> np.ndarray:
+    def spread_out(self, points: Tensor) -> np.ndarray:
         """Stretch points (n, 2) where the collection lies, or the painters would squeeze a small one into a corner.
 
         Each axis runs from 0 to 1 and keeps its order, and UMAP's distances between clusters mean little in any case.

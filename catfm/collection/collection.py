@@ -21,10 +21,10 @@ from catfm.pictures import read_picture
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress, complete
 from catfm.storage import read_tensors, reading, stamp, write_tensors
-from catfm.storage._long_json import _parsed, _read_long, _write_long
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
 from catfm.storage.locations import INDEX, STARTER, THUMBNAILS, expand
+from catfm.storage.long_json import parse_lines, read_long, write_long
 
 SPARE_INDEX = ".collection.spare.json"
 THUMBNAIL_SIDE = 512
@@ -95,7 +95,7 @@ def _with_own_keys(items: Sequence[Item]) -> list[Item]:
 
 def _write_index(folder: Path, fields: Mapping[str, object], items: Sequence[Item]) -> None:
     """Write the index, and a spare copy if there are sources from which the collection could be repaired."""
-    _write_long(folder / INDEX, "collection", fields, _as_stored(items))
+    write_long(folder / INDEX, "collection", fields, _as_stored(items))
     if fields.get("sources"):
         with replacing(folder / SPARE_INDEX) as draft:
             shutil.copyfile(folder / INDEX, draft)
@@ -140,7 +140,7 @@ class Collection:
         if not (self.folder / index_file).is_file():
             raise CatfmError(f"{folder} is not a collection: it has no {INDEX}. Make one with: catfm index")
         self._index = self.folder / index_file
-        index, self._lines = _read_long(self._index, "collection")
+        index, self._lines = read_long(self._index, "collection")
         with reading(self._index):
             self.name: str = index["name"]
             self.encoder: str = index["encoder"]
@@ -162,15 +162,15 @@ class Collection:
         """The pictures. They are parsed on first use, which takes seconds for a million."""
         with reading(self._index):
             blocks = (self._lines[start : start + 4096] for start in range(0, len(self._lines), 4096))
-            return _with_own_keys([item for block in blocks for item in _as_items(_parsed(block))])
+            return _with_own_keys([item for block in blocks for item in _as_items(parse_lines(block))])
 
-    def _item(self, row: int) -> Item:
+    def item(self, row: int) -> Item:
         """Return `items[row]`, without parsing the others."""
         if "items" in vars(self):
             return self.items[row]
         line = self._lines[row]
         with reading(self._index):
-            return _as_items(_parsed([line]))[0]
+            return _as_items(parse_lines([line]))[0]
 
     @classmethod
     def starter(cls) -> "Collection":
@@ -221,7 +221,7 @@ class Collection:
             stale.unlink()
         return cls(folder)
 
-    def _write_column(self, name: str, labels: Sequence[str]) -> "Collection":
+    def write_column(self, name: str, labels: Sequence[str]) -> "Collection":
         """Store a label for each picture, in a column that indexing keeps. Return the collection as it then is."""
         items = [
             replace(i, labels=i.labels | {name: label}) for i, label in zip(self.items, labels, strict=True)
@@ -259,22 +259,22 @@ class Collection:
             yield from (Path(origin.location), Path(origin.location, TABLE))
 
     def thumbnail(self, row: int) -> Path:
-        return self.thumbnails / self._item(row).thumbnail
+        return self.thumbnails / self.item(row).thumbnail
 
     def original(self, row: int) -> Path:
         """Return the path of a picture's original. A starter picture's original is its thumbnail."""
-        item = self._item(row)
+        item = self.item(row)
         return self.thumbnail(row) if item.path == item.thumbnail else Path(item.path)
 
     def root_of(self, row: int) -> Path:
         """Return the folder of a picture's source or, if the picture lies outside that, its own folder."""
-        path, source = self.original(row), Path(self._item(row).source)
+        path, source = self.original(row), Path(self.item(row).source)
         inside = (root for root in (source, source.parent) if root.is_absolute() and root in path.parents)
         return next(inside, path.parent)
 
     def short_path(self, row: int) -> str:
         """Return a picture's path starting at its source's folder, which hides the folders above that."""
-        if (item := self._item(row)).path == item.thumbnail:
+        if (item := self.item(row)).path == item.thumbnail:
             return item.path
         return printable(Path(item.path).relative_to(self.root_of(row).parent).as_posix())
 
@@ -299,7 +299,7 @@ class Collection:
                 raise ValueError("its vectors do not fit the index")
         return vectors
 
-    def _aside_vectors(self) -> dict[str, Tensor]:
+    def aside_vectors(self) -> dict[str, Tensor]:
         """Return the vectors of the pictures that are set aside, by thumbnail, each followed by its brushwork."""
         path = self.folder / self.vector_file
         with reading(path):
@@ -333,7 +333,7 @@ class Collection:
             stored = self.stored_brushwork(encoder)
             rows = (stored.amax(dim=1) == stored.amin(dim=1)).nonzero()[:, 0].tolist()
             if len(rows) < len(self):
-                if lacking := [self._item(row).thumbnail for row in rows]:
+                if lacking := [self.item(row).thumbnail for row in rows]:
                     made = yield from thumbnail_vectors(encoder, self.folder, digest(lacking), lacking)
                     stored[rows] = made
                 return stored

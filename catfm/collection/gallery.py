@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.collection._queries import _Queries
 from catfm.collection.collection import Collection
+from catfm.collection.queries import Queries
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput, Input
 from catfm.progress import Progress, complete
@@ -43,17 +43,17 @@ def in_space(model: Model, vectors: Tensor, space: str) -> Tensor:
     return style if space == "style" else content
 
 
-def _lengthened(model: Model, half: Tensor) -> Tensor:
+def lengthened(model: Model, half: Tensor) -> Tensor:
     """Move a faint content or style away from the mean picture, so that its direction decides what is nearest."""
     return torch.lerp(model.anchors.picture_mean, half, _LENGTHENING)
 
 
 def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]]:
     """Return the rows of `units` (n, d, float16) that are nearest to `query` (d,), with their cosines."""
-    return list(islice(_ranked([units], query, count), count))
+    return list(islice(ranked_rows([units], query, count), count))
 
 
-def _ranked(
+def ranked_rows(
     parts: Sequence[Tensor], query: Tensor, first: int, rows: Sequence[int] | None = None
 ) -> Iterator[tuple[int, float]]:
     """Yield every row, or each of `rows`, with its cosine to `query`, nearest first.
@@ -84,9 +84,9 @@ class Gallery:
     def __init__(self, model: Model, collection: Collection) -> None:
         self.model, self.collection = model, collection
         self._units: dict[str, Tensor] = {}
-        self._queries = _Queries(model, collection.trim)
+        self._queries = Queries(model, collection.trim)
 
-    def _as_indexed(self, queries: Sequence[Input]) -> list[EmbeddedInput]:
+    def as_indexed(self, queries: Sequence[Input]) -> list[EmbeddedInput]:
         """Return the queries as the collection would hold them, which is without their borders if it trims."""
         return self._queries.take(queries)
 
@@ -98,10 +98,10 @@ class Gallery:
     def units(self, space: str) -> Tensor:
         """Return unit vectors (n, d) in float16, in one of `SPACES`."""
         if space not in self._units:
-            complete(self._preparing(space))
+            complete(self.preparing(space))
         return self._units[space]
 
-    def _preparing(self, space: str) -> Generator[Progress, None, None]:
+    def preparing(self, space: str) -> Generator[Progress, None, None]:
         """Compute or recall the unit vectors of a space. Separating gives both content and style, so both are kept."""
         if space in self._units:
             return
@@ -124,7 +124,7 @@ class Gallery:
         self._units |= remember(name, "vectors", self.model.encoder.name, units) if is_cached else units
 
     def neighbour(self, row: int, similarity: float) -> Neighbour:
-        return Neighbour(row, self.collection._item(row).caption, self.collection.thumbnail(row), similarity)
+        return Neighbour(row, self.collection.item(row).caption, self.collection.thumbnail(row), similarity)
 
     def nearest(self, vector: Tensor, space: str, count: int = 6) -> list[Neighbour]:
         """Return the pictures nearest to `vector` (d,), which must already be in `space`, by falling cosine.
@@ -136,7 +136,7 @@ class Gallery:
         hits = top_rows(units, vector, count)
         if space != "raw":
             mean = self.model.anchors.picture_mean
-            alike = top_rows(units, _lengthened(self.model, vector), count + 32)
+            alike = top_rows(units, lengthened(self.model, vector), count + 32)
             rows = torch.tensor(sorted({row for row, _ in hits + alike}))
             halves = in_space(self.model, self.raw[rows], space)
             rows = rows[torch.cosine_similarity(halves - mean, vector - mean).topk(len(hits)).indices]

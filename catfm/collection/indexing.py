@@ -7,13 +7,13 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from catfm.collection._crew import _Crew
-from catfm.collection._unchanged import _unchanged
-from catfm.collection._updating import COUNTED, Indexed, _locked, _trims, _update
 from catfm.collection.collection import SPARE_INDEX, Collection, Origin
+from catfm.collection.crew import Crew
 from catfm.collection.mending import JOURNAL
 from catfm.collection.preparing import prepare_views
 from catfm.collection.sources import parse_source, pictures_of
+from catfm.collection.unchanged import _unchanged
+from catfm.collection.updating import COUNTED, Indexed, _locked, _trims, _update
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError, Damaged
 from catfm.model import Model
@@ -21,10 +21,10 @@ from catfm.pictures import hub_data
 from catfm.pictures.folders import Entry, Listing
 from catfm.progress import Progress
 from catfm.storage import SYSTEM_FILES, is_ours
-from catfm.storage._user_data import user_data
 from catfm.storage.atomic import SCRATCH, check_writable, writing
 from catfm.storage.derived import digest
 from catfm.storage.locations import INDEX, expand
+from catfm.storage.user_data import user_data
 
 __all__ = ["COUNTED", "Indexed", "cached_collection", "index", "index_source"]
 
@@ -39,7 +39,7 @@ def index_source(
     prune: bool = False,
     restore: bool = False,
     trim: bool | None = None,
-    _crew: _Crew | None = None,
+    _crew: Crew | None = None,
 ) -> Generator[Progress, None, Indexed]:
     """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, and prepare what the page needs to show it with `model`.
 
@@ -76,7 +76,7 @@ def index_source(
     if named:
         is_hub_set = named.location.startswith(hub_data.PREFIX)
         name = named.location.removeprefix(hub_data.PREFIX) if is_hub_set else listings[named].root.name
-    done = yield from _update(listings, folder, model.encoder, name, prune, restore, trim, _crew or _Crew())
+    done = yield from _update(listings, folder, model.encoder, name, prune, restore, trim, _crew or Crew())
     yield from prepare_views(model, done.collection, maps)
     return done
 
@@ -92,7 +92,7 @@ def index(
     root = Path(os.path.commonpath([entry.path.absolute().parent for entry in entries] or [folder]))
     listing = Listing(root, entries=list(entries)).checked()
     return (
-        yield from _update({Origin(str(root)): listing}, folder, encoder, name, prune, False, None, _Crew())
+        yield from _update({Origin(str(root)): listing}, folder, encoder, name, prune, False, None, Crew())
     )
 
 
@@ -105,7 +105,7 @@ def cached_collection(source: str) -> Path:
             collection = Collection(path.parent)
             for origin in collection.sources:
                 others.add(path.parent)
-                first = map(collection._item, range(min(20, len(collection))))
+                first = map(collection.item, range(min(20, len(collection))))
                 items = (item for item in first if item.source == origin.key)
                 same = (
                     Entry(location / Path(item.path).relative_to(origin.location), {}).stamp == item.stamp
@@ -144,15 +144,15 @@ def _check_target(folder: Path) -> None:
         )
 
 
-def _add_column(collection: Collection, name: str, labels: Sequence[str]) -> Collection:
+def add_column(collection: Collection, name: str, labels: Sequence[str]) -> Collection:
     """Give each picture one more label, which later indexing keeps. Return the collection as it then is."""
     with _locked(collection.folder):
         if (now := Collection(collection.folder)).items != collection.items:
             raise CatfmError(f"{collection.name} has changed since it was opened. Open it again.")
-        return now._write_column(name, labels)
+        return now.write_column(name, labels)
 
 
-def _delete(collection: Collection) -> None:
+def delete_collection(collection: Collection) -> None:
     """Delete a collection's folder. It is renamed first, so that a kill cannot leave half of a collection."""
     with _locked(collection.folder):
         pass  # This refuses one that another program is indexing.

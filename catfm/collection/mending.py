@@ -9,15 +9,15 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from catfm.collection._crew import _Crew
 from catfm.collection.collection import SPARE_INDEX, THUMBNAIL_SIDE, Collection, Item
+from catfm.collection.crew import Crew
 from catfm.collection.reconciling import Row
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import with_brushwork
 from catfm.encoders.bulk import DECODE_SIDE, Embedded, embed_files, key_of
 from catfm.errors import CatfmError, Damaged
 from catfm.pictures import is_cut_short, read_picture
-from catfm.pictures._borders import _inside_borders
+from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from catfm.storage.atomic import replacing, set_aside, tidy_up
@@ -68,7 +68,7 @@ def mended(
     if not path.exists() or old.encoder_identity != encoder.identity:
         return old, {}
     try:
-        vectors, aside = old._with_brushwork(encoder), old._aside_vectors()
+        vectors, aside = old._with_brushwork(encoder), old.aside_vectors()
     except Damaged:
         yield _quarantine(path, "The pictures are being embedded again.")
         return old, {}
@@ -81,7 +81,7 @@ def filled(
     rows: Sequence[Row], folder: Path, encoder: Encoder, known: dict[str, Tensor]
 ) -> Generator[Progress, None, tuple[list[Row], Tensor, int, list[str]]]:
     """Do what `_filled` does, in one process and without trimming."""
-    done = yield from _filled(rows, folder, encoder, known, False, _Crew())
+    done = yield from _filled(rows, folder, encoder, known, False, Crew())
     return done.rows, done.vectors, done.new, done.skipped
 
 
@@ -101,7 +101,7 @@ class _Filled:
 
 
 def _filled(
-    rows: Sequence[Row], folder: Path, encoder: Encoder, known: dict[str, Tensor], trim: bool, crew: _Crew
+    rows: Sequence[Row], folder: Path, encoder: Encoder, known: dict[str, Tensor], trim: bool, crew: Crew
 ) -> Generator[Progress, None, _Filled]:
     """Give each row a vector and a thumbnail, embedding the pictures whose thumbnails are not keys of `known`.
 
@@ -193,7 +193,7 @@ def _repair_thumbnails(
         if path.exists():
             set_aside(path)
             repaired += 1
-        _save_thumbnail(picture.crop(_inside_borders(picture)) if trim else picture, path)
+        _save_thumbnail(picture.crop(inside_borders(picture)) if trim else picture, path)
     if repaired:
         note = f"Made {repaired:,} damaged thumbnails again. The damaged ones are kept in {thumbnails}."
         yield Progress(1, note, lasting=True)

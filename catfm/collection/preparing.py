@@ -17,7 +17,7 @@ def prepare_views(
 ) -> Generator[Progress, None, None]:
     """Compute and cache the collection's vectors, the word lists' vectors and the maps, unless they are cached."""
     gallery = Gallery(model, collection or Collection.starter())
-    yield from gallery._preparing("style")
+    yield from gallery.preparing("style")
     if model.encoder.spec.reads_text:
         for factor in ("content", "style"):
             yield Progress(0, "Embedding the word lists")

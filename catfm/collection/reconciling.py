@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from catfm.collection._absence import Absence, mount_point, size_key
+from catfm.collection.absence import Absence, mount_point, size_key
 from catfm.collection.collection import Item
 from catfm.encoders import Encoder
-from catfm.encoders.bulk import _ahead
+from catfm.encoders.bulk import read_ahead
 from catfm.errors import CatfmError
 from catfm.pictures import look_alike
-from catfm.pictures.folders import Entry, Listing, _not_listed
+from catfm.pictures.folders import Entry, Listing, not_listed
 from catfm.progress import Progress
 
 _ASIDE = ("aside", "set aside")
@@ -159,10 +159,10 @@ class _Matching:
         self.matched.add(number)
 
 
-def _checksums_of(_: Encoder, entries: list[Entry]) -> Generator[Progress, None, dict[tuple[str, str], str]]:
+def checksums_of(_: Encoder, entries: list[Entry]) -> Generator[Progress, None, dict[tuple[str, str], str]]:
     """Return the files' checksums, by path and stamp."""
     found = {}
-    with closing(_ahead(lambda entry: (str(entry.path), entry.stamp, entry.checksum()), entries)) as read:
+    with closing(read_ahead(lambda entry: (str(entry.path), entry.stamp, entry.checksum()), entries)) as read:
         for number, (path, stamp, checksum) in enumerate(read):
             found[path, stamp] = checksum
             if number % 32 == 0:
@@ -191,9 +191,9 @@ def _as_items(
     return list(items.values())
 
 
-def _with_moved_pictures(listing: Listing, items: Sequence[Item]) -> Listing:
+def with_moved_pictures(listing: Listing, items: Sequence[Item]) -> Listing:
     """Follow the pictures that a folder's table lists to the places in the folder that they have moved to."""
-    if not listing.table or not (unlisted := listing.left_out.get(reason := _not_listed(listing.table))):
+    if not listing.table or not (unlisted := listing.left_out.get(reason := not_listed(listing.table))):
         return listing
     # A path may also have earlier versions of its picture, which are set aside and so come later.
     held = {item.path: item for item in reversed(items)}

@@ -7,7 +7,7 @@ from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_S
 from unclip_decode.settings import MAX_SIZE, DecodeError, Settings
 
 DECODERS = ("auto", "preview", "unclip", "painter", "none")
-_DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": "unCLIP"}
+DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": "unCLIP"}
 # The options that only some decoders can honour. The painter and the preview always keep the layout.
 FOR_UNCLIP = ("steps", "guidance", "noise_level", "prompt", "sampler", "layout_strength", "full_precision")
 FOR_PAINTER = ("keep_colours", "stroke_size", "colours_only")
@@ -138,4 +138,4 @@ def _refusal(decoder: str, option: str, has_unclip: bool) -> str:
     if decoder == "unclip":
         return f"unCLIP cannot use {option}, which is for the painter. Leave out that, or unCLIP and its settings."
     way = "choose unCLIP" if has_unclip else "use the clip model"
-    return f"Only unCLIP can use {option}, and {_DECODER_NAMES[decoder]} cannot. Leave it out, or {way}."
+    return f"Only unCLIP can use {option}, and {DECODER_NAMES[decoder]} cannot. Leave it out, or {way}."

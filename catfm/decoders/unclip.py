@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from catfm.decoders._frames import Frame
+from catfm.actions.frames import Frame
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered, Rendering, Target, most_faithful_first
 from catfm.encoders import LOADING

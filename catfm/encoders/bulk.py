@@ -17,13 +17,13 @@ from torch import Tensor
 from catfm.encoders.encoder import PICTURE_BATCH, Encoder
 from catfm.errors import CatfmError
 from catfm.pictures import first_frames, is_first_of_many, read_picture
-from catfm.pictures._borders import _inside_borders
+from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from catfm.storage import read_tensors, write_tensors
-from catfm.storage._eviction import trim_cache
 from catfm.storage.atomic import tidy_up
 from catfm.storage.derived import digest
+from catfm.storage.eviction import trim_cache
 
 DECODE_SIDE = 512
 T = TypeVar("T")
@@ -64,7 +64,7 @@ def _readers() -> int:
     return min(32, max(2, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
 
 
-def _ahead(read: Callable[[T], U], files: Iterable[T]) -> Generator[U, None, None]:
+def read_ahead(read: Callable[[T], U], files: Iterable[T]) -> Generator[U, None, None]:
     """Yield `read` of each file in order. Threads read the next few batches while the caller works."""
     pool, waiting = ThreadPoolExecutor(_readers()), iter(files)
     try:
@@ -124,7 +124,7 @@ def embed_files(
             path, message = entries[row].path, str(error)
             failures[row] = message if str(path) in message else message.replace(path.name, str(path), 1)
             return None
-        if _trim and _trim(entries[row]) and (box := _inside_borders(picture)) != (0, 0, *picture.size):
+        if _trim and _trim(entries[row]) and (box := inside_borders(picture)) != (0, 0, *picture.size):
             picture = picture.crop(box)
             trimmed.add(keys[row])
         pixels = encoder.pixels(picture)
@@ -134,7 +134,7 @@ def embed_files(
             on_read(keys[row], picture)
         return pixels
 
-    with closing(_ahead(prepare, waiting)) as ready:
+    with closing(read_ahead(prepare, waiting)) as ready:
         for start in range(0, len(waiting), PICTURE_BATCH):
             total = _earlier + len(entries)
             done = total - len(waiting) + start
@@ -144,7 +144,7 @@ def embed_files(
             read = {row: pixels for row, pixels in prepared if pixels is not None}
             if not read:
                 continue
-            vectors[list(read)] = new = encoder._embed_prepared(list(read.values()), quick=True).half()
+            vectors[list(read)] = new = encoder.embed_prepared(list(read.values()), quick=True).half()
             embedded += len(read)
             if journal:
                 names = {"keys": [keys[row] for row in read], "checksums": [checksums[row] for row in read]}

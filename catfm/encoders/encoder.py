@@ -14,12 +14,12 @@ from torch import Tensor
 
 from catfm.devices import quick_precision
 from catfm.encoders.from_hub import load_any
-from catfm.encoders.towers import _CLIP_WEIGHTS, ENCODERS, LOADING, EncoderSpec, Towers
+from catfm.encoders.towers import CLIP_WEIGHTS, ENCODERS, LOADING, EncoderSpec, Towers
 from catfm.errors import CatfmError, first_line
 from catfm.pictures import PictureLike, read_picture
 from catfm.storage.hub import HUB_ID, is_cached
-from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import exclusive
+from unclip_decode.memory import is_out_of_memory
 
 IMPORTED = re.compile(r"\w[\w.+-]{0,99}")
 PICTURE_BATCH = 16
@@ -80,7 +80,7 @@ class Encoder:
         if self.source != self.repository:
             return Path(self.source).exists()
         # CLIP's repository also has timm's weights, under the usual names, which lack the text tower.
-        files = list(_CLIP_WEIGHTS)
+        files = list(CLIP_WEIGHTS)
         if self.name != "clip":
             files += ["model.safetensors", "pytorch_model.bin"]
         return any(is_cached(self.source, name) for name in files)
@@ -127,7 +127,7 @@ class Encoder:
                 batch = pictures[start : start + PICTURE_BATCH]
                 # One PIL image may be listed twice, and two threads must not decode it at once.
                 each = pool.map if all(isinstance(given, str | Path) for given in batch) else map
-                batches.append(self._embed_prepared(list(each(self.pixels, batch)), quick))
+                batches.append(self.embed_prepared(list(each(self.pixels, batch)), quick))
         return torch.cat(batches)
 
     def embed_whole(self, picture: PictureLike) -> Tensor:
@@ -145,20 +145,20 @@ class Encoder:
         batch = torch.stack(list(pixels))
         if batch.min() >= 0 and 0 < batch.max() <= 1:
             # A bright picture may be in that range once it is normalised, but then its values are 8-bit levels.
-            black, white = (end[:, :1, :1].to(batch.device) for end in self._black_and_white)
+            black, white = (end[:, :1, :1].to(batch.device) for end in self.black_and_white)
             levels = 255 * (batch - black) / (white - black)
             if (levels - levels.round()).abs().max() > 0.1:
                 raise CatfmError(
                     "These pixels are from 0 to 1, and embed_pixels needs them normalised by Encoder.pixels. "
                     "Give them to embed, or to catfm.StyleEncoder if you need gradients."
                 )
-        return self._embed_prepared(pixels, quick)
+        return self.embed_prepared(pixels, quick)
 
-    def _embed_prepared(self, pixels: Sequence[Tensor], quick: bool = False) -> Tensor:
+    def embed_prepared(self, pixels: Sequence[Tensor], quick: bool = False) -> Tensor:
         return self._run(self.load().picture_tower, torch.stack(list(pixels)), quick)
 
     @cached_property
-    def _black_and_white(self) -> tuple[Tensor, Tensor]:
+    def black_and_white(self) -> tuple[Tensor, Tensor]:
         """Black and white as the network takes them, (3, h, w). Interpolating between them normalises pixels."""
         return self.pixels(Image.new("RGB", (8, 8), "black")), self.pixels(Image.new("RGB", (8, 8), "white"))
 

@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from catfm.encoders.towers import Towers, _from_transformers, _load_tokenizer, _padded_tokens, _Pooled
-from catfm.storage.hub import _load_cached_first
+from catfm.encoders.towers import Pooled, Towers, from_transformers, load_tokenizer, padded_tokens
+from catfm.storage.hub import load_cached_first
 
 
 def load_any(source: str, device: torch.device) -> Towers:
     """Load the encoder at a Hub id or in a folder. Its configuration files say which library it is for."""
-    return _load_cached_first(source, lambda place: _by_its_library(place, device))
+    return load_cached_first(source, lambda place: _by_its_library(place, device))
 
 
 def _by_its_library(source: str, device: torch.device) -> Towers:
@@ -62,10 +62,10 @@ def _by_timm(name: str, device: torch.device) -> Towers:
 
 def _by_transformers(source: str, device: torch.device) -> Towers:
     # A classifier's checkpoint lacks the pooler, which would then be random. Its first token is the vector.
-    network, pixels, has_pooler = _from_transformers("AutoModel", source, device, optional=("pooler.",))
+    network, pixels, has_pooler = from_transformers("AutoModel", source, device, optional=("pooler.",))
     if not hasattr(network, "get_text_features"):
-        return Towers(pixels, _Pooled(network, pooled=has_pooler))
-    tokenizer = _load_tokenizer(source)
+        return Towers(pixels, Pooled(network, pooled=has_pooler))
+    tokenizer = load_tokenizer(source)
     length = min(77, network.config.text_config.max_position_embeddings)
     masks = (
         "attention_mask" in tokenizer.model_input_names and tokenizer.pad_token_id != tokenizer.eos_token_id
@@ -77,7 +77,7 @@ def _by_transformers(source: str, device: torch.device) -> Towers:
 
     return Towers(
         pixels,
-        _Pooled(network, "get_image_features"),
-        _padded_tokens(tokenizer, length),
+        Pooled(network, "get_image_features"),
+        padded_tokens(tokenizer, length),
         text_tower,
     )

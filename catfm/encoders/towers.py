@@ -12,13 +12,13 @@ from PIL import Image
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from catfm.encoders._siglip import _pixels, _siglip_towers
-from catfm.storage.hub import _cached_file, _load_cached_first, reaching
-from unclip_decode._locks import fork_safe_lock
+from catfm.encoders.siglip import siglip_pixels, siglip_towers
+from catfm.storage.hub import cached_file, load_cached_first, reaching
+from unclip_decode.locks import fork_safe_lock
 
 # transformers and diffusers import lazily and patch torch while they load, so two loads must never overlap.
 LOADING = fork_safe_lock()
-_CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Towers:
             object.__setattr__(self, "picture_module", self.picture_tower)
 
 
-class _Pooled(nn.Module):
+class Pooled(nn.Module):
     """A transformers network, as a module from pixels to vectors. `method` names the call that takes the pixels.
 
     Unless the network is `pooled`, the vector is its first token.
@@ -65,10 +65,10 @@ _Loader = Callable[[str, torch.device], Towers]
 
 def _cached_first(load: _Loader) -> _Loader:
     """Make a loader read a repository from the Hub's cache, without a request, whenever it is there."""
-    return lambda source, device: _load_cached_first(source, lambda place: load(place, device))
+    return lambda source, device: load_cached_first(source, lambda place: load(place, device))
 
 
-def _from_transformers(
+def from_transformers(
     name: str, source: str, device: torch.device, optional: tuple[str, ...] = ()
 ) -> tuple[Any, Callable[..., Tensor], bool]:
     """Load a network of transformers' class `name`. Return it, its preprocessing, and whether it has all its weights.
@@ -92,7 +92,7 @@ def _from_transformers(
     return network.to(device).eval(), pixels, not report["missing_keys"]
 
 
-def _load_tokenizer(source: str) -> Any:
+def load_tokenizer(source: str) -> Any:
     """Load a tokenizer. Where its files are missing, transformers would make one that knows no words."""
     from transformers import AutoTokenizer, logging
 
@@ -103,7 +103,7 @@ def _load_tokenizer(source: str) -> Any:
     return tokenizer
 
 
-def _padded_tokens(tokenizer: Any, length: int) -> Callable[[list[str]], Tensor]:
+def padded_tokens(tokenizer: Any, length: int) -> Callable[[list[str]], Tensor]:
     settings = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
     return lambda texts: tokenizer(texts, **settings).input_ids
 
@@ -113,22 +113,22 @@ def _read_siglip(source: str) -> tuple[Any, Any, Callable[[Image.Image], Tensor]
     files = [Path(source, name) for name in ("config.json", "preprocessor_config.json", "model.safetensors")]
     if all(file.is_file() for file in files):
         config, settings = (json.loads(file.read_bytes()) for file in files[:2])
-        return config, load_file(files[2]), partial(_pixels, settings)
+        return config, load_file(files[2]), partial(siglip_pixels, settings)
     # transformers downloads what is missing, and reads weights in other formats.
-    network, pixels, _ = _from_transformers("SiglipModel", source, torch.device("cpu"))
-    _load_tokenizer(source)  # Words must work later, when there may be no connection.
+    network, pixels, _ = from_transformers("SiglipModel", source, torch.device("cpu"))
+    load_tokenizer(source)  # Words must work later, when there may be no connection.
     return network.config.to_dict(), network.state_dict(), pixels
 
 
 def _load_siglip(source: str, device: torch.device) -> Towers:
-    config, weights, pixels = _load_cached_first(source, _read_siglip)
-    pictures, text = _siglip_towers(config, weights)
+    config, weights, pixels = load_cached_first(source, _read_siglip)
+    pictures, text = siglip_towers(config, weights)
 
     @cache
     def tokenizer() -> Callable[[list[str]], Tensor]:
         fix = "Check the connection to huggingface.co, or set CATFM_SIGLIP to a folder that holds it."
         with LOADING, reaching(f"Could not load SigLIP's tokenizer from {source}", fix):
-            return _padded_tokens(_load_cached_first(source, _load_tokenizer), text.length)
+            return padded_tokens(load_cached_first(source, load_tokenizer), text.length)
 
     return Towers(
         pixels,
@@ -143,13 +143,13 @@ def _load_siglip(source: str, device: torch.device) -> Towers:
 
 @_cached_first
 def _load_dinov2(source: str, device: torch.device) -> Towers:
-    network, pixels, _ = _from_transformers("Dinov2Model", source, device)
-    return Towers(pixels, _Pooled(network))
+    network, pixels, _ = from_transformers("Dinov2Model", source, device)
+    return Towers(pixels, Pooled(network))
 
 
 @_cached_first
 def _load_align(source: str, device: torch.device) -> Towers:
-    network, pixels, _ = _from_transformers("AlignModel", source, device)
+    network, pixels, _ = from_transformers("AlignModel", source, device)
 
     def text_tower(tokens: Tensor) -> Tensor:
         mask = tokens != network.config.text_config.pad_token_id
@@ -157,16 +157,14 @@ def _load_align(source: str, device: torch.device) -> Towers:
             network.text_model(tokens, attention_mask=mask).last_hidden_state[:, 0]
         )
 
-    return Towers(
-        pixels, _Pooled(network.vision_model), _padded_tokens(_load_tokenizer(source), 64), text_tower
-    )
+    return Towers(pixels, Pooled(network.vision_model), padded_tokens(load_tokenizer(source), 64), text_tower)
 
 
 def _load_clip(source: str, device: torch.device) -> Towers:
     import open_clip
 
     # OpenAI's weights need QuickGELU; plain "ViT-L-14" would only warn and give other vectors.
-    name, weights = "ViT-L-14-quickgelu", str(_cached_file(source, *_CLIP_WEIGHTS) or "openai")
+    name, weights = "ViT-L-14-quickgelu", str(cached_file(source, *CLIP_WEIGHTS) or "openai")
     if source != ENCODERS["clip"].repository:
         # A folder with open_clip_config.json, or a bare weights file of that architecture.
         name, weights = (f"local-dir:{source}", "") if Path(source).is_dir() else (name, source)

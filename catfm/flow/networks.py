@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from catfm.errors import CatfmError
 from catfm.flow import solver
-from catfm.flow._mixture import MixtureFlow
 from catfm.flow.baselines import NoFlow, TwoEncoders
 from catfm.flow.compact import CompactFlow
+from catfm.flow.mixture import MixtureFlow
 from catfm.flow.transformer import TransformerFlow
 from catfm.plugins import built, is_code
 

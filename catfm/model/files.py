@@ -72,22 +72,22 @@ def read_model(folder: Path, name: str, device: str | torch.device | None) -> Mo
     return Model(config, network, anchors, name, device)
 
 
-def _dictionary_file(name: str) -> Path:
+def dictionary_file(name: str) -> Path:
     return ASSETS / "dictionaries" / f"{Path(name).name}.safetensors"
 
 
 def _read_dictionary(name: str, encoder: str, folder: Path) -> dict[str, torch.Tensor]:
     """Return the prototypes that the bundled models of one encoder share. Every other model holds its own."""
-    if not _dictionary_file(name).is_file():
+    if not dictionary_file(name).is_file():
         raise CatfmError(
             f"{folder} is a copy of another release's bundled model, without the dictionary that belongs to it. "
-            f"Copy that release's {name}.safetensors to {_dictionary_file(name).parent}."
+            f"Copy that release's {name}.safetensors to {dictionary_file(name).parent}."
         )
-    return unpacked(read_tensors(_dictionary_file(name), "vectors", encoder)[0])
+    return unpacked(read_tensors(dictionary_file(name), "vectors", encoder)[0])
 
 
 @contextmanager
-def _self_contained(folder: Path) -> Iterator[Path]:
+def self_contained(folder: Path) -> Iterator[Path]:
     """Check the model in `folder`, and yield that folder, or a copy with its dictionary if it is bundled."""
     model = read_model(folder, folder.name, "cpu")
     if not folder.resolve().is_relative_to(ASSETS):

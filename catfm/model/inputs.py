@@ -18,10 +18,10 @@ from catfm.limits import MAX_WORDS, WORDS_PREFIX
 from catfm.model.model import Model
 from catfm.model.styles import Style, style_file, style_name
 from catfm.pictures import PictureLike, first_frames, is_first_of_many, look_alike, read_picture
-from catfm.pictures._arrays import Array, array_picture, is_array
-from catfm.pictures._style_part import _style_part
+from catfm.pictures.arrays import Array, array_picture, is_array
 from catfm.pictures.folders import Entry, Listing, survey
 from catfm.pictures.reading import read_alpha_and_dpi
+from catfm.pictures.style_part import part_for_style
 from catfm.progress import complete
 from catfm.storage.derived import digest
 from catfm.storage.locations import expand
@@ -29,7 +29,7 @@ from catfm.storage.locations import expand
 REMEMBERED = 24
 KEPT_SIDE = 1536
 # A key in the `info` of a picture that must not be trimmed again.
-_TRIMMED = "catfm: trimmed"
+TRIMMED = "catfm: trimmed"
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class EmbeddedInput:
 Input = PictureLike | Words | EmbeddedInput
 
 
-def _as_input(given: Input | Array) -> Input:
+def as_input(given: Input | Array) -> Input:
     """Read a text as words if it starts with their prefix, and otherwise as a path. An array becomes a picture."""
     if isinstance(given, str):
         return Words(given.removeprefix(WORDS_PREFIX)) if given.startswith(WORDS_PREFIX) else expand(given)
@@ -108,25 +108,25 @@ class InputCache:
         The result has the trimmed picture, its vector and a note, so its picture no longer lines up with its
         `original`. A style of many pictures has its members trimmed, and keeps all its vectors.
         """
-        if not source.picture or source.shares or source.picture.info.get(_TRIMMED):
+        if not source.picture or source.shares or source.picture.info.get(TRIMMED):
             return source
         if source.members:
             return self._with_trimmed_members(source)
         picture, original = source.picture, source.original
 
         def trim() -> EmbeddedInput:
-            part, notes = _style_part(picture, read_alpha_and_dpi(original)[0] if original else None)
+            part, notes = part_for_style(picture, read_alpha_and_dpi(original)[0] if original else None)
             if not notes:
                 return EmbeddedInput("", source.vector)
             vector = source.vector if part is picture else self.model.encoder.embed_whole(part)
             part = part.copy()
-            part.info = picture.info | {_TRIMMED: True}
+            part.info = picture.info | {TRIMMED: True}
             return EmbeddedInput("", vector, part, notes=tuple(notes))
 
         # Two PIL images may look alike on white, and differ in what is transparent.
         given = original if isinstance(original, Image.Image) else picture
-        key = source.checksum or (_fingerprint(given), _fingerprint(picture), bool(original))
-        if not (part := self._remembered((_TRIMMED, key), trim)).notes:
+        key = source.checksum or (fingerprint_of(given), fingerprint_of(picture), bool(original))
+        if not (part := self._remembered((TRIMMED, key), trim)).notes:
             return source
         notes = (*source.notes, *(note.format(source.name) for note in part.notes))
         return replace(source, vector=part.vector, picture=part.picture, notes=notes)
@@ -145,7 +145,7 @@ class InputCache:
         notes.append(f"The vector of {style.name} is still the mean of its whole pictures.")
         picture = members[0].picture and members[0].picture.copy()
         assert picture
-        picture.info[_TRIMMED] = True
+        picture.info[TRIMMED] = True
         return replace(style, picture=picture, members=tuple(members), notes=(*style.notes, *notes))
 
     def _embed(self, given: PictureLike | Words) -> EmbeddedInput:
@@ -225,8 +225,8 @@ def _identify(given: PictureLike | Words) -> tuple[object, str]:
         if checksum := Entry(path, {}).checksum():
             return checksum, printable(path.name)
     picture = read_picture(given, KEPT_SIDE)  # For a path that cannot be read, this says why.
-    return _fingerprint(picture), "your picture"
+    return fingerprint_of(picture), "your picture"
 
 
-def _fingerprint(picture: Image.Image) -> tuple[object, ...]:
+def fingerprint_of(picture: Image.Image) -> tuple[object, ...]:
     return picture.size, hashlib.sha256(picture.tobytes()).digest()

@@ -14,9 +14,9 @@ from catfm.model import scflow
 from catfm.model.files import CONFIG, WEIGHTS, read_model, save_model
 from catfm.model.model import Model, ModelConfig
 from catfm.storage import hub
-from catfm.storage._user_data import user_data
 from catfm.storage.atomic import ASIDE, tidy_up
 from catfm.storage.locations import ASSETS, expand
+from catfm.storage.user_data import user_data
 
 # Bundled from the start, so nobody has had a model of their own under these names.
 FIRST_BUNDLED = ("siglip", "siglip-scflow", "siglip-linear")

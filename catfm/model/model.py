@@ -15,12 +15,12 @@ from catfm import flow
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError, whole_number
-from catfm.flow._mixture import MixtureFlow
 from catfm.flow.compact import CompactFlow
+from catfm.flow.mixture import MixtureFlow
 from catfm.limits import FACTORS, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
 from catfm.model.anchors import Anchors, bundled_anchors
 from catfm.pictures import PictureLike, is_picture_like
-from catfm.pictures._arrays import Array, is_array, is_batch
+from catfm.pictures.arrays import Array, is_array, is_batch
 from unclip_decode.devices import exclusive
 
 Vectors = Tensor | ArrayLike
@@ -156,19 +156,19 @@ class Model:
             return self.merge(content.flatten(0, 1), style.flatten(0, 1), steps).view_as(content)
 
         if not merged:
-            return self._as_result(_along(halves[factor], frames))
+            return self._as_result(along(halves[factor], frames))
         if isinstance(self.network, MixtureFlow):
             # It would snap each blend to one stop's prototype or the other's, so its merges are blended instead.
-            return self._as_result(_along(merge(*halves.values()), frames))
-        return merge(*(_along(half, frames) for half in halves.values()))
+            return self._as_result(along(merge(*halves.values()), frames))
+        return merge(*(along(half, frames) for half in halves.values()))
 
     def _plane(self, ends: Tensor, side: int, steps: int = 1) -> Tensor:
         """Return a grid (side, side, d) between two vectors (2, d). Content changes down, and style across."""
         contents, styles = self.separate(ends, steps)
         if not isinstance(self.network, MixtureFlow):
-            return torch.stack([self.merge(z, _along(styles, side), steps) for z in _along(contents, side)])
-        rows = [_along(self.merge(z, styles, steps), side) for z in contents]
-        return self._as_result(_along(torch.stack(rows), side))
+            return torch.stack([self.merge(z, along(styles, side), steps) for z in along(contents, side)])
+        rows = [along(self.merge(z, styles, steps), side) for z in contents]
+        return self._as_result(along(torch.stack(rows), side))
 
     def picture_sized(self, vectors: Tensor) -> Tensor:
         """Rescale CLIP vectors (..., d) to about the length of a picture's, which is what unCLIP was trained on.
@@ -223,15 +223,15 @@ class Model:
         return answers
 
 
-def _stop_frames(stops: int, frames: int) -> list[int]:
+def stop_frames(stops: int, frames: int) -> list[int]:
     """Return the frame on which each stop falls. They are as evenly spaced as whole frames can be."""
     return [round(stop * (frames - 1) / (stops - 1)) for stop in range(stops)]
 
 
-def _along(stops: Tensor, frames: int) -> Tensor:
+def along(stops: Tensor, frames: int) -> Tensor:
     """Return evenly spaced points (frames, ...) on the straight legs between stops (stops, ...), which they include."""
     places = torch.tensor(
-        np.interp(range(frames), _stop_frames(len(stops), frames), range(len(stops)))
+        np.interp(range(frames), stop_frames(len(stops), frames), range(len(stops)))
     ).float()
     legs = places.long().clamp_max(len(stops) - 2)
     return torch.lerp(stops[legs], stops[legs + 1], (places - legs).view(-1, *[1] * (stops.ndim - 1)))

@@ -16,19 +16,19 @@ from catfm.encoders.brushwork import parted, with_brushwork
 from catfm.encoders.bulk import embed_files
 from catfm.errors import CatfmError, printable
 from catfm.limits import STYLE_PREFIX
-from catfm.model._style_file import MOST_KEPT, SIDE, TYPICAL, read_style
 from catfm.model.model import Model
+from catfm.model.style_file import MOST_KEPT, SIDE, TYPICAL, read_style
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
 from catfm.pictures.labels import tidy
 from catfm.progress import Progress
-from catfm.storage import _names, write_tensors
-from catfm.storage._user_data import user_data
+from catfm.storage import write_tensors
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache, expand
+from catfm.storage.names import check_name
+from catfm.storage.user_data import user_data
 
 SUFFIX = ".catfm-style"
-NAME = _names.NAME
 # A typical picture is passed over if its raw cosine to another is above this.
 TOO_ALIKE = 0.95
 
@@ -152,18 +152,18 @@ def saved_styles() -> dict[str, Path]:
     return {tidy(path.stem): path for path in sorted(user_data("styles").glob(f"*{SUFFIX}"))}
 
 
-def _bare_name(name: str) -> str:
+def bare_name(name: str) -> str:
     return tidy(name.removeprefix(STYLE_PREFIX))
 
 
 def place_for(name: str) -> Path:
     """Return where the style of that name is, or would be. The exact name comes first, then one in another case."""
-    name = _bare_name(name)
+    name = bare_name(name)
     saved = saved_styles()
     alike = [path for known, path in saved.items() if known.casefold() == name.casefold()]
     if alike:
         return saved.get(name, alike[0])
-    _names.check_name(name, "style")
+    check_name(name, "style")
     return user_data("styles") / f"{name}{SUFFIX}"
 
 
@@ -177,11 +177,11 @@ def saved_style(name: str) -> Path:
     return path
 
 
-def _exactly_named(name: str) -> Path:
+def exactly_named(name: str) -> Path:
     """Return the file of a style that is to be deleted or replaced. For that, the name's case must be right too."""
-    if (known := tidy((path := saved_style(name)).stem)) != _bare_name(name):
+    if (known := tidy((path := saved_style(name)).stem)) != bare_name(name):
         raise CatfmError(
-            f"The saved style is {known!r}, not {_bare_name(name)!r}. If you mean it, spell it so."
+            f"The saved style is {known!r}, not {bare_name(name)!r}. If you mean it, spell it so."
         )
     return path
 

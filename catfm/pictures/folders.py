@@ -13,7 +13,7 @@ from stat import S_ISDIR
 from catfm.errors import CatfmError
 from catfm.limits import MAX_BYTES
 from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
-from catfm.pictures.labels import _unify_spellings, read_labels, tidy
+from catfm.pictures.labels import read_labels, tidy, unify_spellings
 from catfm.storage.atomic import ASIDE
 from catfm.storage.locations import INDEX, THUMBNAILS, as_on_disk, composed_names, expand
 
@@ -56,7 +56,7 @@ class Listing:
     """The pictures that a source holds.
 
     `left_out` has the source's other files, by reason. `unreadable` has a sentence for each folder that could not
-    be read. `_states` has the `_folder_state` of each folder that the listing depends on, from before it was read.
+    be read. `_states` has the `folder_state` of each folder that the listing depends on, from before it was read.
     """
 
     root: Path
@@ -77,7 +77,7 @@ class Listing:
 
     def _note_state(self, folder: Path) -> None:
         if str(folder) not in self._states:
-            self._states[str(folder)] = _folder_state(folder)
+            self._states[str(folder)] = folder_state(folder)
 
     def outside(self, output: Path) -> "Listing":
         """Return the listing without the pictures in `output`, which may be an earlier run's results."""
@@ -102,7 +102,7 @@ class Listing:
         return self
 
 
-def _folder_state(folder: str | Path) -> str:
+def folder_state(folder: str | Path) -> str:
     """Return a hash of the names in a folder and of its files' sizes and times, or nothing if it cannot be listed."""
 
     def described(child: os.DirEntry[str]) -> tuple[str, int, int] | str:
@@ -154,16 +154,16 @@ def survey(source: str | os.PathLike[str]) -> Listing:
         for parent in {entry.path.parent for entry in listed}:
             listing._note_state(parent)
         used = {table, *(entry.path for entry in listed)}
-        listing.left_out[_not_listed(table)] = [entry.path for entry in listing.entries]
+        listing.left_out[not_listed(table)] = [entry.path for entry in listing.entries]
         listing.left_out = {
             why: [p for p in paths if p not in used] for why, paths in listing.left_out.items()
         }
         listing.entries = listed
-    _unify_spellings(entry.labels for entry in listing.entries)
+    unify_spellings(entry.labels for entry in listing.entries)
     return listing.checked()
 
 
-def _not_listed(table: Path) -> str:
+def not_listed(table: Path) -> str:
     """Return the reason under which a listing keeps the pictures that its table leaves out."""
     return f"not listed in {table.name}, so add a row for each, or move that file out of the folder"
 

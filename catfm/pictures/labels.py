@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from catfm.errors import CatfmError, printable
-from catfm.storage.tables import _original_text
+from catfm.storage.tables import original_text
 
 PATH_COLUMNS = ("path", "file", "filename", "file_name", "file name", "image")
 DELIMITERS = ",;\t"
@@ -19,7 +19,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", printable(text)).split())
 
 
-def _unify_spellings(rows: Iterable[dict[str, str]]) -> None:
+def unify_spellings(rows: Iterable[dict[str, str]]) -> None:
     """Make one label of "Cubism" and "cubism", spelled as it first was. The rows are changed in place."""
     spellings: dict[tuple[str, str], str] = {}
     for labels in rows:
@@ -38,7 +38,7 @@ def read_rows(file: Path) -> list[tuple[str, dict[str, str]]]:
     A row of empty cells stands for a vector with no labels, unless every other row has a path.
     """
     rows = _read(file, by_path=False)
-    _unify_spellings(labels for _, labels in rows)
+    unify_spellings(labels for _, labels in rows)
     filled = [(path, labels) for path, labels in rows if path or labels]
     return filled if all(path for path, _ in filled) else rows
 
@@ -66,7 +66,7 @@ def _header(file: Path, text: str, by_path: bool) -> tuple[int, str, list[str]]:
     for number, line in enumerate(text.split("\n", 50)[:50], 1):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            names = [tidy(_original_text(cell)).lower() for cell in cells]
+            names = [tidy(original_text(cell)).lower() for cell in cells]
             if set(names) & set(PATH_COLUMNS if by_path else ("style", "content")):
                 return number, delimiter, names
     lacking = "path" if by_path else "style"
@@ -87,7 +87,7 @@ def _rows(file: Path, text: str, by_path: bool) -> list[tuple[str, dict[str, str
     found: dict[str, dict[str, str]] = {}
     rows = []
     for written in reader:
-        cells = list(map(_original_text, written))
+        cells = list(map(original_text, written))
         where = f"Line {start + reader.line_num} of {file}"
         # In a table of one column, a row with no label is an empty line.
         is_spacer = not "".join(cells).strip() and (by_path or (len(cells) < 2 and len(names) > 1))

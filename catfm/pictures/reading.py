@@ -18,9 +18,9 @@ from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageErro
 
 from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES, MAX_PIXELS
-from catfm.pictures._arrays import Array, array_picture, is_array
+from catfm.pictures.arrays import Array, array_picture, is_array
 from catfm.storage.locations import expand
-from unclip_decode._locks import fork_safe_lock
+from unclip_decode.locks import fork_safe_lock
 
 PictureLike = str | os.PathLike[str] | Image.Image
 

@@ -19,8 +19,8 @@ from catfm.errors import CatfmError
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import PictureLike, read_picture
 from catfm.progress import Progress
-from catfm.search._pixels import SIDE, _differences, _Look
 from catfm.search.neighbours import nearest_others
+from catfm.search.pixels import SIDE, Look, differences_between
 
 Miniature = NDArray[Any]
 
@@ -40,10 +40,10 @@ def miniature(picture: PictureLike) -> Miniature:
 
 def is_copy(first: Miniature, second: Miniature) -> bool:
     """Return whether two miniatures show the same picture."""
-    return _differences(_Look(first), _Look(second)) is not None
+    return differences_between(Look(first), Look(second)) is not None
 
 
-def _miniatures(inputs: Sequence[EmbeddedInput]) -> list[tuple[EmbeddedInput, Miniature]]:
+def miniatures_of(inputs: Sequence[EmbeddedInput]) -> list[tuple[EmbeddedInput, Miniature]]:
     """Return the pictures among the inputs and their members, each with its miniature."""
     return [(each, miniature(each.picture)) for i in inputs for each in i.members or [i] if each.picture]
 
@@ -56,7 +56,7 @@ class Copies:
         self.miniature: Callable[[int], Miniature] = lru_cache(96)(
             lambda row: miniature(gallery.collection.thumbnail(row))
         )
-        self._look = lru_cache(96)(lambda row: _Look(self.miniature(row)))
+        self._look = lru_cache(96)(lambda row: Look(self.miniature(row)))
         self._difference = lru_cache(4096)(self._compare)
 
     def same(self, first: int, second: int) -> bool:
@@ -65,10 +65,10 @@ class Copies:
 
     def _compare(self, first: int, second: int) -> str:
         """Say how the second row differs from the first, or return nothing if it is no copy."""
-        a, b = (self.gallery.collection._item(row).checksum for row in (first, second))
+        a, b = (self.gallery.collection.item(row).checksum for row in (first, second))
         if a and a == b:
             return "an identical file"
-        ways = _differences(self._look(first), self._look(second))
+        ways = differences_between(self._look(first), self._look(second))
         return "" if ways is None else ", ".join(ways) or "in another size or format"
 
     def among(self, row: int, rows: list[int]) -> int | None:
@@ -82,13 +82,13 @@ class Copies:
 
     def of(self, inputs: Sequence[EmbeddedInput]) -> Callable[[int], bool]:
         """Return a function that tells whether a row is one of the inputs, or a copy of one."""
-        pictures = [(each, _Look(small)) for each, small in _miniatures(inputs)]
+        pictures = [(each, Look(small)) for each, small in miniatures_of(inputs)]
 
-        def matches(row: int, given: EmbeddedInput, look: _Look) -> bool:
-            if given.checksum and given.checksum == self.gallery.collection._item(row).checksum:
+        def matches(row: int, given: EmbeddedInput, look: Look) -> bool:
+            if given.checksum and given.checksum == self.gallery.collection.item(row).checksum:
                 return True
             cosine = float(torch.cosine_similarity(self.gallery.raw[row].float(), given.vector, dim=0))
-            return cosine >= WORTH_COMPARING and _differences(look, self._look(row)) is not None
+            return cosine >= WORTH_COMPARING and differences_between(look, self._look(row)) is not None
 
         return lambda row: any(matches(row, *each) for each in pictures)
 

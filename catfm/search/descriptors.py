@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.collection.gallery import _lengthened
+from catfm.collection.gallery import lengthened
 from catfm.decoupler import StyleDecoupler, combine
 from catfm.decoupler.alignment import Alignment, bundled_alignment
 from catfm.decoupler.descriptions import Columns, Describer, Description
@@ -119,7 +119,7 @@ class Descriptor:
         )
         return list(entries), self.halves(raw, descriptions), skipped
 
-    def _of_held(self, pictures: Sequence[Image.Image]) -> Generator[Progress, None, Halves]:
+    def of_held(self, pictures: Sequence[Image.Image]) -> Generator[Progress, None, Halves]:
         """Return the descriptors of pictures that are in memory, as `of_files` would for their files."""
         parts = []
         for start in range(0, len(pictures), PICTURE_BATCH):
@@ -207,6 +207,6 @@ class Descriptor:
         assert vectors is not None
         own = (vectors.float(), vectors.float()) if self.method == "raw" else self.model.separate(vectors)
         if faint:
-            own = _lengthened(self.model, own[0]), _lengthened(self.model, own[1])
+            own = lengthened(self.model, own[0]), lengthened(self.model, own[1])
         units = map(joined, own, decoupled) if decoupled else map(normalize, own)
         return dict(zip(HALVES, units, strict=True))

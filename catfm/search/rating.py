@@ -64,7 +64,7 @@ def _described(
         run: list[Any] = list(group)
         if which == "held":
             known += run
-            parts.append((yield from descriptor._of_held([picture for _, picture in run])))
+            parts.append((yield from descriptor.of_held([picture for _, picture in run])))
         elif which == "file":
             read, halves, skipped = yield from descriptor.of_files(run)
             yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in skipped)

@@ -27,7 +27,7 @@ EXPLAINED = (
     "A percentile is the share of unrelated pictures that score lower, so 50 is chance. Above 99, the style is a "
     "close match, as another painter of the same school can be, or a reference's subject has leaked in."
 )
-_RANKED = (
+RANKED = (
     "The references' style is unlike the unrelated pictures that percentiles come from, so styles are only ranked. "
     "A leakage percentile of 50 is chance. Above 99, a reference's subject has leaked in."
 )
@@ -70,7 +70,7 @@ class Scale:
         """Rescale a cosine so that unrelated pictures give 0, and a picture with itself gives 1."""
         return (cosine - self.usual) / max(1 - self.usual, 1e-6)
 
-    def _percent(self, cosine: float) -> int:
+    def as_percent(self, cosine: float) -> int:
         """Return a cosine as the page shows it: 0 for `usual`, 50 from `close` on, and 100 for the same picture."""
         percent = round(np.interp(cosine, (self.usual, self.close, 1), (0, 50, 100)))
         return min(percent, 49) if cosine < self.close else percent

@@ -10,14 +10,14 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from catfm.collection.gallery import ROWS_AT_ONCE, WORTH_CACHING, Gallery, Neighbour, _ranked
+from catfm.collection.gallery import ROWS_AT_ONCE, WORTH_CACHING, Gallery, Neighbour, ranked_rows
 from catfm.decoupler.descriptions import Description
 from catfm.errors import CatfmError, whole_number
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.labels import tidy
 from catfm.progress import Progress, complete
-from catfm.search._composition import _composed_like
-from catfm.search.copies import Copies, _miniatures
+from catfm.search.composition import composed_like
+from catfm.search.copies import Copies, miniatures_of
 from catfm.search.descriptors import BRUSHWORK_LENGTH, HALVES, Descriptor, Halves, chosen_method
 from catfm.storage.derived import digest, recall, remember
 
@@ -25,7 +25,7 @@ from catfm.storage.derived import digest, recall, remember
 _MOST_APART = 60
 
 
-class _Found(list[Neighbour]):
+class Found(list[Neighbour]):
     """A search's matches. `restyled` are the query's picture in other styles, which came as near but are no matches.
 
     `differences` says how each folded copy differs from its result, by row.
@@ -51,7 +51,7 @@ class Search:
         """
         collection, descriptor = self.gallery.collection, self.descriptor
         if not descriptor.decoupler:
-            yield from self.gallery._preparing("raw" if descriptor.method == "raw" else "style")
+            yield from self.gallery.preparing("raw" if descriptor.method == "raw" else "style")
             if descriptor.brush and self._brushwork is None:
                 self._brushwork = BRUSHWORK_LENGTH * (yield from collection.embedding(descriptor.brush))
             return
@@ -110,7 +110,7 @@ class Search:
         others: bool = False,
         where: Mapping[str, str] | None = None,
         apart: bool = True,
-    ) -> _Found:
+    ) -> Found:
         """Return the pictures nearest to the mean of the `queries`' unit descriptors, nearest first.
 
         With `fold`, a picture's near-duplicates are one result. With `others`, the queries and their
@@ -120,19 +120,19 @@ class Search:
         count = whole_number("The number of results", count, 1, 10**9)
         if not queries:
             raise CatfmError("There is nothing to search for. Give a picture or some words.")
-        queries = self.gallery._as_indexed(queries)
+        queries = self.gallery.as_indexed(queries)
         model, method = self.descriptor.model, self.descriptor.method
         if (instead := chosen_method(model, method, by, queries)) != method:
             plain = Search(self.gallery, Descriptor(model, instead))
             return plain.find(queries, by, count, typed, fold=fold, others=others, where=where, apart=apart)
         parts, rows = self._parts(by), self._rows(where) if where else None
         query = self.descriptor.of_sources(queries, typed)[by].mean(dim=0)
-        copies, found = Copies(self.gallery), _Found()
+        copies, found = Copies(self.gallery), Found()
         apart = apart and by == "style"
         is_query = copies.of(queries if others or apart else [])
-        is_composed_alike = _composed_like([small for _, small in _miniatures(queries if apart else [])])
+        is_composed_alike = composed_like([small for _, small in miniatures_of(queries if apart else [])])
         apart = apart and any(each.picture for each in queries)
-        for row, similarity in _ranked(parts, query, count + _MOST_APART, rows):
+        for row, similarity in ranked_rows(parts, query, count + _MOST_APART, rows):
             if others and is_query(row):
                 continue
             into = cast(list[Neighbour], found)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import torch
 
 from catfm import __version__
+from catfm.actions import Studio
 from catfm.collection import Collection
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Target
@@ -22,8 +23,7 @@ from catfm.model.files import read_config
 from catfm.model.loading import load, named_models
 from catfm.progress import Progress, complete
 from catfm.storage import hub
-from catfm.storage.locations import _data, cache
-from catfm.studio import Studio
+from catfm.storage.locations import cache, data_folder
 
 # Two of the starter pictures that have nothing in common, as (content, style).
 PROBES = (("cat", "photograph"), ("rocket", "woodcut"))
@@ -58,10 +58,10 @@ class RoundTrip:
 
 def round_trip(studio: Studio, options: Options | None = None) -> RoundTrip:
     """Encode two pictures, decode their vectors alone, and measure the results against those vectors."""
-    return complete(_round_trip_steps(studio, options))
+    return complete(round_trip_steps(studio, options))
 
 
-def _round_trip_steps(studio: Studio, options: Options | None = None) -> Generator[Progress, None, RoundTrip]:
+def round_trip_steps(studio: Studio, options: Options | None = None) -> Generator[Progress, None, RoundTrip]:
     options = options or Options()
     starter = Collection.starter()
     labels = [(item.labels["content"], item.labels["style"]) for item in starter.items]
@@ -131,7 +131,7 @@ def examine(device: torch.device, only: str | None = None) -> Iterator[tuple[str
     yield f"Device: {device} ({device_name(device)})", True
     if sentence := fallback_notice() or idle_gpu_notice():
         yield f"GPU: {sentence}", True
-    yield f"Your styles, models and collections: {_data()}", True
+    yield f"Your styles, models and collections: {data_folder()}", True
     yield f"Cache: {cache()}", True
     cached = [spec.title for name, spec in ENCODERS.items() if Encoder(name, device).on_disk]
     if unclip_on_disk():

@@ -23,10 +23,10 @@ _WEIGHTS = {"clip": "open_clip_model.safetensors", "align": "pytorch_model.bin"}
 
 def download_clip() -> Generator[Progress, None, None]:
     """Download CLIP's weights into the Hub's cache."""
-    return _download_encoder("clip")
+    return download_encoder("clip")
 
 
-def _download_encoder(name: str) -> Generator[Progress, None, None]:
+def download_encoder(name: str) -> Generator[Progress, None, None]:
     """Download the weights of one of `ENCODERS`. Its small files follow when it is loaded."""
     spec = ENCODERS[name]
     return _watched([name], spec.title, spec.download_gb, [spec.repository])

@@ -10,8 +10,8 @@ from pathlib import Path
 from torch import Tensor
 
 from catfm.errors import CatfmError
-from catfm.storage._eviction import trim_cache
 from catfm.storage.atomic import tidy_up
+from catfm.storage.eviction import trim_cache
 from catfm.storage.formats import read_tensors, write_tensors
 from catfm.storage.locations import ASSETS, cache
 

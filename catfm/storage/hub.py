@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from catfm.errors import CatfmError, first_line
-from unclip_decode._memory import is_out_of_memory
+from unclip_decode.memory import is_out_of_memory
 
 MODEL_FILES = ["config.json", "model.safetensors"]
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -36,10 +36,10 @@ def reaching(
 
 def is_cached(repository: str, name: str) -> bool:
     """Return whether that file of a repository is in the Hub's cache."""
-    return _cached_file(repository, name) is not None
+    return cached_file(repository, name) is not None
 
 
-def _cached_file(repository: str, *names: str) -> Path | None:
+def cached_file(repository: str, *names: str) -> Path | None:
     """Return the first of those files that is in the Hub's cache. No request is made."""
     from huggingface_hub import try_to_load_from_cache
 
@@ -51,12 +51,12 @@ def _cached_file(repository: str, *names: str) -> Path | None:
     return None
 
 
-def _load_cached_first(source: str, load: Callable[[str], _T]) -> _T:
+def load_cached_first(source: str, load: Callable[[str], _T]) -> _T:
     """Call `load` on the cached copy of a Hub repository, and on `source` itself only if that copy is incomplete.
 
     Given a repository's name, the libraries ask the Hub about every file, and wait minutes if it does not answer.
     """
-    config = _cached_file(source, "open_clip_config.json", "model_index.json", "config.json")
+    config = cached_file(source, "open_clip_config.json", "model_index.json", "config.json")
     if config and not Path(source).is_dir():
         try:
             return load(str(config.parent))
@@ -78,7 +78,7 @@ def download_file(repository: str, name: str) -> Path:
     """Return the path of a repository's file, which is downloaded unless it is in the cache."""
     import huggingface_hub
 
-    if cached := _cached_file(repository, name):
+    if cached := cached_file(repository, name):
         return cached
     with reaching(f"Could not download {name} from {repository}", "Check the connection to huggingface.co."):
         return Path(huggingface_hub.hf_hub_download(repository, name))
@@ -91,7 +91,7 @@ def download_model(repository: str) -> Path:
     """
     import huggingface_hub
 
-    config, weights = (_cached_file(repository, name) for name in MODEL_FILES)
+    config, weights = (cached_file(repository, name) for name in MODEL_FILES)
     if config and weights:
         try:
             if huggingface_hub.model_info(repository, timeout=_SECONDS_TO_ANSWER).sha == config.parent.name:

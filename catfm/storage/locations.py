@@ -25,7 +25,7 @@ def expand(path: str | os.PathLike[str]) -> Path:
     """
     typed = as_on_disk(Path(os.path.expanduser(path)))
     if typed.is_relative_to(cache()) and not os.path.exists(typed):
-        moved = _data() / typed.relative_to(cache())
+        moved = data_folder() / typed.relative_to(cache())
         return moved if os.path.exists(moved) else typed
     return typed
 
@@ -55,6 +55,6 @@ def cache() -> Path:
     return Path(os.path.expanduser(os.environ.get("CATFM_HOME") or "~/.cache/catfm"))
 
 
-def _data() -> Path:
+def data_folder() -> Path:
     """Return the folder for what the user made. `CATFM_HOME` moves it."""
     return cache() if os.environ.get("CATFM_HOME") else platformdirs.user_data_path("catfm", appauthor=False)

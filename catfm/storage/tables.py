@@ -21,7 +21,7 @@ def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
     csv.writer(file).writerows([inert(cell) for cell in row] for row in (header, *rows))
 
 
-def _original_text(cell: str) -> str:
+def original_text(cell: str) -> str:
     """Take off the apostrophe that `write_table` puts in front of a cell."""
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 

@@ -9,22 +9,22 @@ from typing import Any
 import gradio as gr
 from gradio.context import LocalContext
 
+from catfm.actions import Studio
+from catfm.actions.masks import read_mask
+from catfm.actions.paths import Course, walk
+from catfm.actions.records import Record
+from catfm.actions.results import Outcome, Panel
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError, whole_number
+from catfm.export.files import ANIMATION_TYPES, _save_rows, save_animation, save_picture
+from catfm.export.plates import check_plate
 from catfm.limits import AUTOMATIC_MASKS, BEST_METHOD, MAX_WHOLE_FRAMES
 from catfm.progress import result_of
 from catfm.search.search import parse_filters
-from catfm.studio import Studio
-from catfm.studio._masks import read_mask
-from catfm.studio._paths import Course, walk
-from catfm.studio.exports import ANIMATION_TYPES, _save_rows, save_animation, save_picture
-from catfm.studio.plates import check_plate
-from catfm.studio.records import Record
-from catfm.studio.results import Outcome, Panel
-from catfm.ui._lookups import MOST_RESULTS, embedded, searched
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Job, Work
+from catfm.ui.lookups import MOST_RESULTS, embedded, searched
 from catfm.ui.temp_files import new_folder, saved_data
 from catfm.ui.unchecked import Upload
 from catfm.ui.workbench import Workbench

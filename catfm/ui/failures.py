@@ -8,8 +8,8 @@ import gradio as gr
 
 from catfm.decoders.painter.network import PainterMissing
 from catfm.decoders.unclip import UnclipMissing
-from catfm.errors import _OUT_OF_MEMORY, CatfmError, printable, system_failure
-from unclip_decode._memory import is_out_of_memory
+from catfm.errors import OUT_OF_MEMORY, CatfmError, printable, system_failure
+from unclip_decode.memory import is_out_of_memory
 
 log = logging.getLogger(__name__)
 # The library and the routes name a setting as an argument, and the page by its label.
@@ -51,6 +51,6 @@ def explain(error: Exception) -> str:
     if isinstance(error, gr.Error):  # ZeroGPU's refusals, some of which are HTML.
         return unescape(re.sub(r"<[^>]*>", "", error.message))
     if is_out_of_memory(error):
-        return _OUT_OF_MEMORY
+        return OUT_OF_MEMORY
     log.error("An action failed", exc_info=error)
     return "Something unexpected went wrong. The server's log has details."

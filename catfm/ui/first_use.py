@@ -6,15 +6,15 @@ from collections.abc import Generator
 
 import torch
 
+from catfm.actions import Studio
 from catfm.decoders.unclip import UnclipMissing, unclip_on_disk
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.progress import Progress, relay
-from catfm.setup.doctor import _round_trip_steps
-from catfm.setup.downloads import _download_encoder, download_unclip
+from catfm.setup.doctor import round_trip_steps
+from catfm.setup.downloads import download_encoder, download_unclip
 from catfm.storage.derived import digest, recall, remember
-from catfm.studio import Studio
 from catfm.ui import hosting
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Job, JobQueue
@@ -31,7 +31,7 @@ def fetch_encoder(model: Model, under_way: Job | None = None) -> Generator[Progr
         yield under_way.step or Progress(0, "Starting the download")
         time.sleep(0.1)
     if must_download(model):
-        yield from _download_encoder(model.encoder.name)
+        yield from download_encoder(model.encoder.name)
 
 
 class UnclipState:
@@ -78,7 +78,7 @@ def _prove_unclip(studio: Studio) -> Generator[Progress, None, None]:
     """Run unCLIP's round trip, and remember that it passed."""
     checking = "Checking that unCLIP reads the encoder's vectors"
     yield Progress(0, checking)
-    trip = yield from relay(_round_trip_steps(studio), lambda step: Progress(step.fraction, checking))
+    trip = yield from relay(round_trip_steps(studio), lambda step: Progress(step.fraction, checking))
     if not trip.passed:
         raise CatfmError(
             f"unCLIP failed its round trip: {trip}. Check CATFM_CLIP and CATFM_UNCLIP, then run: "

@@ -14,9 +14,9 @@ from weakref import WeakValueDictionary
 
 import torch
 
+from catfm.actions import Studio
+from catfm.actions.results import Outcome
 from catfm.errors import CatfmError
-from catfm.studio import Studio
-from catfm.studio.results import Outcome
 from catfm.ui import hosting
 from catfm.ui.failures import explain
 

@@ -19,8 +19,8 @@ from catfm.pictures.folders import Entry
 from catfm.progress import Progress, relay, result_of
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
-from catfm.ui._styles import offered_style, offered_styles
 from catfm.ui.client_paths import REFUSAL, may_read
+from catfm.ui.saved_styles import offered_style, offered_styles
 from catfm.ui.temp_files import file_url, new_folder, served
 
 SHOWN_SIDE = 512

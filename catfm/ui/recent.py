@@ -12,8 +12,8 @@ from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.model.loading import load
 from catfm.storage import read_json, reading, write_json
-from catfm.storage._user_data import PAGE_CHOICES, user_data
 from catfm.storage.locations import INDEX, STARTER, expand
+from catfm.storage.user_data import PAGE_CHOICES, user_data
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from catfm.errors import CatfmError
-from catfm.storage._eviction import evict, size_limit
 from catfm.storage.atomic import temporary_folder, writing
+from catfm.storage.eviction import evict, size_limit
 
 SECONDS_BETWEEN = 15
 OLDEST = 6 * 3600

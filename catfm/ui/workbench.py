@@ -10,6 +10,9 @@ from typing import Any, Self
 
 import torch
 
+from catfm.actions import Studio
+from catfm.actions.masks import Mask
+from catfm.actions.results import Outcome
 from catfm.collection import Collection
 from catfm.collection.preparing import prepare_views
 from catfm.decoders.options import FOR_UNCLIP, Options
@@ -22,14 +25,11 @@ from catfm.model import Model
 from catfm.model.loading import auto_model, load, named_models
 from catfm.progress import Progress, complete, relay, watch
 from catfm.storage.locations import expand
-from catfm.studio import Studio
-from catfm.studio._masks import Mask
-from catfm.studio.results import Outcome
 from catfm.ui import gpu_calls, hosting, recent
-from catfm.ui._maps import Maps
-from catfm.ui._styles import offered_styles
 from catfm.ui.first_use import UnclipState, fetch_encoder, must_download, unclip_is_proven
 from catfm.ui.jobs import Job, JobQueue, Work
+from catfm.ui.maps import Maps
+from catfm.ui.saved_styles import offered_styles
 from unclip_decode.devices import exclusive
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
 from catfm import cli
-from catfm.studio.records import read_record
+from catfm.actions.records import read_record
 from tests.support.samples import starter
 from training import cli as training_cli
 

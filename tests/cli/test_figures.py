@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
-from catfm.studio.exports import save_plate
-from catfm.studio.plates import Plate, Tile
-from catfm.studio.records import read_record
+from catfm.actions.records import read_record
+from catfm.export.files import save_plate
+from catfm.export.plates import Plate, Tile
 from tests.support.samples import starter
 
 QUICK = "--decoder", "preview", "--size", 100
@@ -127,7 +127,7 @@ def font_of_squares(path, letters):
 
 def test_chinese_captions_use_a_font_that_has_them_or_say_that_none_has(tmp_path, monkeypatch, caplog):
     plate, fonts = Plate([[Tile(words="山")]], (400, 400), captions=False), []
-    monkeypatch.setattr("catfm.studio._fonts._system_fonts", lambda: fonts)
+    monkeypatch.setattr("catfm.export.fonts._system_fonts", lambda: fonts)
     assert plate.picture().getpixel((200, 200)) == (255, 255, 255)
     assert "No font on this computer has all the letters of '山'" in caplog.text
     caplog.clear()

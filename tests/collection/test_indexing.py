@@ -12,16 +12,16 @@ import torch
 from PIL import Image
 
 import catfm
+from catfm.actions.results import finish
 from catfm.collection import SPARE_INDEX, Collection
-from catfm.collection._absence import is_gone
+from catfm.collection.absence import is_gone
 from catfm.collection.collection import Item
-from catfm.collection.indexing import _add_column, cached_collection, index_source
+from catfm.collection.indexing import add_column, cached_collection, index_source
+from catfm.export.findings import save_labels
 from catfm.model.inputs import Words
 from catfm.progress import complete
 from catfm.search.groups import Group
 from catfm.storage.locations import INDEX
-from catfm.studio.findings import save_labels
-from catfm.studio.results import finish
 from tests.support.samples import forbid, picture_folder, random_model, starter
 
 
@@ -390,7 +390,7 @@ def test_a_table_in_the_folder_follows_a_moved_picture_and_says_how_to_add_a_new
 
 
 def test_a_column_that_was_added_to_the_collection_outlasts_indexing(index, art):
-    _add_column(index(art).collection, "group", list("aaabbbccc"))
+    add_column(index(art).collection, "group", list("aaabbbccc"))
     (art / "neon").rename(art / "glow")
     picture_folder(art, ["coins"], ["pencil"])
     assert index(None).collection.column("group") == [*"aaabbbccc", ""]
@@ -407,7 +407,7 @@ def test_a_change_is_indexed_though_the_old_thumbnail_is_gone(index, art):
 
 def test_a_picture_that_cannot_be_embedded_again_keeps_its_labels_and_comes_back(index, art, shoot, col):
     index(shoot)
-    before = _add_column(index(art).collection, "group", ["mine"] * 11)
+    before = add_column(index(art).collection, "group", ["mine"] * 11)
     away = shoot.rename(shoot.with_name("away"))
     before.thumbnail(0).unlink()
     (col / before.vector_file).unlink()
@@ -452,7 +452,7 @@ def test_adding_a_column_keeps_what_a_stopped_run_embedded(index, art, shoot, co
     work = index_source(str(shoot), col, index.model, maps=False)
     next(step for step in work if step.message.startswith("Embedded 25"))
     work.close()
-    _add_column(collection, "group", ["mine"] * 9)
+    add_column(collection, "group", ["mine"] * 9)
     assert index(shoot).new == 6
 
 

@@ -112,7 +112,7 @@ def embed(self, pixels, quick):
     batches.append(pixels)
     return torch.stack(pixels)
 Encoder.pixels = lambda self, picture: torch.tensor(list(picture.resize((16, 16)).tobytes())) / 255
-Encoder._embed_prepared, Brush.of, indexing.prepare_views = embed, lambda *_, **__: None, lambda *_: ()
+Encoder.embed_prepared, Brush.of, indexing.prepare_views = embed, lambda *_, **__: None, lambda *_: ()
 main()
 """
 

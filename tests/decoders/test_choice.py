@@ -8,7 +8,7 @@ from PIL.PngImagePlugin import PngInfo
 
 import catfm
 from catfm import CatfmError, Options
-from catfm.studio.records import Record, read_record
+from catfm.actions.records import Record, read_record
 from tests.support.samples import starter
 
 CAT, NEON = starter("cat"), starter("rocket", "neon")

@@ -8,21 +8,21 @@ from PIL import Image, ImageOps
 import catfm
 from benchmarks.harness.unclip import levels_apart
 from catfm import Options
+from catfm.actions.comparing import compare
+from catfm.actions.results import finish
 from catfm.collection.atlas import Painters
-from catfm.decoders._media import STYLES
 from catfm.decoders.painter.palette import grain_of
 from catfm.decoders.painter.sight import see, subject_of
 from catfm.decoders.painter.stored_manners import manner_vectors, read_manner, stored_manners
 from catfm.decoders.pixels import blur, to_lab, to_rgb
 from catfm.encoders import Encoder
+from catfm.media import STYLES
 from catfm.model.inputs import Words
 from catfm.model.loading import load, raw_model
 from catfm.model.styles import Style, place_for
 from catfm.pictures.folders import list_pictures
 from catfm.pictures.labels import tidy
 from catfm.progress import complete
-from catfm.studio.comparing import compare
-from catfm.studio.results import finish
 from tests.support.samples import picture_folder, starter
 
 CAT = starter("cat")

@@ -15,6 +15,8 @@ from PIL import Image, ImageCms, ImageOps
 import catfm
 from benchmarks.harness.unclip import levels_apart
 from catfm import CatfmError, Options
+from catfm.actions.records import read_record
+from catfm.actions.results import finish
 from catfm.decoders.painter import finishing, optimiser, pipeline
 from catfm.decoders.painter.choosing import named_manner
 from catfm.decoders.painter.layouts import Layout
@@ -27,8 +29,6 @@ from catfm.decoders.subjects import picture_of
 from catfm.decoders.targets import Rendered
 from catfm.encoders import Encoder
 from catfm.progress import Progress
-from catfm.studio.records import read_record
-from catfm.studio.results import finish
 from tests.support.samples import cosine, starter
 
 PREVIEW = Options(decoder="preview")

@@ -7,16 +7,16 @@ from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.harness.unclip import levels_apart
 from catfm import Options
-from catfm.decoders._media import STYLES, stylise
+from catfm.actions.results import finish
 from catfm.decoders.painter.choosing import PHRASES
 from catfm.decoders.painter.layouts import Layout
 from catfm.decoders.painter.printing import redrawn
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.painter.stored_manners import stored_manners
 from catfm.decoders.pixels import blur, resize, to_lab, to_rgb
+from catfm.media import STYLES, stylise
 from catfm.model.inputs import Words
 from catfm.model.wordlists import bundled_words
-from catfm.studio.results import finish
 from tests.support.samples import starter
 
 BOTH = pytest.mark.parametrize("decoder", ["preview", "painter"])

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
-from catfm.decoders import _media as stylisers
-from catfm.decoders._media import STYLES, stylise
-from catfm.decoders._media.colour import glaze, nearest, palette, ramp
-from catfm.decoders._media.fields import Array, along
-from catfm.decoders._media.structure import flow
+from catfm import media as stylisers
+from catfm.media import STYLES, stylise
+from catfm.media.colour import glaze, nearest, palette, ramp
+from catfm.media.fields import Array, along
+from catfm.media.structure import flow
 from training.datasets.photographs import photographs
 
 every_style = pytest.mark.parametrize("style", STYLES)

@@ -6,9 +6,9 @@ from PIL import Image
 
 import catfm
 from benchmarks.harness.unclip import levels_apart, raw_vectors, stock_pictures, unclip_pipeline
+from catfm.actions.results import finish
 from catfm.model.files import save_model
 from catfm.model.inputs import EmbeddedInput
-from catfm.studio.results import finish
 from tests.support.samples import cosine, random_model, starter
 from unclip_decode import Cancelled, DecodeError, Settings, UnclipDecoder
 

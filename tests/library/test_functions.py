@@ -15,10 +15,10 @@ from torch.testing import assert_close
 
 import catfm
 from catfm import CatfmError
-from catfm._library import session
+from catfm.actions.records import read_record
+from catfm.library import session
 from catfm.model.files import save_model
 from catfm.pictures import read_picture
-from catfm.studio.records import read_record
 from tests.support.samples import picture_folder, random_model, starter
 
 pytestmark = pytest.mark.usefixtures("stand_in_siglip")

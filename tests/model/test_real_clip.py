@@ -8,9 +8,9 @@ from PIL import Image
 
 import catfm
 from benchmarks.harness.unclip import levels_apart
+from catfm.actions.results import finish
 from catfm.collection.atlas import Atlas, is_fitted
 from catfm.collection.gallery import SPACES
-from catfm.studio.results import finish
 from tests.support.samples import cosine, starter
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set

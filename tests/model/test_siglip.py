@@ -15,7 +15,7 @@ from torch.testing import assert_close
 from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS, _load_siglip
 from catfm.errors import CatfmError
-from catfm.storage.hub import _load_cached_first
+from catfm.storage.hub import load_cached_first
 
 CPU, REAL = torch.device("cpu"), ENCODERS["siglip"].repository
 CAT = Image.fromarray(data.chelsea())
@@ -23,7 +23,7 @@ TINY = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "num
 
 
 def theirs(name):
-    return _load_cached_first(REAL, getattr(transformers, name).from_pretrained)
+    return load_cached_first(REAL, getattr(transformers, name).from_pretrained)
 
 
 @pytest.fixture(scope="module")

@@ -12,13 +12,13 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import catfm
+from catfm.actions.records import read_record
+from catfm.actions.results import finish
 from catfm.errors import Damaged
 from catfm.model.styles import Style
 from catfm.pictures.folders import Entry
 from catfm.progress import complete
 from catfm.storage import read_tensors, write_tensors
-from catfm.studio.records import read_record
-from catfm.studio.results import finish
 from tests.support.samples import cosine, starter
 
 STORED = Path(__file__).parents[1] / "stored" / "1" / "woodcuts.catfm-style"

@@ -205,7 +205,7 @@ def test_embedding_a_renamed_folder_embeds_nothing(folder, tiny_clip, monkeypatc
     encoder = random_model().encoder
     first, _ = complete(embed_source(folder, encoder))
     (folder / "neon").rename(folder / "nitro")
-    monkeypatch.setattr(encoder, "_embed_prepared", None)
+    monkeypatch.setattr(encoder, "embed_prepared", None)
     again, _ = complete(embed_source(folder.rename(folder.with_name("renamed")), encoder))
     assert (torch.equal(again.vectors, first.vectors), again.names("style")[1]) == (True, "nitro")
 

@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw, ImageFilter
 from PIL.PngImagePlugin import PngInfo
 
 from catfm import CatfmError
+from catfm.actions.masks import read_mask
 from catfm.pictures import read_picture
 from catfm.pictures.folders import survey
-from catfm.studio._masks import read_mask
 from tests.support.samples import starter
 
 CAT = Image.open(starter("cat")).convert("RGB")

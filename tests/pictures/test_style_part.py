@@ -12,9 +12,9 @@ import catfm
 from catfm.model.inputs import InputCache, Words
 from catfm.model.styles import Style
 from catfm.pictures import read_picture
-from catfm.pictures._borders import _inside_borders
-from catfm.pictures._style_part import _style_part
+from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import survey
+from catfm.pictures.style_part import part_for_style
 from catfm.progress import complete
 
 CAT = Image.fromarray(data.chelsea())
@@ -46,7 +46,7 @@ def cut_out(picture, *boxes):
 
 
 def part_of(picture):
-    return _style_part(read_picture(picture), picture.getchannel("A"))
+    return part_for_style(read_picture(picture), picture.getchannel("A"))
 
 
 @pytest.mark.parametrize("tilt", [0, 0.6])
@@ -65,7 +65,7 @@ def part_of(picture):
 def test_the_box_inside_the_borders_is_found(layers, tilt):
     picture, box = bordered(layers)
     picture = picture.rotate(tilt, Image.Resampling.BICUBIC, fillcolor=layers[-1][1])
-    lost = (np.array(_inside_borders(as_jpeg(picture))) - box) * (1, 1, -1, -1)
+    lost = (np.array(inside_borders(as_jpeg(picture))) - box) * (1, 1, -1, -1)
     assert lost.min() >= 0 and lost.max() <= 0.03 * picture.width
 
 
@@ -97,15 +97,15 @@ def unframed():
 @pytest.mark.filterwarnings("error")
 def test_a_plain_ground_is_not_a_border():
     for picture in map(as_jpeg, unframed()):
-        assert _inside_borders(picture) == (0, 0, *picture.size)
+        assert inside_borders(picture) == (0, 0, *picture.size)
 
 
 def test_a_flat_painting_loses_a_shaded_moulding_and_keeps_its_own_fields():
     painting = ImageOps.expand(Image.new("RGB", (100, 100), "navy"), 100, "teal")
-    assert _inside_borders(painting) == (0, 0, 300, 300)
+    assert inside_borders(painting) == (0, 0, 300, 300)
     for level in range(200, 80, -4):
         painting = ImageOps.expand(painting, 1, (level, level * 3 // 4, 40))
-    assert _inside_borders(painting) == pytest.approx((30, 30, 330, 330), abs=12)
+    assert inside_borders(painting) == pytest.approx((30, 30, 330, 330), abs=12)
 
 
 def test_holes_are_filled_with_the_opaque_paint_alone():

@@ -25,13 +25,13 @@ STORED = Path(__file__).parents[1] / "stored" / "1"
 @pytest.fixture
 def passes(monkeypatch):
     """The encoder of each picture that goes through a network."""
-    seen, embed = [], Encoder._embed_prepared
+    seen, embed = [], Encoder.embed_prepared
 
     def counted(self, pixels, quick=False):
         seen.extend([self.name] * len(pixels))
         return embed(self, pixels, quick)
 
-    monkeypatch.setattr(Encoder, "_embed_prepared", counted)
+    monkeypatch.setattr(Encoder, "embed_prepared", counted)
     return seen
 
 

@@ -87,4 +87,12 @@ def test_brushwork_moves_the_similarity_and_no_percentile(studio):
 
 def test_closeness_is_under_50_exactly_when_nothing_is_close():
     scale = Scale(usual=0.8, close=0.95)
-    assert list(map(scale._percent, (0.5, 0.8, 0.875, 0.9499, 0.95, 0.975, 1))) == [0, 0, 25, 49, 50, 75, 100]
+    assert list(map(scale.as_percent, (0.5, 0.8, 0.875, 0.9499, 0.95, 0.975, 1))) == [
+        0,
+        0,
+        25,
+        49,
+        50,
+        75,
+        100,
+    ]

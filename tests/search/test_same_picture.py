@@ -10,12 +10,12 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 import catfm
 from catfm.collection.indexing import index_source
+from catfm.export.findings import of_audit
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import complete
-from catfm.search._pixels import _differences, _Look
 from catfm.search.audit import Audit, Doubt, audit
 from catfm.search.copies import is_copy, miniature
-from catfm.studio.findings import of_audit
+from catfm.search.pixels import Look, _differences
 from catfm.ui.parts.findings import sections
 from tests.support.samples import starter
 
@@ -45,9 +45,9 @@ CHANGES = {
 @pytest.mark.parametrize("name", [("cat", "photograph"), ("coffee", "oil strokes")])
 def test_a_copy_is_found_with_how_it_differs(name):
     picture = Image.open(starter(*name)).convert("RGB")
-    own = _Look(miniature(picture))
+    own = Look(miniature(picture))
     for way, change in CHANGES.items():
-        copy = _Look(miniature(change(picture)))
+        copy = Look(miniature(change(picture)))
         assert _differences(own, copy) == way.split(", ")
         assert _differences(copy, own) is not None
 

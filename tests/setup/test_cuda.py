@@ -7,10 +7,10 @@ from safetensors.torch import save_file
 
 import catfm
 from benchmarks.harness.unclip import levels_apart, raw_vectors, stock_pictures, unclip_pipeline
+from catfm.actions.results import finish
 from catfm.flow.networks import build_network
 from catfm.model import Model, ModelConfig
 from catfm.progress import complete
-from catfm.studio.results import finish
 from tests.support.samples import cosine, grid, starter
 from training.datasets.sets import write_set
 from training.processes import Processes

@@ -13,11 +13,11 @@ import torch
 
 import catfm
 from catfm import CatfmError
+from catfm.actions.results import finish
 from catfm.decoders.painter.network import repeatable
 from catfm.devices import fallback_notice, pick_device
 from catfm.pictures import reading
 from catfm.setup import doctor
-from catfm.studio.results import finish
 from tests.support.samples import random_model, starter
 from unclip_decode import devices
 

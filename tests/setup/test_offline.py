@@ -92,14 +92,14 @@ def test_a_merge_and_every_kind_of_weights_make_no_request(
 
 
 def test_a_cached_copy_without_its_tokenizer_is_completed_from_the_hub(tmp_path, monkeypatch):
-    from catfm.encoders.towers import _load_tokenizer
+    from catfm.encoders.towers import load_tokenizer
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     whole = save_align(tmp_path / "align")
     for file in put_in_cache(tmp_path / "hub", "me/align", whole).glob("tokenizer*"):
         file.unlink()
-    tokenizer = hub._load_cached_first(
-        "me/align", lambda at: _load_tokenizer(str(whole) if at == "me/align" else at)
+    tokenizer = hub.load_cached_first(
+        "me/align", lambda at: load_tokenizer(str(whole) if at == "me/align" else at)
     )
     assert len(tokenizer) == len(json.loads((whole / "tokenizer.json").read_text())["model"]["vocab"])
 

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 import catfm
+from catfm.actions.records import Record
 from catfm.decoders.options import Options
 from catfm.decoders.targets import Rendered
+from catfm.export.files import PICTURE_TYPES, save_animation, save_picture
 from catfm.model.files import save_model
 from catfm.storage.outputs import made_by_us
-from catfm.studio.exports import PICTURE_TYPES, save_animation, save_picture
-from catfm.studio.records import Record
 from tests.support.samples import grid, random_model, snapshot, starter
 from training.datasets.sets import write_set
 

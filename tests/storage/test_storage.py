@@ -19,6 +19,7 @@ from safetensors.torch import load_file
 
 import catfm
 from catfm import CatfmError
+from catfm.actions.records import read_record
 from catfm.decoders.painter.stored_manners import stored_manners
 from catfm.decoupler.alignment import Alignment
 from catfm.model.files import save_model
@@ -27,7 +28,6 @@ from catfm.progress import complete
 from catfm.storage import VERSIONS, read_json, read_tensors
 from catfm.storage.atomic import replacing
 from catfm.storage.outputs import check_outputs
-from catfm.studio.records import read_record
 from catfm.ui.temp_files import sweep
 from tests.support.samples import grid, random_model, snapshot
 from training.datasets.sets import read_set, write_set
@@ -328,6 +328,6 @@ def test_pictures_that_are_set_aside_came_with_version_3_of_collections():
     collection = catfm.Collection(STORED.with_name("3") / "collection")
     assert [item.key.partition("#")[2] for item in collection.items] == ["", "1"]
     assert (collection.own_labels, collection.column("group")) == (["group"], ["a", "b"])
-    ((item, vector),) = zip(collection.aside, collection._aside_vectors().values(), strict=True)
+    ((item, vector),) = zip(collection.aside, collection.aside_vectors().values(), strict=True)
     assert (item.labels["content"], vector.shape) == ("rocket", (1024,))
     assert (collection.thumbnails / item.thumbnail).is_file()

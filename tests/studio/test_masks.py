@@ -12,14 +12,14 @@ from skimage import data
 
 import catfm
 from catfm import CatfmError, Options
+from catfm.actions.masks import read_mask
+from catfm.actions.records import read_record
+from catfm.actions.stencil import UNCLIP_NOTE
+from catfm.actions.subject import find_subject
 from catfm.decoders.painter.pipeline import PreviewDecoder
 from catfm.decoders.targets import Rendered
 from catfm.encoders import Encoder
 from catfm.progress import Progress
-from catfm.studio._masks import read_mask
-from catfm.studio._stencil import UNCLIP_NOTE
-from catfm.studio._subject import find_subject
-from catfm.studio.records import read_record
 from tests.support.samples import cosine, starter
 
 RED, STYLE = (255, 0, 0), starter("temple", "neon")

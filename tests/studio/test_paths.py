@@ -17,12 +17,12 @@ import catfm
 from benchmarks.harness.unclip import levels_apart
 from benchmarks.paths import contrast, flicker, frames_in
 from catfm import CatfmError
-from catfm.decoders._blending import Handover
+from catfm.actions import _paths
+from catfm.actions.blending import Handover
+from catfm.actions.records import read_record
 from catfm.decoders.painter.pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.targets import Rendered
 from catfm.progress import Progress
-from catfm.studio import _paths
-from catfm.studio.records import read_record
 from tests.support.samples import cosine, random_model, starter
 
 RED, GREEN, BLUE = COLOURS = (200, 40, 40), (40, 200, 40), (40, 40, 200)
@@ -172,7 +172,7 @@ def test_ctrl_c_while_saving_keeps_every_frame(flat, run, monkeypatch):
     def stopped(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("catfm.studio.exports.write_mp4", stopped)
+    monkeypatch.setattr("catfm.export.files.write_mp4", stopped)
     assert run("catfm", "interpolate", *STOPS, "-o", "walk.mp4")[0] == 130
     assert (len(list(Path("walk-unfinished").iterdir())), Path("walk.mp4").exists()) == (7, False)
 

@@ -6,14 +6,14 @@ from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
 from catfm import CatfmError, Options, Studio
+from catfm.actions.comparing import compare, kept
+from catfm.actions.results import finish
 from catfm.collection.atlas import Atlas, is_fitted
 from catfm.collection.gallery import SPACES
 from catfm.decoders.targets import Target
 from catfm.model.inputs import Words
 from catfm.model.loading import load, raw_model
 from catfm.progress import complete
-from catfm.studio.comparing import compare, kept
-from catfm.studio.results import finish
 from tests.support.samples import cosine, random_model, starter
 
 SMALL = Options(size=256, decoder="preview")

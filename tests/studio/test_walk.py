@@ -7,15 +7,15 @@ import torch
 
 import catfm
 from benchmarks.harness.unclip import levels_apart
+from catfm.actions.walk import Walk
 from catfm.collection.atlas import Atlas
-from catfm.studio._walk import Walk
 from tests.support.samples import starter
 
 
 def walk_among(gallery, *places):
     """A walk on a map that has the first pictures at those places, and no painters."""
     points = torch.tensor(places)
-    return Walk(SimpleNamespace(gallery=gallery, painters=None, points=points, _spread=torch.Tensor.numpy))
+    return Walk(SimpleNamespace(gallery=gallery, painters=None, points=points, spread_out=torch.Tensor.numpy))
 
 
 def test_a_point_mixes_the_pictures_around_it(studio):

@@ -70,7 +70,7 @@ def test_the_page_works_on_siglip_until_clip_has_come_and_can_cancel(new_home, m
         while not arrived.wait(0.01):
             yield Progress(0.5, "Downloading")
 
-    monkeypatch.setattr(first_use, "_download_encoder", download)
+    monkeypatch.setattr(first_use, "download_encoder", download)
     monkeypatch.setattr(Encoder, "on_disk", property(lambda self: arrived.is_set()))
     monkeypatch.setattr(Encoder, "load", lambda self: None)
     with Workbench("clip", "cpu") as bench:
@@ -100,7 +100,7 @@ def round_trip_gives(monkeypatch, fidelity):
         yield Progress(0.5, "Decoding")
         return RoundTrip("unclip", fidelity, 0.5, 1)
 
-    monkeypatch.setattr(first_use, "_round_trip_steps", steps)
+    monkeypatch.setattr(first_use, "round_trip_steps", steps)
 
 
 def settled():
@@ -130,7 +130,7 @@ def test_where_unclip_cannot_be_had_the_page_goes_on_with_the_painter(gpu, monke
 
 def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, monkeypatch):
     monkeypatch.setattr(
-        first_use, "_download_encoder", lambda name: (Progress(0, "") for _ in itertools.count())
+        first_use, "download_encoder", lambda name: (Progress(0, "") for _ in itertools.count())
     )
     monkeypatch.setattr(Encoder, "on_disk", property(lambda self: self.name != "clip"))
     with Workbench("clip", "cpu") as bench:
@@ -150,7 +150,7 @@ def slow_download(new_home, monkeypatch):
             time.sleep(0.01)
             yield Progress(0.5, f"Downloading {name}")
 
-    monkeypatch.setattr(first_use, "_download_encoder", download)
+    monkeypatch.setattr(first_use, "download_encoder", download)
     monkeypatch.setattr(Encoder, "on_disk", property(lambda self: self.name not in missing))
     monkeypatch.setattr(Workbench, "warm_up", lambda self: None)
     return missing

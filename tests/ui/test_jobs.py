@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
+from catfm.actions import Studio
+from catfm.actions.results import Outcome, Panel
 from catfm.errors import CatfmError, first_line
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import Progress
-from catfm.studio import Studio
-from catfm.studio.results import Outcome, Panel
 from catfm.ui import gpu_calls
 from catfm.ui.failures import in_page_words
 from catfm.ui.jobs import Job, JobQueue, View

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
-from catfm.studio.records import read_record
+from catfm.actions.records import read_record
 from tests.support.samples import cosine, starter
 from tests.ui.visitor import expect
 

@@ -9,7 +9,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from PIL import Image
 
-from catfm.studio.records import read_record
+from catfm.actions.records import read_record
 from tests.support.samples import cosine, starter
 from tests.ui.visitor import expect
 

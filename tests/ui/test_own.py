@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from benchmarks.harness.serving import wait_until
+from catfm.actions.records import read_record
 from catfm.model.files import read_config
 from catfm.pictures.folders import Entry
-from catfm.studio.records import read_record
 from tests.support.samples import picture_folder
 from tests.ui.visitor import expect
 

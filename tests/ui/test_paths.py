@@ -8,7 +8,7 @@ from gradio_client.exceptions import AppError
 from PIL import Image
 
 from benchmarks.paths import frames_in
-from catfm.studio.records import read_record
+from catfm.actions.records import read_record
 from tests.support.samples import starter
 from tests.ui.visitor import expect
 

@@ -6,9 +6,9 @@ from zipfile import ZipFile
 from PIL import Image
 
 from catfm import Options
-from catfm.studio.exports import save_plate
-from catfm.studio.plates import Plate, Tile
-from catfm.studio.records import Record
+from catfm.actions.records import Record
+from catfm.export.files import save_plate
+from catfm.export.plates import Plate, Tile
 from tests.support.samples import starter
 from tests.ui.visitor import expect
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from catfm.actions.records import read_record
 from catfm.model.styles import Style
-from catfm.studio.records import read_record
 from tests.support.samples import starter
 from tests.ui.visitor import expect
 

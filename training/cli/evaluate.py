@@ -177,7 +177,7 @@ def export(
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Write stored results as tables or plots for a paper."""
-    from catfm.studio.plots import FIGURE_TYPES, save_lines
+    from catfm.export.plots import FIGURE_TYPES, save_lines
     from training.evaluation.tables import TABLE_TYPES, read_curves, read_tables, save_tables
 
     check_output(output, (*TABLE_TYPES, *FIGURE_TYPES), [results], overwrite)

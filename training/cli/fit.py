@@ -8,7 +8,7 @@ from typer import Argument, Option
 from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.cli.typer_app import tell
 from catfm.errors import CatfmError
-from catfm.storage._user_data import user_data
+from catfm.storage.user_data import user_data
 from training.cli.flags import (
     AttachedFlag,
     SeedFlag,
@@ -53,7 +53,7 @@ def fit(
         return model.exists() and not any(curves_of(model).parent.glob("checkpoint-*"))
 
     folder = output or next(name for name in numbered(user_data("models") / recipe) if not is_finished(name))
-    if parsed._fine_tunes and folder.resolve() == files_of(parsed.start)[0].resolve():
+    if parsed.fine_tunes and folder.resolve() == files_of(parsed.start)[0].resolve():
         raise CatfmError(f"{folder} is the model that training starts from. Name another folder with -o.")
     sources = [*(data.source for data in parsed.data), parsed.test]
     check_outputs([], [curves_of(folder)], input_files(sources), overwrite)

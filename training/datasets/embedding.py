@@ -12,7 +12,7 @@ from catfm.pictures.folders import Entry, survey
 from catfm.progress import Progress
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache, expand
-from training.datasets._labels import to_columns
+from training.datasets.labels import to_columns
 from training.datasets.sets import VectorSet
 from training.processes import Processes
 

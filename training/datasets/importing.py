@@ -9,7 +9,7 @@ from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError, first_line
 from catfm.pictures.labels import read_rows
-from training.datasets._labels import to_columns
+from training.datasets.labels import to_columns
 from training.datasets.sets import ROWS_AT_ONCE, VectorSet
 
 # A set is stored in float16. The rounding error may be at most this share of a vector's length.

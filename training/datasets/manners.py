@@ -12,7 +12,6 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.decoders._media import STYLES, stylise
 from catfm.decoders.painter import stored_manners as atlas
 from catfm.decoders.painter.finishing import crisp
 from catfm.decoders.painter.layouts import Layout, abstract
@@ -24,16 +23,17 @@ from catfm.decoders.painter.references import Reference
 from catfm.decoders.painter.stored_manners import StoredManner
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
+from catfm.media import STYLES, stylise
 from catfm.model import Model
 from catfm.pictures import read_picture
-from catfm.pictures._style_part import _style_part
 from catfm.pictures.folders import Entry, list_pictures
 from catfm.pictures.labels import tidy
+from catfm.pictures.style_part import part_for_style
 from catfm.progress import Progress
 from catfm.storage import write_tensors
 from catfm.storage.derived import derived, digest
 from catfm.storage.eight_bits import RANGE, packed
-from training.datasets._seeding import permutation
+from training.datasets.seeding import permutation
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 
@@ -109,7 +109,7 @@ def _painters(folders: Sequence[Path], model: Model) -> Iterator[Pool]:
             stored = StoredManner(
                 _key(name, place), name, "painter", WORKS, entries[rows[0]].labels["movement"]
             )
-            pictures = [_style_part(read_picture(entries[row].path), None)[0] for row in rows]
+            pictures = [part_for_style(read_picture(entries[row].path), None)[0] for row in rows]
             means = {
                 each: _vectors(model.encoder.companion(each), entries, rows).mean(dim=0) for each in ENCODERS
             }

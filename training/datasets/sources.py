@@ -20,25 +20,25 @@ from catfm.pictures.folders import survey
 from catfm.progress import Progress
 from catfm.storage import hub
 from catfm.storage.locations import INDEX, expand
-from training._starts import start_of
-from training.datasets._dictionary import noun_prompts
-from training.datasets._prompts import Prompts, time_notice
+from training.datasets.dictionary import noun_prompts
 from training.datasets.embedding import embed_source
-from training.datasets.grids.scenes import _scene_prompts
-from training.datasets.grids.words import _grid_prompts
+from training.datasets.grids.scenes import scene_prompts
+from training.datasets.grids.words import grid_prompts
 from training.datasets.placing import place_words
+from training.datasets.prompts import Prompts, time_notice
 from training.datasets.sets import VectorSet, read_set, set_encoder
 from training.datasets.textures.prompts import _texture_prompts
 from training.processes import Processes
 from training.recipe import Data, Recipe
+from training.starts import start_of
 
 BUNDLED = Path(__file__).parents[1] / "data"
 # Rounded up from the files' shapes.
 AUTHORS_GB = {"train.h5": 0.8, "test.h5": 0.4}
 _TEXTS: dict[str, Callable[[], Prompts]] = {
     "nouns": noun_prompts,
-    "scenes": partial(_scene_prompts, test=False),
-    "test-scenes": partial(_scene_prompts, test=True),
+    "scenes": partial(scene_prompts, test=False),
+    "test-scenes": partial(scene_prompts, test=True),
     "textures": _texture_prompts,
 }
 
@@ -56,7 +56,7 @@ def _prompts_of(source: str, rounds: int) -> Prompts | None:
     if kind != "prompts":
         return None
     if source == "prompts":
-        return _grid_prompts(bundled_words("content"), bundled_words("style"), rounds)
+        return grid_prompts(bundled_words("content"), bundled_words("style"), rounds)
     if name not in _TEXTS:
         raise CatfmError(f"There are no prompts {name!r}. Use {', '.join(_TEXTS)}.")
     return _TEXTS[name]()

@@ -5,8 +5,8 @@ from collections.abc import Generator
 from pathlib import Path
 
 from catfm.collection import Collection, Item
-from catfm.decoders._media import STYLES, stylise
 from catfm.encoders import Encoder
+from catfm.media import STYLES, stylise
 from catfm.progress import Progress
 from catfm.storage.derived import digest
 from catfm.storage.locations import THUMBNAILS

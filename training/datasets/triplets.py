@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from catfm.errors import CatfmError
-from training.datasets._seeding import permutation
+from training.datasets.seeding import permutation
 from training.datasets.sets import VectorSet
 from training.recipe import Data
 

@@ -21,7 +21,7 @@ from catfm.progress import Progress, part_of
 from catfm.search.descriptors import Descriptor, joined
 from catfm.storage.locations import expand
 from catfm.storage.outputs import distinct_names, without_folders
-from training.datasets._labels import FACTORS, to_rows
+from training.datasets.labels import FACTORS, to_rows
 from training.datasets.sets import VectorSet, set_encoder, set_width
 from training.datasets.sources import holds_only_vectors, is_set, read_source
 from training.evaluation.methods import Described, by_class, describing, from_file, scoring, table_2

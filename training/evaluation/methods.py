@@ -14,7 +14,7 @@ from catfm.errors import CatfmError, first_line
 from catfm.model import Model
 from catfm.plugins import built
 from catfm.progress import Progress, complete, part_of
-from training.datasets._labels import FACTORS
+from training.datasets.labels import FACTORS
 from training.datasets.sets import VectorSet
 from training.evaluation.protocols import MERGES, Bench, Merge, Result
 from training.evaluation.retrieval import ROWS_AT_ONCE

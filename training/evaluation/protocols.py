@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from catfm.errors import CatfmError
 from catfm.progress import Progress, complete
-from training.datasets._seeding import permutation
+from training.datasets.seeding import permutation
 from training.datasets.sets import CONTENT_WORDS, VectorSet
 from training.datasets.triplets import Pool
 from training.evaluation import metrics

@@ -8,10 +8,10 @@ from typing import Any
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
+from catfm.export import map_traces
+from catfm.export.html import template
 from catfm.storage import write_json
 from catfm.storage.atomic import replacing
-from catfm.studio import _map_figure
-from catfm.studio._html import template
 from training.evaluation.protocols import Result
 
 LOWER_IS_BETTER = ("snapping rate", "Fréchet distance", "similarity to content text")
@@ -83,20 +83,20 @@ class Report:
             for name, result in self.results.items():
                 if title in result.curves:
                     (across, xs), (up, ys) = result.curves[title].items()
-                    figure.add_scatter(x=xs, y=ys, name=_map_figure.as_text(name), mode="lines")
+                    figure.add_scatter(x=xs, y=ys, name=map_traces.as_text(name), mode="lines")
                     figure.update_layout(xaxis_title=across, yaxis_title=up)
             yield figure
 
     def _maps(self) -> Iterator[go.Figure]:
         for factor in ("style", "content"):
             for name, points in ((name, maps[factor]) for name, maps in self.maps.items() if factor in maps):
-                groups = _map_figure.rows_by_label(points.labels, _MOST_COLOURS)
-                dots = _map_figure.dots(
-                    points.places, groups, text=list(map(_map_figure.as_text, points.labels))
+                groups = map_traces.rows_by_label(points.labels, _MOST_COLOURS)
+                dots = map_traces.dots(
+                    points.places, groups, text=list(map(map_traces.as_text, points.labels))
                 )
-                layout = {"title": f"{_map_figure.as_text(name)}: {factor}", "showlegend": False}
+                layout = {"title": f"{map_traces.as_text(name)}: {factor}", "showlegend": False}
                 # A browser allows a page only a few WebGL plots, and a report may have many maps.
-                yield go.Figure([trace | {"type": "scatter"} for trace in dots], _map_figure.LAYOUT | layout)
+                yield go.Figure([trace | {"type": "scatter"} for trace in dots], map_traces.LAYOUT | layout)
 
 
 def save_reports(reports: Sequence[Report], output: Path) -> tuple[Path, Path]:

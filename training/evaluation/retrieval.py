@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from training.datasets._seeding import permutation
+from training.datasets.seeding import permutation
 
 PAIRS_AT_ONCE = 2**25
 ROWS_AT_ONCE = 16384

@@ -8,10 +8,10 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from catfm.errors import CatfmError
+from catfm.export.plots import Lines
 from catfm.storage import read_json, reading
 from catfm.storage.atomic import replacing
 from catfm.storage.tables import save_table
-from catfm.studio.plots import Lines
 from training.evaluation.report import shown
 
 TABLE_TYPES = (".csv", ".tex")

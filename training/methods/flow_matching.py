@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from catfm.flow._mixture import MixtureFlow
 from catfm.flow.compact import CompactFlow
+from catfm.flow.mixture import MixtureFlow
 from training.datasets.triplets import Triplets
 from training.methods.losses import hard_negative_loss
 from training.methods.objective import MethodObjective, Run

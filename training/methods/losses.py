@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from catfm.plugins import built, imported, is_code
-from training._options import _LOSS_ARGUMENTS, _kind_and_arguments
+from training.settings import LOSS_ARGUMENTS, kind_and_arguments
 
-TEMPERATURE = _LOSS_ARGUMENTS["infonce"]["temperature"]
+TEMPERATURE = LOSS_ARGUMENTS["infonce"]["temperature"]
 
 
 class InfoNce(nn.Module):
@@ -44,8 +44,8 @@ class FactorLoss(nn.Module):
         super().__init__()
         self.miner: nn.Module | None = None
         self.loss: nn.Module
-        kind, given = _kind_and_arguments(name)
-        arguments = _LOSS_ARGUMENTS.get(kind, {}) | given
+        kind, given = kind_and_arguments(name)
+        arguments = LOSS_ARGUMENTS.get(kind, {}) | given
         if is_code(kind):
             wanted = inspect.signature(imported(kind, nn.Module)).parameters
             sizes = {"classes": classes, "num_classes": classes, "dim": dim, "embedding_size": dim}

@@ -7,12 +7,12 @@ import torch
 from torch import nn
 
 from catfm.errors import CatfmError
-from catfm.flow._mixture import MixtureFlow
 from catfm.flow.compact import CompactFlow
+from catfm.flow.mixture import MixtureFlow
 from catfm.flow.networks import build_network
 from catfm.plugins import is_code
 from training.datasets.triplets import Pool
-from training.methods import _mixture
+from training.methods import mixture
 from training.methods.linear import Scatter, linear_map, scatter
 from training.recipe import Recipe
 
@@ -40,7 +40,7 @@ def network_settings(recipe: Recipe, dim: int, pools: Sequence[Pool] = ()) -> di
         shape = {"transformer": sizes} if kind == "transformer" else {"hidden": sizes["hidden"] or dim}
         return {"kind": "two-encoders", "dim": dim, **shape}
     if kind == "mixture" and recipe.start != "zero":
-        sizes |= {factor: _mixture.count(pools, factor) for factor in ("subjects", "styles")}
+        sizes |= {factor: mixture.count(pools, factor) for factor in ("subjects", "styles")}
     return {"kind": kind, "dim": dim, **sizes}
 
 
@@ -53,7 +53,7 @@ def new_network(recipe: Recipe, pools: Sequence[Pool], dim: int) -> nn.Module:
         raise CatfmError(f"The network cannot be built: {error}. Change its settings.") from error
     if not isinstance(network, CompactFlow):
         return network
-    samples = torch.cat([_training_sample(pool) for pool in pools if not pool.data._is_dictionary])
+    samples = torch.cat([_training_sample(pool) for pool in pools if not pool.data.is_dictionary])
     network.mean.copy_(samples.mean(dim=0))
     network.scale.copy_(samples.var(dim=0).mean().sqrt().clamp_min(1e-3))
     network.linear.weight.zero_()
@@ -61,7 +61,7 @@ def new_network(recipe: Recipe, pools: Sequence[Pool], dim: int) -> nn.Module:
         total = total_scatter(pools)
         network.linear.weight.copy_(linear_map(total, recipe.ridge))
         if isinstance(network, MixtureFlow):
-            _mixture.start_mixture(network, recipe, pools, total)
+            mixture.start_mixture(network, recipe, pools, total)
     return network
 
 

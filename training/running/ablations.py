@@ -142,7 +142,7 @@ def ablate(
         (source, float(bench.data.vectors[:, 0].double().sum())) for source, bench in benches.items()
     ]
     raw = raw_model(encoder.name, processes.device, sets[0][1].vectors.shape[1])
-    runs: Runs = {source: {RAW: [_figures(bench, raw)]} for source, bench in benches.items()}
+    runs: Runs = {source: {RAW: [score_figures(bench, raw)]} for source, bench in benches.items()}
     keys: dict[str, list[str]] = {}
     # Seed by seed, so that a run cut short has every row.
     for number, (seed, name) in enumerate(itertools.product(range(seeds), plan)):
@@ -159,7 +159,7 @@ def ablate(
             run = RunFolder(folder / "runs", key, encoder.name, f"curves-{key}.csv")
             work = train(own, used, anchors, processes, run)
             model = yield from part_of(work, number, seeds * len(plan), f"{name}, seed {seed}")
-            figures = {source: _figures(bench, model) for source, bench in benches.items()}
+            figures = {source: score_figures(bench, model) for source, bench in benches.items()}
             if processes.leads:
                 if lacks_model:
                     save_model(model, folder / "models" / key, stored_dtype(model.config.network))
@@ -190,7 +190,7 @@ def _prompt_bench(data: VectorSet, sets: Sequence[tuple[Data, VectorSet]], ancho
     return Bench(placed, Protocol(seen=tuple(sorted(seen)) if seen < styles else ()))
 
 
-def _figures(bench: Bench, model: Model) -> Figures:
+def score_figures(bench: Bench, model: Model) -> Figures:
     figures = score_model(bench, model).figures
     known = OPEN_SET if bench.protocol.seen else {}
     return figures | {name: figures[figure] for name, figure in known.items() if figure in figures}

@@ -17,9 +17,9 @@ from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.progress import Progress
 from catfm.storage.derived import digest
-from training.datasets._labels import to_rows
-from training.datasets._prompts import embed_cached
-from training.datasets._seeding import permutation
+from training.datasets.labels import to_rows
+from training.datasets.prompts import embed_cached
+from training.datasets.seeding import permutation
 from training.datasets.sources import read_source
 from training.methods.objective import Run
 from training.processes import Processes

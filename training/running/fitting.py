@@ -18,7 +18,6 @@ from catfm.progress import Progress
 from catfm.storage import read_tensors
 from catfm.storage.derived import digest
 from catfm.storage.outputs import refuse_to_replace, without_folders
-from training._starts import start_of
 from training.datasets.sets import VectorSet
 from training.datasets.sources import download_notice, encoder_for, read_data, read_source
 from training.datasets.triplets import Pool, Sampler
@@ -32,6 +31,7 @@ from training.processes import Processes
 from training.recipe import Data, Recipe
 from training.running.checkpoints import RunFolder, only_run
 from training.running.trainer import Schedule, Trainer
+from training.starts import start_of
 
 FEWEST_CONTENTS = 20
 HEADLINE = SHOWN
@@ -105,7 +105,7 @@ def train(
     yield Progress(0, "Preparing the network")
     allow_code(*recipe.code)
     pools = _pools(recipe, sets)
-    notes = _notes(pools, [vectors for _, vectors in sets], recipe._fine_tunes)
+    notes = _notes(pools, [vectors for _, vectors in sets], recipe.fine_tunes)
     yield from (Progress(0, note, lasting=True) for note in notes)
     sampler, dim = Sampler(pools), pools[0].vectors.shape[1]
     torch.manual_seed(recipe.seed)

@@ -18,8 +18,8 @@ from catfm.devices import has_fast_bfloat16
 from catfm.encoders import LOADING
 from catfm.errors import CatfmError, first_line
 from catfm.storage.hub import download_file
-from unclip_decode._memory import is_out_of_memory
 from unclip_decode.devices import exclusive
+from unclip_decode.memory import is_out_of_memory
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 VARIABLE = "CATFM_RESNET"

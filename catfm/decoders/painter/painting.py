@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from catfm.decoders import _media
+from catfm import media
 from catfm.decoders.options import Options
 from catfm.decoders.painter.layouts import SIDE, Layout, edges
 from catfm.decoders.painter.palette import colour_map, palette_of, with_skin
@@ -97,7 +97,7 @@ class Painting:
 
     def drawn_in(self, medium: Reference) -> Image.Image:
         """Return the layout as a medium's own styliser draws it, which is crisper than any imitation of it."""
-        side = max(SIDE, round(_media.CANVAS_SIDE / self.zoom))
+        side = max(SIDE, round(media.CANVAS_SIDE / self.zoom))
         own = self.layout.picture.resize(fit_size(self.layout.picture.size, side), Image.Resampling.LANCZOS)
-        drawn = _media._drawn(own, medium.name, self.options.seed, self.zoom)
+        drawn = media.draw(own, medium.name, self.options.seed, self.zoom)
         return Image.blend(own, drawn, min(self.strength, self.strength**0.5))

@@ -28,7 +28,7 @@ from catfm.decoders.painter.preview import preview
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.pixels import rgb_picture
 from catfm.decoders.targets import Rendered, Rendering, Target, most_faithful_first
-from catfm.model.inputs import _TRIMMED
+from catfm.model.inputs import TRIMMED
 from catfm.progress import Progress, relay, time_left
 
 # The optimiser's canvas is shown once in this many steps.
@@ -142,7 +142,7 @@ class PainterDecoder(PreviewDecoder):
 def _layout(target: Target, seed: int) -> Layout:
     if not (target.layouts and (picture := target.layouts[0].picture)):
         return Layout(abstract(seed))
-    return Layout(picture, None if picture.info.get(_TRIMMED) else target.layouts[0].original)
+    return Layout(picture, None if picture.info.get(TRIMMED) else target.layouts[0].original)
 
 
 def _notes(target: Target, painting: Painting, shares: dict[str, float]) -> list[str]:

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageChops
 
-from catfm.decoders._media import fields, marks, structure
-from catfm.decoders._media.colour import to_bytes
 from catfm.decoders.pixels import Pixels, as_pixels, blur, grey, resize, to_rgb
+from catfm.media import fields, marks, structure
+from catfm.media.colour import to_bytes
 
 # The width and length of each layer's strokes, in pixels of the small painting, and the detail that the layer needs.
 _LAYERS = ((4.0, 17.0, 0.0), (2.0, 9.0, 0.45), (1.1, 4.5, 0.8))

@@ -32,7 +32,7 @@ class Sight:
 def see(model: Model, rgb: Tensor, with_parts: bool = False) -> Sight:
     """Look at RGB pixels (h, w, 3) on the CPU. Gradients flow back to them."""
     encoder = model.encoder
-    towers, (black, white) = encoder.load(), encoder._black_and_white
+    towers, (black, white) = encoder.load(), encoder.black_and_white
     view = interpolate(rgb.permute(2, 0, 1)[None], black.shape[1:], mode="bilinear", antialias=True)
     view, parts = torch.lerp(black, white, view).to(encoder.device), None
     with quick_precision(encoder.device):

@@ -8,8 +8,8 @@ from typing import Any
 from catfm.collection import Collection
 from catfm.decoders.painter.choosing import known_painters, plain_words
 from catfm.errors import CatfmError
-from catfm.ui._styles import offered_styles
 from catfm.ui.picture import Picture
+from catfm.ui.saved_styles import offered_styles
 from catfm.ui.temp_files import file_url
 
 SHOWN = 200

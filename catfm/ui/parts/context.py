@@ -6,8 +6,8 @@ from typing import Any
 
 import gradio as gr
 
+from catfm.actions.records import Record
 from catfm.search.groups import Group
-from catfm.studio.records import Record
 from catfm.ui.jobs import Job, View
 from catfm.ui.parts.pins import Focus, Pin
 from catfm.ui.picture import Choice

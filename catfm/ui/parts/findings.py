@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from catfm.studio.sheets import Card, Findings
+from catfm.export.sheets import Card, Findings
 from catfm.ui.parts import markup
 from catfm.ui.temp_files import file_url, new_folder
 

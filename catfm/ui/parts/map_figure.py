@@ -9,12 +9,12 @@ from torch import Tensor
 
 from catfm.collection.atlas import Atlas
 from catfm.decoders.painter.choosing import named_manner
+from catfm.export.map_traces import Trace, dots, rows_by_label, trace
 from catfm.model.inputs import Words
 from catfm.pictures.labels import tidy
 from catfm.search.groups import Group
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
-from catfm.studio._map_figure import Trace, dots, rows_by_label, trace
 from catfm.ui.parts.pins import Pin
 from catfm.ui.picture import name_of
 from catfm.ui.temp_files import file_url, served
@@ -74,12 +74,12 @@ class MapFigure:
         return file_url(path)
 
     def _trace(self, name: str, kind: str, points: Tensor, marker: dict[str, Any], **more: Any) -> Trace:
-        return trace(name, self.atlas._spread(points), marker, len(self.atlas.points), meta=kind, **more)
+        return trace(name, self.atlas.spread_out(points), marker, len(self.atlas.points), meta=kind, **more)
 
     def _pictures(self, labels: Sequence[str]) -> list[Trace]:
         about = [[item.key, item.caption] for item in self.collection.items]
         traces = dots(
-            self.atlas._spread(self.atlas.points), rows_by_label(labels, MOST_COLOURS), customdata=about
+            self.atlas.spread_out(self.atlas.points), rows_by_label(labels, MOST_COLOURS), customdata=about
         )
         return [each | {"meta": "picture"} for each in traces]
 

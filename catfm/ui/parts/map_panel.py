@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from catfm.actions import Studio
 from catfm.collection.atlas import Atlas
 from catfm.collection.gallery import Neighbour, in_space
 from catfm.model.inputs import Words
 from catfm.storage.tables import save_table
-from catfm.studio import Studio
 from catfm.ui.parts import markup
 from catfm.ui.parts.map_figure import pin_url
 from catfm.ui.parts.neighbours import neighbours, scale_of

@@ -10,7 +10,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from catfm.studio._html import template
+from catfm.export.html import template
 from catfm.ui.temp_files import file_url
 
 Attributes = dict[str, object]

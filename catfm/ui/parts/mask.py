@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from catfm.actions import Studio
+from catfm.actions.masks import Mask, png_text, read_mask
+from catfm.actions.records import Record
+from catfm.actions.stencil import Stencil
 from catfm.errors import CatfmError, printable
 from catfm.limits import AUTOMATIC_MASKS
 from catfm.progress import Progress, Step
-from catfm.studio import Studio
-from catfm.studio._masks import Mask, png_text, read_mask
-from catfm.studio._stencil import Stencil
-from catfm.studio.records import Record
 from catfm.ui.jobs import Job, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from catfm.actions import Studio
 from catfm.collection.gallery import Neighbour
 from catfm.search.scoring import Scale
-from catfm.studio import Studio
 from catfm.ui.parts import markup
 from catfm.ui.temp_files import file_url
 
@@ -30,7 +30,7 @@ def neighbours(
     """
 
     def tile(near: Neighbour) -> str:
-        figure = f"{scale._percent(near.similarity)}% · " if scale else ""
+        figure = f"{scale.as_percent(near.similarity)}% · " if scale else ""
         return markup.tile(file_url(near.thumbnail), near.caption, figure + near.caption, does(near))
 
     drawn = markup.section(heading)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from catfm.actions.results import Outcome
 from catfm.decoders.options import FOR_UNCLIP, Options
 from catfm.decoders.unclip import cpu_minutes, download_gb, unclip_on_disk
 from catfm.errors import CatfmError
 from catfm.progress import relay
-from catfm.studio.results import Outcome
 from catfm.ui import hosting
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup

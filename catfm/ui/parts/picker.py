@@ -9,20 +9,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from catfm.actions.records import read_record
 from catfm.errors import CatfmError
 from catfm.limits import MAX_BYTES, MAX_WORDS, STYLE_PREFIX
 from catfm.model.inputs import Words
 from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
 from catfm.progress import complete
-from catfm.studio.records import read_record
 from catfm.ui import hosting
-from catfm.ui._styles import offered_style
 from catfm.ui.jobs import Job, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.catalogue import offered
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.widgets import scripted
 from catfm.ui.picture import Choice, Picture, inputs_of
+from catfm.ui.saved_styles import offered_style
 
 # Past this many jobs, reading ahead would only keep others waiting.
 BUSY = 3

@@ -7,11 +7,11 @@ from itertools import islice, zip_longest
 
 import gradio as gr
 
+from catfm.actions.records import Record, read_record
 from catfm.errors import CatfmError
 from catfm.limits import AUTOMATIC_MASKS, WORDS_PREFIX
 from catfm.model.inputs import Words
 from catfm.pictures.folders import Entry
-from catfm.studio.records import Record, read_record
 from catfm.ui.failures import in_page_words
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, OPENED, Page, Values

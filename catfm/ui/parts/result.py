@@ -10,13 +10,13 @@ import gradio as gr
 import torch
 from PIL import Image
 
+from catfm.actions import Studio
+from catfm.actions.records import Record
+from catfm.actions.results import Outcome, Panel
 from catfm.decoders.targets import Rendered
 from catfm.errors import CatfmError
+from catfm.export.files import on_white, save_draft, save_picture, save_vectors
 from catfm.storage.atomic import replacing
-from catfm.studio import Studio
-from catfm.studio.exports import on_white, save_draft, save_picture, save_vectors
-from catfm.studio.records import Record
-from catfm.studio.results import Outcome, Panel
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.neighbours import neighbours, scale_of

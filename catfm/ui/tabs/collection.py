@@ -8,7 +8,7 @@ import gradio as gr
 from catfm.collection import Collection
 from catfm.collection.atlas import Painters
 from catfm.collection.gallery import in_space
-from catfm.collection.indexing import _delete, cached_collection, index_source
+from catfm.collection.indexing import cached_collection, delete_collection, index_source
 from catfm.collection.relations import Relations
 from catfm.errors import CatfmError
 from catfm.progress import Progress
@@ -116,7 +116,7 @@ class CollectionTab:
         if collection.folder == self.bench.collection.folder:
             yield from self._adopt(starter())
         if recent.is_made_by_page(collection):
-            _delete(collection)
+            delete_collection(collection)
             said = f"Deleted the collection {collection.name}."
         else:
             said = f"{collection.name} is off the list. It is still in {collection.folder}."

@@ -6,13 +6,13 @@ from typing import Any
 
 import gradio as gr
 
+from catfm.actions import Studio
+from catfm.actions.comparing import NO_MODEL, compare, rivals, studios_for
+from catfm.actions.records import Record
+from catfm.actions.results import Outcome, Panel
 from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.model.inputs import Input, Words
-from catfm.studio import Studio
-from catfm.studio.comparing import NO_MODEL, compare, rivals, studios_for
-from catfm.studio.records import Record
-from catfm.studio.results import Outcome, Panel
 from catfm.ui import hosting
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup

@@ -5,8 +5,10 @@ from typing import Any
 
 import gradio as gr
 
-from catfm.collection.indexing import _add_column
+from catfm.actions import Studio
+from catfm.collection.indexing import add_column
 from catfm.errors import CatfmError
+from catfm.export.findings import groups_as_column, of_audit, of_groups, save_labels
 from catfm.limits import BEST_METHOD
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress, result_of
@@ -14,8 +16,6 @@ from catfm.search.audit import Audit, audit, judged_by
 from catfm.search.descriptors import HALVES
 from catfm.search.groups import Group, group
 from catfm.storage.locations import STARTER
-from catfm.studio import Studio
-from catfm.studio.findings import _groups_as_column, of_audit, of_groups, save_labels
 from catfm.ui import hosting
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
@@ -94,8 +94,8 @@ class Curating:
         collection, found, by = self.bench.collection, values[self.page.visit].groups, values[SENT].get("by")
         if not found or found[0] != self.bench.revision or collection.folder == STARTER or by not in HALVES:
             raise CatfmError("Those groups are not of the open collection. Find them again.")
-        column, labels = _groups_as_column(collection, by, found[1])
-        yield from self.bench.open_collection(_add_column(collection, column, labels))
+        column, labels = groups_as_column(collection, by, found[1])
+        yield from self.bench.open_collection(add_column(collection, column, labels))
         yield Progress(
             1, f"{collection.name} now has the label “{column}”, which indexing keeps.", lasting=True
         )

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import gradio as gr
 
+from catfm.actions.paths import Course, walk
+from catfm.actions.records import Record
+from catfm.actions.results import Outcome, Panel
 from catfm.decoders.options import Options
+from catfm.export.files import _dissolve, _meaning, _save_rows, save_animation
+from catfm.export.plates import check_plate
 from catfm.limits import MAX_FRAMES, MAX_GRID, MAX_REFERENCES, MAX_WHOLE_FRAMES
-from catfm.model.model import _stop_frames
-from catfm.studio._paths import Course, walk
-from catfm.studio.exports import _dissolve, _meaning, _save_rows, save_animation
-from catfm.studio.plates import check_plate
-from catfm.studio.records import Record
-from catfm.studio.results import Outcome, Panel
+from catfm.model.model import stop_frames
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Restorer, Values
@@ -151,7 +151,7 @@ def _announced(action: Iterator[Outcome]) -> Iterator[Outcome]:
 
 
 def _sample(count: int, most: int) -> list[int]:
-    return _stop_frames(most, count) if count > most else list(range(count))
+    return stop_frames(most, count) if count > most else list(range(count))
 
 
 def _overview(

@@ -8,21 +8,21 @@ from typing import Any
 
 import gradio as gr
 
+from catfm.actions import Studio
 from catfm.collection.atlas import is_fitted
 from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD, MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
 from catfm.progress import Progress, complete, result_of
 from catfm.search.groups import Group, group
-from catfm.studio import Studio
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
-from catfm.ui.parts._map_walk import MapWalk
 from catfm.ui.parts.context import AT_ONCE, GROUPS, QUIET, Page, Values, Visit
 from catfm.ui.parts.examples import Example, Examples
 from catfm.ui.parts.map_figure import MapFigure
 from catfm.ui.parts.map_panel import WELCOME, MapPanel
+from catfm.ui.parts.map_walk import MapWalk
 from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.pins import MOST_PINS, Focus, Pin, with_pins
 from catfm.ui.parts.stage import SENT, Stage
@@ -43,7 +43,7 @@ def embed_each(studio: Studio, inputs: Sequence[Input]) -> Iterator[Any]:
     vectors = []
     for given in inputs:
         try:
-            sources = studio.gallery._as_indexed((yield from studio.take([given])))
+            sources = studio.gallery.as_indexed((yield from studio.take([given])))
         except CatfmError as error:
             sources = []
             yield Progress(0, str(error), lasting=True)

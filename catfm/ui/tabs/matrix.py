@@ -6,12 +6,12 @@ from typing import Any
 
 import gradio as gr
 
-from catfm.decoders.options import _DECODER_NAMES, Options
+from catfm.actions import Studio
+from catfm.actions.records import Record, read_record
+from catfm.actions.restyling import png_names, restyle
+from catfm.actions.results import Outcome
+from catfm.decoders.options import DECODER_NAMES, Options
 from catfm.limits import MAX_MATRIX_SIDE, MAX_ON_PAGE
-from catfm.studio import Studio
-from catfm.studio.records import Record, read_record
-from catfm.studio.restyling import png_names, restyle
-from catfm.studio.results import Outcome
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Restorer, Values
@@ -124,7 +124,7 @@ class MatrixTab:
             return draw(sheet.zipped("merged") + markup.hint(said)) if written else ""
 
         jobs = list(zip(paths, targets, strict=True))
-        decoder = _DECODER_NAMES[bench.studio.decoder(options).name]
+        decoder = DECODER_NAMES[bench.studio.decoder(options).name]
         for step in bench.run(restyle, jobs, looks, options, pictures=len(jobs)):
             yield View(draw(), when_stopped=with_download)
             yield step

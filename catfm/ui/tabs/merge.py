@@ -5,12 +5,12 @@ from typing import Any
 
 import gradio as gr
 
+from catfm.actions import Studio
+from catfm.actions.crops import read_crops
+from catfm.actions.records import Record
+from catfm.actions.results import Outcome
 from catfm.decoders.options import Options
 from catfm.limits import MAX_STRENGTH
-from catfm.studio import Studio
-from catfm.studio._crops import read_crops
-from catfm.studio.records import Record
-from catfm.studio.results import Outcome
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Restorer, Values

@@ -6,14 +6,14 @@ from typing import Any
 
 import gradio as gr
 
+from catfm.actions import Studio
+from catfm.export.findings import of_scores, score_figures, style_measure
 from catfm.limits import MAX_ON_PAGE
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
 from catfm.search import rating
 from catfm.search.scoring import Score
 from catfm.storage.atomic import replacing
-from catfm.studio import Studio
-from catfm.studio.findings import _figures, _style_measure, of_scores
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
@@ -22,7 +22,7 @@ from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
 from catfm.ui.picture import Picture, inputs_of, with_names
-from catfm.ui.tabs._saved_styles import SavedStyles
+from catfm.ui.tabs.saved_styles import SavedStyles
 from catfm.ui.tabs.search import method_choice
 from catfm.ui.temp_files import new_folder
 
@@ -93,7 +93,7 @@ class ScoreTab:
         rows = (
             _row(pictures[score.path], score, names.get(score.matched, score.matched)) for score in scores
         )
-        measure, explained = _style_measure(scores)
+        measure, explained = style_measure(scores)
         header = [title.replace("Style percentile", f"Style {measure}") for title in HEADER]
         yield View(
             markup.box("buttons", *files) + markup.table(header, rows, ranked_by=1) + markup.hint(explained)
@@ -102,4 +102,4 @@ class ScoreTab:
 
 def _row(picture: Picture, score: Score, matched: str) -> list[str]:
     name = markup.box("named", markup.image(picture.url, ""), picture.name)
-    return [name, *_figures(score), f"A copy of {matched}" if score.copy else matched]
+    return [name, *score_figures(score), f"A copy of {matched}" if score.copy else matched]

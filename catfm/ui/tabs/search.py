@@ -7,13 +7,13 @@ import gradio as gr
 from catfm.collection.gallery import Neighbour
 from catfm.decoupler.descriptions import Description
 from catfm.errors import CatfmError, whole_number
+from catfm.export.findings import RESTYLED, WHY_APART, of_search
 from catfm.limits import BEST_METHOD, MAX_REFERENCES, MAX_WORDS
 from catfm.model.inputs import Words
 from catfm.progress import result_of
 from catfm.search.search import parse_filters
-from catfm.studio.findings import _RESTYLED, _WHY_APART, of_search
-from catfm.ui._lookups import MOST_RESULTS, find
 from catfm.ui.jobs import View, Work
+from catfm.ui.lookups import MOST_RESULTS, find
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.examples import Example, Examples
@@ -140,6 +140,6 @@ class SearchTab:
         )
         if hits.restyled:
             tiles = neighbours(shown[len(hits) :], None, "", choose, "wide")
-            found += markup.box("restyled", markup.section(_RESTYLED), markup.hint(_WHY_APART), tiles)
+            found += markup.box("restyled", markup.section(RESTYLED), markup.hint(WHY_APART), tiles)
         steps = (markup.section(picture.name) + next_steps(picture, export) for picture in pictures)
         yield View(markup.box("found", markup.panes(steps, after=found)))

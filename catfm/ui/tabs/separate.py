@@ -2,10 +2,10 @@
 
 import gradio as gr
 
+from catfm.actions import Studio
+from catfm.actions.records import Record
+from catfm.actions.results import Outcome
 from catfm.decoders.options import Options
-from catfm.studio import Studio
-from catfm.studio.records import Record
-from catfm.studio.results import Outcome
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Restorer, Values

@@ -13,10 +13,10 @@ from catfm.model.loading import load, named_models
 from catfm.pictures.folders import Entry
 from catfm.pictures.labels import tidy
 from catfm.progress import Progress
-from catfm.storage._names import check_name
-from catfm.storage._user_data import user_data
 from catfm.storage.atomic import ASIDE, replacing
 from catfm.storage.locations import expand
+from catfm.storage.names import check_name
+from catfm.storage.user_data import user_data
 from catfm.subprocesses import run_trainer
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup

@@ -9,17 +9,17 @@ from torch.testing import assert_close
 
 import catfm
 from catfm import flow
-from catfm.flow._mixture import NEAREST, Prototypes
-from catfm.model.files import _self_contained
+from catfm.flow.mixture import NEAREST, Prototypes
+from catfm.model.files import self_contained
 from catfm.storage.locations import ASSETS
 from tests.support.samples import grid
-from training._options import _MIXTURE
-from training.datasets._dictionary import WordNet, noun_prompts
+from training.datasets.dictionary import WordNet, noun_prompts
 from training.datasets.sets import VectorSet
 from training.datasets.triplets import Pool
 from training.methods.linear import effects, scatter
 from training.methods.networks import new_network
 from training.recipe import Data, Recipe
+from training.settings import _MIXTURE
 
 DATA = Data("grid", content=0.3, style=0.5, subjects=0.8, styles=0.9)
 RECIPE = Recipe((DATA,), network={"kind": "mixture"})
@@ -127,7 +127,7 @@ def test_a_bundled_model_interpolates_at_an_even_pace():
 def test_a_bundled_model_is_shared_whole(monkeypatch, tmp_path):
     bundled = catfm.load("clip", "cpu")
     z = catfm.Collection.starter().vectors(bundled.encoder)[:9]
-    with _self_contained(ASSETS / "models" / "clip") as folder:
+    with self_contained(ASSETS / "models" / "clip") as folder:
         monkeypatch.setattr("catfm.model.files.ASSETS", tmp_path)
         assert_close(catfm.load(folder, "cpu").separate(z), bundled.separate(z), atol=0.02, rtol=0)
         with pytest.raises(catfm.CatfmError, match="without the dictionary"):

@@ -17,13 +17,13 @@ from catfm.flow.networks import build_network
 from catfm.progress import complete
 from tests.support import ranks
 from tests.support.samples import BUNDLED, cosine, grid, picture_folder
-from training._options import _MIXTURE
 from training.datasets.sets import VectorSet, write_set
 from training.methods.networks import network_settings
 from training.methods.objective import MethodObjective
 from training.processes import Processes
 from training.recipe import LOSSES, Data, Recipe, built_in, read_recipe
 from training.running.fitting import fit
+from training.settings import _MIXTURE
 
 SHORT = {"steps": 4, "batch": 24}
 

@@ -21,7 +21,7 @@ from catfm.errors import CatfmError, first_line
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress
-from catfm.storage.hub import _load_cached_first
+from catfm.storage.hub import load_cached_first
 from training.datasets.grids.cells import cell_path, deal, file_names, is_filled, save_cell
 from training.datasets.grids.register import register
 
@@ -45,13 +45,11 @@ class Painter:
         dtype = torch.float32 if device.type == "cpu" else torch.float16
         try:
             with LOADING:
-                controlnet = _load_cached_first(
+                controlnet = load_cached_first(
                     self.controlnet, partial(library.ControlNetModel.from_pretrained, dtype=dtype)
                 )
                 load = library.StableDiffusionControlNetPipeline.from_pretrained
-                pipeline = _load_cached_first(
-                    self.pipeline, partial(load, controlnet=controlnet, dtype=dtype)
-                )
+                pipeline = load_cached_first(self.pipeline, partial(load, controlnet=controlnet, dtype=dtype))
         except Exception as error:  # Hub, network and file errors share no base class.
             raise CatfmError(
                 f"Could not load {self.pipeline} with {self.controlnet} ({first_line(error)}). "

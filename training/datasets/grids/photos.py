@@ -9,13 +9,13 @@ from pathlib import Path
 
 from PIL import Image
 
-from catfm.decoders._media import STYLES, stylise
 from catfm.decoders.options import Options
 from catfm.decoders.painter.layouts import Layout
 from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.preview import preview
 from catfm.decoders.painter.references import Reference
 from catfm.errors import CatfmError
+from catfm.media import STYLES, stylise
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress

@@ -6,8 +6,8 @@ from collections.abc import Generator, Sequence
 from catfm.encoders import Encoder
 from catfm.model.wordlists import bundled_words
 from catfm.progress import Progress
-from training.datasets._prompts import Prompts
-from training.datasets.grids.words import _grid_prompts
+from training.datasets.grids.words import grid_prompts
+from training.datasets.prompts import Prompts
 from training.datasets.sets import VectorSet
 
 SEEN_STYLES, UNSEEN_STYLES = 51, 14
@@ -42,9 +42,9 @@ def _scenes(subjects: Sequence[str], count: int, chance: random.Random) -> list[
 
 def scene_grid(encoder: Encoder, test: bool) -> Generator[Progress, None, VectorSet]:
     """Embed the training grid, or the test grid, in which every content has every style."""
-    return _scene_prompts(test).embedded(encoder)
+    return scene_prompts(test).embedded(encoder)
 
 
-def _scene_prompts(test: bool) -> Prompts:
+def scene_prompts(test: bool) -> Prompts:
     contents, styles = scene_words(test)
-    return _grid_prompts(contents, styles, len(styles) if test else STYLES_EACH)
+    return grid_prompts(contents, styles, len(styles) if test else STYLES_EACH)

@@ -5,8 +5,8 @@ from collections.abc import Generator, Sequence
 
 from catfm.encoders import Encoder
 from catfm.progress import Progress
-from training.datasets._prompts import Prompts
 from training.datasets.grids.cells import deal
+from training.datasets.prompts import Prompts
 from training.datasets.sets import VectorSet
 
 TEMPLATES = ("{style} of {subject}", "{subject}, {style}", "{subject} in the style of {style}")
@@ -19,10 +19,10 @@ def prompt_grid(
 
     The prompts depend only on the words, so runs with other seeds or more rounds reuse the cached vectors.
     """
-    return _grid_prompts(subjects, styles, rounds).embedded(encoder)
+    return grid_prompts(subjects, styles, rounds).embedded(encoder)
 
 
-def _grid_prompts(subjects: Sequence[str], styles: Sequence[str], rounds: int) -> Prompts:
+def grid_prompts(subjects: Sequence[str], styles: Sequence[str], rounds: int) -> Prompts:
     chance = random.Random(0)
     cells = {
         (subject, style): chance.choice(TEMPLATES).format(subject=subject, style=style)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from catfm.decoders._media.fields import Array, Rng, blur, clouds, coordinates, noise, relief
+from catfm.media.fields import Array, Rng, blur, clouds, coordinates, noise, relief
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress
 from catfm.storage.tables import save_table

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial import cKDTree
 
-from catfm.decoders._media.fields import Array, Rng, blur, clouds, noise, step, streaks
+from catfm.media.fields import Array, Rng, blur, clouds, noise, step, streaks
 
 Family = Callable[[Array, Array, Rng], Array]
 

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 from catfm.encoders import Encoder
 from catfm.progress import Progress
-from training.datasets._prompts import Prompts
+from training.datasets.prompts import Prompts
 from training.datasets.sets import VectorSet
 
 # Model-written.

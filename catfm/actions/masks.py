@@ -1,0 +1,172 @@
+"""Reads the mask that a user gives. White is painted, black is kept, and grey mixes the two."""
+
+import base64
+import io
+import os
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import cast
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image, ImageChops
+
+from catfm.errors import CatfmError, printable
+from catfm.limits import AUTOMATIC_MASKS, MAX_PREVIEW_SIZE, MAX_STORED_MASK
+from catfm.model.inputs import EmbeddedInput, Input, Words
+from catfm.pictures import PictureLike, first_frames, fit_size, is_first_of_many, read_picture
+from catfm.pictures.arrays import Array, array_picture, is_array
+from catfm.pictures.whole import read_whole
+from catfm.storage.locations import expand
+
+# Levels this near to black or white count as such, since a JPEG never has them exactly.
+NEAR = 16
+# A palette of more colours than this is a picture's, and not a list of labels.
+MOST_LABELS = 32
+
+
+class UnfitMask(CatfmError):
+    """A mask does not suit one content picture, though it may suit others."""
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A mask as a grey `picture`, or with none, the `name` of an automatic one. `notes` say how it was read."""
+
+    name: str
+    picture: Image.Image | None = None
+    notes: tuple[str, ...] = ()
+    file: Path | None = None
+
+    @cached_property
+    def text(self) -> str:
+        """The picture as a PNG in base64, for a record. It is empty if it would be too long."""
+        text = png_text(self.picture) if self.picture else ""
+        return text if len(text) <= MAX_STORED_MASK else ""
+
+    def check_fits(self, content: Input) -> None:
+        """Refuse a content that is words, or that has another shape. Nothing is embedded for this."""
+        if isinstance(content, Words | EmbeddedInput):
+            name, picture = getattr(content, "name", ""), getattr(content, "picture", None)
+        else:
+            name, picture = _name_of(content, "the content picture"), read_picture(content, 256)
+        if not picture:
+            raise UnfitMask("A mask needs a content picture to lie over, and not words. Give a picture.")
+        if self.picture:
+            ours, theirs = (each.width / each.height for each in (self.picture, picture))
+            # A side is rounded when a picture is reduced.
+            if abs(np.log(ours / theirs)) > 0.005 + 0.5 / min(self.picture.size) + 0.5 / min(picture.size):
+                turned = " One of them seems to be turned on its side." * (abs(ours * theirs - 1) < 0.01)
+                raise UnfitMask(
+                    f"The mask {self.name} has another shape than {name}: it is {ours:.2f} times as wide as it "
+                    f"is high, and not {theirs:.2f}.{turned} Give a mask of the same shape, at any size."
+                )
+
+
+MaskLike = PictureLike | Array | Mask | None
+
+
+def read_mask(given: MaskLike) -> Mask | None:
+    """Return the mask in a picture, or the automatic one that a word names."""
+    if given is None or isinstance(given, Mask):
+        return given
+    if isinstance(given, str) and given in AUTOMATIC_MASKS:
+        return Mask(given)
+    source = _as_picture(given) if is_array(given) else cast(PictureLike, given)
+    file = expand(source) if isinstance(source, str | os.PathLike) else None
+    if file and not os.path.exists(file):
+        raise CatfmError(f"There is no mask at {file}. Give a picture, or the word subject or background.")
+    name, picture = _name_of(source, "mask.png"), read_whole(source, MAX_PREVIEW_SIZE)
+    grey, how = _levels(_labels_as_white(source) or picture)
+    if picture.mode == "RGBA" and np.asarray(alpha := picture.getchannel("A")).min() < 255 - NEAR:
+        if _is_drawn(picture, grey):
+            grey = ImageChops.multiply(grey, alpha)
+            how = "The white parts of {} were painted. Its transparent parts count as black."
+        else:
+            grey, how = alpha, "The mask {} is a cut-out, so its opaque parts were painted."
+    if (lightest := np.asarray(grey).max()) < NEAR:
+        raise CatfmError(
+            f"The mask {name} is {'transparent' if 'cut-out' in how else 'black'} all over (its highest level is "
+            f"{lightest} of 255), so nothing would be painted. Make the part to paint white."
+        )
+    grey.info = {}
+    notes = [first_frames([name])] * is_first_of_many(picture) + [how.format(name)] * bool(how)
+    return Mask(name, grey, tuple(notes), file)
+
+
+def _as_picture(array: Array) -> Image.Image:
+    """Return a mask's array as a picture. It may be a batch of one, and hold booleans or whole numbers of any type."""
+    values = array.detach().cpu() if isinstance(array, torch.Tensor) else torch.from_numpy(array.copy())
+    values = values[0] if values.ndim == 4 and len(values) == 1 else values
+    if values.numel() and not values.is_floating_point():
+        low, high = values.long().aminmax()
+        values = values.to(torch.uint8) if low >= 0 and high <= 255 else values
+    return array_picture(values)
+
+
+def _labels_as_white(source: PictureLike) -> Image.Image | None:
+    """Return a map of labels in black and white, or None for any other picture. The ground's label is 0, or black.
+
+    Such a map has a palette of a few colours, or only 0 and 1 in more than 8 bits, which reading would round to black.
+    """
+    with nullcontext(source) if isinstance(source, Image.Image) else Image.open(expand(source)) as picture:
+        if picture.mode == "P" and len(picture.getcolors() or ()) <= MOST_LABELS:
+            colours = np.asarray(picture.convert("RGB"))
+            if not np.ptp(colours, axis=2).any():
+                return None
+            lit = colours.any(axis=2)
+            labelled = np.asarray(picture) > 0 if lit.all() else lit
+        elif picture.mode.startswith("I;16") and np.asarray(picture).max() <= 255:
+            labelled = np.asarray(picture) > 0
+        else:
+            return None
+        white = Image.fromarray(labelled).convert("L")
+        white.info = {key: value for key, value in picture.info.items() if key == "exif"}
+    return read_picture(white, MAX_PREVIEW_SIZE)
+
+
+def _levels(picture: Image.Image) -> tuple[Image.Image, str]:
+    """Return how much of each place a picture's colours ask to paint, and a note about it with {} for its name."""
+    grey = picture.convert("L")
+    if grey.getextrema()[1] == 1:
+        return grey.point(lambda level: 255 * level), ""
+    return grey, "The mask {} is in colour, so each part was painted as much as it is light." * _in_colour(
+        picture
+    )
+
+
+def _in_colour(picture: Image.Image) -> bool:
+    return bool(np.ptp(np.asarray(picture.resize((64, 64)).convert("RGB")), axis=2).max() > 2 * NEAR)
+
+
+def _is_drawn(picture: Image.Image, grey: Image.Image) -> bool:
+    """Return whether the opaque part of an RGBA picture is a mask, and not a photograph or a single colour.
+
+    A mask has both dark and light, and is smooth nearly everywhere, however wide its feathered edge is.
+    """
+    size = fit_size(picture.size, min(512, max(picture.size)))
+    levels, alpha = (
+        np.asarray(each.resize(size, Image.Resampling.NEAREST)) for each in (grey, picture.getchannel("A"))
+    )
+    opaque = alpha > 255 - NEAR
+    if (
+        not opaque.any()
+        or np.ptp(levels[opaque]) < 4 * NEAR
+        or (_in_colour(picture) and opaque.mean() < 0.95)
+    ):
+        return False
+    smooth = np.abs(cv2.Laplacian(levels, cv2.CV_16S)) <= 4
+    return bool((smooth | (levels < NEAR) | (levels > 255 - NEAR))[opaque].mean() > 0.85)
+
+
+def png_text(picture: Image.Image) -> str:
+    """Return a picture as a PNG in base64."""
+    picture.save(file := io.BytesIO(), "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def _name_of(given: object, otherwise: str) -> str:
+    return printable(Path(given).name) if isinstance(given, str | os.PathLike) else otherwise

@@ -1,0 +1,1 @@
+"""Results and findings as files: pictures, animations, figures, tables and sheets."""
