@@ -28,7 +28,9 @@ MOUNTS = ((250, 250, 248), (236, 228, 208), (200, 200, 196))
 
 def studio_on(source: str | Path, home: Path, trim: bool = True) -> catfm.Studio:
     folder = home / f"collection-{len(list(home.iterdir()))}"
-    return catfm.Studio(catfm.load("siglip", "cpu"), catfm.index(source, folder, False, "siglip", trim=trim))
+    return catfm.Studio(
+        catfm.load("siglip", "cpu"), catfm.index(source, folder, False, model="siglip", trim=trim)
+    )
 
 
 def numbered(collection: Collection, column: str) -> Tensor:

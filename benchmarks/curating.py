@@ -71,10 +71,8 @@ def timed(name: str) -> tuple[float, float]:
             return studio.scorer("brushwork").score([""] * COUNT, halves, like)
 
         work = {
-            "Groups": lambda: of_groups(pictures, "style", complete(group(finder))).save_html(
-                folder / "a.html"
-            ),
-            "An audit": lambda: of_audit(pictures, complete(audit(finder))).save_html(folder / "a.html"),
+            "Groups": lambda: of_groups(pictures, "style", complete(group(finder))).save(folder / "a.html"),
+            "An audit": lambda: of_audit(pictures, complete(audit(finder))).save(folder / "a.html"),
             "A first folded search": lambda: finder.find([query], fold=True, others=True),
             "Scores": score,
         }

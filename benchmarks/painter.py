@@ -100,9 +100,11 @@ def measure() -> Figures:
                 model.merge(*model.embed([photo.path, work.path])), photo.path, model=studio
             ).image
 
-    yield card("From a picture", lambda photo, work: catfm.merge(photo.path, work.path, studio).image)
+    yield card("From a picture", lambda photo, work: catfm.merge(photo.path, work.path, model=studio).image)
     yield card("From a vector alone", from_vector)
-    named = [catfm.merge(photo.path, f"words:{name}", studio).image for photo in spare[:3] for name in NAMES]
+    named = [
+        catfm.merge(photo.path, f"words:{name}", model=studio).image for photo in spare[:3] for name in NAMES
+    ]
     _saved("From a name", named)
     texts = normalize(judge.embed_text([f"a painting by {name}" for name in NAMES]))
     picked = (centred(named, len(NAMES)) @ normalize(texts - texts.mean(dim=0)).T).argmax(dim=2)

@@ -75,7 +75,7 @@ def measure() -> Figures:
         for pair in pairs:
             frames = catfm.interpolate(pair, content, frames=24, progress=id)
             pictures, name = (
-                [each._rendered.picture for each in frames],
+                [each.best.picture for each in frames],
                 " to ".join(each.stem for each in pair),
             )
             saved = (f"{kind} {flicker(frames_in(frames.save(home / f'a{kind}'))):.2f}" for kind in TYPES[:3])

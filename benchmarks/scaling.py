@@ -125,7 +125,7 @@ def list_files(folder: str | Path) -> list[tuple[str, int, int]]:
 
 def index_again(home: Path) -> tuple[float, float]:
     """Return the median seconds of listing the source, and of `catfm.index` with nothing changed."""
-    again = seconds(lambda: catfm.index(home / "art", home / "collection", False, "siglip"), 3)
+    again = seconds(lambda: catfm.index(home / "art", home / "collection", False, model="siglip"), 3)
     gc.freeze()  # Collecting garbage among torch's objects would slow the listing.
     return seconds(lambda: list_files(home / "art"), 3), again
 

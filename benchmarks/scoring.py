@@ -25,8 +25,8 @@ def measure() -> Figures:
         return torch.cosine_similarity(vectors[:, None], vectors[-REFERENCES:], dim=2).mean(dim=1)
 
     plain(batch[:1])
-    catfm.score(batch[:1], batch[:1], model)
-    ours = seconds(lambda: catfm.score(batch[:PICTURES], batch[PICTURES:], model))
+    catfm.score(batch[:1], batch[:1], model=model)
+    ours = seconds(lambda: catfm.score(batch[:PICTURES], batch[PICTURES:], model=model))
     theirs = seconds(lambda: plain(batch))
     precision = "bfloat16" if has_fast_bfloat16(model.device) else "float32"
     yield Figure(

@@ -8,11 +8,11 @@ from catfm.plugins import allow_code
 
 if TYPE_CHECKING:
     from catfm.actions import Studio
+    from catfm.actions.results import Frames, Parts, Result
     from catfm.collection import Collection
     from catfm.decoders.options import Options
-    from catfm.library.making import decode, interpolate, merge, separate
-    from catfm.library.results import Frames, Parts, Result
-    from catfm.library.searching import find, index, score
+    from catfm.library.looking import audit, find, group, index, relations, score
+    from catfm.library.making import compare, decode, interpolate, matrix, merge, redo, separate
     from catfm.library.session import unload
     from catfm.library.style_encoder import StyleEncoder
     from catfm.model import Model
@@ -30,12 +30,18 @@ __all__ = [
     "Studio",
     "StyleEncoder",
     "allow_code",
+    "audit",
+    "compare",
     "decode",
     "find",
+    "group",
     "index",
     "interpolate",
     "load",
+    "matrix",
     "merge",
+    "redo",
+    "relations",
     "score",
     "separate",
     "unload",
@@ -46,13 +52,15 @@ _HOMES = {
     "Collection": "collection",
     "Model": "model",
     "Options": "decoders.options",
-    "Studio": "studio",
-    "StyleEncoder": "_library.style_encoder",
+    "Studio": "actions",
+    "StyleEncoder": "library.style_encoder",
     "load": "model.loading",
-    "unload": "_library.session",
-    **dict.fromkeys(("decode", "interpolate", "merge", "separate"), "_library.making"),
-    **dict.fromkeys(("Frames", "Parts", "Result"), "_library.results"),
-    **dict.fromkeys(("find", "index", "score"), "_library.searching"),
+    "unload": "library.session",
+    **dict.fromkeys(("Frames", "Parts", "Result"), "actions.results"),
+    **dict.fromkeys(
+        ("compare", "decode", "interpolate", "matrix", "merge", "redo", "separate"), "library.making"
+    ),
+    **dict.fromkeys(("audit", "find", "group", "index", "relations", "score"), "library.looking"),
 }
 
 

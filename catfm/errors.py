@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+from collections.abc import Collection
 from numbers import Real
 from typing import Any
 
@@ -28,6 +29,14 @@ def number(name: str, value: Any, low: float, high: float) -> float:
     if _within(value, low, high):
         return float(value)
     raise CatfmError(f"{name} must be a number from {low:g} to {high:g}, not {_shown(value)}.")
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return `value` if it is one of the `choices`, or raise an error."""
+    if isinstance(value, str) and value in choices:
+        return value
+    *others, last = choices
+    raise CatfmError(f"{name} must be {', '.join(others)} or {last}, not {_shown(value)}.")
 
 
 def _shown(value: Any) -> str:

@@ -4,7 +4,7 @@ FACTORS = ("style", "content", "both")
 WORDS_PREFIX = "words:"
 STYLE_PREFIX = "style:"
 METHODS = ("combined", "catfm", "decoupler", "raw", "brushwork")
-DEFAULT_METHOD = "catfm"
+FLOW_METHOD = "catfm"
 # Brushwork for the style of pictures, where the encoder has it, and otherwise the flow.
 BEST_METHOD = "auto"
 
@@ -20,7 +20,8 @@ MAX_VARIATIONS = 8
 MAX_REFERENCES = 8
 MAX_MATRIX_SIDE = 6
 MAX_COMPARED = 6
-MAX_ON_PAGE = 2000
+# The page takes this many pictures at once, and gives this many results of a search.
+MAX_ON_PAGE, MOST_RESULTS = 2000, 200
 MAX_RELATED = 500
 MAX_GROUPS = 500
 MAX_WORDS = 300
@@ -30,9 +31,6 @@ MIN_SIZE, MAX_PREVIEW_SIZE = 64, 6000
 MAX_PAINTED_PIXELS = 350_000_000
 # The frames of a path are kept on disk, so any number of them may have this size.
 ANY_PATH_SIZE = 2048
-STROKE_SIZES = (0.5, 2.0)
 AUTOMATIC_MASKS = ("subject", "background")
 # A result's record holds its mask if that takes at most this many characters.
 MAX_STORED_MASK = 500_000
-# The crop that leaves nothing out, in per cent.
-WHOLE_PICTURE = (0.0, 0.0, 100.0, 100.0)

@@ -4,41 +4,28 @@ import sys
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from PIL import Image
 from tqdm import tqdm
-
-
-class Step(Protocol):
-    """What all long work yields, a `Progress` or a studio's `Outcome`. Its `notes` should stay in view."""
-
-    @property
-    def fraction(self) -> float: ...
-    @property
-    def message(self) -> str: ...
-    @property
-    def notes(self) -> tuple[str, ...]: ...
 
 
 @dataclass(frozen=True)
 class Progress:
-    """One step of long work. A `lasting` message should stay in view.
-
-    From a decoder, `draft` is a rough picture of target number `target`, and `finished` is a `Rendered` one.
-    """
+    """One step of long work. Its `notes` are sentences that should stay in view."""
 
     fraction: float
     message: str
-    target: int = 0
-    draft: Image.Image | None = None
-    lasting: bool = False
-    finished: Any = field(default=None, kw_only=True)
+    notes: tuple[str, ...] = ()
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return (self.message,) if self.lasting else ()
+
+class Aside(str):
+    """A note that only tells how something was done, and that the user has no need to act on."""
+
+
+def noted(*notes: str) -> Generator[Progress, None, None]:
+    """Yield a step for each note. Such a step says nothing of how far the work is."""
+    return (Progress(1, note, (note,)) for note in notes)
 
 
 SECONDS_BETWEEN_LINES = 60
@@ -66,8 +53,8 @@ def part_of(
     """Run `work` as one of `count` equal parts of a job, with its progress scaled to match. `number` starts at 0."""
 
     def placed(step: Progress) -> Progress:
-        message = f"{title}: {step.message}" if title else step.message
-        return replace(step, fraction=(number + step.fraction) / count, message=message)
+        message, *notes = (f"{title}: {text}" if title else text for text in (step.message, *step.notes))
+        return replace(step, fraction=(number + step.fraction) / count, message=message, notes=tuple(notes))
 
     return relay(work, placed)
 
@@ -90,22 +77,14 @@ def complete(work: Generator[S, None, T], on_step: Callable[[S], object] = lambd
         on_step(step)
 
 
-def result_of(work: Iterator[S]) -> Generator[S, None, Any]:
-    """Yield every step of `work`, and return the last one. A studio's actions yield their result last."""
-    step = None
-    for step in work:
-        yield step
-    return step
-
-
-def watch(work: Generator[Step, None, T]) -> T:
+def watch(work: Generator[Progress, None, T]) -> T:
     """Run `work` with a progress bar, and return its result."""
     with progress_bar() as show:
         return complete(work, show)
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[Step], None]]:
+def progress_bar() -> Iterator[Callable[[Progress], None]]:
     """Yield a function that shows a step on a progress bar. Each note is printed once.
 
     The bar appears after a second, in a terminal or a notebook. Elsewhere, a line is printed about once a minute.
@@ -116,7 +95,7 @@ def progress_bar() -> Iterator[Callable[[Step], None]]:
     hidden = False if "ipykernel" in sys.modules else None
     with tqdm(total=1.0, bar_format=layout, leave=False, disable=hidden, delay=1, miniters=0) as bar:
 
-        def show(step: Step) -> None:
+        def show(step: Progress) -> None:
             nonlocal logged
             for note in step.notes:
                 if note not in said:

@@ -76,16 +76,14 @@ def _steps(lines: "queue.SimpleQueue[bytes | None]", latest: Progress) -> Genera
             return
         with suppress(ValueError, TypeError):  # A library may print something too.
             step = Progress(**json.loads(line))
-            latest = latest if step.lasting else step
-            if step.lasting or lines.empty():
+            latest = latest if step.notes else step
+            if step.notes or lines.empty():
                 yield step
 
 
 def report(step: Progress) -> None:
     """Send a step of progress from the child process to its parent."""
-    print(
-        json.dumps({"fraction": step.fraction, "message": step.message, "lasting": step.lasting}), flush=True
-    )
+    print(json.dumps({"fraction": step.fraction, "message": step.message, "notes": step.notes}), flush=True)
 
 
 def end_with_parent() -> None:

@@ -12,12 +12,12 @@ from PIL import Image, ImageOps
 from typer import Argument, Option
 
 from catfm.actions import Studio
-from catfm.actions.results import finish
 from catfm.actions.subject import PROBE
 from catfm.cli.typer_app import new_app, run
 from catfm.collection import Collection
 from catfm.collection.atlas import Painters
 from catfm.collection.preparing import prepare_views, view_files
+from catfm.decoders.painter.choosing import named_manner
 from catfm.devices import pick_device, quick_precision
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import Brush, parted, with_brushwork
@@ -25,13 +25,13 @@ from catfm.encoders.encoder import PICTURE_BATCH
 from catfm.model.files import WEIGHTS, dictionary_file
 from catfm.model.loading import load, raw_model
 from catfm.pictures.folders import list_pictures
-from catfm.progress import watch
+from catfm.progress import complete, watch
 from catfm.search.scoring import UNRELATED
 from catfm.storage import read_tensors, write_json, write_tensors
 from catfm.storage.derived import digest, locate
 from catfm.storage.eight_bits import packed
 from catfm.storage.locations import ASSETS
-from catfm.ui.tabs.merge import EXAMPLES
+from catfm.ui.tabs.merge import MergeTab
 from training.datasets.dictionary import NOUNS, WordNet
 from training.datasets.manners import build_manners
 from training.datasets.seeding import permutation
@@ -198,16 +198,18 @@ def readme() -> None:
     """Redraw the README's picture: each example of the Merge tab above its two inputs."""
     studio = Studio(load("siglip"))
     side = 400
-    sheet = Image.new("RGB", (len(EXAMPLES) * (side + 8) - 8, side * 3 // 2 + 4), "white")
-    for number, example in enumerate(EXAMPLES):
-        outcome = finish(studio.merge(*(pictures[0].path for pictures in example.pictures())))  # type: ignore[arg-type]
+    sheet = Image.new("RGB", (len(MergeTab.examples) * (side + 8) - 8, side * 3 // 2 + 4), "white")
+    for number, example in enumerate(MergeTab.examples):
+        chosen = example.chosen()
+        outcome = complete(
+            studio.run(chosen.with_inputs(getattr(each, "path", each) for each in chosen.inputs))
+        )
         left = number * (side + 8)
         sheet.paste(ImageOps.fit(outcome.panels[0].pictures[0].picture, (side, side)), (left, 0))
         for half, given in enumerate(outcome.inputs):
-            assert given.picture
+            shown = given.picture or Image.open(named_manner(given.name).swatch)
             sheet.paste(
-                ImageOps.fit(given.picture, (side // 2 - 2, side // 2)),
-                (left + half * (side // 2 + 2), side + 4),
+                ImageOps.fit(shown, (side // 2 - 2, side // 2)), (left + half * (side // 2 + 2), side + 4)
             )
     sheet.save(ASSETS.parent / "docs" / "results.webp", quality=88)
 

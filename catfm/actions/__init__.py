@@ -1,6 +1,5 @@
-"""Actions from pictures to pictures, and their files."""
+"""How each request is run, and what it gives."""
 
-from catfm.actions.studio import DEFAULTS, Studio, style_shares
-from catfm.encoders.encoder import WIDE
+from catfm.actions.studio import Studio
 
-__all__ = ["DEFAULTS", "Studio", "WIDE", "style_shares"]
+__all__ = ["Studio"]

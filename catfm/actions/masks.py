@@ -3,8 +3,9 @@
 import base64
 import io
 import os
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -16,10 +17,10 @@ from PIL import Image, ImageChops
 
 from catfm.errors import CatfmError, printable
 from catfm.limits import AUTOMATIC_MASKS, MAX_PREVIEW_SIZE, MAX_STORED_MASK
-from catfm.model.inputs import EmbeddedInput, Input, Words
+from catfm.model.inputs import EmbeddedInput, Input, Words, as_input
 from catfm.pictures import PictureLike, first_frames, fit_size, is_first_of_many, read_picture
 from catfm.pictures.arrays import Array, array_picture, is_array
-from catfm.pictures.whole import read_whole
+from catfm.pictures.whole import cut, read_whole
 from catfm.storage.locations import expand
 
 # Levels this near to black or white count as such, since a JPEG never has them exactly.
@@ -39,7 +40,7 @@ class Mask:
     name: str
     picture: Image.Image | None = None
     notes: tuple[str, ...] = ()
-    file: Path | None = None
+    original: Path | None = None
 
     @cached_property
     def text(self) -> str:
@@ -47,9 +48,13 @@ class Mask:
         text = png_text(self.picture) if self.picture else ""
         return text if len(text) <= MAX_STORED_MASK else ""
 
+    def within(self, box: Sequence[float] | None) -> "Mask":
+        """Return the mask for a part of its content picture, which is given in per cent."""
+        return replace(self, picture=cut(self.picture, box)) if box and self.picture else self
+
     def check_fits(self, content: Input) -> None:
         """Refuse a content that is words, or that has another shape. Nothing is embedded for this."""
-        if isinstance(content, Words | EmbeddedInput):
+        if isinstance(content := as_input(content), Words | EmbeddedInput):
             name, picture = getattr(content, "name", ""), getattr(content, "picture", None)
         else:
             name, picture = _name_of(content, "the content picture"), read_picture(content, 256)

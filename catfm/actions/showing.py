@@ -1,110 +1,131 @@
-"""Turns an action's targets into outcomes: first their words and neighbours, then drafts, then pictures."""
+"""One run of a request that paints: first its results' words and neighbours, then drafts, then pictures."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from catfm.actions.results import Outcome, Panel
-from catfm.collection.gallery import Gallery, in_space
-from catfm.decoders.options import Options
-from catfm.decoders.painter.pipeline import PreviewDecoder
+import torch
+from PIL import Image
+
+from catfm.actions.frames import OnDisk
+from catfm.actions.records import Record
+from catfm.actions.results import Outcome, Result
+from catfm.decoders.protocol import Target, fidelity
 from catfm.decoders.subjects import picture_of
-from catfm.decoders.targets import Target, most_faithful_first
-from catfm.decoders.unclip import UnclipRenderer
-from catfm.errors import CatfmError
-from catfm.limits import ANY_PATH_SIZE, MAX_PAINTED_PIXELS
-from catfm.model.inputs import EmbeddedInput, notes_on
-from catfm.model.words import Vocabulary
-from catfm.progress import Progress, relay
+from catfm.model.inputs import EmbeddedInput, files_of, notes_on
+from catfm.progress import Progress
+from catfm.requests import Making
 
-BORROWED = "The subject “{}” is painted from the collection's picture “{}”."
-NO_SUBJECT = (
-    "No picture in the collection shows “{}”, and only unCLIP can draw a subject. "
-    "Give a picture of it, open a collection that has one, or use the clip model with unCLIP."
-)
+if TYPE_CHECKING:
+    from catfm.actions import Studio
+
+R = TypeVar("R", bound=Making)
+Showings = Generator[Outcome, None, Outcome]
+"""The steps of an action that paints, which also returns its last step."""
+
+BORROWED = "Only unCLIP can draw a subject, so “{}” is painted from the collection's nearest picture, “{}”."
 
 
-def show(
-    gallery: Gallery,
-    vocabularies: dict[str, Vocabulary],
-    decoder: PreviewDecoder | UnclipRenderer,
-    inputs: Sequence[EmbeddedInput],
-    targets: Sequence[Target],
-    options: Options,
-    series: bool,
-) -> Iterator[Outcome]:
-    """Describe the targets, and then yield an outcome for each step of decoding them."""
-    check_size(len(targets) * options.variations, options, series and isinstance(decoder, UnclipRenderer))
-    if many := next((each for target in targets for each in target.layouts if each.members), None):
-        raise CatfmError(f"{many.name} is a style of many pictures, and has no subject. Give one picture.")
-    panels = [describe(gallery, vocabularies, target) for target in targets]
-    drawable, notes = dict(enumerate(targets)), list(notes_on(inputs))
-    if options.decoder == "none":
-        yield Outcome("Done", 1.0, tuple(inputs), tuple(panels), tuple(notes), done=True)
-        return
-    if not isinstance(decoder, UnclipRenderer):
-        drawable = _drawable(gallery, targets, notes)
-    outcome = Outcome("Starting to paint", 0.05, tuple(inputs), tuple(panels), tuple(notes))
-    yield outcome
-    rows = list(drawable)
+class Showing(Generic[R]):
+    """What a request has made so far. Each of its steps is an `Outcome` with all of that."""
 
-    def shown(progress: Progress) -> Outcome:
-        nonlocal outcome
-        if progress.draft:
-            row = rows[progress.target]
-            panels[row] = replace(panels[row], draft=progress.draft)
-        if progress.finished:
-            row = rows[progress.target]
-            pictures = most_faithful_first([*panels[row].pictures, progress.finished])
-            panels[row] = replace(panels[row], pictures=pictures, draft=None)
-        notes = tuple(dict.fromkeys((*outcome.notes, *progress.notes)))
-        outcome = Outcome(
-            progress.message, 0.05 + 0.95 * progress.fraction, tuple(inputs), tuple(panels), notes
+    def __init__(self, studio: "Studio", request: R) -> None:
+        self.studio, self.request, self.decoder = studio, request, studio.decoder(request)
+        self.record = Record.of(request, studio.model)
+        self.reads = tuple(
+            file for each in (*request.inputs, getattr(request, "mask", None)) for file in files_of(each)
         )
-        return outcome
+        self.inputs, self.panels, self.notes = list[EmbeddedInput](), list[Result](), list[str]()
+        self._subjects: dict[str, EmbeddedInput] = {}
 
-    results = yield from relay(decoder.render(list(drawable.values()), options, series), shown)
-    for row, made in zip(rows, results, strict=True):
-        panels[row] = replace(panels[row], pictures=made, draft=None)
-    yield replace(outcome, message="Done", fraction=1.0, panels=tuple(panels), done=True)
+    def outcome(self, step: Progress, done: bool = False) -> Outcome:
+        self.notes = list(dict.fromkeys((*self.notes, *step.notes)))
+        return Outcome(
+            step.fraction,
+            step.message,
+            tuple(self.notes),
+            record=self.record,
+            reads=self.reads,
+            inputs=tuple(self.inputs),
+            panels=tuple(self.panels),
+            done=done,
+        )
 
+    def prepare(self) -> Generator[Outcome, None, R]:
+        """Prepare each input for its role, and return the request with those."""
+        request = self.request
+        yield self.outcome(self.studio.reading())
+        for given, role, box in zip(request.inputs, request.roles, request.boxes, strict=True):
+            self.inputs.append(self.studio.inputs.prepare(given, role, box, request.options.size or 0))
+        self.notes += notes_on(self.inputs)
+        return request.with_inputs(self.inputs)
 
-def check_size(count: int, options: Options, on_disk: bool) -> None:
-    """Refuse a size that is too large for `count` pictures."""
-    most = max(math.isqrt(MAX_PAINTED_PIXELS // max(1, count)), ANY_PATH_SIZE if on_disk else 0)
-    if (options.size or 0) > most:
-        raise CatfmError(f"For {count} pictures at once, size must be at most {most}, not {options.size}.")
-
-
-def _drawable(gallery: Gallery, targets: Sequence[Target], notes: list[str]) -> dict[int, Target]:
-    """Return the targets that can be drawn, by their places, with a collection's picture for each subject in words.
-
-    A sentence about each such subject is added to `notes`.
-    """
-    found: dict[int, EmbeddedInput | None] = {}
-    for words in (each for target in targets for each in target.layouts if each.picture is None):
-        if id(words) not in found:
-            found[id(words)] = picture = picture_of(gallery, words.name)
-            notes.append(
-                BORROWED.format(words.name, picture.name) if picture else NO_SUBJECT.format(words.name)
+    def describe(self, target: Target, studio: "Studio | None" = None, **fields: Any) -> None:
+        """Add a target's panel, with its words and its nearest pictures."""
+        studio, space = studio or self.studio, "raw" if target.shows == "picture" else target.shows
+        halves = {space: target.vector}
+        if space == "raw":
+            halves = dict(
+                zip(("content", "style"), torch.cat(studio.model.separate(target.vector)), strict=True)
             )
+        words = {
+            factor: each.name(halves[factor])
+            for factor, each in studio.vocabularies.items()
+            if factor in halves
+        }
+        near, encoder = studio.gallery.nearest(target.vector, space), studio.model.config.encoder
+        self.panels.append(
+            Result(target.title, target.vector, encoder, len(self.panels), words, near, **fields)
+        )
 
-    def pictured(inputs: Sequence[EmbeddedInput]) -> tuple[EmbeddedInput, ...]:
-        return tuple(found.get(id(each)) or each for each in inputs)
+    def paint(
+        self,
+        targets: Mapping[int, Target],
+        span: tuple[float, float] = (0.05, 1),
+        studio: "Studio | None" = None,
+        lay: Callable[[Image.Image, int | None], Image.Image] = lambda picture, size: picture,
+    ) -> Iterator[Outcome]:
+        """Decode the targets of those rows, as that `span` of the work. `lay` finishes each picture, given its size."""
+        studio, options = studio or self.studio, self.request.options
+        decoder = studio.decoder(self.request)
+        if not decoder.draws_subjects:
+            targets = {row: self._pictured(target) for row, target in targets.items()}
+        yield self.outcome(Progress(span[0], "Starting to paint"))
+        rows = list(targets)
+        with closing(decoder.render(list(targets.values()), options)) as steps:
+            for step in steps:
+                panel = self.panels[rows[step.row]]
+                if step.draft:
+                    self.panels[panel.row] = replace(panel, draft=lay(step.draft, None))
+                if made := step.finished:
+                    picture = lay(made.picture, options.size)
+                    made = replace(
+                        made,
+                        source=OnDisk(picture) if self.request.series else picture,
+                        measure=fidelity(studio.model.encoder, panel.vector, made.decoder, picture),
+                    )
+                    pictures = sorted([*panel.pictures, made], key=lambda each: -each.fidelity)
+                    self.panels[panel.row] = replace(panel, pictures=pictures, draft=None)
+                yield self.outcome(replace(step, fraction=span[0] + (span[1] - span[0]) * step.fraction))
 
-    return {
-        row: replace(t, layouts=pictured(t.layouts))
-        for row, t in enumerate(targets)
-        if all(each.picture for each in pictured(t.layouts))
-    }
+    def show(self, targets: Sequence[Target], **settings: Any) -> Showings:
+        """Describe the targets, paint them all, and end."""
+        for target in targets:
+            self.describe(target)
+        yield from self.paint(dict(enumerate(targets)), **settings)
+        return (yield from self.end())
 
+    def end(self) -> Showings:
+        yield (last := self.outcome(Progress(1, "Done"), done=True))
+        return last
 
-def describe(gallery: Gallery, vocabularies: dict[str, Vocabulary], target: Target) -> Panel:
-    """Return a target's panel, with its words and its nearest pictures."""
-    if target.shows == "picture":
-        space = "raw"
-        parts = {factor: in_space(gallery.model, target.vector, factor)[0] for factor in vocabularies}
-    else:
-        space, parts = target.shows, {target.shows: target.vector}
-    words = {factor: vocabularies[factor].name(vector) for factor, vector in parts.items() if vocabularies}
-    return Panel(target.title, target.vector, words, gallery.nearest(target.vector, space))
+    def _pictured(self, target: Target) -> Target:
+        """Return the target with a picture of the collection in place of each subject in words."""
+        for words in {each.name for each in target.layouts if not each.picture} - self._subjects.keys():
+            self._subjects[words] = found = picture_of(self.studio.gallery, words)
+            self.notes.append(BORROWED.format(words, found.name))
+        return replace(
+            target,
+            layouts=tuple(each if each.picture else self._subjects[each.name] for each in target.layouts),
+        )

@@ -1,35 +1,24 @@
 """Lays the pictures of any decoder over the content picture, through a mask."""
 
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import replace
-from typing import Any, TypeVar
+from collections.abc import Generator
 
 import cv2
 import numpy as np
-import torch
 from PIL import Image, ImageChops, ImageFilter, ImageOps, ImageStat
 
 from catfm.actions.masks import Mask, UnfitMask
-from catfm.actions.results import Outcome, Panel
 from catfm.actions.subject import find_subject
-from catfm.decoders.options import Options
-from catfm.decoders.painter.finishing import embed_result
-from catfm.decoders.targets import Rendered, most_faithful_first
 from catfm.encoders import Encoder
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import fit_size
 from catfm.pictures.reading import read_alpha_and_dpi
 from catfm.pictures.whole import read_whole
+from catfm.progress import Aside, Progress
 
 # The soft edge is a blur of this share of the long side.
 SOFTNESS = 1 / 400
 # A content picture is a cut-out if more than this share of it is transparent.
 CUT_OUT = 0.05
-UNCLIP_NOTE = (
-    "unCLIP draws a whole new picture, and the mask only chooses where that shows. "
-    "If its parts do not line up with the rest, repaint less (--layout-strength)."
-)
-T = TypeVar("T")
 
 
 class Stencil:
@@ -43,15 +32,14 @@ class Stencil:
         self.cover, self.notes = mask.picture, list(mask.notes)
         self._fills_ground = False
         self._layers: dict[int, tuple[Image.Image, Image.Image]] = {}
-        self._made: dict[int, tuple[object, Any]] = {}
 
-    def find(self) -> Generator[Outcome, None, Image.Image]:
+    def find(self) -> Generator[Progress, None, Image.Image]:
         """Find the subject if the mask is an automatic one, and return the `cover`."""
         if self.cover:
             return self.cover
         is_ground, name = self.mask.name == "background", self.content.name
         if self.alpha and np.asarray(self.alpha).mean() < 255 * (1 - CUT_OUT):
-            self.notes.append(f"The subject of {name} was taken from its transparency.")
+            self.notes.append(Aside(f"The subject of {name} was taken from its transparency."))
             if is_ground:
                 subject, self._fills_ground = self.alpha, True
                 self.notes.append("Its transparent ground was painted, so the result is opaque.")
@@ -60,9 +48,7 @@ class Stencil:
                 subject = Image.fromarray(cv2.dilate(np.uint8(255) * (seen > 0), np.ones((41, 41))))
         else:
             dino = self.encoder.companion("dinov2")
-            yield Outcome(
-                "Finding the subject" + " (the first time, it downloads 0.1 GB)" * (not dino.on_disk)
-            )
+            yield Progress(0, "Finding the subject" + " (this downloads 0.1 GB)" * (not dino.on_disk))
             if not (found := find_subject(self.picture, dino)):
                 raise UnfitMask(
                     f"No subject stands out from a background in {name}. Draw a mask of your own."
@@ -71,36 +57,15 @@ class Stencil:
         self.cover = ImageOps.invert(subject) if is_ground else subject
         return self.cover
 
-    def over(self, action: Iterator[Outcome], options: Options, with_unclip: bool) -> Iterator[Outcome]:
-        """Relay an action of one panel, with its drafts and its pictures masked."""
+    @property
+    def summary(self) -> str:
         assert self.cover
         share = ImageStat.Stat(self.cover).mean[0] / 255
-        painted = f"{share:.0%}" if 0.01 <= share <= 0.99 else f"{share:.1%}"
-        notes = [*self.notes, f"The mask painted {painted} of the picture.", *[UNCLIP_NOTE] * with_unclip]
+        return Aside(f"The mask painted {share:.{0 if 0.01 <= share <= 0.99 else 1}%} of the picture.")
 
-        def finished(made: Rendered, panel: Panel) -> Rendered:
-            picture = self._laid(made.picture, options.size or max(made.picture.size))
-            vector = embed_result(self.encoder, picture, mirrored=made.decoder == "painter")
-            fidelity = float(torch.cosine_similarity(vector, panel.vector, dim=0))
-            return replace(made, picture=picture, vector=vector, fidelity=fidelity)
-
-        def masked(panel: Panel) -> Panel:
-            draft = panel.draft and self._once(panel.draft, lambda each: self._laid(each, max(each.size)))
-            pictures = (self._once(each, lambda made: finished(made, panel)) for each in panel.pictures)
-            return replace(panel, draft=draft, pictures=most_faithful_first(pictures))
-
-        for outcome in action:
-            panels = tuple(self._once(panel, masked) for panel in outcome.panels)
-            yield replace(outcome, panels=panels, notes=(*notes, *outcome.notes))
-
-    def _once(self, thing: T, make: Callable[[T], T]) -> T:
-        """Return `make(thing)`, and the same object each time, since the page saves each new one as a file."""
-        if id(thing) not in self._made:
-            self._made[id(thing)] = thing, make(thing)
-        return self._made[id(thing)][1]
-
-    def _laid(self, painted: Image.Image, long_side: int) -> Image.Image:
-        """Return the content picture at `long_side`, with `painted` showing through the mask."""
+    def laid(self, painted: Image.Image, size: int | None) -> Image.Image:
+        """Return the content picture with `painted` showing through the mask, at the long side `size` or at its own."""
+        long_side = size or max(painted.size)
         kept, weights = self._layers.get(long_side) or self._layers.setdefault(long_side, self._at(long_side))
         paint = painted.convert("RGB").resize(kept.size, Image.Resampling.LANCZOS)
         result = Image.composite(paint, kept.convert("RGB"), weights)

@@ -8,18 +8,18 @@ from typing import Annotated
 
 from typer import Option
 
-from catfm.cli import curate, figures, merge, models, paths, search, styles
+from catfm.cli import looking, making, models, styles
 from catfm.cli.flags import MODEL_HELP, CollectionFlag, DeviceFlag
 from catfm.cli.typer_app import new_app, run
 
 app = new_app("Take pictures apart into content and style, and put them back together.")
 for command in (
-    *(merge.merge, merge.separate, paths.interpolate, figures.compare, figures.matrix),
-    *(search.index, search.search, search.score, search.relations, curate.group, curate.audit),
+    *(making.merge, making.separate, making.interpolate, making.compare, making.matrix, making.redo),
+    *(looking.index, looking.search, looking.score, looking.relations, looking.group, looking.audit),
     *(models.doctor, models.convert, models.push, models.deploy),
 ):
     app.command()(command)
-app.command("map")(figures.map_)
+app.command("map")(looking.map_)
 app.add_typer(styles.app, name="style")
 
 

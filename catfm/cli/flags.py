@@ -1,46 +1,123 @@
-"""Flags that several commands share."""
+"""Turns a command's parameters into flags: a request's fields, a dataclass's, and those that commands share."""
 
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, is_dataclass
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from catfm.limits import BEST_METHOD, METHODS, WORDS_PREFIX
+import catfm
+from catfm.decoders.options import Options
+from catfm.requests import Interpolate, Making, Merge
+from catfm.settings import ARGUMENT, Settings
 
+if TYPE_CHECKING:
+    from catfm import Model, Studio
+
+MODEL, FILES, PAINTING = "The model", "Files", "Painting"
 MODEL_HELP = "auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt file."
-ModelFlag = Annotated[str, Option(help=MODEL_HELP)]
-DeviceFlag = Annotated[str | None, Option(help="cpu, cuda or mps. By default, the best there is.")]
-CollectionFlag = Annotated[Path | None, Option(help="A collection to use in place of the starter one.")]
-OverwriteFlag = Annotated[bool, Option("--overwrite", help="Replace what an output's name already holds.")]
-CaptionsFlag = Annotated[bool, Option(help="Names and labels in the figure.")]
-InputsFlag = Annotated[bool, Option(help="Show the inputs at the figure's edges.")]
-VectorsFlag = Annotated[Path | None, Option(help="Also save the result's vectors, as .safetensors or .npy.")]
-InFlag = Annotated[Path | None, Option("--in", help="A collection. By default, the starter one.")]
-ByFlag = Annotated[str, Option(help="style or content.")]
-MethodFlag = Annotated[
-    str, Option(help=f"{', '.join(METHODS)}, or {BEST_METHOD}: brushwork where it applies.")
+DeviceFlag = Annotated[
+    str | None, Option(help="cpu, cuda or mps. By default, the best there is.", rich_help_panel=MODEL)
 ]
-JsonFlag = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
+CollectionFlag = Annotated[
+    Path | None, Option(help="A collection to use in place of the starter one.", rich_help_panel=MODEL)
+]
+OverwriteFlag = Annotated[
+    bool, Option("--overwrite", help="Replace what an output's name already holds.", rich_help_panel=FILES)
+]
 AllowCodeFlag = Annotated[
-    list[str] | None, Option(metavar="MODULE:CLASS", help="Let a model import this class of yours.")
+    list[str] | None,
+    Option(metavar="MODULE:CLASS", help="Let a model import this class of yours.", rich_help_panel=MODEL),
 ]
+# Flags have these types. Any other field is given as text, which its request reads.
+PLAIN_TYPES = (bool, int, float, str, int | None, str | None, Path | None)
+REPEATED: dict[Any, Any] = {tuple[float, ...]: list[float], dict[str, str]: list[str]}
 
-OR_WORDS = f'or words, as in "{WORDS_PREFIX}%s"'
-OPTION_HELP = {
-    "seed": "The same seed gives the same picture.",
-    "flow_steps": "Euler steps of the flow.",
-    "size": "Long side in pixels. By default 512, up to 6,000. For unCLIP 768, up to 1,536.",
-    "variations": "Make several pictures, ranked by fidelity.",
-    "decoder": "auto, painter, preview, unclip or none. auto is the one that the other settings need.",
-    "steps": "unCLIP: denoising steps.",
-    "guidance": "unCLIP: how closely to follow the vector.",
-    "noise_level": "unCLIP: noise added to the vector, 0 to 999.",
-    "prompt": "unCLIP: the text prompt.",
-    "sampler": "unCLIP: ddim (the paper's) or dpm++ (needs about half the steps).",
-    "keep_layout": "unCLIP: start from the content picture.",
-    "layout_strength": "unCLIP: with --keep-layout, how much to repaint, up to 1.",
-    "full_precision": "unCLIP: compute in float32, for a GPU on which half precision overflows.",
-    "keep_colours": "Take the style's strokes, and keep the content's colours.",
-    "colours_only": "Take the style's colour, light and grain, and keep all the content's detail.",
-    "stroke_size": "From 0.5 to 2 times the strokes' size in the style picture.",
-}
+
+def output_flag(help_text: str) -> Any:
+    return Option("--output", "-o", help=help_text, rich_help_panel=FILES)
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    """Which model to load, and where to run it."""
+
+    model: Annotated[str, Option(help=MODEL_HELP, rich_help_panel=MODEL)] = "auto"
+    device: DeviceFlag = None
+
+    def load(self) -> "Model":
+        return catfm.load(self.model, self.device)
+
+    def studio(self, collection: Path | None = None) -> "Studio":
+        return catfm.Studio(self.load(), catfm.Collection(collection) if collection else None)
+
+
+class Changes(dict[str, Any]):
+    """The settings of any request that paints, as far as their flags were given."""
+
+
+def _flags_of(kind: type[Settings], optional: bool = False) -> Iterator[Parameter]:
+    """Yield a parameter for each field. If they are `optional`, none has a default, and inputs are left out."""
+    for name, about in kind.about().items():
+        if optional and about.role:
+            continue
+        field, flag = kind.model_fields[name], kind.flag(name)
+        takes: Any = field.annotation
+        default = Parameter.empty if field.is_required() else field.default
+        if takes not in PLAIN_TYPES:
+            takes = REPEATED.get(takes, list[str] if kind.takes_many(name) else str)
+            default = default if field.is_required() else None
+        if takes is bool and (optional or default):
+            flag += f"/--no-{flag[2:]}"
+        text = f"{about.help} {about.limits}".rstrip()
+        group = about.group or (PAINTING if kind is Options else None)
+        shown = Argument(help=text) if flag == ARGUMENT else Option(flag, help=text, rich_help_panel=group)
+        default = None if optional else default
+        annotation: Any = Annotated[takes | None if default is None else takes, shown]
+        yield Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+    if issubclass(kind, Making) and not optional:
+        yield from _flags_of(Options)
+
+
+def _expanded(kind: Any) -> list[Parameter] | None:
+    """Return the parameters that one of this type stands for, if it stands for several."""
+    if kind is Changes:
+        return [flag for each in (Merge, Interpolate, Options) for flag in _flags_of(each, optional=True)]
+    if is_dataclass(kind):
+        return [
+            Parameter(f.name, Parameter.KEYWORD_ONLY, default=f.default, annotation=f.type)
+            for f in fields(kind)
+        ]
+    return list(_flags_of(kind)) if isinstance(kind, type) and issubclass(kind, Settings) else None
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of its requests and its dataclasses, and add --allow-code.
+
+    Any command may open a model whose network is its author's own code.
+    """
+    own = signature(command).parameters.values()
+    groups = {each.name: (each.annotation, flags) for each in own if (flags := _expanded(each.annotation))}
+
+    @functools.wraps(command)
+    def gathered(allow_code: list[str] | None = None, **given: Any) -> None:
+        from catfm.storage.outputs import reserving
+
+        catfm.allow_code(*allow_code or ())
+        for group, (kind, flags) in groups.items():
+            values = {flag.name: given.pop(flag.name) for flag in flags}
+            given[group] = kind(**{name: each for name, each in values.items() if each is not None})
+        with reserving():
+            command(**given)
+
+    every = (flag for each in own for flag in (groups[each.name][1] if each.name in groups else [each]))
+    parameters = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in every]
+    parameters.append(Parameter("allow_code", Parameter.KEYWORD_ONLY, default=None, annotation=AllowCodeFlag))
+    # A command without a docstring has that of its request.
+    gathered.__doc__ = command.__doc__ or groups["request"][0].__doc__
+    gathered.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

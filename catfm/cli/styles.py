@@ -5,10 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.groups import (
-    ModelFlags,
-)
-from catfm.cli.search import listing_of
+from catfm.cli.flags import ModelFlags
 from catfm.cli.typer_app import new_app, tell
 from catfm.errors import CatfmError
 from catfm.limits import STYLE_PREFIX
@@ -30,15 +27,16 @@ def save(
     model: ModelFlags,
 ) -> None:
     """Save the style that some pictures share."""
+    from catfm.actions.looking import listing
     from catfm.model.styles import Style, exactly_named, place_for, style_name
     from catfm.storage.outputs import check_outputs
 
     if (path := place_for(name)).exists() and not overwrite:
         raise CatfmError(f"There is already a style {path.stem!r}. Choose another name, or add --overwrite.")
     check_outputs([exactly_named(name) if path.exists() else path], overwrite=overwrite)
-    listings = [listing_of(expand(source)) for source in sources]
-    tell(note for listing in listings for note in listing.notes)
-    entries = {entry.path.resolve(): entry for listing in listings for entry in listing.entries}
+    listings = [watch(listing(expand(source))) for source in sources]
+    tell(note for each in listings for note in each.notes)
+    entries = {entry.path.resolve(): entry for each in listings for entry in each.entries}
     style = watch(Style.of(model.load(), list(entries.values())))
     print(f"{style.write(path)}: {style.count:,} pictures. Use it as {style_name(path)}")
 

@@ -1,21 +1,17 @@
 """Runs a command line so that every error is one line and a non-zero exit."""
 
-import functools
 import io
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
-from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, NoReturn, get_origin, get_type_hints
+from typing import Any, NoReturn, get_type_hints
 
 import typer
 from typer.core import TyperCommand
 
-from catfm import plugins
-from catfm.cli.flags import OPTION_HELP, AllowCodeFlag
+from catfm.cli.flags import with_flags
 from catfm.errors import OUT_OF_MEMORY, CatfmError, system_failure
 from unclip_decode.memory import is_out_of_memory
 
@@ -35,6 +31,17 @@ class Command(TyperCommand):
             tell([f"Note: {twice}, and the last is used."])
         return super().parse_args(ctx, args)
 
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """List the flags under their groups' headings."""
+        groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for flag in self.get_params(ctx):
+            if line := flag.get_help_record(ctx):
+                usual = "Arguments" if flag.param_type_name == "argument" else "Options"
+                groups.setdefault(getattr(flag, "rich_help_panel", None) or usual, []).append(line)
+        for heading in filter(groups.get, groups):
+            with formatter.section(heading):
+                formatter.write_dl(groups[heading])
+
 
 class App(typer.Typer):
     """An app whose commands may take groups of flags, and all take --allow-code."""
@@ -43,47 +50,10 @@ class App(typer.Typer):
         register = super().command(*arguments, cls=Command, **settings)
 
         def decorate(command: Callable[..., None]) -> Callable[..., None]:
-            register(_with_flags(command))
+            register(with_flags(command))
             return command
 
         return decorate
-
-
-def _with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn each parameter whose type is a dataclass into a flag for each of its fields, and add --allow-code.
-
-    Any command may open a model whose network is its author's own code.
-    """
-    own = signature(command).parameters.values()
-    groups: dict[str, Any] = {each.name: each.annotation for each in own if is_dataclass(each.annotation)}
-
-    @functools.wraps(command)
-    def gathered(allow_code: list[str] | None = None, **arguments: Any) -> None:
-        from catfm.storage.outputs import reserving
-
-        plugins.allow_code(*allow_code or ())
-        made = {
-            name: group(**{f.name: arguments.pop(f.name) for f in fields(group)})
-            for name, group in groups.items()
-        }
-        with reserving():
-            command(**arguments, **made)
-
-    parameters = [each for each in own if each.name not in groups]
-    for field in (field for group in groups.values() for field in fields(group)):
-        annotation = field.type
-        if (
-            get_origin(annotation) is not Annotated
-        ):  # `Options` belongs to the library, which knows nothing of flags.
-            option = typer.Option(f"--{field.name.replace('_', '-')}", help=OPTION_HELP[field.name])
-            annotation = Annotated[field.type, option]
-        parameters.append(
-            Parameter(field.name, Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation)
-        )
-    parameters.append(Parameter("allow_code", Parameter.KEYWORD_ONLY, default=None, annotation=AllowCodeFlag))
-    gathered.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered
 
 
 def new_app(summary: str) -> typer.Typer:

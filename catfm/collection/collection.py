@@ -245,12 +245,7 @@ class Collection:
         """The row of each item, by its key."""
         return {item.key: row for row, item in enumerate(self.items)}
 
-    @property
-    def files(self) -> list[Path]:
-        """The files that no command may overwrite: the collection's own, the originals, and the sources' tables."""
-        return list(self._files())
-
-    def _files(self) -> Iterator[Path]:
+    def files(self) -> Iterator[Path]:
         yield from (self.folder / name for name in (INDEX, self.vector_file))
         for row in range(len(self.items)):
             yield from (self.thumbnail(row), self.original(row))

@@ -14,7 +14,7 @@ import torch.distributed as dist
 
 from catfm.encoders import PICTURE_BATCH, Encoder
 from catfm.errors import CatfmError, first_line
-from catfm.progress import Progress, complete, part_of
+from catfm.progress import Progress, complete, noted, part_of
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -65,7 +65,7 @@ class Crew:
         self._deal([(work, share) for share in shares])
         own = yield from part_of(work(encoder, shares[0]), 0, 1, f"Process 1 of {self.count}")
         results, notes = zip(*self._gather((own, [])), strict=True)
-        yield from (Progress(1, note, lasting=True) for note in itertools.chain(*notes))
+        yield from noted(*itertools.chain(*notes))
         return list(results)
 
     def serve(self, encoder: Encoder) -> None:

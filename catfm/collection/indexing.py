@@ -19,7 +19,7 @@ from catfm.errors import CatfmError, Damaged
 from catfm.model import Model
 from catfm.pictures import hub_data
 from catfm.pictures.folders import Entry, Listing
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage import SYSTEM_FILES, is_ours
 from catfm.storage.atomic import SCRATCH, check_writable, writing
 from catfm.storage.derived import digest
@@ -39,7 +39,7 @@ def index_source(
     prune: bool = False,
     restore: bool = False,
     trim: bool | None = None,
-    _crew: Crew | None = None,
+    crew: Crew | None = None,
 ) -> Generator[Progress, None, Indexed]:
     """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, and prepare what the page needs to show it with `model`.
 
@@ -61,7 +61,7 @@ def index_source(
     if not (prune or restore) and (record := (yield from _unchanged(folder, origins, model.encoder))):
         done = Indexed(Collection(folder), 0, record.skipped, passed_over=record.passed_over)
         _trims(trim, done.collection, [])
-        yield from (Progress(0, note, lasting=True) for note in record.notes)
+        yield from noted(*record.notes)
         yield from prepare_views(model, done.collection, maps)
         return done
     listings: dict[Origin, Listing] = {}
@@ -76,7 +76,7 @@ def index_source(
     if named:
         is_hub_set = named.location.startswith(hub_data.PREFIX)
         name = named.location.removeprefix(hub_data.PREFIX) if is_hub_set else listings[named].root.name
-    done = yield from _update(listings, folder, model.encoder, name, prune, restore, trim, _crew or Crew())
+    done = yield from _update(listings, folder, model.encoder, name, prune, restore, trim, crew or Crew())
     yield from prepare_views(model, done.collection, maps)
     return done
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from catfm.collection.collection import Collection, Item
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage.atomic import replacing
 
 
@@ -26,7 +26,7 @@ def taken_from(
             raise CatfmError("Only one of the two collections trims borders.")
         vectors = other._with_brushwork(encoder)
     except CatfmError as error:
-        yield Progress(0, f"The pictures of {other.name} must be embedded again. {error}", lasting=True)
+        yield from noted(f"The pictures of {other.name} must be embedded again. {error}")
         return {}
     # A picture is known by its contents, by its file as that was when it was indexed, or by its thumbnail.
     rows = {

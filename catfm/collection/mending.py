@@ -19,7 +19,7 @@ from catfm.errors import CatfmError, Damaged
 from catfm.pictures import is_cut_short, read_picture
 from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage.atomic import replacing, set_aside, tidy_up
 from catfm.storage.locations import INDEX, THUMBNAILS
 
@@ -29,7 +29,7 @@ JOURNAL = ".indexing"
 def _quarantine(path: Path, consequence: str) -> Progress:
     """Rename a damaged file, and return the note that tells the user."""
     note = f"{path} was damaged, and is kept as {set_aside(path).name}. {consequence}"
-    return Progress(0, note, lasting=True)
+    return Progress(0, note, (note,))
 
 
 def _opened_whole(folder: Path, file: str) -> Collection:
@@ -62,7 +62,7 @@ def mended(
             lost = (
                 "The collection's index was lost. Its thumbnails are kept, but index its other sources again."
             )
-            yield Progress(0, lost, lasting=True)
+            yield from noted(lost)
         return None, {}
     path = folder / old.vector_file
     if not path.exists() or old.encoder_identity != encoder.identity:
@@ -196,7 +196,7 @@ def _repair_thumbnails(
         _save_thumbnail(picture.crop(inside_borders(picture)) if trim else picture, path)
     if repaired:
         note = f"Made {repaired:,} damaged thumbnails again. The damaged ones are kept in {thumbnails}."
-        yield Progress(1, note, lasting=True)
+        yield from noted(note)
     return failures
 
 

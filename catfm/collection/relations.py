@@ -1,5 +1,6 @@
 """How a collection's styles, or artists, relate to one another."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from torch.nn.functional import normalize
 from catfm.errors import CatfmError
 from catfm.limits import MAX_RELATED
 from catfm.storage.atomic import replacing
+from catfm.storage.locations import expand
+from catfm.storage.outputs import check_target
 from catfm.storage.tables import save_table
 
 
@@ -64,8 +67,9 @@ class Relations:
             )
         }
 
-    def save(self, path: Path) -> Path:
+    def save(self, path: str | os.PathLike[str]) -> Path:
         """Save the numbers as .csv, or the heat map as a self-contained .html file."""
+        check_target(path := expand(path), (".html", ".csv"))
         if path.suffix.lower() == ".csv":
             rows = zip(self.names, self.similarity.double().round(decimals=4).tolist(), strict=True)
             return save_table(["", *self.names], ([name, *row] for name, row in rows), path)

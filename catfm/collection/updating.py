@@ -25,7 +25,7 @@ from catfm.errors import CatfmError
 from catfm.pictures.file_types import passed_over
 from catfm.pictures.folders import Listing
 from catfm.pictures.labels import unify_spellings
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage.atomic import writing
 from catfm.storage.locations import THUMBNAILS
 
@@ -97,7 +97,7 @@ def _update(
         held = [row.item for row in earlier]
         listings = {origin: with_moved_pictures(listing, held) for origin, listing in listings.items()}
         notes = [note for listing in listings.values() for note in passed_over(listing.left_out)]
-        yield from (Progress(0, note, lasting=True) for note in notes)
+        yield from noted(*notes)
         seen = itertools.chain(held, *(other.items for other in joined))
         checksums = {(item.path, item.stamp): item.checksum for item in seen if item.checksum}
         files = (entry for origin, listing in listings.items() for entry in listing.entries[: origin.limit])

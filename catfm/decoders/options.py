@@ -1,83 +1,127 @@
 """Options say how a vector is computed and turned into a picture."""
 
-from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
-from catfm.errors import CatfmError, number, whole_number
-from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_SIZE, STROKE_SIZES
-from unclip_decode.settings import MAX_SIZE, DecodeError, Settings
+from pydantic import Field, model_validator
 
-DECODERS = ("auto", "preview", "unclip", "painter", "none")
-DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": "unCLIP"}
-# The options that only some decoders can honour. The painter and the preview always keep the layout.
-FOR_UNCLIP = ("steps", "guidance", "noise_level", "prompt", "sampler", "layout_strength", "full_precision")
-FOR_PAINTER = ("keep_colours", "stroke_size", "colours_only")
-_UNUSED = {
-    "unclip": FOR_PAINTER,
-    "painter": FOR_UNCLIP,
-    "preview": FOR_UNCLIP,
-    "none": ("size", "variations", "keep_layout", *FOR_UNCLIP, *FOR_PAINTER),
+from catfm.errors import CatfmError, whole_number
+from catfm.limits import MAX_FLOW_STEPS, MAX_PREVIEW_SIZE, MAX_VARIATIONS, MIN_SIZE
+from catfm.settings import About, Settings
+from unclip_decode import settings as unclip
+
+DECODERS = {
+    "auto": "Automatic",
+    "painter": "Painter",
+    "preview": "Preview (fast)",
+    "unclip": "unCLIP",
+    "none": "None",
 }
+DECODER_NAMES = {"preview": "the preview", "painter": "the painter", "unclip": "unCLIP"}
+# The options of these two groups can be honoured only by that decoder. The preview counts as the painter.
+PAINTER, UNCLIP = "The painter", "unCLIP"
+SAMPLERS = {"ddim": "Usual (DDIM)", "dpm++": "Good at 20 steps (DPM++)"}
 
 
-@dataclass(frozen=True)
-class Options:
-    """Options hold the settings of the flow and of the decoders. They are checked when they are made.
+class Options(Settings):
+    """The settings of the flow and of the decoders, which every action that paints takes.
 
-    `size` is the picture's long side. It defaults to 768 for unCLIP, and to 512 for the other decoders.
-
-    Only unCLIP uses the fields from `steps` to `full_precision`, which default to the paper's values. With
-    `keep_layout`, it starts from the content picture, noised by `layout_strength`. With `full_precision`, a GPU
-    computes in float32.
-
-    Only the preview and the painter use the fields from `keep_colours` on. The decoder `none` paints nothing, for those
-    who want only the vector.
+    Each field becomes a flag, a control on the page, an argument of the routes and a part of a result's record. The
+    routes take them by position, so a new one goes last.
     """
 
-    seed: int = Settings.seed
-    flow_steps: int = 1
-    size: int | None = None
-    variations: int = 1
-    decoder: str = "auto"
-    steps: int = Settings.steps
-    guidance: float = Settings.guidance
-    noise_level: int = Settings.noise_level
-    prompt: str = Settings.prompt
-    sampler: str = Settings.sampler
-    keep_layout: bool = False
-    layout_strength: float = Settings.strength
-    full_precision: bool = False
-    keep_colours: bool = False
-    stroke_size: float = 1.0
-    colours_only: bool = False
+    seed: Annotated[int, About("The same seed gives the same picture.", "Seed", (0, unclip.MAX_SEED))] = (
+        unclip.Settings.seed
+    )
+    flow_steps: Annotated[int, About("Euler steps of the flow.", "Merge precision", (1, MAX_FLOW_STEPS))] = 1
+    size: Annotated[
+        int | None,
+        About(
+            "Long side in pixels. By default 512. For unCLIP it is 768, and at most 1,536.",
+            "Long side",
+            (MIN_SIZE, MAX_PREVIEW_SIZE),
+        ),
+    ] = None
+    variations: Annotated[
+        int, About("Make several pictures, ranked by fidelity.", "Variations", (1, MAX_VARIATIONS))
+    ] = 1
+    decoder: Annotated[
+        str,
+        About("The decoder. auto is the one that the other settings need.", "Paint with", choices=DECODERS),
+    ] = "auto"
+    steps: Annotated[
+        int, About("Denoising steps.", "Painting steps", (1, unclip.MAX_STEPS), group=UNCLIP)
+    ] = unclip.Settings.steps
+    guidance: Annotated[
+        float,
+        About("Guidance: how closely to follow the vector.", "Faithfulness", (1, 30), 0.5, group=UNCLIP),
+    ] = unclip.Settings.guidance
+    noise_level: Annotated[
+        int, About("The level of the noise added to the vector.", "Looseness", (0, 999), group=UNCLIP)
+    ] = 0
+    prompt: Annotated[
+        str, About("The text prompt.", "Prompt", group=UNCLIP), Field(max_length=unclip.MAX_PROMPT)
+    ] = unclip.Settings.prompt
+    sampler: Annotated[
+        str, About("The sampler. dpm++ needs about half the steps.", "Speed", choices=SAMPLERS, group=UNCLIP)
+    ] = unclip.Settings.sampler
+    keep_layout: Annotated[
+        bool, About("Start from the content picture.", "Keep the content's layout", group=UNCLIP)
+    ] = False
+    layout_strength: Annotated[
+        float,
+        About(
+            "With --keep-layout, how much to repaint.", "How much to repaint", (0.01, 1), 0.01, group=UNCLIP
+        ),
+    ] = unclip.Settings.strength
+    full_precision: Annotated[
+        bool, About("Compute in float32, for a GPU that overflows.", "Full precision", group=UNCLIP)
+    ] = False
+    keep_colours: Annotated[
+        bool, About("Take the style's strokes alone.", "Keep the content's colours", group=PAINTER)
+    ] = False
+    stroke_size: Annotated[
+        float,
+        About("The strokes' size, relative to the style's.", "Stroke size", (0.5, 2), 0.05, group=PAINTER),
+    ] = 1.0
+    colours_only: Annotated[
+        bool,
+        About(
+            "Take the style's colour, light and grain, and keep all detail.",
+            "Take only the colours",
+            group=PAINTER,
+        ),
+    ] = False
 
-    def __post_init__(self) -> None:
-        if self.decoder not in DECODERS:
-            raise CatfmError(f"decoder must be auto, painter, preview, unclip or none, not {self.decoder!r}.")
-        checked = self.unclip_settings(MIN_SIZE)
-        number("stroke size", self.stroke_size, *STROKE_SIZES)
-        if self.colours_only and (self.keep_colours or self.stroke_size != 1):
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.colours_only and self.asked("keep_colours", "stroke_size"):
             raise CatfmError(
                 "colours_only changes the colours and makes no strokes. Leave out keep_colours and stroke_size."
             )
-        whole = {
-            "seed": checked.seed,
-            "steps": checked.steps,
-            "noise_level": checked.noise_level,
-            "flow_steps": whole_number("flow steps", self.flow_steps, 1, MAX_FLOW_STEPS),
-            "variations": whole_number("variations", self.variations, 1, MAX_VARIATIONS),
-        }
-        if self.size is not None:
-            whole["size"] = whole_number("size", self.size, MIN_SIZE, MAX_PREVIEW_SIZE)
-        for name, value in whole.items():
-            object.__setattr__(self, name, value)
+        return self
 
-    def asked(self, names: tuple[str, ...]) -> list[str]:
-        """Return those of the named options that differ from their defaults. A default asks for nothing."""
-        return [name for name in names if getattr(self, name) != getattr(Options, name)]
+    @classmethod
+    def of_group(cls, group: str) -> list[str]:
+        return [name for name, about in cls.about().items() if about.group == group]
 
-    def as_used_by(self, decoder: str) -> "Options":
+    @classmethod
+    def unused_by(cls, decoder: str) -> list[str]:
+        """Return the options that a decoder cannot honour."""
+        if decoder == "none":
+            return ["size", "variations", *cls.of_group(UNCLIP), *cls.of_group(PAINTER)]
+        # The painter and the preview always keep the layout.
+        return [
+            name for name in cls.of_group(PAINTER if decoder == "unclip" else UNCLIP) if name != "keep_layout"
+        ]
+
+    @property
+    def need_unclip(self) -> bool:
+        """Whether any option is asked for that only unCLIP can honour."""
+        return bool(self.asked(*self.unused_by("painter")))
+
+    def as_used_by(self, decoder: str) -> Self:
         """Return these options with the defaults in place of those that a decoder has no use for."""
-        return replace(self, **{name: getattr(Options, name) for name in _UNUSED.get(decoder, ())})
+        return self.but(**{name: self.default(name) for name in self.unused_by(decoder)})
 
     def choose_decoder(self, has_unclip: bool, prefers_unclip: bool, masked: bool = False) -> str:
         """Return the decoder that can honour these options and a mask, or raise an error that says why none can.
@@ -86,50 +130,34 @@ class Options:
         """
         decoder = self.decoder
         if decoder == "auto":
-            suits_unclip = not (masked or self.asked(FOR_PAINTER) or (self.size or 0) > MAX_SIZE)
-            wanted = self.asked(FOR_UNCLIP) or (prefers_unclip and suits_unclip)
+            for_painter = (
+                masked or self.asked(*self.unused_by("unclip")) or (self.size or 0) > unclip.MAX_SIZE
+            )
+            wanted = self.need_unclip or (prefers_unclip and not for_painter)
             decoder = "unclip" if has_unclip and wanted else "painter"
         if decoder == "unclip" and not has_unclip:
             raise CatfmError("unCLIP reads only CLIP vectors, and this model has others. Use the clip model.")
-        if unused := self.asked(_UNUSED[decoder]) + ["a mask"] * (masked and decoder == "none"):
+        if unused := self.asked(*self.unused_by(decoder)) + ["a mask"] * (masked and decoder == "none"):
             raise CatfmError(_refusal(decoder, unused[0], has_unclip))
-        if decoder == "unclip" and self.asked(("layout_strength",)) and not (self.keep_layout or masked):
+        if decoder == "unclip" and self.asked("layout_strength") and not (self.keep_layout or masked):
             raise CatfmError("layout_strength applies only with keep_layout. Set that too, or leave it out.")
         return decoder
 
-    def check_single(self, action: str) -> None:
-        """Refuse variations for an action that makes one picture of each vector."""
-        if self.variations > 1:
-            raise CatfmError(
-                f"variations are for one merge or separation, not {action}. Choose a picture by its seed."
-            )
-
     @property
     def seeds(self) -> list[int]:
-        """Return the seed of each variation."""
+        """The seed of each variation."""
         return [(self.seed + offset) % 2**32 for offset in range(self.variations)]
 
     @property
     def unclip_size(self) -> int:
-        """Return the long side for unCLIP, whose limit is lower than that of the other decoders."""
-        return whole_number("With unCLIP, size", self.size or Settings.size, MIN_SIZE, MAX_SIZE)
+        """The long side for unCLIP, whose limit is lower than that of the other decoders."""
+        return whole_number("With unCLIP, size", self.size or unclip.Settings.size, MIN_SIZE, unclip.MAX_SIZE)
 
-    def unclip_settings(self, size: int | tuple[int, int]) -> Settings:
+    def unclip_settings(self, size: int | tuple[int, int]) -> unclip.Settings:
         """Return these options as unCLIP's own settings, for a picture of `size`."""
-        try:
-            return Settings(
-                seed=self.seed,
-                steps=self.steps,
-                guidance=self.guidance,
-                size=size,
-                noise_level=self.noise_level,
-                prompt=self.prompt,
-                sampler=self.sampler,
-                strength=self.layout_strength,
-                full_precision=self.full_precision,
-            )
-        except DecodeError as error:
-            raise CatfmError(str(error)) from error
+        shared: dict[str, Any] = {name: value for name, value in self if hasattr(unclip.Settings, name)}
+        shared |= {"size": size, "strength": self.layout_strength}
+        return unclip.Settings(**shared)
 
 
 def _refusal(decoder: str, option: str, has_unclip: bool) -> str:

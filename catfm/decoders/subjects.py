@@ -26,8 +26,8 @@ def shows(pictures: Tensor, text: Tensor, subjects: Tensor) -> Tensor:
     )
 
 
-def picture_of(gallery: Gallery, words: str) -> EmbeddedInput | None:
-    """Return the collection's picture of the subject that `words` name, or None if there is none.
+def picture_of(gallery: Gallery, words: str) -> EmbeddedInput:
+    """Return the collection's picture of the subject that `words` name, or else its nearest picture.
 
     The plainest photograph is preferred. If a labelled subject has a photograph, its stylised pictures are not
     compared with the words, because a style can make one thing look like another.
@@ -50,10 +50,8 @@ def picture_of(gallery: Gallery, words: str) -> EmbeddedInput | None:
     row = max(
         (row for row in rows if collection.thumbnail(row).exists()),
         key=lambda row: (photos[row], float(units[row].float() @ plain)),
-        default=None,
+        default=int(near[0]),
     )
-    if row is None:
-        return None
     return EmbeddedInput(collection.items[row].caption, gallery.raw[row].float(), collection.picture(row))
 
 

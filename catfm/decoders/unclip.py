@@ -3,22 +3,20 @@
 import os
 import time
 import timeit
-from collections.abc import Generator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import torch
 from PIL import Image
 
-from catfm.actions.frames import Frame
 from catfm.decoders.options import Options
-from catfm.decoders.targets import Rendered, Rendering, Target, most_faithful_first
+from catfm.decoders.protocol import Drawing, Drawn, Rendered, Target
 from catfm.encoders import LOADING
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.pictures import fit_size
-from catfm.progress import Progress, relay, time_left
+from catfm.progress import relay, time_left
 from catfm.storage.hub import is_cached
 from unclip_decode import DecodeError, UnclipDecoder
 from unclip_decode.loading import REPOSITORIES
@@ -28,6 +26,10 @@ STEP_TFLOP = 4.3
 OVERFLOWED = (
     "unCLIP overflowed in half precision, so it painted again in float32. "
     "To start there, use --full-precision, or tick it under Advanced settings."
+)
+MASKED = (
+    "unCLIP draws a whole new picture, and the mask only chooses where that shows. "
+    "If its parts do not line up with the rest, repaint less (--layout-strength)."
 )
 
 
@@ -76,7 +78,7 @@ class UnclipRenderer:
     The environment variable `CATFM_UNCLIP` can name a folder or repository to use in place of the default.
     """
 
-    name = "unclip"
+    name, draws_subjects = "unclip", True
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -103,78 +105,51 @@ class UnclipRenderer:
                     self._decoder.speed_up()
             return self._decoder
 
-    def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
-        """Draw each target. All use the same seeds, and so the same noise. A `series` is kept on disk."""
-        side = options.unclip_size // 8 * 8
-        if self._decoder is None:
-            size = download_gb(self.model.encoder.device)
-            yield Progress(0, f"Loading unCLIP (the first time, it downloads {size} GB)")
-        decoder = self.load()
-        layouts = [_layout(target) if options.keep_layout else None for target in targets]
+    def render(self, targets: Sequence[Target], options: Options) -> Drawing:
+        """Draw each target. All use the same seeds, and so the same noise."""
+        side, size = options.unclip_size // 8 * 8, download_gb(self.model.encoder.device)
+        if not self.loaded:
+            yield Drawn(0, "Loading unCLIP" if unclip_on_disk() else f"Downloading unCLIP ({size} GB)")
+        decoder, began, done = self.load(), time.monotonic(), 0
+        layouts = [_layout(target, options) for target in targets]
+        notes, count = [MASKED] * any(target.masked for target in targets), len(targets) * options.variations
         # Targets that share a size and a starting point go through the decoder together.
-        groups: dict[tuple[int, int] | None, list[int]] = {}
+        groups: dict[tuple[int, int] | None, list[tuple[int, int]]] = {}
         for row, layout in enumerate(layouts):
             shape = fit_size(layout.size, side, multiple=8, least=16) if layout else None
-            groups.setdefault(shape, []).append(row)
-        results: list[list[Rendered]] = [[] for _ in targets]
-        clock = _Clock(len(targets) * options.variations)
-        overflowed = False
-        for shape, rows in groups.items():
-            jobs = [(row, seed) for row in rows for seed in options.seeds]
+            groups.setdefault(shape, []).extend((row, seed) for seed in options.seeds)
+
+        def of_all(step: tuple[int, int]) -> Drawn:
+            """Report a step of one batch as a part of the whole run."""
+            now, total = done * (each := step[1] // len(batch)) + step[0], count * each
+            return Drawn(now / total, f"unCLIP step {now} of {total}{time_left(began, now / total)}")
+
+        for shape, jobs in groups.items():
             # Decode one batch at a time, so that stopping keeps the pictures that are finished.
             for batch in (jobs[n : n + decoder.batch_size] for n in range(0, len(jobs), decoder.batch_size)):
                 vectors = self.model.picture_sized(torch.stack([targets[row].vector for row, _ in batch]))
                 starts = [layout for row, _ in batch if (layout := layouts[row])]
-                settings = options.unclip_settings(shape or side)
-                if overflowed:
-                    settings = replace(settings, full_precision=True)
-                run = decoder.stream(vectors, settings, [seed for _, seed in batch], starts or None)
-                pictures = yield from clock.reporting(run, len(batch))
+                try:
+                    settings, seeds = options.unclip_settings(shape or side), [seed for _, seed in batch]
+                    pictures = yield from relay(
+                        decoder.stream(vectors, settings, seeds, starts or None), of_all
+                    )
+                except DecodeError as error:
+                    raise CatfmError(str(error)) from error
                 if decoder.retried:
-                    overflowed = True
-                    yield replace(clock.latest, message=OVERFLOWED, lasting=True)
+                    options, notes = options.but(full_precision=True), [*notes, OVERFLOWED]
+                done += len(batch)
                 for (row, seed), picture in zip(batch, pictures, strict=True):
-                    vector = self.model.encoder.embed_whole(picture)
-                    fidelity = float(torch.cosine_similarity(vector, targets[row].vector, dim=0))
-                    made = Rendered(picture, vector, fidelity, self.name, seed)
-                    if series:
-                        made = Frame.of(picture, (vector, fidelity), decoder=self.name, seed=seed)
-                    results[row].append(made)
-                    yield replace(clock.latest, target=row, finished=made)
-        return list(map(most_faithful_first, results))
+                    made = Rendered(picture, self.name, seed)
+                    yield Drawn(
+                        done / count, f"unCLIP drew {done} of {count}", tuple(notes), row, finished=made
+                    )
 
 
-def _layout(target: Target) -> Image.Image | None:
-    """Return the picture whose layout unCLIP can keep. A style has none, and nor has a mix of two contents."""
-    return target.layouts[0].picture if target.shows != "style" and len(target.layouts) == 1 else None
+def _layout(target: Target, options: Options) -> Image.Image | None:
+    """Return the picture whose layout unCLIP keeps. A style has none, and nor has a mix of two contents.
 
-
-class _Clock:
-    """The clock reports the denoising steps of several batches as one run, and estimates the time left."""
-
-    def __init__(self, pictures: int) -> None:
-        self.pictures = pictures
-        self.finished = 0
-        self.began = time.monotonic()
-        self.latest = Progress(0, "Starting unCLIP")
-
-    def reporting(
-        self, run: Generator[tuple[int, int], None, list[Image.Image]], count: int
-    ) -> Generator[Progress, None, list[Image.Image]]:
-        """Run one batch of `count` pictures, and report its steps as part of the whole run."""
-
-        def as_progress(step: tuple[int, int]) -> Progress:
-            steps_each = step[1] // count
-            done = self.finished * steps_each + step[0]
-            total = self.pictures * steps_each
-            self.latest = Progress(
-                done / total, f"unCLIP step {done} of {total}{time_left(self.began, done / total)}"
-            )
-            return self.latest
-
-        try:
-            pictures = yield from relay(run, as_progress)
-        except DecodeError as error:
-            raise CatfmError(str(error)) from error
-        self.finished += count
-        return pictures
+    Under a mask it is always kept, or what unCLIP draws would not line up with the rest.
+    """
+    wanted = (options.keep_layout or target.masked) and target.shows != "style" and len(target.layouts) == 1
+    return target.layouts[0].picture if wanted else None

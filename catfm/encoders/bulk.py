@@ -19,7 +19,7 @@ from catfm.errors import CatfmError
 from catfm.pictures import first_frames, is_first_of_many, read_picture
 from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage import read_tensors, write_tensors
 from catfm.storage.atomic import tidy_up
 from catfm.storage.derived import digest
@@ -96,11 +96,11 @@ def embed_files(
     """
     keys = [key_of(entry) for entry in entries]
     kind = digest(encoder.identity, "trimmed") if _trim else digest(encoder.identity)
-    noted, trimmed = _read_journal(journal, kind, encoder) if entries else ({}, set())
+    journalled, trimmed = _read_journal(journal, kind, encoder) if entries else ({}, set())
     vectors = torch.empty(len(entries), encoder.spec.dim, dtype=torch.float16)
     waiting = []
     for row, key in enumerate(keys):
-        if (vector := (known or {}).get(key, noted.get(key))) is None:
+        if (vector := (known or {}).get(key, journalled.get(key))) is None:
             waiting.append(row)
         else:
             vectors[row] = vector
@@ -112,8 +112,8 @@ def embed_files(
     def prepare(row: int) -> Tensor | None:
         """Return a file's pixels, or None if it is unreadable or its vector was in the journal."""
         checksums[row] = entries[row].checksum() if journal else ""
-        if checksums[row] and checksums[row] in noted:
-            vectors[row] = noted[checksums[row]]
+        if checksums[row] and checksums[row] in journalled:
+            vectors[row] = journalled[checksums[row]]
             if checksums[row] in trimmed:
                 trimmed.add(keys[row])
             return None
@@ -156,11 +156,11 @@ def embed_files(
                 except CatfmError as error:
                     journal = None
                     note = f"If this run stops, it will not be able to resume. {error}"
-                    yield Progress(0, note, lasting=True)
+                    yield from noted(note)
     if journal and embedded:
         trim_cache()
     if animated:
-        yield Progress(1, first_frames([entries[row].path for row in sorted(animated)]), lasting=True)
+        yield from noted(first_frames([entries[row].path for row in sorted(animated)]))
     kept = [row for row in range(len(entries)) if row not in failures]
     return Embedded(
         [entries[row] for row in kept],

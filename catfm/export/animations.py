@@ -5,13 +5,38 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from PIL import GifImagePlugin, Image
+from PIL import GifImagePlugin, Image, ImageOps
 
 from catfm.errors import CatfmError, first_line
+from catfm.export.files import exif_of, on_white
+from catfm.storage.atomic import replacing
 
 Read = Callable[[int], Image.Image]
 BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]]) // 2 - 4
 BT709 = 1
+ANIMATION_TYPES = (".gif", ".webp", ".mp4")
+# The way from one stop to the next takes about `LEG_MS`, unless its frames would then be briefer or too slow.
+LEG_MS, BRIEFEST_MS, LONGEST_MS, END_MS = 2000, 40, 220, 800
+
+
+def save_animation(
+    frame: Read, count: int, path: Path, record: str, legs: int = 1, loop: bool = False
+) -> Path:
+    """Save frames as an MP4, or as a GIF or a WebP that repeats. Unless they `loop`, those two pause at each end."""
+    each, size = min(LONGEST_MS, max(BRIEFEST_MS, round(LEG_MS * legs // count, -1))), frame(0).size
+    durations = [each] * count if loop else [END_MS, *[each] * (count - 2), END_MS][:count]
+
+    def read(number: int) -> Image.Image:
+        return ImageOps.fit(on_white(frame(number)), size).convert("RGB")
+
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".mp4":
+            write_mp4(draft, read, count, each, record)
+        elif path.suffix.lower() == ".webp":
+            write_webp(draft, read, durations, exif_of(record))
+        else:
+            write_gif(draft, read, durations, record)
+    return path
 
 
 def write_mp4(path: Path, read: Read, count: int, milliseconds: int, comment: str) -> None:

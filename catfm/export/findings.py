@@ -3,16 +3,18 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple, fields, replace
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from pathlib import Path
 
 from catfm.collection import Collection
 from catfm.collection.gallery import Neighbour
 from catfm.export.sheets import MOST_CARDS, Card, Findings, Section, text_table
+from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import PictureLike
-from catfm.search.audit import CAVEAT, Audit
+from catfm.requests import Find
+from catfm.search.audit import CAVEAT, Audit, Doubt
 from catfm.search.groups import Group
-from catfm.search.scoring import EXPLAINED, RANKED, Score
+from catfm.search.scoring import EXPLAINED, Score
 from catfm.search.search import Found
 from catfm.storage.tables import save_table
 
@@ -35,104 +37,123 @@ def _whole_paths(collection: Collection, rows: Sequence[int]) -> list[str]:
     return [str(collection.original(row)) for row in rows]
 
 
-def of_search(
-    collection: Collection,
-    queries: Mapping[str, PictureLike | None],
-    by: str,
-    hits: Sequence[Neighbour],
-    folded: bool = False,
-) -> Findings:
-    """Describe a search. `queries` maps each query's name to its picture, and `folded` adds the hits' copies.
+@dataclass(frozen=True, kw_only=True)
+class Hit(Neighbour):
+    """A picture that a search found. `similarity` is its cosine to the query."""
 
-    The query's picture in other styles follows the matches in every form but `data`, which lists only matches.
-    """
-    restyled, differences = (hits.restyled, hits.differences) if isinstance(hits, Found) else ([], {})
-    rows, cards, data, lines = [], [], [], []
-    for number, hit in enumerate([*hits, *restyled]):
-        path, copies = str(collection.original(hit.row)), _short_paths(collection, hit.copies)
-        ways = [differences.get(row, "a copy") for row in hit.copies]
-        cells = [hit.caption, copies, "; ".join(ways), "match" if number < len(hits) else "restyled"]
-        rows.append([collection.short_path(hit.row), round(hit.similarity, 4), *cells])
+    path: Path
+    labels: dict[str, str]
+
+
+class Hits(Findings[Hit]):
+    """A search's matches by one `method`. `restyled` has the query's own picture in other styles."""
+
+    method: str
+    restyled: list[Hit]
+
+
+def of_search(collection: Collection, queries: Sequence[EmbeddedInput], request: Find, found: Found) -> Hits:
+    """Describe a search. The query's picture in other styles follows the matches in every form but `data`."""
+    hits, rows, cards, data, lines, count = [], [], [], [], [], len(found)
+    for number, near in enumerate([*found, *found.restyled]):
+        hits.append(
+            hit := Hit(
+                **vars(near),
+                path=collection.original(near.row),
+                labels=dict(collection.item(near.row).labels),
+            )
+        )
+        ways, similarity = (
+            [found.differences.get(row, "a copy") for row in hit.copies],
+            round(hit.similarity, 4),
+        )
+        cells = [hit.caption, _short_paths(collection, hit.copies), "; ".join(ways)]
+        rows.append(
+            [collection.short_path(hit.row), similarity, *cells, "match" if number < count else "restyled"]
+        )
         also = (
             f"Also as {collection.short_path(r)} ({way})" for r, way in zip(hit.copies, ways, strict=True)
         )
         cards.append(_card(collection, hit.row, f"Similarity {hit.similarity:.3f}", *also))
-        data.append(
-            {"path": path, "similarity": round(hit.similarity, 4), "labels": collection.item(hit.row).labels}
-        )
-        lines.append([f"{hit.similarity:.3f}", path])
-        if folded:
+        data.append({"path": str(hit.path), "similarity": similarity, "labels": hit.labels})
+        lines.append([f"{hit.similarity:.3f}", str(hit.path)])
+        if request.fold:
             data[-1] |= {"copies": _whole_paths(collection, hit.copies), "differences": ways}
             lines[-1].append(str(len(hit.copies)))
-    header = ["similarity", "path", "copies"] if folded else ["similarity", "path"]
-    sections, text = [Section("Found", cards[: len(hits)])], text_table(header, lines[: len(hits)])
-    if asked := [Card(picture, name) for name, picture in queries.items() if picture]:
+    header = ["similarity", "path", "copies"] if request.fold else ["similarity", "path"]
+    sections, text = [Section("Found", cards[:count])], text_table(header, lines[:count])
+    if asked := [Card(each.picture, each.name) for each in queries if each.picture]:
         sections.insert(0, Section("Searched for", asked))
-    if restyled:
-        sections.append(Section(RESTYLED, cards[len(hits) :], WHY_APART))
-        text += f"\n\n{RESTYLED}:\n{text_table(header, lines[len(hits) :])}"
-    return Findings(
-        f"Nearest in {by} to {' and '.join(queries)}",
+    if found.restyled:
+        sections.append(Section(RESTYLED, cards[count:], WHY_APART))
+        text += f"\n\n{RESTYLED}:\n{text_table(header, lines[count:])}"
+    described = Hits(
+        hits[:count],
+        f"Nearest in {request.by} to {' and '.join(each.name for each in queries)}",
         f"Among the {len(collection):,} pictures of {collection.name}.",
         ["path", "similarity", "caption", "copies", "differences", "finding"],
         rows,
         sections,
-        data[: len(hits)],
+        data[:count],
         text,
     )
+    described.method, described.restyled = request.method, hits[count:]
+    return described
 
 
 def of_scores(
     scores: Sequence[Score], names: Mapping[str, str], held: Mapping[str, PictureLike] | None = None
-) -> Findings:
-    """Describe scores. In every form, `names` stand in for those paths of pictures and references that it has.
+) -> Findings[Score]:
+    """Describe scores. In what is sent on, `names` stand in for the paths of pictures and references.
 
     `held` has the pictures that are not files, under their scores' paths.
     """
-    measure, explained = style_measure(scores)
     named = [
         replace(s, path=names.get(s.path, s.path), matched=names.get(s.matched, s.matched)) for s in scores
     ]
+    (_, *titles), lines = score_table(scores, names)
     cards = [
         Card(
             (held or {}).get(score.path, Path(score.path)),
-            shown.path,
-            [
-                f"Style {score.similarity:.3f}, {measure} {score_figures(score)[1]}",
-                f"Leakage {score.leakage:.3f}, percentile {score.leakage_percentile:.1f}",
-                f"{'A copy of' if score.copy else 'Nearest in subject:'} {shown.matched}",
-            ],
+            name,
+            [f"{title.capitalize()}: {cell}" for title, cell in zip(titles, cells, strict=True) if cell],
         )
-        for score, shown in sorted(zip(scores, named, strict=True), key=lambda pair: -pair[0].similarity)
+        for score, (name, *cells) in sorted(zip(scores, lines, strict=True), key=lambda pair: pair[0].rank)
     ]
-    lines = ([*score_figures(s), s.path, f"a copy of {s.matched}" if s.copy else s.matched] for s in named)
     return Findings(
+        scores,
         "Scores",
-        explained,
+        EXPLAINED,
         [field.name for field in fields(Score)],
         list(map(astuple, named)),
         [Section("The closest in style first", cards)],
-        list(map(asdict, named)),
-        text_table(["similarity", measure, "leakage", "leakage percentile", "path", "matched"], lines),
+        list(map(asdict, scores)),
+        text_table(*score_table(scores, {})),
     )
 
 
-def style_measure(scores: Sequence[Score]) -> tuple[str, str]:
-    """Return whether the styles are shown by "percentile" or by "rank", and how to read the figures."""
-    return ("percentile", EXPLAINED) if all(score.calibrated for score in scores) else ("rank", RANKED)
+def score_table(scores: Sequence[Score], names: Mapping[str, str]) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the lines that the page, a sheet and a terminal all show."""
+
+    def line(score: Score) -> list[str]:
+        style = f"{score.similarity:.3f}", "" if score.percentile is None else f"{score.percentile:.1f}"
+        leak = (
+            f"{score.leakage:.3f}",
+            f"{score.leakage_percentile:.1f}",
+        )
+        return [
+            names.get(score.path, score.path),
+            *style,
+            *leak,
+            names.get(score.matched, score.matched),
+            score.verdict,
+        ]
+
+    header = ["picture", "similarity", "percentile", "leakage", "leakage percentile", "matched", "verdict"]
+    return header, list(map(line, scores))
 
 
-def score_figures(score: Score) -> list[str]:
-    """Return a score's four figures as a table shows them."""
-    return [
-        f"{score.similarity:.3f}",
-        f"{score.percentile:.1f}" if score.calibrated else str(score.rank),
-        f"{score.leakage:.3f}",
-        f"{score.leakage_percentile:.1f}",
-    ]
-
-
-def of_groups(collection: Collection, by: str, groups: Sequence[Group]) -> Findings:
+def of_groups(collection: Collection, by: str, groups: Sequence[Group]) -> Findings[Group]:
     """Describe the groups of a collection, each by its most typical pictures."""
     header, shown = ["path", "group", "name", "typicality"], min(TYPICAL, MOST_CARDS // len(groups))
     cells, sections, lines = {}, [], []
@@ -147,6 +168,7 @@ def of_groups(collection: Collection, by: str, groups: Sequence[Group]) -> Findi
             [str(number), f"{len(group.rows):,}", group.name, _short_paths(collection, group.rows[:3], ", ")]
         )
     return Findings(
+        [replace(group, paths=list(map(collection.original, group.rows))) for group in groups],
         f"{collection.name} in {len(groups)} groups, by {by}",
         "A name is the nearest phrase of a word list. It describes a look or a subject, and is no attribution.",
         header,
@@ -193,7 +215,13 @@ def save_labels(
     return save_table(["path", column, *others], rows, path)
 
 
-def of_audit(collection: Collection, found: Audit) -> Findings:
+class Doubts(Findings[Doubt]):
+    """The works whose labels are in doubt, the most doubtful first. Each of `duplicates` has one picture's files."""
+
+    duplicates: list[list[Path]]
+
+
+def of_audit(collection: Collection, found: Audit) -> Doubts:
     """Describe an audit: its doubtful labels, each beside the works that suggest another, and its duplicates."""
     rows, doubtful, data, lines = [], [], [], []
     for each in found.doubtful:
@@ -225,7 +253,8 @@ def of_audit(collection: Collection, found: Audit) -> Findings:
         named = (f"{collection.short_path(row)} ({way})" for row, way in zip(rest, ways, strict=True))
         sets.append([", ".join([path, *named])])
         differences.append(dict(zip(_whole_paths(collection, rest), ways, strict=True)))
-    return Findings(
+    described = Doubts(
+        [replace(each, path=collection.original(each.row)) for each in found.doubtful],
         f"An audit of {collection.name}",
         f"Doubtful labels, each beside the works that suggest another: {len(doubtful):,}. "
         f"Sets of duplicates: {len(duplicates):,}. {CAVEAT}",
@@ -243,3 +272,5 @@ def of_audit(collection: Collection, found: Audit) -> Findings:
         + "\n\n"
         + text_table(["duplicates"], sets or [["None were found."]]),
     )
+    described.duplicates = [list(map(collection.original, rows)) for rows in found.duplicates]
+    return described

@@ -1,6 +1,6 @@
 """Lays pictures out in rows and columns, as one figure: strips, comparisons and matrices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,15 +8,14 @@ from textwrap import fill
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from catfm.decoders.targets import Rendered
-from catfm.errors import CatfmError
+from catfm.export.files import PICTURE_TYPES, save_picture
 from catfm.export.fonts import font_for
 from catfm.export.plots import INCH, drawing
-from catfm.limits import MAX_PIXELS
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import PictureLike, fit_size, read_picture
 
 VECTOR_TYPES = (".pdf", ".svg")
+PLATE_TYPES = (*PICTURE_TYPES, *VECTOR_TYPES)
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,8 @@ class Tile:
     Under the caption stand its `meaning`, in words, and three small pictures that are `nearest` to it.
     """
 
-    picture: PictureLike | Rendered | None = (
-        None  # A path's frame is read from the disk only when it is drawn.
+    picture: PictureLike | Callable[[], Image.Image] | None = (
+        None  # A function reads a frame when it is drawn.
     )
     caption: str = ""
     words: str = ""
@@ -75,9 +74,7 @@ class Plate:
         """Yield each picture at its size in the figure, with its top left corner."""
         for tile, left, top in self._tiles():
             if tile.picture:
-                picture = read_picture(
-                    tile.picture.picture if isinstance(tile.picture, Rendered) else tile.picture
-                )
+                picture = read_picture(tile.picture() if callable(tile.picture) else tile.picture)
                 shrink = min(room / side for room, side in zip(self.cell, picture.size, strict=True))
                 picture = picture.resize(
                     fit_size(picture.size, round(shrink * max(picture.size))), Image.Resampling.LANCZOS
@@ -114,8 +111,10 @@ class Plate:
             )
         return sheet
 
-    def save_vector(self, path: Path, record: str) -> Path:
-        """Save the figure as PDF or SVG, in which each picture and each caption can be moved or edited."""
+    def save(self, path: Path, record: str) -> Path:
+        """Save the figure with the text of its record. In a PDF or an SVG, each picture and caption can be edited."""
+        if path.suffix.lower() not in VECTOR_TYPES:
+            return save_picture(self.picture(), path, record)
         width, height = self.size
         with drawing(path, self.size, record=record) as figure:
             axes = figure.add_axes((0, 0, 1, 1))
@@ -129,16 +128,3 @@ class Plate:
             axes.set(xlim=(0, width), ylim=(height, 0))
             axes.set_axis_off()
         return path
-
-
-def cell_for(pictures: Sequence[Image.Image]) -> tuple[int, int]:
-    """Return the smallest cell that holds each of the pictures at its own size."""
-    return max(picture.width for picture in pictures), max(picture.height for picture in pictures)
-
-
-def check_plate(cells: int, size: int | None) -> None:
-    """Refuse a figure that would be too large, before anything is painted."""
-    if cells * (size or 0) ** 2 > MAX_PIXELS:
-        raise CatfmError(
-            f"For a figure of {cells} pictures, size must be at most {int((MAX_PIXELS / cells) ** 0.5)}."
-        )

@@ -2,19 +2,26 @@
 
 import base64
 import io
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import InitVar, dataclass
+from html import escape
 from pathlib import Path
+from typing import TypeVar
 
 from catfm.errors import CatfmError
 from catfm.export.html import template
 from catfm.pictures import PictureLike, read_picture
 from catfm.storage.atomic import replacing
+from catfm.storage.locations import expand
+from catfm.storage.outputs import check_outputs, check_target
 from catfm.storage.tables import save_table
 
 SIDE = 240
 MOST_CARDS = 1000
+# A notebook shows this many pictures, and a repr this many rows.
+SHOWN_CARDS, SHOWN_ROWS = 24, 10
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,21 +43,27 @@ class Section:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What a search, scores, groups or an audit found.
+@dataclass(repr=False, eq=False)
+class Findings(list[T]):
+    """The `found` hits, scores, groups or doubts as a list, which can also show and save itself.
 
     `header` and `rows` are the whole table, and `sections` are the pictures worth seeing. Both are meant to be sent
     on, so they name no local folder. `data` is the same for programs, with whole paths, and `text` for a terminal.
+    `reads` returns the files that saving must not replace.
     """
 
+    found: InitVar[Iterable[T]]
     title: str
     note: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     sections: Sequence[Section]
-    data: object = None
-    text: str = ""
+    data: object
+    text: str
+    reads: Callable[[], Iterable[Path]] = tuple
+
+    def __post_init__(self, found: Iterable[T]) -> None:
+        self.extend(found)
 
     def first(self, most: int) -> tuple[list[Section], str]:
         """Return the sections as far as `most` cards go, and a sentence about the rest if there is any."""
@@ -61,17 +74,23 @@ class Findings:
             room -= len(section.cards)
         return shown, f"{-room:,} more pictures are only in the table." if room < 0 else ""
 
-    def to_json(self) -> str:
-        return json.dumps(self.data, indent=2)
-
-    def save_csv(self, path: Path) -> Path:
-        return save_table(self.header, self.rows, path)
-
-    def save_html(self, path: Path) -> Path:
-        """Write one page that holds its own thumbnails, and no script."""
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Save the table (.csv), or one page that holds its own thumbnails and no script (.html)."""
+        check_target(path := expand(path), (".csv", ".html", ".htm"))
+        check_outputs([path], reads=self.reads(), overwrite=True)
+        if path.suffix.lower() == ".csv":
+            return save_table(self.header, self.rows, path)
         with replacing(path) as draft:
             draft.write_text(self._page(MOST_CARDS), encoding="utf-8")
         return path
+
+    def __repr__(self) -> str:
+        more = f"\nand {len(self.rows) - SHOWN_ROWS:,} more" * (len(self.rows) > SHOWN_ROWS)
+        return text_table(self.header, ([str(cell) for cell in row] for row in self.rows[:SHOWN_ROWS])) + more
+
+    def _repr_html_(self) -> str:
+        page = escape(self._page(SHOWN_CARDS))
+        return f'<iframe sandbox width="100%" height="520" style="border: 0" srcdoc="{page}"></iframe>'
 
     def _page(self, most: int) -> str:
         sections, rest = self.first(most)

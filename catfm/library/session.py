@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from catfm.actions import Studio
+from catfm.actions.results import Frames, Outcome
 from catfm.collection import Collection
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
@@ -17,13 +18,13 @@ from catfm.model.inputs import Input, as_input
 from catfm.model.loading import files_of, load
 from catfm.pictures.arrays import Array, is_batch
 from catfm.pictures.folders import Entry
-from catfm.progress import Step, complete, progress_bar
+from catfm.progress import Progress, complete, progress_bar
 from catfm.storage.locations import INDEX, expand
 
 Given = Input | Array
 ModelLike = str | os.PathLike[str] | Model | Studio
 CollectionLike = str | os.PathLike[str] | Collection | None
-OnProgress = Callable[[Step], object] | None
+OnProgress = Callable[[Progress], object] | None
 T = TypeVar("T")
 KEPT = 4
 _encoders: WeakValueDictionary[tuple[str, str], Encoder] = WeakValueDictionary()
@@ -80,11 +81,30 @@ def is_many(given: object) -> bool:
 
 
 def inputs_of(given: Any) -> list[Input]:
-    """Return an argument's inputs, whether it is one, a list or a batch."""
-    return [each for part in given for each in inputs_of(part)] if is_many(given) else [as_input(given)]
+    """Return an argument's inputs, whether it is one, a list, a batch or None."""
+    if is_many(given):
+        return [each for part in given for each in inputs_of(part)]
+    return [] if given is None else [as_input(given)]
 
 
-def run(work: Generator[Any, None, T], progress: OnProgress) -> T:
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped some work. If that was painting, `results` have the pictures that were finished."""
+
+    def __init__(self, latest: Progress) -> None:
+        super().__init__()
+        self.results = latest.results if isinstance(latest, Outcome) else Frames()
+
+
+def run(work: Generator[Any, None, T], progress: OnProgress = None) -> T:
     """Run long work to its end. Each step goes to `progress`, or else to a progress bar."""
+    latest = Progress(0, "Starting")
     with closing(work), nullcontext(progress) if progress else progress_bar() as show:
-        return complete(work, show)
+
+        def follow(step: Progress) -> None:
+            nonlocal latest
+            show(latest := step)
+
+        try:
+            return complete(work, follow)
+        except KeyboardInterrupt as stop:
+            raise Interrupted(latest) from stop

@@ -6,13 +6,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import cast
 
 from PIL import Image
 from torch import Tensor
 
-from catfm.encoders.bulk import key_of
 from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_WORDS, WORDS_PREFIX
 from catfm.model.model import Model
@@ -22,12 +22,12 @@ from catfm.pictures.arrays import Array, array_picture, is_array
 from catfm.pictures.folders import Entry, Listing, survey
 from catfm.pictures.reading import read_alpha_and_dpi
 from catfm.pictures.style_part import part_for_style
-from catfm.progress import complete
-from catfm.storage.derived import digest
+from catfm.pictures.whole import cut, read_whole
+from catfm.progress import Aside, complete
 from catfm.storage.locations import expand
 
 REMEMBERED = 24
-KEPT_SIDE = 1536
+KEPT_SIDE, LEAST_SIDE = 1536, 16
 # A key in the `info` of a picture that must not be trimmed again.
 TRIMMED = "catfm: trimmed"
 
@@ -81,13 +81,40 @@ class InputCache:
 
     def take(self, inputs: Sequence[Input]) -> list[EmbeddedInput]:
         """Return the inputs with their vectors, embedding those that are new."""
-        inputs = [array_picture(given) if is_array(given) else given for given in inputs]
-        return [given if isinstance(given, EmbeddedInput) else self._take(given) for given in inputs]
+        return [
+            each if isinstance(each, EmbeddedInput) else self._take(each) for each in map(as_input, inputs)
+        ]
+
+    def prepare(
+        self, given: Input, role: str, box: Sequence[float] | None = None, size: int = 0
+    ) -> EmbeddedInput:
+        """Return an input as its role needs it. A "style" loses its borders, and a "content" must have one subject.
+
+        `box` is the part to use, in per cent, which is cut from the original with the detail for a long side of `size`.
+        """
+        (source,) = self.take([given])
+        if role == "content" and source.members:
+            raise CatfmError(
+                f"{source.name} is a style of many pictures, and has no subject. Give one picture as the content."
+            )
+        if box:
+            if not source.picture or source.members:
+                raise CatfmError(f"Only a single picture can be cropped, and “{source.name}” is not one.")
+            share = min(box[2] - box[0], box[3] - box[1]) / 100
+            part = cut(
+                read_whole(source.original or source.picture, round(max(size, KEPT_SIDE) / share)), box
+            )
+            if min(part.size) < LEAST_SIDE:
+                raise CatfmError(
+                    f"That part of {source.name} is only {part.width} by {part.height} px. Choose a larger one."
+                )
+            source = replace(self._take(part), name=source.name, notes=source.notes)
+        return self._as_style(source) if role == "style" else source
 
     def _take(self, given: PictureLike | Words) -> EmbeddedInput:
         key, name = _identify(given)
         checksum = key if isinstance(key, str) else ""
-        if style_file(given):  # Its notes name it, and another visitor's copy may have another name.
+        if style_file(given) or _is_folder(given):  # Its notes name it, and a copy may have another name.
             key = key, name
         source = replace(self._remembered(key, lambda: self._embed(given)), name=name, checksum=checksum)
         return source if isinstance(given, Words) else replace(source, original=given)
@@ -128,7 +155,7 @@ class InputCache:
         key = source.checksum or (fingerprint_of(given), fingerprint_of(picture), bool(original))
         if not (part := self._remembered((TRIMMED, key), trim)).notes:
             return source
-        notes = (*source.notes, *(note.format(source.name) for note in part.notes))
+        notes = (*source.notes, *(Aside(note.format(source.name)) for note in part.notes))
         return replace(source, vector=part.vector, picture=part.picture, notes=notes)
 
     def _with_trimmed_members(self, style: EmbeddedInput) -> EmbeddedInput:
@@ -142,7 +169,7 @@ class InputCache:
             members.append(replace(trimmed, vector=member.vector, original=None))
         if not (notes := [note for member in members for note in member.notes]):
             return style
-        notes.append(f"The vector of {style.name} is still the mean of its whole pictures.")
+        notes.append(Aside(f"The vector of {style.name} is still the mean of its whole pictures."))
         picture = members[0].picture and members[0].picture.copy()
         assert picture
         picture.info[TRIMMED] = True
@@ -171,7 +198,11 @@ class InputCache:
 
 
 def _folder(given: object) -> Listing | None:
-    return survey(given) if isinstance(given, str | os.PathLike) and os.path.isdir(expand(given)) else None
+    return survey(cast(Path, given)) if _is_folder(given) else None
+
+
+def _is_folder(given: object) -> bool:
+    return isinstance(given, str | os.PathLike) and os.path.isdir(expand(given))
 
 
 def _of_style(style: Style, notes: tuple[str, ...]) -> EmbeddedInput:
@@ -189,7 +220,8 @@ def _of_style(style: Style, notes: tuple[str, ...]) -> EmbeddedInput:
 
 
 def files_of(given: object) -> list[Path]:
-    """Return the files that are read when an input is embedded."""
+    """Return the files that an input or a mask was read from, or will be."""
+    given = getattr(given, "original", as_input(given) if isinstance(given, str) else given)
     if folder := _folder(given):
         return folder.files
     return [style_file(given) or expand(given)] if isinstance(given, str | os.PathLike) else []
@@ -204,12 +236,20 @@ def notes_on(sources: Sequence[EmbeddedInput]) -> tuple[str, ...]:
 
 def recorded_as(given: Input) -> tuple[str, str]:
     """Return the name and the checksum by which a result's record knows an input. Nothing is embedded for this."""
-    if isinstance(given, EmbeddedInput):
+    if isinstance(given := as_input(given), EmbeddedInput):
         name, checksum, is_words = given.name, given.checksum, not given.picture
     else:
         key, name = _identify(given)
         checksum, is_words = key if isinstance(key, str) else "", isinstance(given, Words)
     return WORDS_PREFIX + name if is_words else PureWindowsPath(name).name, checksum
+
+
+@lru_cache(REMEMBERED)
+def _checksum_of_all(files: tuple[tuple[Path, str], ...]) -> str:
+    """Return a checksum of files' contents, whatever their names. Each comes with its stamp, so edits are noticed."""
+    return hashlib.sha256(
+        "".join(sorted(Entry(path, {}).checksum() for path, _ in files)).encode()
+    ).hexdigest()[:32]
 
 
 def _identify(given: PictureLike | Words) -> tuple[object, str]:
@@ -219,7 +259,9 @@ def _identify(given: PictureLike | Words) -> tuple[object, str]:
     if file := style_file(given):
         return Entry(file, {}).checksum(), style_name(file)
     if folder := _folder(given):
-        return digest(list(map(key_of, folder.entries))), printable(folder.root.name)
+        return _checksum_of_all(tuple((each.path, each.stamp) for each in folder.entries)), printable(
+            folder.root.name
+        )
     if isinstance(given, str | os.PathLike):
         path = expand(given)
         if checksum := Entry(path, {}).checksum():

@@ -99,7 +99,7 @@ class Model:
         The result is at the encoder's own scale. If either side has one row, it is merged with every row of the
         other.
         """
-        content, style = self._rows(z_content, "z_content"), self._rows(z_style, "z_style")
+        content, style = self.rows(z_content, "z_content"), self.rows(z_style, "z_style")
         if len(content) != len(style) and 1 not in (len(content), len(style)):
             raise CatfmError(
                 f"There are {len(content)} content vectors and {len(style)} style vectors. "
@@ -113,7 +113,7 @@ class Model:
     def separate(self, z: Vectors, steps: int = 1) -> tuple[Tensor, Tensor]:
         """Return the content and the style of z, each (n, d) (equation 15)."""
         steps = whole_number("steps", steps, 1, MAX_FLOW_STEPS)
-        content, style = self._run(lambda z: flow.separate(self.network, z, steps), 2, self._rows(z, "z"))
+        content, style = self._run(lambda z: flow.separate(self.network, z, steps), 2, self.rows(z, "z"))
         return content, style
 
     def interpolate(
@@ -135,17 +135,17 @@ class Model:
         if factor == "both" and not merged:
             raise CatfmError('merged=False gives one factor alone, so choose "style" or "content".')
         frames = whole_number("frames", frames, 2, MAX_VECTOR_FRAMES)
-        a, b = self._rows(z_a, "z_a"), self._rows(z_b, "z_b")
+        a, b = self.rows(z_a, "z_a"), self.rows(z_b, "z_b")
         if len(a) != len(b):
             raise CatfmError(f"z_a has {len(a)} vectors and z_b has {len(b)}. Give as many of each.")
         return (
-            self._path(torch.stack([a, b]), factor, frames, merged, steps)
+            self.path(torch.stack([a, b]), factor, frames, merged, steps)
             .transpose(0, 1)
             .contiguous()
             .squeeze(0)
         )
 
-    def _path(self, stops: Tensor, factor: str, frames: int, merged: bool = True, steps: int = 1) -> Tensor:
+    def path(self, stops: Tensor, factor: str, frames: int, merged: bool = True, steps: int = 1) -> Tensor:
         """Return evenly paced paths (frames, n, d) through stops (stops, n, d). The first stop gives the other half."""
         halves = dict(zip(("content", "style"), self.separate(stops.flatten(0, 1), steps), strict=True))
         for name, half in halves.items():
@@ -162,7 +162,7 @@ class Model:
             return self._as_result(along(merge(*halves.values()), frames))
         return merge(*(along(half, frames) for half in halves.values()))
 
-    def _plane(self, ends: Tensor, side: int, steps: int = 1) -> Tensor:
+    def plane(self, ends: Tensor, side: int, steps: int = 1) -> Tensor:
         """Return a grid (side, side, d) between two vectors (2, d). Content changes down, and style across."""
         contents, styles = self.separate(ends, steps)
         if not isinstance(self.network, MixtureFlow):
@@ -193,7 +193,7 @@ class Model:
         """Rescale a compact flow's result. Those of the papers' networks and the baselines are left as defined."""
         return self.picture_sized(vectors) if isinstance(self.network, CompactFlow) else vectors
 
-    def _rows(self, vectors: Vectors, name: str) -> Tensor:
+    def rows(self, vectors: Vectors, name: str) -> Tensor:
         """Return the argument `name` as a float32 tensor (n, d), or raise an error that says what is wrong."""
         try:
             rows = torch.atleast_2d(torch.as_tensor(vectors).cpu().float())

@@ -21,7 +21,7 @@ from catfm.model.style_file import MOST_KEPT, SIDE, TYPICAL, read_style
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
 from catfm.pictures.labels import tidy
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage import write_tensors
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache, expand
@@ -64,7 +64,7 @@ class Style:
             return cls.read(files[0])
         journal = cache() / "embedded" / digest(str(entries[0].path.absolute().parent))
         done = (yield from embed_files(with_brushwork(model.encoder), entries, journal)).checked()
-        yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in done.skipped)
+        yield from noted(*(f"Skipped: {sentence}" for sentence in done.skipped))
         kept = torch.linspace(0, len(done.entries) - 1, min(MOST_KEPT, len(done.entries))).round().long()
         vectors, brushwork = parted(model.encoder, done.vectors[kept].float())
         typical = _typical(model, vectors)

@@ -168,10 +168,6 @@ def not_listed(table: Path) -> str:
     return f"not listed in {table.name}, so add a row for each, or move that file out of the folder"
 
 
-def picture_files(folder: Path) -> list[Path]:
-    return [entry.path for entry in walk(folder).entries]
-
-
 def walk(folder: Path) -> Listing:
     """List the pictures in `folder` at any depth, labelled by their subfolders. Hidden files and collections are
     skipped.

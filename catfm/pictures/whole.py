@@ -1,5 +1,6 @@
 """Reads a picture with its transparency, which `read_picture` lays on white."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from PIL import Image
@@ -21,3 +22,11 @@ def read_whole(source: PictureLike, enough: int | None = None) -> Image.Image:
         picture = read_picture(source.convert(f"{mode}A").convert(mode), enough)
     picture.putalpha(alpha.resize(picture.size, Image.Resampling.BOX))
     return picture
+
+
+def cut(picture: Image.Image, box: Sequence[float]) -> Image.Image:
+    """Return the part of a picture whose left, top, right and bottom are given in per cent."""
+    left, top, right, bottom = (
+        round(edge * side / 100) for edge, side in zip(box, picture.size * 2, strict=True)
+    )
+    return picture.crop((left, top, right, bottom))

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.search.copies import Copies
 from catfm.search.search import Search
 
@@ -35,6 +36,7 @@ class Doubt:
     suggested: str
     doubt: float
     neighbours: list[int]
+    path: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,11 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
     judged = {name for name, count in Counter(works).items() if name and count >= FEWEST_WORKS}
     if len(judged) < 2:
         note = f"Only duplicates were looked for. Labels need two values of {column} with {FEWEST_WORKS} works each."
-        yield Progress(1, note, lasting=True)
+        yield from noted(note)
         return Audit([], duplicates, differences)
     if others := sum(name not in judged for name in labels):
         note = f"{others:,} works were not judged: they have no {column}, or one with under {FEWEST_WORKS} works."
-        yield Progress(1, note, lasting=True)
+        yield from noted(note)
     yield from finder.preparing()
     yield Progress(1, "Judging the labels")
     units = finder.units(judged_by(column))

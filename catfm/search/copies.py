@@ -18,7 +18,7 @@ from catfm.collection.gallery import Gallery
 from catfm.errors import CatfmError
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures import PictureLike, read_picture
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.search.neighbours import nearest_others
 from catfm.search.pixels import SIDE, Look, differences_between
 
@@ -109,7 +109,7 @@ class Copies:
                 note = (
                     f"Only the {number:,} closest pairs were compared, as the last {PATIENCE:,} held no copy."
                 )
-                yield Progress(1, note, lasting=True)
+                yield from noted(note)
                 break
             if number % 50 == 0:
                 yield Progress(number / len(pairs), f"Compared {number:,} alike pairs")
@@ -121,7 +121,7 @@ class Copies:
                 unread.add(str(error))
         if unread:
             note = f"{len(unread):,} thumbnails were not compared. Index the collection again. {min(unread)}"
-            yield Progress(1, note, lasting=True)
+            yield from noted(note)
         return sorted(sorted(each) for each in joined.subsets() if len(each) > 1)
 
     def _described(self, sets: Sequence[Sequence[int]]) -> Generator[Progress, None, dict[int, str]]:

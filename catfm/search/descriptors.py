@@ -17,7 +17,7 @@ from catfm.encoders import PICTURE_BATCH, Encoder
 from catfm.encoders.brushwork import NUMBERS, Brush, parted, with_brushwork
 from catfm.encoders.bulk import embed_files
 from catfm.errors import CatfmError
-from catfm.limits import BEST_METHOD, DEFAULT_METHOD, METHODS
+from catfm.limits import BEST_METHOD, FLOW_METHOD, METHODS
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.folders import Entry
@@ -45,8 +45,8 @@ def chosen_method(model: Model, method: str, by: str = "style", queries: Sequenc
     if method not in (BEST_METHOD, "brushwork"):
         return method
     if by != "style" or (queries and not any(query.picture for query in queries)):
-        return DEFAULT_METHOD
-    return "brushwork" if method == "brushwork" or Brush.of(model.encoder) else DEFAULT_METHOD
+        return FLOW_METHOD
+    return "brushwork" if method == "brushwork" or Brush.of(model.encoder) else FLOW_METHOD
 
 
 class Descriptor:
@@ -58,7 +58,7 @@ class Descriptor:
     def __init__(
         self,
         model: Model,
-        method: str = DEFAULT_METHOD,
+        method: str = FLOW_METHOD,
         describer: Describer | None = None,
         alignment: Path | None = None,
     ) -> None:
@@ -84,7 +84,7 @@ class Descriptor:
         elif method == "brushwork":
             raise CatfmError(
                 f"Brushwork needs SigLIP B/16 or CLIP ViT-L/14, and {model.name} has another encoder. "
-                f"Use the method {DEFAULT_METHOD}."
+                f"Use the method {FLOW_METHOD}."
             )
         self.key += [encoder.identity for encoder in self.encoders.values()]
 

@@ -1,8 +1,9 @@
 """Sorting a collection into groups by style or by content, with no labels."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -31,6 +32,7 @@ class Group:
     name: str
     rows: list[int]
     typicality: list[float]
+    paths: Sequence[Path] = ()
 
 
 def group(

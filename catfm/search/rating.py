@@ -14,7 +14,7 @@ from catfm.model.inputs import EmbeddedInput
 from catfm.model.styles import Style, style_file, style_name
 from catfm.pictures import PictureLike
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.search.copies import CANDIDATES, is_copy, miniature
 from catfm.search.descriptors import HALVES, Descriptor, Halves
 from catfm.search.scoring import Score, Scorer
@@ -67,7 +67,7 @@ def _described(
             parts.append((yield from descriptor.of_held([picture for _, picture in run])))
         elif which == "file":
             read, halves, skipped = yield from descriptor.of_files(run)
-            yield from (Progress(1, f"Skipped: {sentence}", lasting=True) for sentence in skipped)
+            yield from noted(*(f"Skipped: {sentence}" for sentence in skipped))
             known += [(str(entry.path), entry.path) for entry in read]
             parts.append(halves)
         else:
@@ -89,5 +89,5 @@ def _of_style(
     else:
         halves = descriptor.of_sources(list(map(EmbeddedInput, style.names, style.vectors, style.pictures)))
     used = len(halves["style"])
-    yield from (Progress(1, note, lasting=True) for note in style.loss(name, used))
+    yield from noted(*style.loss(name, used))
     return [(f"{name}/{own}", each) for own, each in zip_longest(style.names[:used], style.pictures)], halves

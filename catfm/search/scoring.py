@@ -1,7 +1,7 @@
 """How close pictures are to a reference style, and how much of the references' subjects they copy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,13 +24,11 @@ _TAIL, _CAUTION = 10, 2
 # References must have closer neighbours in the sample than this share of its own pictures have.
 _OUTLYING = 0.05
 EXPLAINED = (
-    "A percentile is the share of unrelated pictures that score lower, so 50 is chance. Above 99, the style is a "
-    "close match, as another painter of the same school can be, or a reference's subject has leaked in."
+    "A percentile is the share of unrelated pictures that score lower, so 50 is chance. It is left empty for "
+    "references whose style is unlike all those pictures. A painter of the same school can be a close match too."
 )
-RANKED = (
-    "The references' style is unlike the unrelated pictures that percentiles come from, so styles are only ranked. "
-    "A leakage percentile of 50 is chance. Above 99, a reference's subject has leaked in."
-)
+# The verdict on a style, from the least percentile that earns it, and the percentile at which a subject has leaked.
+VERDICTS, LEAKED = {99: "a close match", 90: "a similar style", 0: "another style"}, 99
 
 
 @dataclass(frozen=True)
@@ -38,21 +36,31 @@ class Score:
     """One picture's score against a set of references.
 
     `similarity` is the mean style cosine to the references, and `leakage` is the highest content cosine to one.
-    Each percentile is the percentage of unrelated pictures that score lower against the same references. `matched`
-    is the reference that gave the leakage, and `copy` says that the picture is a copy of it. `rank` is its place
-    by similarity among the pictures that were scored with it, from 1. If `calibrated` is false, the references'
-    style is so unlike the unrelated pictures that `percentile` may be far too high, and `rank` is the better guide.
+    Each percentile is the percentage of unrelated pictures that score lower against the same references, and so rises
+    with its cosine. `matched` is the reference that gave the leakage, and `copy` says that the picture is a copy of
+    it. `rank` is its place by similarity among the pictures that were scored with it, from 1. If the references' style
+    is too unlike the unrelated pictures to be `calibrated`, `percentile` is None. `verdict` says it all in words.
     """
 
     path: str
     similarity: float
-    percentile: float
+    percentile: float | None
     leakage: float
     leakage_percentile: float
     matched: str = ""
     copy: bool = False
     rank: int = 1
-    calibrated: bool = True
+    calibrated: bool = field(init=False)
+    verdict: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        style = f"number {self.rank} by style"
+        if self.percentile is not None:
+            style = next(words for least, words in VERDICTS.items() if self.percentile >= least)
+        leak = ", with a reference's subject" * (self.leakage_percentile > LEAKED)
+        vars(self).update(
+            calibrated=self.percentile is not None, verdict="a copy" if self.copy else style + leak
+        )
 
 
 @dataclass(frozen=True)
@@ -108,22 +116,11 @@ class Sample:
         halves = {factor: units[rows] for factor, units in self.halves.items()}
         return Sample(halves, self.labels[rows], self.kinds[rows].unique(return_inverse=True)[1])
 
-    def _leak_percentiles(
-        self, pictures: Halves, references: Halves, leakage: Tensor, matched: Tensor
-    ) -> Tensor:
-        """Return the mean of two percentiles: with unrelated pictures in each picture's place, and in the references'.
-
-        A picture with a vague subject is near every reference, and the second percentile discounts that.
-        """
-        subjects = self.halves["content"]
-        as_picture = self.percentiles(leakage, (subjects @ references["content"].T).amax(dim=1))
-        as_reference = self.percentiles(leakage, pictures["content"] @ subjects.T)
-        first = (as_picture * self.kinds_of(pictures)).sum(dim=1)
-        below_one = (as_reference * self.kinds_of(references)[matched]).sum(dim=1) / 100
-        # Each reference is one more chance of a match, but references with like subjects share theirs.
-        directions = normalize(references["content"] - subjects.mean(dim=0))
-        chances = len(directions) ** 2 / (directions.T @ directions).square().sum()
-        return (first + 100 * below_one**chances) / 2
+    def _leak_percentiles(self, references: Halves, leakage: Tensor) -> Tensor:
+        """Return each leakage's percentile among the kind of unrelated pictures that is nearest the references."""
+        return self.percentiles(leakage, (self.halves["content"] @ references["content"].T).amax(dim=1)).amin(
+            dim=1
+        )
 
     def _covers(self, styles: Tensor) -> bool:
         """Return whether the sample has enough pictures near these styles (m, d) to say what chance is there."""
@@ -193,27 +190,24 @@ class Scorer:
         The style is ranked among pictures of the kind of the references' mean, since any painting is like a
         painting.
         """
-        similarity = (pictures["style"] @ references["style"].mean(dim=0)).clamp(-1, 1)
+        mean, sample = references["style"].mean(dim=0), self.sample
+        similarity = (pictures["style"] @ mean).clamp(-1, 1)
         ranks = 1 + torch.searchsorted(-similarity.sort(descending=True).values, -similarity)
-
-        pictures, references = self._without_brushwork(pictures), self._without_brushwork(references)
-        sample = replace(self.sample, halves=self._without_brushwork(self.sample.halves))
-        mean = references["style"].mean(dim=0)
-        by_kind = sample.percentiles(pictures["style"] @ mean, sample.halves["style"] @ mean)
-        percentile = by_kind @ sample.kinds_of({"style": mean[None]})[0]
-        calibrated = sample._covers(references["style"])
-
-        leakage, matched = (pictures["content"] @ references["content"].T).clamp(-1, 1).max(dim=1)
-        leakage_percentile = sample._of_varied_subjects()._leak_percentiles(
-            pictures, references, leakage, matched
+        percentile = (
+            sample.percentiles(similarity, sample.halves["style"] @ mean)
+            @ sample.kinds_of({"style": mean[None]})[0]
         )
-
+        calibrated = replace(sample, halves=self._without_brushwork(sample.halves))._covers(
+            self._without_brushwork(references)["style"]
+        )
+        leakage, matched = (pictures["content"] @ references["content"].T).clamp(-1, 1).max(dim=1)
+        leakage_percentile = sample._of_varied_subjects()._leak_percentiles(references, leakage)
         table = torch.stack([similarity, percentile, leakage, leakage_percentile], dim=1).tolist()
         scores = []
         for name, (a, b, c, d), row, rank in zip(names, table, matched, ranks.tolist(), strict=True):
-            figures = round(a, 4), round(b, 1), round(c, 4), round(d, 1)
+            figures = round(a, 4), round(b, 1) if calibrated else None, round(c, 4), round(d, 1)
             reference = reference_names[row] if reference_names else ""
-            scores.append(Score(name, *figures, reference, rank=rank, calibrated=calibrated))
+            scores.append(Score(name, *figures, reference, rank=rank))
         return scores
 
     def _without_brushwork(self, halves: Halves) -> Halves:

@@ -164,15 +164,3 @@ class Search:
                 hint = f"Did you mean {close[0]}?" if close else "Check the filter."
                 raise CatfmError(f"No picture is left with the {name} {wanted!r}. {hint}")
         return rows
-
-
-def parse_filters(filters: Sequence[str]) -> dict[str, str]:
-    """Turn filters of the form `COLUMN=LABEL` into a dictionary."""
-    where = {}
-    for name, equals, label in (text.partition("=") for text in filters):
-        if not equals or name in where:
-            raise CatfmError(
-                f"A filter is COLUMN=LABEL, such as style=Monet, one for each column. Check {name!r}."
-            )
-        where[name] = label
-    return where

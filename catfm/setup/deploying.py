@@ -7,7 +7,7 @@ from pathlib import Path
 from catfm.collection.preparing import prepare_views, view_files
 from catfm.errors import CatfmError
 from catfm.model.loading import load, named_models
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage import hub
 from catfm.storage.atomic import temporary_folder
 
@@ -44,7 +44,7 @@ def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Pr
 
     with temporary_folder() as folder:
         yield from stage(folder, model)
-        yield Progress(1, f"Uploading to {space}, to run on {hardware}", lasting=True)
+        yield from noted(f"Uploading to {space}, to run on {hardware}")
         with hub.reaching(
             f"Could not deploy to {space}", "Check the name and the hardware, and log in with: hf auth login"
         ):

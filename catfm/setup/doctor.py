@@ -12,7 +12,7 @@ from catfm import __version__
 from catfm.actions import Studio
 from catfm.collection import Collection
 from catfm.decoders.options import Options
-from catfm.decoders.targets import Target
+from catfm.decoders.protocol import Target
 from catfm.decoders.unclip import download_gb, unclip_on_disk
 from catfm.devices import fallback_notice
 from catfm.encoders import Encoder
@@ -78,8 +78,11 @@ def round_trip_steps(studio: Studio, options: Options | None = None) -> Generato
     if studio.unclip:
         studio.unclip.load()
     began = time.monotonic()
-    made = yield from decoder.render(targets, options)
-    results = torch.stack([best.vector for best, *_ in made])
+    made = []
+    for step in decoder.render(targets, options):
+        made += [step.finished.picture] if step.finished else []
+        yield step
+    results = torch.stack(list(map(studio.model.encoder.embed_whole, made)))
     originals = torch.stack([source.vector for source in sources])
     own = float(torch.cosine_similarity(results, originals).mean())
     other = float(torch.cosine_similarity(results, originals.flip(0)).mean())

@@ -21,11 +21,6 @@ CLIP = ENCODERS["clip"]
 _WEIGHTS = {"clip": "open_clip_model.safetensors", "align": "pytorch_model.bin"}
 
 
-def download_clip() -> Generator[Progress, None, None]:
-    """Download CLIP's weights into the Hub's cache."""
-    return download_encoder("clip")
-
-
 def download_encoder(name: str) -> Generator[Progress, None, None]:
     """Download the weights of one of `ENCODERS`. Its small files follow when it is loaded."""
     spec = ENCODERS[name]

@@ -22,7 +22,7 @@ VERSIONS = {
     "vectors": 1,
     "map": 1,
     "set": 1,
-    "result": 7,
+    "result": 8,
     "checkpoint": 1,
     "recipe": 1,
     "alignment": 1,

@@ -11,14 +11,13 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from filelock import FileLock, Timeout
-from PIL import Image
+from PIL import ExifTags, Image
 
 from catfm.errors import CatfmError
 from catfm.storage.atomic import check_writable, tidy_up
 from catfm.storage.locations import cache
 
 SOFTWARE = "CAtFM"
-SOFTWARE_TAG = 0x0131
 # How our text files start: JSON, a report's page, and training curves.
 BEGINNINGS = re.compile(
     rb'\{\s*"format": "catfm-'
@@ -143,12 +142,8 @@ def made_by_us(path: Path) -> bool:
     with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), path.open("rb") as file:
         if BEGINNINGS.match(file.read(200)):
             return True
-        with Image.open(file, formats=["PNG", "JPEG", "WEBP", "TIFF", "GIF"]) as picture:
-            return (
-                "catfm" in picture.info
-                or picture.info.get("comment", b"")[: len(SOFTWARE)] == SOFTWARE.encode()
-                or picture.getexif().get(SOFTWARE_TAG) == SOFTWARE
-            )
+        with Image.open(file, formats=["PNG"]) as picture:
+            return "catfm" in picture.info or picture.getexif().get(ExifTags.Base.Software) == SOFTWARE
     return False
 
 

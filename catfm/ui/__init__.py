@@ -36,8 +36,8 @@ def serve(
         from catfm.ui.workbench import Workbench
 
         with Workbench(model or os.environ.get("CATFM_MODEL"), device, collection) as bench:
-            if bench.hosted and (hosting.ZERO_GPU or bench.device.type != "cpu"):
-                bench.load_everything()
+            if hosting.on_space() and (hosting.ZERO_GPU or bench.device.type != "cpu"):
+                bench.first_use.load_everything()
             page = launch(bench, host, port, share, token)
-            bench.warm_up()
+            bench.first_use.warm_up()
             page.block_thread()

@@ -1,8 +1,8 @@
 """The routes of the HTTP API. They stand apart from the tabs, whose widgets may change."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +10,26 @@ import gradio as gr
 from gradio.context import LocalContext
 
 from catfm.actions import Studio
-from catfm.actions.masks import read_mask
-from catfm.actions.paths import Course, walk
-from catfm.actions.records import Record
-from catfm.actions.results import Outcome, Panel
+from catfm.actions.figures import check_figure
+from catfm.actions.results import Frames, Result
+from catfm.collection import Collection
 from catfm.decoders.options import Options
-from catfm.decoders.targets import Rendered
-from catfm.errors import CatfmError, whole_number
-from catfm.export.files import ANIMATION_TYPES, _save_rows, save_animation, save_picture
-from catfm.export.plates import check_plate
-from catfm.limits import AUTOMATIC_MASKS, BEST_METHOD, MAX_WHOLE_FRAMES
-from catfm.progress import result_of
-from catfm.search.search import parse_filters
+from catfm.errors import CatfmError, one_of, printable, whole_number
+from catfm.export.findings import Hit
+from catfm.limits import AUTOMATIC_MASKS, MAX_WHOLE_FRAMES, MOST_RESULTS
+from catfm.model.inputs import notes_on
+from catfm.progress import noted
+from catfm.requests import Find, Interpolate, Making, Merge, Separate
+from catfm.settings import Settings
+from catfm.ui import hosting
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Job, Work
-from catfm.ui.lookups import MOST_RESULTS, embedded, searched
-from catfm.ui.temp_files import new_folder, saved_data
+from catfm.ui.running import allowed, call, run
+from catfm.ui.temp_files import file_url, new_folder, saved_data
 from catfm.ui.unchecked import Upload
 from catfm.ui.workbench import Workbench
 
-Route = Callable[..., tuple[Any, ...]]
-MORE_STOPS = "cdefgh"
+STOPS = "abcdefgh"
 
 
 def uploaded(value: str | None, what: str) -> Path:
@@ -42,210 +41,184 @@ def uploaded(value: str | None, what: str) -> Path:
     return saved_data(value.partition(",")[2], what, f"The {what}")
 
 
-def file_name(stem: str, rendered: Rendered, suffix: str = ".png") -> str:
-    return f"{stem.lower().replace(' ', '-')}-{rendered.decoder}{suffix}"
-
-
 def add_routes(bench: Workbench) -> None:
-    def act(
-        job: Callable[..., Iterator[Outcome]],
-        action: str,
-        arguments: tuple[Any, ...],
-        options: Options,
-        pictures: int = 1,
-        **settings: Any,
-    ) -> tuple[Outcome, Record]:
-        if options.decoder == "none":
+    def made(request: Making) -> tuple[Frames, Callable[[str, str], Path]]:
+        """Run a request. Return its results, and a function from a title and a suffix to a new file's path."""
+        if request.options.decoder == "none":
             raise CatfmError("A route returns pictures, so it needs a decoder. Choose another than none.")
-        model = bench.studio.model
-        outcome, _ = _awaited(bench, bench.run(job, *arguments, pictures=pictures))
-        return outcome, Record.of(action, model, outcome.inputs, options, **settings)
+        results, folder = (
+            _awaited(bench, run(bench, allowed(bench, request, patient=True))).result.results,
+            new_folder(),
+        )
+        return results, lambda title, suffix: folder / f"{title.lower()}-{results[0].best.decoder}{suffix}"
 
-    def pictures(outcome: Outcome, record: Record) -> list[str]:
-        folder = new_folder()
-        return [
-            str(save_picture(p.pictures[0], record, folder / file_name(p.title, p.pictures[0])))
-            for p in outcome.panels
-        ]
+    def pictures(request: Making) -> tuple[Any, ...]:
+        results, path = made(request)
+        return *(str(each.save(path(each.title, ".png"))) for each in results), _details(results)
 
-    def merge(
-        content: str, style: str, strength: float, options: Options, mask: str | None, part: str
-    ) -> tuple[Any, ...]:
+    def merge(content: str, style: str, mask: str | None, part: str, **settings: Any) -> tuple[Any, ...]:
         if part and (mask or part not in AUTOMATIC_MASKS):
             raise CatfmError("part must be subject or background. Leave it empty if you give a mask.")
-        cover = read_mask(uploaded(mask, "mask") if mask else part or None)
-        arguments = (
-            uploaded(content, "content picture"),
-            uploaded(style, "style picture"),
-            options,
-            None,
-            strength,
-            cover,
+        inputs: dict[str, Any] = {
+            "content": uploaded(content, "content picture"),
+            "styles": uploaded(style, "style picture"),
+        }
+        return pictures(Merge(**inputs, mask=uploaded(mask, "mask") if mask else part or None, **settings))
+
+    def separate(picture: str, **settings: Any) -> tuple[Any, ...]:
+        return pictures(Separate(pictures=(uploaded(picture, "picture"),), **settings))
+
+    def interpolate(content: str | None, grid: int, animation: str, **settings: Any) -> tuple[Any, ...]:
+        given = {name: settings.pop(name) for name in STOPS}
+        stops = tuple(
+            uploaded(stop, f"picture {name.upper()}") for name, stop in given.items() if stop or name in "ab"
         )
-        outcome, record = act(Studio.merge, "merge", arguments, options, strength=strength, mask=cover)
-        return *pictures(outcome, record), _details(outcome, record)
-
-    def separate(picture: str, options: Options) -> tuple[Any, ...]:
-        outcome, record = act(
-            Studio.separate, "separate", (uploaded(picture, "picture"), options), options, 2
+        carried = uploaded(content, "content picture") if content else None
+        check_figure(
+            request := Interpolate(stops=stops, content=carried, grid=grid or None, **settings), False
         )
-        return *pictures(outcome, record), _details(outcome, record)
+        one_of("animation", animation, ("gif", "webp", "mp4"))
+        results, path = made(request)
+        still = results.save(path("grid" if grid else "strip", ".png"), inputs=False)
+        moving = None if grid else str(results.save(path("animation", f".{animation}")))
+        return str(still), moving, _details(results)
 
-    def interpolate(
-        a: str,
-        b: str,
-        factor: str,
-        frames: int,
-        options: Options,
-        content: str | None,
-        loop: bool,
-        grid: int,
-        animation: str,
-        *more: str | None,
-    ) -> tuple[Any, ...]:
-        stops = [uploaded(a, "picture A"), uploaded(b, "picture B")]
-        stops += [
-            uploaded(stop, f"picture {name.upper()}")
-            for name, stop in zip(MORE_STOPS, more, strict=True)
-            if stop
-        ]
-        course = Course(len(stops), bool(content), factor, frames, loop, grid)
-        if f".{animation}" not in ANIMATION_TYPES:
-            raise CatfmError(f"animation must be gif, webp or mp4, not {animation!r}.")
-        check_plate(course.grid**2, options.size)
-        given = [*stops, uploaded(content, "content picture")] if content else stops
-        cost = course.cost(bench.uses_unclip(options))
-        outcome, record = act(walk, "interpolate", (given, course, options), options, cost, **course.settings)
-        made, folder = [panel.pictures[0] for panel in outcome.panels], new_folder()
-        still = _save_rows(outcome.panels, record, folder / file_name("grid" if grid else "strip", made[0]))
-        moving = folder / file_name("animation", made[0], f".{animation}")
-        return (
-            str(still),
-            None if grid else str(save_animation(made, moving, record)),
-            _details(outcome, record),
+    def search(picture: str, k: int, **settings: Any) -> dict[str, Any]:
+        request = Find(
+            queries=(uploaded(picture, "picture"),), k=whole_number("k", k, 1, MOST_RESULTS), **settings
         )
-
-    def look_up(job: Callable[..., Iterator[Any]], picture: str, *arguments: Any) -> dict[str, Any]:
-        answer, notes = _awaited(bench, bench.run(job, uploaded(picture, "picture"), *arguments))
-        return {**answer, "notes": notes}
-
-    def search(
-        picture: str, by: str, k: int, method: str, fold: bool, others: bool, apart: bool, where: str
-    ) -> dict[str, Any]:
-        labels = parse_filters([where] if where else [])
-        narrowing = {"fold": fold, "others": others, "apart": apart, "where": labels}
-        return look_up(searched, picture, by, whole_number("k", k, 1, MOST_RESULTS), method, narrowing)
+        job, folder, collection = _awaited(bench, run(bench, request)), new_folder(), bench.collection
+        return {
+            "model": bench.studio.model.name,
+            "collection": collection.name,
+            "method": job.result.method,
+            "results": [_about(collection, hit, folder) for hit in job.result],
+            "restyled": [_about(collection, hit, folder) for hit in job.result.restyled],
+            "notes": job.notes,
+        }
 
     def embed(picture: str) -> dict[str, Any]:
-        return look_up(embedded, picture)
+        job = _awaited(bench, call(bench, _embedded, uploaded(picture, "picture")))
+        return {**job.result, "notes": job.notes}
 
+    # Callers give arguments by position, so each route's later ones stay where they came in among the options.
+    options = _defaults(Options, *Options.about())
+    first = dict(list(options.items())[: list(options).index("stroke_size") + 1])
+    later = {"content": None, "loop": False, "grid": 0, "animation": "gif", **dict.fromkeys(STOPS[2:])}
     with gr.Column(visible=False):
-        _route(bench, merge, ["content", "style"], {"strength": 1.0}, ["merge"], mask=None, part="")
-        _route(bench, separate, ["picture"], {}, ["content", "style"])
-        later = {"content": None, "loop": False, "grid": 0, "animation": "gif", **dict.fromkeys(MORE_STOPS)}
-        _route(
-            bench, interpolate, ["a", "b"], {"factor": "style", "frames": 7}, ["strip", "animation"], **later
+        masks = {"mask": None, "part": ""}
+        _offer(merge, ["content", "style"], _defaults(Merge, "strength") | first | masks | options, ["merge"])
+        _offer(separate, ["picture"], options, ["content", "style"])
+        way = _defaults(Interpolate, "factor", "frames")
+        _offer(interpolate, ["a", "b"], way | first | later | options, ["strip", "animation"])
+        _offer(
+            search,
+            ["picture"],
+            _defaults(Find, "by", "k", "method", "fold", "others", "apart") | {"where": ""},
         )
-        narrowing = {"fold": False, "others": False, "apart": True, "where": ""}
-        _offer("search", search, ["picture"], {"by": "style", "k": 10, "method": BEST_METHOD, **narrowing})
-        _offer("embed", embed, ["picture"], {})
+        _offer(embed, ["picture"], {})
 
 
-def _awaited(bench: Workbench, work: Work) -> tuple[Any, tuple[str, ...]]:
-    """Queue the work, and return its last step and its notes. It is cancelled if its client has gone.
+def _defaults(kind: type[Settings], *names: str) -> dict[str, Any]:
+    return {name: kind.default(name) for name in names}
+
+
+def _awaited(bench: Workbench, work: Work) -> Job:
+    """Queue the work, and return its job once that has a result. It is cancelled if its client has gone.
 
     Gradio stops only a generator when its client has gone, and a generator would answer in another form.
     """
-    last = []
-
-    def keeping() -> Work:
-        last.append((yield from result_of(work)))
-
-    job = bench.queue.add(Job(keeping()))
+    job = bench.queue.add(Job(work))
     blocks, event = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
     while not job.ended.wait(0.1):
-        if blocks and (call := blocks._queue.event_ids_to_events.get(event or "")) and not call.alive:
+        if blocks and (asked := blocks._queue.event_ids_to_events.get(event or "")) and not asked.alive:
             job.cancel()
     if job.cancelled or job.problem:
         raise CatfmError(job.problem or "The call was cancelled.")
-    return last[0], job.notes
-
-
-def _route(
-    bench: Workbench, function: Route, pictures: list[str], own: dict[str, Any], made: list[str], **later: Any
-) -> None:
-    """Add a route that takes `pictures`, `own` arguments and the fields of `Options`. New ones must go at the end.
-
-    The `later` arguments came after the option `stroke_size`, and stay there when there are more options. Those
-    that default to None are pictures.
-    """
-    options = {field.name: field.default for field in fields(Options)}
-    earlier = list(options.items())[: list(options).index("stroke_size") + 1]
-    defaults = own | dict(earlier) | later | options
-
-    def answer(*values: Any) -> tuple[Any, ...]:
-        given = dict(zip(defaults, values[len(pictures) :], strict=True))
-        allowed = bench.allowed(Options(**{name: given[name] for name in options}), patient=True)
-        return function(*values[: len(pictures) + len(own)], allowed, *(given[name] for name in later))
-
-    uploads = [name for name, default in later.items() if default is None]
-    _offer(function.__name__, answer, pictures, defaults, made, uploads)
+    return job
 
 
 def _offer(
-    name: str,
-    answer: Callable[..., Any],
-    pictures: list[str],
-    defaults: dict[str, Any],
-    made: Sequence[str] = (),
-    uploads: Sequence[str] = (),
+    answer: Callable[..., Any], pictures: list[str], defaults: dict[str, Any], made: Sequence[str] = ()
 ) -> None:
     """Add a route that takes `pictures` and then `defaults`, and returns the pictures `made` and then its details.
 
-    `uploads` are those of the `defaults` that are pictures too.
+    An argument that defaults to None is a picture too, unless it is an option.
     """
+    names = [*pictures, *defaults]
 
     def route(*values: Any) -> Any:
         try:
-            return answer(*values)
+            return answer(**dict(zip(names, values, strict=True)))
         except Exception as error:
             raise gr.Error(explain(error), print_exception=False) from error
 
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    parameters = [
-        inspect.Parameter(each, kind, default=defaults.get(each, inspect.Parameter.empty))
-        for each in (*pictures, *defaults)
-    ]
+    kind, needed = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
+    parameters = [inspect.Parameter(each, kind, default=defaults.get(each, needed)) for each in names]
     route.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     widgets: dict[type, Any] = {bool: gr.Checkbox, str: gr.Textbox}
     inputs = [
         Upload(label=f"API {each}", type="filepath", image_mode=None)
-        if each in (*pictures, *uploads)
+        if defaults.get(each) is None and each not in Options.about()
         else widgets.get(type(defaults[each]), gr.Number)(defaults[each], label=f"API {each}")
-        for each in (*pictures, *defaults)
+        for each in names
     ]
     outputs = [
         *(gr.Image(label=each, type="filepath", image_mode=None) for each in made),
         gr.JSON(label="details"),
     ]
-    gr.Button().click(route, inputs, outputs, api_name=name, concurrency_id="routes", concurrency_limit=1)
+    gr.Button().click(
+        route, inputs, outputs, api_name=answer.__name__, concurrency_id="routes", concurrency_limit=1
+    )
 
 
-def _details(outcome: Outcome, record: Record) -> dict[str, Any]:
-    def about(panel: Panel) -> dict[str, Any]:
-        best = panel.pictures[0]
-        nearest = [{"caption": near.caption, "similarity": near.similarity} for near in panel.neighbours]
-        # Measuring a blended frame takes several times as long as making it.
-        fidelity = None if best._blended and len(outcome.panels) > MAX_WHOLE_FRAMES else best.fidelity
-        made = {"decoder": best.decoder, "fidelity": fidelity, "seed": best.seed, "blended": best._blended}
+def _details(results: Frames) -> dict[str, Any]:
+    def about(result: Result) -> dict[str, Any]:
+        best = result.best
         return {
-            "title": panel.title,
-            **made,
-            "manners": dict(best.manners),
-            "words": panel.words,
-            "nearest": nearest,
-            "vector": panel.vector.tolist(),
+            "title": result.title,
+            "decoder": best.decoder,
+            # Measuring a blended frame takes several times as long as making it.
+            "fidelity": None if best.blended and len(results) > MAX_WHOLE_FRAMES else best.fidelity,
+            "seed": best.seed,
+            "blended": best.blended,
+            "manners": result.manners,
+            "words": result.words,
+            "nearest": [
+                {"caption": near.caption, "similarity": near.similarity} for near in result.neighbours
+            ],
+            "vector": result.vector.tolist(),
         }
 
-    results = [about(panel) for panel in outcome.panels]
-    return {"model": record.model, "command": record.command(), "notes": outcome.notes, "results": results}
+    record, notes = results[0].outcome.record, results[0].notes
+    return {
+        "model": record.model,
+        "command": record.command(),
+        "notes": notes,
+        "results": list(map(about, results)),
+    }
+
+
+def _embedded(studio: Studio, picture: Path) -> Work:
+    """Embed a picture as the collection would."""
+    (source,) = studio.gallery.as_indexed([picture])
+    yield from noted(*notes_on([source]))
+    (content,), (style,) = studio.model.separate(source.vector)
+    vectors = {"vector": source.vector.tolist(), "content": content.tolist(), "style": style.tolist()}
+    return {"model": studio.model.name, "encoder": studio.model.encoder.name, **vectors}
+
+
+def _about(collection: Collection, hit: Hit, folder: Path) -> dict[str, Any]:
+    """Describe a hit. Its thumbnail is copied to `folder`, so that its address does not say where the collection is."""
+    file, *copies = (
+        printable(path if hosting.is_owner() else path.name)
+        for path in map(collection.original, (hit.row, *hit.copies))
+    )
+    return {
+        "file": file,  # gradio_client would try to download whatever has a "path".
+        "similarity": hit.similarity,
+        "caption": hit.caption,
+        "labels": hit.labels,
+        "copies": copies,
+        "thumbnail": file_url(Path(shutil.copy(hit.thumbnail, folder))) if hit.thumbnail.exists() else None,
+    }

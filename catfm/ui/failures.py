@@ -6,35 +6,39 @@ from html import unescape
 
 import gradio as gr
 
+from catfm.decoders.options import Options
 from catfm.decoders.painter.network import PainterMissing
 from catfm.decoders.unclip import UnclipMissing
 from catfm.errors import OUT_OF_MEMORY, CatfmError, printable, system_failure
+from catfm.requests import Find, Interpolate, Merge
 from unclip_decode.memory import is_out_of_memory
 
 log = logging.getLogger(__name__)
 # The library and the routes name a setting as an argument, and the page by its label.
+LABELS = {
+    name: about.label
+    for kind in (Options, Merge, Interpolate, Find)
+    for name, about in kind.about().items()
+    if about.label and name != "k"
+}
 PAGE_WORDS = {
-    r"^steps must": "Decoder steps must",
-    r"^(With unCLIP, )?size must": r"\1Long side must",
-    r"at once, size must": "at once, Long side must",
-    r"^strength must": "Style strength must",
-    r"^noise_level must": "Noise level must",
-    r"^layout_strength must": "How much to repaint must",
-    r"\bkeep_colours\b": "“Keep the content's colours”",
-    r"\bcolours_only\b": "“Take only the colours”",
-    r"\bkeep_layout\b": "“Keep the content's layout”",
-    r"\blayout_strength\b": "“How much to repaint”",
-    r"\b(stroke|noise|full)_(size|level|precision)\b": r"\1 \2",
-    r"Use decoupler or combined, not \w+": "Choose StyleDecoupler or Both together as the method",
-    r"use --full-precision, or tick it": "tick Full precision",
-    r"Make one with: catfm index": "Name the folder of pictures instead",
+    "Use decoupler or combined, not": "Choose StyleDecoupler as the method, and not",
+    "use --full-precision, or tick it": "tick Full precision",
+    "(--layout-strength)": "under Advanced settings",
+    "Make one with: catfm index": "Name the folder of pictures instead",
 }
 
 
 def in_page_words(sentence: str) -> str:
-    """Reword an error of the library, so that it names settings by their labels on the page."""
+    """Reword an error or a note of the library, so that it names settings by their labels on the page."""
     for theirs, ours in PAGE_WORDS.items():
-        sentence = re.sub(theirs, ours, sentence)
+        sentence = sentence.replace(theirs, ours)
+    sentence = re.sub(r"\b\w+(?= must be| is not valid)", lambda name: LABELS.get(name[0], name[0]), sentence)
+    sentence = re.sub(
+        r"\b[a-z]+_[a-z]+\b(?!\.\w)",
+        lambda name: f"“{LABELS[name[0]]}”" if name[0] in LABELS else name[0],
+        sentence,
+    )
     return re.sub(r"^[a-z](?=[a-z ]* must be)", lambda first: first[0].upper(), sentence)
 
 

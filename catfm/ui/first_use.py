@@ -2,7 +2,9 @@
 
 import os
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import partial
 
 import torch
 
@@ -10,14 +12,18 @@ from catfm.actions import Studio
 from catfm.decoders.unclip import UnclipMissing, unclip_on_disk
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
+from catfm.limits import BEST_METHOD
 from catfm.model import Model
-from catfm.progress import Progress, relay
+from catfm.progress import Progress, complete, relay
 from catfm.setup.doctor import round_trip_steps
 from catfm.setup.downloads import download_encoder, download_unclip
 from catfm.storage.derived import digest, recall, remember
 from catfm.ui import hosting
 from catfm.ui.failures import explain
-from catfm.ui.jobs import Job, JobQueue
+from catfm.ui.jobs import Job, JobQueue, Work
+
+# Closing waits this many seconds at most for a step of background work, such as loading the encoder.
+LONGEST_STEP = 20
 
 
 def must_download(model: Model) -> bool:
@@ -25,43 +31,120 @@ def must_download(model: Model) -> bool:
     return not hosting.on_space() and model.encoder.identity in ENCODERS and not model.encoder.on_disk
 
 
-def fetch_encoder(model: Model, under_way: Job | None = None) -> Generator[Progress, None, None]:
-    """Download the model's encoder, unless it is here. A job that is `under_way` at that is followed first."""
-    while under_way and under_way.running and must_download(model):
-        yield under_way.step or Progress(0, "Starting the download")
-        time.sleep(0.1)
-    if must_download(model):
-        yield from download_encoder(model.encoder.name)
+Switch = Callable[[Model], Generator[Progress, None, None]]
 
 
-class UnclipState:
-    """Whether unCLIP `paints` the tabs' pictures and, if it could not be had, the `problem`."""
+class FirstUse:
+    """Fetches and loads what the open studio lacks. A CPU fetches unCLIP only when it is asked to paint.
 
-    def __init__(self, paints: bool = False) -> None:
-        self.paints, self.problem = paints, ""
+    `job` is the latest download, and `awaited` a model that is opened once its encoder has come. unCLIP is the page's
+    usual decoder once it `paints`, and `problem` says why it could not be had.
+    """
 
-    def fetch(self, studio: Studio) -> Generator[Progress, None, None]:
+    def __init__(self, studio: Callable[[], Studio], queue: JobQueue) -> None:
+        self._studio, self._queue, self._background = studio, queue, list[Job]()
+        self.job: Job | None = None
+        self.paints, self.problem = False, ""
+
+    def start(self, awaited: Model | None, switch: Switch) -> None:
+        """Start on what is missing. Once the `awaited` model's encoder is here, `switch` is run to open it."""
+        self.awaited, self._switch = awaited, switch
+        self.retry()
+
+    def retry(self) -> None:
+        if hosting.on_space() or (self.job and self.job.running):
+            return
+        studio = self._studio()
+        self.paints, self.problem = _wants_unclip(studio) and unclip_is_proven(studio), ""
+        lacks = self.awaited or must_download(studio.model) or (_wants_unclip(studio) and not self.paints)
+        self.job = self._started(self._fetching()) if lacks else None
+
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
+
+    def close(self) -> None:
+        """End all background work, and wait for it. Python would abort if it exited with a thread inside torch."""
+        for job in self._background:
+            job.cancel()
+        for job in self._background:
+            job.stopped.wait(LONGEST_STEP)
+
+    def warm_up(self) -> None:
+        """Load the encoder while the user is still choosing pictures. If that fails, the first action says why."""
+        if not self.awaited and not must_download(self._studio().model):
+            self._started(_loading(self._studio()))
+
+    def load_everything(self) -> None:
+        """Load all that a Space with a GPU needs. ZeroGPU takes its weights at launch, and keeps none loaded later."""
+        complete(_loading(studio := self._studio()))
+        for encoder in studio.finder("combined").descriptor.encoders.values():
+            encoder.load()
+        complete(studio.finder(BEST_METHOD).preparing())  # The map finds its groups outside any GPU call.
+        with suppress(UnclipMissing):
+            complete(self.fetch_unclip())
+            if studio.unclip:
+                self.paints = studio.unclip.preferred = True
+
+    def await_encoder(self) -> Generator[Progress, None, None]:
+        """Wait for the encoder in use, if it is not here yet, and show its download."""
+        if not must_download(model := self._studio().model):
+            return
+        while self.job and self.job.running and not self.awaited and must_download(model):
+            yield self.job.step or Progress(0, "Starting the download")
+            time.sleep(0.1)
+        if must_download(model):
+            yield from download_encoder(model.encoder.name)
+        self.retry()
+
+    def fetch_unclip(self) -> Generator[Progress, None, None]:
         """Download and load unCLIP, unless that is done."""
         if hosting.ZERO_GPU and self.problem:
             raise CatfmError("This Space could not load unCLIP. Choose the preview under Advanced settings.")
         try:
-            if studio.unclip and not studio.unclip.loaded:
+            if (unclip := self._studio().unclip) and not unclip.loaded:
                 if not unclip_on_disk():
-                    yield from download_unclip(studio.model.encoder.device)
+                    yield from download_unclip(unclip.model.encoder.device)
                 yield Progress(1, "Loading unCLIP")
-                studio.unclip.load()
+                unclip.load()
         except UnclipMissing as error:
             self.paints, self.problem = False, explain(error)
             raise
         self.problem = ""
 
-    def switch_on(self, studio: Studio, queue: JobQueue) -> Generator[Progress, None, None]:
-        """Let unCLIP paint, once it has passed its round trip. That check gives way to the jobs in `queue`."""
-        if not unclip_is_proven(studio):
-            yield from self.fetch(studio)
-            yield from queue.when_idle(_prove_unclip(studio))
-        yield Progress(1, "Switching to unCLIP")
-        self.paints = True
+    def _started(self, work: Work) -> Job:
+        self._background = [*(job for job in self._background if not job.stopped.is_set()), Job(work)]
+        return self._background[-1].start()
+
+    def _fetching(self) -> Generator[Progress, None, None]:
+        awaited, switch = self.awaited, self._switch
+        if must_download(model := awaited or self._studio().model):
+            yield from download_encoder(model.encoder.name)
+        if awaited:
+            yield from switch(awaited)
+            self.awaited = None
+        self.warm_up()
+        if _wants_unclip(studio := self._studio()):
+            if not unclip_is_proven(studio):  # Its round trip gives way to the page's jobs.
+                yield from self.fetch_unclip()
+                yield from self._queue.when_idle(_prove_unclip(studio))
+            yield Progress(1, "Switching to unCLIP")
+            self.paints = True
+
+
+def _wants_unclip(studio: Studio) -> bool:
+    return bool(studio.unclip) and studio.model.encoder.device.type != "cpu"
+
+
+def _loading(studio: Studio) -> Generator[Progress, None, None]:
+    """Load what the first action needs, in steps between which the page can close."""
+    parts: list[Callable[[], object]] = [studio.model.encoder.load, lambda: studio.vocabularies]
+    parts += [
+        partial(each, space) for each in (studio.gallery.units, studio.scale) for space in ("raw", "style")
+    ]
+    for load in [*parts, studio.painter.features.available]:
+        yield Progress(0, "Warming up")
+        load()
 
 
 def unclip_is_proven(studio: Studio) -> bool:

@@ -6,7 +6,7 @@ as it was at the fork, so whatever changes after launch must reach it as an argu
 
 import os
 import pickle
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -17,10 +17,11 @@ import torch
 from catfm.actions import Studio
 from catfm.actions.results import Outcome
 from catfm.errors import CatfmError
+from catfm.progress import relay
 from catfm.ui import hosting
 from catfm.ui.failures import explain
 
-StudioJob = Callable[..., Iterator[Any]]
+StudioJob = Callable[..., Generator[Any, None, Any]]
 
 # A Space has one studio from launch to exit, so every worker inherits it under the same id.
 _STUDIOS: WeakValueDictionary[int, Studio] = WeakValueDictionary()
@@ -28,20 +29,22 @@ _STUDIOS: WeakValueDictionary[int, Studio] = WeakValueDictionary()
 
 def call(
     studio: Studio, job: StudioJob, arguments: tuple[Any, ...], seconds: int
-) -> Generator[Any, None, None]:
-    """Yield the steps of `job(studio, *arguments)`, which must be a module-level generator."""
+) -> Generator[Any, None, Any]:
+    """Yield the steps of `job(studio, *arguments)`, which must be a module-level generator, and return its result."""
     if not hosting.ZERO_GPU:
-        yield from job(studio, *arguments)
-        return
-    _STUDIOS[id(studio)] = studio
-    before = Outcome("")
+        return (yield from job(studio, *arguments))
+    _STUDIOS[id(studio)], before, result = studio, None, None
     with closing(_on_gpu(id(studio), os.getpid(), job, arguments, seconds)) as steps:
-        for step in map(pickle.loads, steps):
+        for is_result, step in map(pickle.loads, steps):
             if isinstance(step, CatfmError):
                 raise step
             if isinstance(step, Outcome):
                 step = before = _each_part(step, before, lambda new, old: old if new is None else new)
-            yield step
+            if is_result:
+                result = step
+            else:
+                yield step
+    return result
 
 
 @hosting.gpu(duration=lambda studio, parent, job, arguments, seconds: seconds)
@@ -56,18 +59,24 @@ def _on_gpu(
     """
     if os.getpid() != parent:
         torch.set_num_threads(1)  # OpenMP's threads do not survive a fork, and waiting for them hangs.
-    before = Outcome("")
+    before: Outcome | None = None
+
+    def packed(step: Any, is_result: bool = False) -> bytes:
+        nonlocal before
+        if isinstance(step, Outcome):
+            step, before = _each_part(step, before, lambda new, old: None if new is old else new), step
+        return pickle.dumps((is_result, step))
+
     try:
-        for step in job(_STUDIOS[studio], *arguments):
-            if isinstance(step, Outcome):
-                step, before = _each_part(step, before, lambda new, old: None if new is old else new), step
-            yield pickle.dumps(step)
+        yield packed((yield from relay(job(_STUDIOS[studio], *arguments), packed)), is_result=True)
     except Exception as error:
-        yield pickle.dumps(error if isinstance(error, CatfmError) else CatfmError(explain(error)))
+        yield packed(error if isinstance(error, CatfmError) else CatfmError(explain(error)))
 
 
-def _each_part(now: Outcome, before: Outcome, choose: Callable[[Any, Any], Any]) -> Outcome:
+def _each_part(now: Outcome, before: Outcome | None, choose: Callable[[Any, Any], Any]) -> Outcome:
     def chosen(new: tuple[Any, ...], old: tuple[Any, ...]) -> tuple[Any, ...]:
         return (*map(choose, new, old), *new[len(old) :])
 
+    if not before:
+        return now
     return replace(now, inputs=chosen(now.inputs, before.inputs), panels=chosen(now.panels, before.panels))

@@ -1,4 +1,4 @@
-"""The rules for visitors, and for a page that runs on Hugging Face Spaces. This module must not import torch."""
+"""Who the page is for, and where it runs: on a computer, a Space or ZeroGPU. This module must not import torch."""
 
 import math
 import os
@@ -33,12 +33,6 @@ def is_owner() -> bool:
     from gradio.context import Context, LocalContext
 
     return getattr(LocalContext.blocks.get(None) or Context.root_block, "for_owner", False)
-
-
-def check_allowed(options: Options) -> None:
-    """Refuse a visitor's own prompt, because unCLIP has no safety checker."""
-    if options.asked(("prompt",)) and not is_owner():
-        raise CatfmError("Only the page's owner can change the prompt. Leave it out.")
 
 
 def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:

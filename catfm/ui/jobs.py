@@ -16,7 +16,7 @@ from catfm.ui.failures import explain
 SECONDS_BETWEEN_IDLE_STEPS = 0.02
 
 Work = Generator[Any, None, Any]
-"""Yields `catfm.progress.Step`s, and a `View` whenever it has more to show."""
+"""Yields its `Progress`, and a `View` whenever it has more to show."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,11 @@ class View:
 
 
 class Job:
-    """One piece of work, with its latest `step` and `view`. Once it is cancelled, neither changes."""
+    """One piece of work, with its latest `step` and `view`, and then its `result`. Cancelling it freezes those."""
 
     def __init__(self, work: Work) -> None:
-        self.step: Any = None
+        self.step: Progress | None = None
+        self.result: Any = None
         self.view: View | None = None
         self.notes: tuple[str, ...] = ()
         self.problem, self.cancelled = "", False
@@ -71,14 +72,18 @@ class Job:
             self.stopped.set()
 
     def _follow(self) -> None:
-        with closing(self._work):
-            for step in self._work:
+        def keeping_result() -> Work:
+            self.result = yield from self._work
+
+        with closing(keeping_result()) as steps:
+            for step in steps:
                 if self.cancelled:
                     return
                 if isinstance(step, View):
                     self.view = step
-                elif hasattr(step, "fraction"):
-                    self.step, self.notes = step, tuple(dict.fromkeys((*self.notes, *step.notes)))
+                else:
+                    self.step = self.step if step.message in step.notes else step
+                    self.notes = tuple(dict.fromkeys((*self.notes, *step.notes)))
 
 
 class JobQueue:

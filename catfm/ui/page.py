@@ -18,7 +18,7 @@ from catfm.ui.gate import Gate
 from catfm.ui.parts.context import Page
 from catfm.ui.parts.header import Header
 from catfm.ui.parts.result import bind_next_steps
-from catfm.ui.parts.stage import MOST_WATCHING, bind_cancelling
+from catfm.ui.parts.stage import MOST_WATCHING, bind_cancelling, bind_keeping
 from catfm.ui.parts.widgets import PLOTLY_JS
 from catfm.ui.tabs.collection import CollectionTab
 from catfm.ui.tabs.compare import CompareTab
@@ -74,6 +74,7 @@ def build_page(bench: Workbench, for_owner: bool) -> gr.Blocks:
                     TrainTab(page)
         header.bind()
         bind_cancelling(page)
+        bind_keeping(page, blocks)
         bind_next_steps(page)
         add_routes(bench)
     return blocks

@@ -3,12 +3,14 @@
 import re
 import shutil
 import unicodedata
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from catfm.actions.records import Named
+from catfm.actions.redoing import row_in
 from catfm.collection import Collection
 from catfm.errors import CatfmError, printable
 from catfm.model.inputs import Words
@@ -16,7 +18,8 @@ from catfm.model.styles import Style, style_file, style_name
 from catfm.pictures import read_picture
 from catfm.pictures.file_types import SUFFIXES
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress, relay, result_of
+from catfm.progress import Progress, noted, relay
+from catfm.requests import Request
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
 from catfm.ui.client_paths import REFUSAL, may_read
@@ -25,6 +28,9 @@ from catfm.ui.temp_files import file_url, new_folder, served
 
 SHOWN_SIDE = 512
 LONGEST_NAME, LONGEST_STEM = 200, 40
+T = TypeVar("T")
+R = TypeVar("R", bound=Request)
+
 starter = cache(Collection.starter)
 
 
@@ -78,21 +84,13 @@ class Picture:
         return cls(path, name or printable(path.name))
 
     @classmethod
-    def find(cls, name: str, checksum: str, collection: Collection) -> "Picture | None":
-        """Return the picture that a record names, if a collection has it. With no checksum, its name must be unique."""
+    def find(cls, named: Named, collection: Collection) -> "Picture | None":
+        """Return the picture that a record names, if it is a saved style or a collection has it."""
         for path in offered_styles().values():
-            if checksum and Entry(path, {}).checksum() == checksum:
+            if named.checksum and Entry(path, {}).checksum() == named.checksum:
                 return cls.of_style(path)
-        for known in (collection, starter()):
-            rows = [row for row, item in enumerate(known.items) if checksum and item.checksum == checksum]
-            named = [row for row, item in enumerate(known.items) if Path(item.path).name == name]
-            rows += [
-                row for row in named if checksum and Entry(known.original(row), {}).checksum() == checksum
-            ]
-            rows.sort(key=lambda row: row not in named)  # Of identical files, the one of that name.
-            if rows or (not checksum and len(named) == 1):
-                return cls.of_row(known, (rows or named)[0])
-        return None
+        rows = ((known, row_in(known, named)) for known in (collection, starter()))
+        return next((cls.of_row(known, row) for known, row in rows if row is not None), None)
 
     def reference(self) -> dict[str, Any]:
         """Return the fields by which a browser names this picture."""
@@ -143,16 +141,25 @@ def _as_stem(name: str) -> str:
     return re.sub("-+", "-", kept)[:LONGEST_STEM].strip("-")
 
 
-def with_names(work: Iterator[Any], names: Mapping[str, str]) -> Generator[Any, None, Any]:
-    """Relay `work` and return its last step. In its notes, the `names` replace the private paths of uploads."""
+def with_names(work: Generator[Progress, None, T], names: Mapping[str, str]) -> Generator[Progress, None, T]:
+    """Relay `work`. In its notes, the `names` replace the private paths of uploads."""
 
-    def named(step: Any) -> Any:
-        if isinstance(step, Progress) and step.lasting:
-            for path, name in names.items():
-                step = replace(step, message=step.message.replace(path, name))
-        return step
+    def named(text: str) -> str:
+        return reduce(lambda text, pair: text.replace(*pair), names.items(), text)
 
-    return relay(result_of(work), named)
+    return relay(
+        work,
+        lambda step: (
+            Progress(step.fraction, named(step.message), tuple(map(named, step.notes)))
+            if step.notes
+            else step
+        ),
+    )
+
+
+def resolved(chosen: R) -> Generator[Progress, None, R]:
+    """Return a request whose inputs were chosen on the page, with those as a studio takes them."""
+    return chosen.with_inputs((yield from inputs_of(chosen.inputs)))
 
 
 def inputs_of(choices: Sequence[Choice]) -> Generator[Progress, None, list[Any]]:
@@ -163,7 +170,7 @@ def inputs_of(choices: Sequence[Choice]) -> Generator[Progress, None, list[Any]]
             inputs.append(choice)
         elif choice.thumbnail and choice.stamp and Entry(choice.path, {}).stamp != choice.stamp:
             said = f"{choice.name} has moved or changed since it was indexed, so its small copy was used."
-            yield Progress(0, said, lasting=True)
+            yield from noted(said)
             inputs.append(Path(shutil.copy(choice.thumbnail, new_folder() / choice.path.name)))
         else:
             inputs.append(choice.path)

@@ -121,9 +121,9 @@ def test_a_name_that_another_command_is_about_to_write_is_not_free(run, here, ne
 KILLED = """
 import os, signal
 from PIL import Image
-from catfm.actions.frames import Frame
+from catfm.actions.frames import OnDisk
 from catfm.storage.atomic import temporary_folder
-frames = [Frame.of(Image.new("RGB", (9, 9)), None, decoder="painter", seed=0) for _ in range(240)]
+frames = [OnDisk(Image.new("RGB", (9, 9))) for _ in range(240)]
 with temporary_folder() as folder:
     print(*sorted(os.listdir(folder.parent)), flush=True)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -9,7 +9,6 @@ from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
 from catfm.actions.records import read_record
-from catfm.export.files import save_plate
 from catfm.export.plates import Plate, Tile
 from tests.support.samples import starter
 
@@ -24,7 +23,7 @@ def texts(svg):
 def test_a_plate_is_the_same_size_in_each_format_and_its_captions_stay_text(tmp_path):
     red, tall = Image.new("RGB", (400, 300), "red"), Image.new("RGB", (10, 20), "blue")
     plate = Plate([[Tile(red, HOSTILE), Tile(tall)], [Tile(words="ink"), Tile()]], (400, 300))
-    png, svg, pdf = (save_plate(plate, tmp_path / f"plate.{kind}") for kind in ("png", "svg", "pdf"))
+    png, svg, pdf = (plate.save(tmp_path / f"plate.{kind}", "") for kind in ("png", "svg", "pdf"))
     picture = Image.open(png)
     assert picture.size == (804, 676)
     assert [picture.getpixel((x, 150)) for x in (399, 402, 500, 604)] == [
@@ -133,4 +132,4 @@ def test_chinese_captions_use_a_font_that_has_them_or_say_that_none_has(tmp_path
     caplog.clear()
     fonts.append(font_of_squares(tmp_path / "squares.ttf", "山"))
     assert plate.picture().getpixel((200, 200)) == (0x33, 0x33, 0x33)
-    assert (b"Squares" in save_plate(plate, tmp_path / "plate.pdf").read_bytes(), caplog.text) == (True, "")
+    assert (b"Squares" in plate.save(tmp_path / "plate.pdf", "").read_bytes(), caplog.text) == (True, "")

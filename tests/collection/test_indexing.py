@@ -12,7 +12,6 @@ import torch
 from PIL import Image
 
 import catfm
-from catfm.actions.results import finish
 from catfm.collection import SPARE_INDEX, Collection
 from catfm.collection.absence import is_gone
 from catfm.collection.collection import Item
@@ -49,7 +48,7 @@ def index(col, tiny_clip):
         done = complete(
             index_source(source and str(source), col, model, maps=False, **settings), steps.append
         )
-        run.notes = " ".join(step.message for step in steps if step.lasting)
+        run.notes = " ".join(step.message for step in steps if step.notes)
         return done
 
     run.model = model
@@ -190,7 +189,7 @@ def test_a_studio_that_is_open_outlives_a_removal(index, art):
     shutil.rmtree(art / "neon")
     index(art)
     options = catfm.Options(decoder="preview", size=64)
-    assert finish(studio.merge(starter("cat"), Words("neon"), options)).panels[0].pictures
+    assert complete(studio.merge(starter("cat"), Words("neon"), options)).panels[0].pictures
 
 
 def test_a_folder_inside_a_source_keeps_the_labels(index, art):

@@ -1,6 +1,7 @@
 """A setting is honoured or refused."""
 
 import json
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -8,7 +9,7 @@ from PIL.PngImagePlugin import PngInfo
 
 import catfm
 from catfm import CatfmError, Options
-from catfm.actions.records import Record, read_record
+from catfm.actions.records import read_record
 from tests.support.samples import starter
 
 CAT, NEON = starter("cat"), starter("rocket", "neon")
@@ -54,7 +55,7 @@ def test_actions_refuse_what_they_would_ignore(stand_in_siglip, run, tmp_path):
     with pytest.raises(CatfmError, match="not an interpolation"):
         catfm.interpolate([CAT, NEON], model=model, variations=2)
     with pytest.raises(CatfmError, match="keep_colours is for a merge"):
-        catfm.separate(CAT, model, keep_colours=True)
+        catfm.separate(CAT, model=model, keep_colours=True)
     code, _, errors = run("catfm", "merge", CAT, NEON, "--prompt", "a poster", "-o", tmp_path / "a.png")
     assert (code, "Only unCLIP can use prompt" in errors) == (1, True)
 
@@ -67,7 +68,9 @@ def test_on_a_cpu_the_clip_model_paints_without_unclip(tiny_clip, monkeypatch, r
 
 
 def test_what_an_old_png_s_decoder_ignored_is_no_request(tmp_path):
-    stored = json.loads(Record("merge", "siglip", ("a.png", "b.png"), Options(seed=3, prompt="x")).to_json())
+    stored = json.loads(Image.open(Path(__file__).parents[1] / "stored" / "6" / "result.png").info["catfm"])
+    stored |= {"action": "separate", "inputs": ["a.png"], "checksums": [""]}
+    stored["options"] = {"seed": 3, "prompt": "x", "keep_colours": True}
     (text := PngInfo()).add_text("catfm", json.dumps(stored | {"result": {"decoder": "painter"}}))
     Image.new("RGB", (8, 8)).save(tmp_path / "old.png", pnginfo=text)
-    assert read_record(tmp_path / "old.png").options == Options(seed=3)
+    assert read_record(tmp_path / "old.png").request.options == Options(seed=3)

@@ -7,9 +7,6 @@ from PIL import Image, ImageOps
 
 import catfm
 from benchmarks.harness.unclip import levels_apart
-from catfm import Options
-from catfm.actions.comparing import compare
-from catfm.actions.results import finish
 from catfm.collection.atlas import Painters
 from catfm.decoders.painter.palette import grain_of
 from catfm.decoders.painter.sight import see, subject_of
@@ -18,7 +15,7 @@ from catfm.decoders.pixels import blur, to_lab, to_rgb
 from catfm.encoders import Encoder
 from catfm.media import STYLES
 from catfm.model.inputs import Words
-from catfm.model.loading import load, raw_model
+from catfm.model.loading import load
 from catfm.model.styles import Style, place_for
 from catfm.pictures.folders import list_pictures
 from catfm.pictures.labels import tidy
@@ -118,15 +115,12 @@ def test_unlike_vectors_give_unlike_pictures_that_name_their_manners(studio):
     assert levels_apart(*(each.image for each in results)) > 20
     assert [next(iter(each.manners)) for each in results] == ["Piet Mondrian", "Vincent van Gogh"]
     assert results[0].notes[0].startswith("Painted in the manner of: Piet Mondrian")
-    given = catfm.decode(mean_of("Piet Mondrian"), CAT, starter("coins", "neon"), studio, **QUICK)
+    given = catfm.decode(mean_of("Piet Mondrian"), CAT, starter("coins", "neon"), model=studio, **QUICK)
     assert given.manners == {"coins-neon.webp": 1}
 
 
 def test_compare_paints_each_model_s_vector_and_not_the_style_picture(studio):
-    studios = [studio, studio.with_model(raw_model("siglip", "cpu"))]
-    ours, mean = finish(
-        compare(studios, starter("temple"), starter("flower", "woodcut"), Options(**QUICK))
-    ).panels
+    ours, mean = catfm.compare(starter("temple"), starter("flower", "woodcut"), ["siglip", "none"], **QUICK)
     assert "woodcut" in dict(ours.pictures[0].manners)
     assert levels_apart(ours.pictures[0].picture, mean.pictures[0].picture) > 10
 
@@ -173,7 +167,7 @@ def test_only_a_photograph_is_taken_for_one(studio, style):
 )
 def test_a_photograph_s_style_changes_the_colours_and_keeps_the_detail(studio, style, settings):
     content = Image.open(starter("temple")).convert("RGB")
-    result = catfm.merge(content, style, studio, size=max(content.size), **settings)
+    result = catfm.merge(content, style, model=studio, size=max(content.size), **settings)
     ours, theirs = (to_lab(each, content.size)[..., 0] for each in (result.image, content))
     assert np.corrcoef((ours - blur(ours, 2)).ravel(), (theirs - blur(theirs, 2)).ravel())[0, 1] > 0.9
     hue, wanted, own = (
@@ -188,7 +182,8 @@ def test_a_photograph_lends_its_grain(studio):
     noise = 5 * np.random.default_rng(0).standard_normal((smooth.height, smooth.width, 1))
     grainy = Image.fromarray((np.asarray(smooth) + noise).round().clip(0, 255).astype(np.uint8))
     results = [
-        catfm.merge(starter("flower"), each, studio, colours_only=True).image for each in (smooth, grainy)
+        catfm.merge(starter("flower"), each, model=studio, colours_only=True).image
+        for each in (smooth, grainy)
     ]
     assert grain_of(results[0]) < 2 / 255 < 4 / 255 < grain_of(results[1]) < 6.5 / 255
 

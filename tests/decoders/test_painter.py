@@ -4,7 +4,6 @@ import io
 import itertools
 import re
 import time
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,7 +15,6 @@ import catfm
 from benchmarks.harness.unclip import levels_apart
 from catfm import CatfmError, Options
 from catfm.actions.records import read_record
-from catfm.actions.results import finish
 from catfm.decoders.painter import finishing, optimiser, pipeline
 from catfm.decoders.painter.choosing import named_manner
 from catfm.decoders.painter.layouts import Layout
@@ -25,10 +23,11 @@ from catfm.decoders.painter.pipeline import PainterDecoder
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.painter.references import Reference
 from catfm.decoders.pixels import blur, to_lab
+from catfm.decoders.protocol import Drawn, Rendered
 from catfm.decoders.subjects import picture_of
-from catfm.decoders.targets import Rendered
 from catfm.encoders import Encoder
-from catfm.progress import Progress
+from catfm.progress import Progress, complete
+from catfm.requests import Matrix
 from tests.support.samples import cosine, starter
 
 PREVIEW = Options(decoder="preview")
@@ -54,11 +53,11 @@ def each_picture_is_embedded_once():
 @pytest.fixture
 def brief(monkeypatch):
     """Skip measuring the result."""
-    monkeypatch.setattr(finishing, "embed_result", lambda encoder, *_, **__: torch.ones(encoder.spec.dim))
+    monkeypatch.setattr("catfm.actions.showing.fidelity", lambda *_: 1.0)
 
 
 def made(studio, content, style, options, **settings):
-    return finish(studio.merge(content, style, options, **settings)).panels[0].pictures[0]
+    return complete(studio.merge(content, style, options, **settings)).panels[0].pictures[0]
 
 
 def hues(picture):
@@ -116,8 +115,10 @@ def test_a_matrix_gets_the_painter_and_says_how_long_is_left(studio, brief, monk
         "catfm.progress.time", SimpleNamespace(monotonic=lambda: time.monotonic() + next(clock))
     )
     outcomes = list(
-        studio.matrix(
-            [starter("cat"), starter("coins")], [starter("temple", "oil strokes")], Options(size=64)
+        studio.run(
+            Matrix(
+                contents=[starter("cat"), starter("coins")], styles=starter("temple", "oil strokes"), size=64
+            )
         )
     )
     assert [panel.pictures[0].decoder for panel in outcomes[-1].panels] == ["painter"] * 2
@@ -127,18 +128,18 @@ def test_a_matrix_gets_the_painter_and_says_how_long_is_left(studio, brief, monk
 def test_without_its_weights_auto_gives_the_preview_and_says_so(model, brief, monkeypatch, tmp_path):
     monkeypatch.setenv("CATFM_RESNET", str(tmp_path / "gone.safetensors"))
     studio, inputs = catfm.Studio(model), (starter("coins"), starter("cat", "mosaic"))
-    outcome = finish(studio.merge(*inputs, Options(size=64)))
+    outcome = complete(studio.merge(*inputs, Options(size=64)))
     assert outcome.panels[0].pictures[0].decoder == "preview"
     assert outcome.notes[0].startswith("This is the preview. Could not load the painter's ResNet-18")
     with pytest.raises(CatfmError, match="CATFM_RESNET.*--decoder preview"):
-        finish(studio.merge(*inputs, Options(decoder="painter")))
+        complete(studio.merge(*inputs, Options(decoder="painter")))
 
 
 @BOTH
 def test_colours_are_kept_on_request(studio, brief, decoder):
     content, options = Image.open(starter("flower")), Options(decoder=decoder)
     kept, taken = (
-        made(studio, content, starter("cat", "woodcut"), replace(options, keep_colours=keep)).picture
+        made(studio, content, starter("cat", "woodcut"), options.but(keep_colours=keep)).picture
         for keep in (True, False)
     )
     assert np.abs(hues(kept) - hues(content)).mean() < 3 < 9 < np.abs(hues(taken) - hues(content)).mean()
@@ -244,13 +245,13 @@ def test_ctrl_c_keeps_the_best_so_far_but_replaces_nothing(run, model, monkeypat
     )
     assert run(*command)[0] == 130
     assert Image.open(tmp_path / "a.png").getpixel((0, 0)) == (0, 128, 128)
-    assert read_record(tmp_path / "a.png").action == "merge"
+    assert read_record(tmp_path / "a.png").request.action == "merge"
     assert "left as it was" in run(*command)[2]
 
 
 def test_too_many_prints_at_once_are_refused(studio):
     with pytest.raises(CatfmError, match="32 pictures at once, size must be at most 3307"):
-        finish(studio.interpolate(starter("cat"), starter("coins"), frames=32, options=Options(size=6000)))
+        catfm.interpolate([starter("cat"), starter("coins")], frames=32, size=6000)
 
 
 def test_it_paints_where_gradients_are_switched_off(studio, brief):
@@ -271,20 +272,18 @@ def test_ctrl_c_keeps_a_finished_variation_whose_own_seed_makes_it_again(
     command = "catfm", "merge", starter("cat"), starter("coins", "neon"), "--size", 64, "--decoder", decoder
     assert run(*command, "--seed", 7, "--variations", 3, "-o", tmp_path / "a.png")[0] == 130
     kept = {
-        read_record(path).options.seeds[0]: path
+        read_record(path).request.options.seeds[0]: path
         for path in sorted(tmp_path.glob("a*.png"))
         if path.name != "a-3.png"
     }
-    assert (sorted(kept), read_record(kept[8]).options.variations) == ([7, 8], 1)
+    assert (sorted(kept), read_record(kept[8]).request.options.variations) == ([7, 8], 1)
     run(*command, "--seed", 8, "-o", tmp_path / "b.png")
     assert Image.open(tmp_path / "b.png").tobytes() == Image.open(kept[8]).tobytes()
 
 
 def test_ctrl_c_keeps_a_strip_s_finished_frames(run, model, monkeypatch, tmp_path):
     def stopped(self, targets, *_):
-        yield Progress(
-            0.5, "", 1, finished=Rendered(Image.new("RGB", (8, 8)), targets[1].vector, 1, "preview", 0)
-        )
+        yield Drawn(0.5, "", row=1, finished=Rendered(Image.new("RGB", (8, 8)), "preview", 0))
         raise KeyboardInterrupt
 
     monkeypatch.setattr(PainterDecoder, "render", stopped)

@@ -7,7 +7,6 @@ from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.harness.unclip import levels_apart
 from catfm import Options
-from catfm.actions.results import finish
 from catfm.decoders.painter.choosing import PHRASES
 from catfm.decoders.painter.layouts import Layout
 from catfm.decoders.painter.printing import redrawn
@@ -17,6 +16,7 @@ from catfm.decoders.pixels import blur, resize, to_lab, to_rgb
 from catfm.media import STYLES, stylise
 from catfm.model.inputs import Words
 from catfm.model.wordlists import bundled_words
+from catfm.progress import complete
 from tests.support.samples import starter
 
 BOTH = pytest.mark.parametrize("decoder", ["preview", "painter"])
@@ -27,7 +27,7 @@ def opened(subject, style="photograph"):
 
 
 def merged(studio, content, style, strength=1.0, **options):
-    outcome = finish(studio.merge(content, style, Options(**options), strength=strength))
+    outcome = complete(studio.merge(content, style, Options(**options), strength=strength))
     return outcome.panels[0].pictures[0].picture, outcome.notes
 
 
@@ -128,7 +128,7 @@ def test_a_style_s_white_margins_change_neither_the_vector_nor_the_picture(studi
     style = opened("temple", "oil strokes")
     framed = ImageOps.expand(style, (90, 0), "white")
     plain, trimmed = (
-        finish(studio.merge(starter("cat"), each, Options(decoder="preview"))) for each in (style, framed)
+        complete(studio.merge(starter("cat"), each, Options(decoder="preview"))) for each in (style, framed)
     )
     assert torch.cosine_similarity(plain.panels[0].vector, trimmed.panels[0].vector, dim=0) > 0.995
     ours, theirs = (lightness(each.panels[0].pictures[0].picture) for each in (trimmed, plain))

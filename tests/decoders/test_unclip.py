@@ -6,9 +6,10 @@ from PIL import Image
 
 import catfm
 from benchmarks.harness.unclip import levels_apart, raw_vectors, stock_pictures, unclip_pipeline
-from catfm.actions.results import finish
 from catfm.model.files import save_model
 from catfm.model.inputs import EmbeddedInput
+from catfm.progress import complete
+from catfm.requests import Interpolate, Separate
 from tests.support.samples import cosine, random_model, starter
 from unclip_decode import Cancelled, DecodeError, Settings, UnclipDecoder
 
@@ -139,7 +140,9 @@ def test_a_missing_folder_and_a_vit_h_pipeline_are_named(tmp_path):
 
 def test_picture_to_open_clip_to_flow_to_unclip_to_picture(tiny_clip, decoder):
     model, inputs = random_model(), [starter("cat"), starter("rocket", "neon")]
-    (panel,) = finish(catfm.Studio(model).merge(*inputs, catfm.Options(seed=5, variations=3, **SMALL))).panels
+    (panel,) = complete(
+        catfm.Studio(model).merge(*inputs, catfm.Options(seed=5, variations=3, **SMALL))
+    ).panels
     merged = model.merge(*model.embed(inputs))
     fidelities = [made.fidelity for made in panel.pictures]
     assert sorted(made.seed for made in panel.pictures) == [5, 6, 7]
@@ -151,12 +154,10 @@ def test_picture_to_open_clip_to_flow_to_unclip_to_picture(tiny_clip, decoder):
 
 def test_frames_share_their_noise_and_a_kept_layout_keeps_its_shape(tiny_clip):
     studio = catfm.Studio(random_model())
-    panels = finish(
-        studio.interpolate(starter("cat"), starter("cat"), "style", 3, catfm.Options(**SMALL))
-    ).panels
+    panels = complete(studio.run(Interpolate(stops=[starter("cat")] * 2, frames=3, **SMALL))).panels
     assert levels_apart(panels[0].pictures[0].picture, panels[2].pictures[0].picture) < 0.05
     wide = Image.open(starter("cat")).resize((400, 200))
-    outcome = finish(studio.merge(wide, starter("rocket"), catfm.Options(keep_layout=True, **SMALL)))
+    outcome = complete(studio.merge(wide, starter("rocket"), catfm.Options(keep_layout=True, **SMALL)))
     assert outcome.panels[0].pictures[0].picture.size == (64, 32)
 
 
@@ -187,8 +188,11 @@ def test_all_that_reaches_the_decoder_is_as_long_as_a_picture(tiny_clip, monkeyp
     stream = decoder.stream
     monkeypatch.setattr(decoder, "stream", lambda z, *more: lengths.append(z.norm(dim=1)) or stream(z, *more))
     short = EmbeddedInput("short", 0.3 * studio.model.embed(starter("cat"))[0])
-    for action in (studio.separate(short, options), studio.merge(short, short, options, strength=0.5)):
-        finish(action)
+    for action in (
+        studio.run(Separate(pictures=short, options=options)),
+        studio.merge(short, short, options, strength=0.5),
+    ):
+        complete(action)
     shares = torch.cat(lengths) / studio.model.anchors.picture_length
     assert (len(shares), bool(((shares > 0.85) & (shares < 1.1)).all())) == (3, True)
 

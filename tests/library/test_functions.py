@@ -87,13 +87,12 @@ def test_decode_paints_any_vector_and_says_whose_layout_it_borrows():
     alone = catfm.decode(merged.vector.numpy(), **QUICK)
     assert alone.image and "collection's picture “cat" in alone.notes[0]
     assert json.loads(Image.open(alone.save("z.png")).info["catfm"])["vectors"] == [merged.vector.tolist()]
-    with pytest.raises(CatfmError, match="painted from a vector"):
-        read_record(Path("z.png"))
+    assert catfm.redo("z.png").image == alone.image
     assert len(catfm.decode(merged.vector.repeat(2, 1), "photo.jpg", **QUICK)) == 2
 
 
 def test_unclip_decodes_a_vector_alone(tiny_clip):
-    vector = catfm.merge("photo.jpg", "painting.jpg", "clip", **NONE).vector
+    vector = catfm.merge("photo.jpg", "painting.jpg", model="clip", **NONE).vector
     result = catfm.decode(vector, model="clip", size=64, steps=2)
     assert (result.image.size, result.notes, "unCLIP" in repr(result)) == ((64, 64), (), True)
 
@@ -189,7 +188,7 @@ def test_an_ambiguous_array_is_refused_by_name(array, message):
         (lambda: catfm.decode(torch.zeros(5)), r"works on \(n, 768\)"),
         (lambda: catfm.score("photo.jpg", like="words:ink"), "compares pictures"),
         (lambda: catfm.score([], like="photo.jpg"), "no picture to score"),
-        (lambda: catfm.find("photo.jpg", by="mood"), "by style or by content"),
+        (lambda: catfm.find("photo.jpg", by="mood"), "by must be style or content"),
     ],
 )
 def test_a_wrong_call_is_explained(call, message):
@@ -198,7 +197,7 @@ def test_a_wrong_call_is_explained(call, message):
 
 
 def test_a_studio_s_action_that_is_never_run_warns():
-    with pytest.warns(RuntimeWarning, match="Studio.merge was never run"):
+    with pytest.warns(RuntimeWarning, match="studio's merge was never run"):
         catfm.Studio(catfm.load("siglip")).merge("photo.jpg", "painting.jpg")
         gc.collect()
 

@@ -8,9 +8,9 @@ from PIL import Image
 
 import catfm
 from benchmarks.harness.unclip import levels_apart
-from catfm.actions.results import finish
 from catfm.collection.atlas import Atlas, is_fitted
 from catfm.collection.gallery import SPACES
+from catfm.progress import complete
 from tests.support.samples import cosine, starter
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
@@ -42,7 +42,7 @@ def test_cutting_text_batches_changes_no_vector(real_clip):
 def test_real_clip_and_the_bundled_flow_into_the_tiny_unclip(clip, unclip_folder, monkeypatch, new_home):
     monkeypatch.setenv("CATFM_UNCLIP", str(unclip_folder))
     studio, small = catfm.Studio(clip), {"steps": 2, "size": 64}
-    outcome = finish(studio.merge(starter("cat"), starter("rocket", "neon"), catfm.Options(**small)))
+    outcome = complete(studio.merge(starter("cat"), starter("rocket", "neon"), catfm.Options(**small)))
     (panel,), gallery = outcome.panels, studio.gallery
     row = [item.caption for item in gallery.collection.items].index("cat, photograph")
     assert cosine(outcome.inputs[0].vector, gallery.raw[row]) > 0.9999

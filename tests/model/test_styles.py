@@ -13,7 +13,6 @@ from safetensors.torch import save_file
 
 import catfm
 from catfm.actions.records import read_record
-from catfm.actions.results import finish
 from catfm.errors import Damaged
 from catfm.model.styles import Style
 from catfm.pictures.folders import Entry
@@ -51,7 +50,7 @@ def test_a_style_is_saved_used_sent_and_removed(run, woodcuts, tmp_path):
     assert (like["copy"], copy["copy"], copy["matched"]) == (False, True, "style:House/cat.webp")
     merge = "catfm", "merge", starter("rocket"), "style:house", "--decoder", "preview", "--size", 64, "-o"
     assert run(*merge, tmp_path / "a.png")[0] == 0
-    assert read_record(tmp_path / "a.png").inputs[1] == "style:House"
+    assert read_record(tmp_path / "a.png").request.inputs[1].name == "style:House"
 
     sent = shutil.copy(file, tmp_path)
     assert "is 'House', not 'house'" in run("catfm", "style", "remove", "house")[2]
@@ -63,13 +62,13 @@ def test_a_style_is_saved_used_sent_and_removed(run, woodcuts, tmp_path):
 
 
 def test_a_folder_is_a_style_and_no_subject(studio, woodcuts):
-    outcome = finish(studio.merge(starter("rocket"), woodcuts, QUICK))
+    outcome = complete(studio.merge(starter("rocket"), woodcuts, QUICK))
     mean = studio.model.encoder.embed(sorted(woodcuts.glob("*.webp"))).mean(dim=0)
     assert cosine(outcome.inputs[1].vector, mean) > 0.995
     assert any("broken.jpg" in note for note in outcome.notes)
     assert outcome.panels[0].pictures[0].manners == ((woodcuts.name, 1.0),)
     with pytest.raises(catfm.CatfmError, match="has no subject"):
-        finish(studio.merge(woodcuts, starter("rocket"), QUICK))
+        complete(studio.merge(woodcuts, starter("rocket"), QUICK))
 
 
 def test_version_1_opens_whole_and_another_encoder_says_what_it_uses(studio, tmp_path):

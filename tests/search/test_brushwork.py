@@ -144,5 +144,5 @@ def test_scoring_a_folder_encodes_each_file_once(studio, tmp_path):
             seen.append(len(patches))
 
     with torch.nn.modules.module.register_module_forward_hook(count):
-        catfm.score(tmp_path, starter("cat", "neon"), studio, "brushwork")
+        catfm.score(tmp_path, starter("cat", "neon"), model=studio, method="brushwork")
     assert sum(seen) == 3 + 1

@@ -66,7 +66,7 @@ def test_a_painter_has_percentiles_and_a_style_unlike_the_sample_only_ranks(stud
     assert [s.rank for s in scores] == [1 + sum(o.similarity > s.similarity for o in scores) for s in scores]
 
     pictures, like = [starter("flower", "pencil"), starter("rocket", "neon")], starter("cat", "neon")
-    assert [(row.rank, row.calibrated) for row in catfm.score(pictures, like, studio)] == [
+    assert [(row.rank, row.calibrated) for row in catfm.score(pictures, like, model=studio)] == [
         (2, False),
         (1, False),
     ]
@@ -78,7 +78,7 @@ def test_a_painter_has_percentiles_and_a_style_unlike_the_sample_only_ranks(stud
 def test_brushwork_moves_the_similarity_and_no_percentile(studio):
     pictures, like = [starter("flower", "pencil"), starter("rocket", "neon")], starter("cat", "neon")
     for plain, brushed in zip(
-        *(catfm.score(pictures, like, studio, m) for m in ("catfm", "brushwork")), strict=True
+        *(catfm.score(pictures, like, model=studio, method=m) for m in ("catfm", "brushwork")), strict=True
     ):
         assert abs(plain.similarity - brushed.similarity) > 0.02
         assert brushed.percentile == pytest.approx(plain.percentile, abs=1)

@@ -15,7 +15,7 @@ from catfm.model.inputs import EmbeddedInput
 from catfm.progress import complete
 from catfm.search.audit import Audit, Doubt, audit
 from catfm.search.copies import is_copy, miniature
-from catfm.search.pixels import Look, _differences
+from catfm.search.pixels import Look, differences_between
 from catfm.ui.parts.findings import sections
 from tests.support.samples import starter
 
@@ -48,8 +48,8 @@ def test_a_copy_is_found_with_how_it_differs(name):
     own = Look(miniature(picture))
     for way, change in CHANGES.items():
         copy = Look(miniature(change(picture)))
-        assert _differences(own, copy) == way.split(", ")
-        assert _differences(copy, own) is not None
+        assert differences_between(own, copy) == way.split(", ")
+        assert differences_between(copy, own) is not None
 
 
 def test_look_alikes_are_no_copies():
@@ -79,7 +79,7 @@ def test_an_audit_says_how_copies_differ_and_marks_the_suspect(model, tmp_path):
     assert ("art/turned.png (turned)" in found.text, "In grey: art/" in sections(found)) == (True, True)
 
     found = of_audit(pictures, Audit([Doubt(0, "neon", "pencil", 2, [1, 2])], []))
-    for drawn in (sections(found), found.save_html(tmp_path / "a.html").read_text()):
+    for drawn in (sections(found), found.save(tmp_path / "a.html").read_text()):
         assert (drawn.count("<mark>"), "<mark>In doubt</mark> art/a.png" in drawn) == (1, True)
 
 

@@ -9,6 +9,7 @@ from catfm.encoders import Encoder
 from catfm.flow.networks import build_network
 from catfm.model import Model, ModelConfig
 from catfm.progress import complete
+from catfm.requests import Merge
 from tests.support import pretend_device
 from tests.support.samples import cosine, grid, starter
 from training.datasets.sets import write_set
@@ -71,11 +72,13 @@ def test_the_main_job_runs_with_unclip_and_agrees_with_the_cpu(device, tiny_clip
     model, tiny = catfm.load(), {"steps": 2, "size": 64}
     assert (model.name, model.device.type) == ("clip", device.type)
     for settings in (tiny, tiny | {"keep_layout": True, "sampler": "dpm++"}):
-        there, here = (catfm.merge(CAT, WOODCUT, m, **settings) for m in (model, catfm.load("clip", "cpu")))
+        there, here = (
+            catfm.merge(CAT, WOODCUT, model=m, **settings) for m in (model, catfm.load("clip", "cpu"))
+        )
         assert "unCLIP" in repr(there)
         assert cosine(there.vector, here.vector) > 0.9999
         assert levels_apart(there.image, here.image) < 1
-    assert [part.image.size for part in catfm.separate(CAT, model, **tiny)] == [(64, 64)] * 2
+    assert [part.image.size for part in catfm.separate(CAT, model=model, **tiny)] == [(64, 64)] * 2
     assert [
         frame.image.size for frame in catfm.interpolate([CAT, WOODCUT], frames=3, model=model, **tiny)
     ] == [(64, 64)] * 3
@@ -83,17 +86,17 @@ def test_the_main_job_runs_with_unclip_and_agrees_with_the_cpu(device, tiny_clip
 
 def test_auto_chooses_the_decoder_from_the_request(tiny_clip):
     studio = catfm.Studio(catfm.load())
-    assert studio.decoder(catfm.Options()) is studio.unclip
+    assert studio.decoder(merge := Merge(content="a.png", styles="b.png")) is studio.unclip
     for needs_painter in ({"size": 3000}, {"keep_colours": True}, {"stroke_size": 2}):
-        assert studio.decoder(catfm.Options(**needs_painter)) is studio.painter
-    assert studio.decoder(catfm.Options(), masked=True) is studio.painter
-    assert studio.decoder(catfm.Options(steps=20), masked=True) is studio.unclip
+        assert studio.decoder(merge.but(**needs_painter)) is studio.painter
+    assert studio.decoder(merge.but(mask="subject")) is studio.painter
+    assert studio.decoder(merge.but(steps=20, mask="subject")) is studio.unclip
 
 
 @pytest.mark.parametrize("style", [WOODCUT, "words:Claude Monet"])
 def test_the_painter_paints(device, style):
     model = catfm.load("siglip", device)
-    result = catfm.merge(CAT, style, model, size=128)
+    result = catfm.merge(CAT, style, model=model, size=128)
     assert "Painter" in repr(result)
     assert result.fidelity > 0.4
 

@@ -7,7 +7,6 @@ from safetensors.torch import save_file
 
 import catfm
 from benchmarks.harness.unclip import levels_apart, raw_vectors, stock_pictures, unclip_pipeline
-from catfm.actions.results import finish
 from catfm.flow.networks import build_network
 from catfm.model import Model, ModelConfig
 from catfm.progress import complete
@@ -97,7 +96,7 @@ def test_pictures_to_pictures(tiny_clip, tmp_path):
     options, vectors = catfm.Options(steps=3, size=64, keep_layout=True), []
     for device in ("cpu", "cuda"):
         studio = catfm.Studio(catfm.load(tmp_path / "model", device))
-        (panel,) = finish(studio.merge(starter("cat"), starter("rocket", "woodcut"), options)).panels
+        (panel,) = complete(studio.merge(starter("cat"), starter("rocket", "woodcut"), options)).panels
         assert panel.pictures[0].decoder == "unclip"
         vectors.append(panel.vector)
     assert cosine(*vectors) > 0.999
@@ -110,7 +109,7 @@ def test_the_painter_runs_on_the_gpu_and_a_seed_repeats(tiny_clip, tmp_path, mon
     monkeypatch.setenv("CATFM_RESNET", str(tmp_path / "resnet.safetensors"))
     studio, options = catfm.Studio(catfm.load("clip", "cuda")), catfm.Options(decoder="painter")
     first, again = (
-        finish(studio.merge(starter("cat"), starter("rocket", "woodcut"), options)).panels[0].pictures[0]
+        complete(studio.merge(starter("cat"), starter("rocket", "woodcut"), options)).panels[0].pictures[0]
         for _ in range(2)
     )
     assert (first.decoder, studio.painter.features.load().device.type) == ("painter", "cuda")

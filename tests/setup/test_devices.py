@@ -13,10 +13,11 @@ import torch
 
 import catfm
 from catfm import CatfmError
-from catfm.actions.results import finish
 from catfm.decoders.painter.network import repeatable
 from catfm.devices import fallback_notice, pick_device
 from catfm.pictures import reading
+from catfm.progress import complete
+from catfm.requests import Separate
 from catfm.setup import doctor
 from tests.support.samples import random_model, starter
 from unclip_decode import devices
@@ -72,7 +73,10 @@ def test_no_two_threads_use_mps_at_once(tiny_clip, monkeypatch):
     options = catfm.Options(steps=2, size=64)
     with ThreadPoolExecutor(3) as pool:
         list(
-            pool.map(lambda name: finish(studio.separate(starter(name), options)), ["cat", "coins", "rocket"])
+            pool.map(
+                lambda name: complete(studio.run(Separate(pictures=starter(name), options=options))),
+                ["cat", "coins", "rocket"],
+            )
         )
     assert (len(most) > 20, max(most)) == (True, 1)
 

@@ -8,10 +8,7 @@ import pytest
 from PIL import Image
 
 import catfm
-from catfm.actions.records import Record
-from catfm.decoders.options import Options
-from catfm.decoders.targets import Rendered
-from catfm.export.files import PICTURE_TYPES, save_animation, save_picture
+from catfm.export.files import save_picture
 from catfm.model.files import save_model
 from catfm.storage.outputs import made_by_us
 from tests.support.samples import grid, random_model, snapshot, starter
@@ -97,11 +94,8 @@ def test_the_flag_allows_it_and_a_run_s_own_curves_need_none(run):
     assert "Evaluation on set.h5" in Path("index.html").read_text(encoding="utf-8")
 
 
-def test_every_kind_of_picture_that_we_write_is_known_as_ours():
-    made = Rendered(Image.new("RGB", (8, 8)), None, 1.0, "preview", 0)
-    record = Record("merge", "siglip", ("a",), Options())
-    paths = [save_picture(made, record, Path(f"ours{suffix}")) for suffix in PICTURE_TYPES]
-    assert all(map(made_by_us, [*paths, save_animation([made, made], Path("ours.gif"))]))
+def test_our_own_png_is_known_as_ours():
+    assert made_by_us(save_picture(Image.new("RGB", (8, 8)), Path("ours.png")))
     assert not any(map(made_by_us, map(Path, ["holiday/a.jpg", "style.webp", "frames.gif", "set.h5"])))
 
 

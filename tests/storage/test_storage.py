@@ -19,7 +19,7 @@ from safetensors.torch import load_file
 
 import catfm
 from catfm import CatfmError
-from catfm.actions.records import read_record
+from catfm.actions.records import EARLIER_PAINTER, read_record
 from catfm.decoders.painter.stored_manners import stored_manners
 from catfm.decoupler.alignment import Alignment
 from catfm.model.files import save_model
@@ -47,7 +47,7 @@ def stored(tmp_path):
 def test_every_format_is_still_at_the_version_that_has_samples():
     assert {kind: version for kind, version in VERSIONS.items() if version > 1} == {
         "collection": 4,
-        "result": 7,
+        "result": 8,
         "style": 2,
     }
 
@@ -267,12 +267,13 @@ def test_the_page_s_oldest_files_are_swept_first(tmp_path):
 
 def test_a_result_s_checksums_came_with_version_2():
     old, new = (read_record(STORED.with_name(version) / "result.png") for version in "12")
-    assert (old.checksums, new.checksums, new.command()) == ((), ("0123456789abcdef" * 2, ""), old.command())
+    checksums = [[each.checksum for each in record.request.inputs] for record in (old, new)]
+    assert (checksums, new.command()) == ([["", ""], ["0123456789abcdef" * 2, ""]], old.command())
 
 
 def test_a_result_s_colours_and_strokes_came_with_version_3():
     old, new = (read_record(STORED.with_name(version) / "result.png") for version in "23")
-    assert (old.options.keep_colours, old.options.stroke_size) == (False, 1)
+    assert (old.request.options.keep_colours, old.request.options.stroke_size) == (False, 1)
     assert new.command().endswith("--decoder painter --keep-colours --stroke-size 1.5")
 
 
@@ -287,23 +288,34 @@ def test_a_result_s_weights_came_with_version_5():
     model = catfm.load("siglip", "cpu")
     assert (old.fingerprint, new.fingerprint, new.command()) == ("", "0123456789abcdef", old.command())
     assert (
-        old._caution(model) == "It does not say which weights of siglip made it, so the picture may differ."
+        old.cautions(model)[0]
+        == "It does not say which weights of siglip made it, so the picture may differ."
     )
-    assert new._caution(model) == "It was made with other weights of siglip, so the picture may differ."
-    assert replace(new, fingerprint=model.fingerprint)._caution(model) == ""
+    assert new.cautions(model)[0] == "It was made with other weights of siglip, so the picture may differ."
+    assert replace(new, fingerprint=model.fingerprint).cautions(model) == [EARLIER_PAINTER]
 
 
 def test_a_result_s_mask_and_crops_came_with_version_6():
     old, new = (read_record(STORED.with_name(version) / "result.png") for version in "56")
-    assert (old.mask, old.mask_png, old.crops) == ("", "", ())
+    assert (old.request.masked, new.request.crops) == (False, ((0, 25, 50, 100),))
     assert new.command() == "catfm merge a.jpg b.jpg --model siglip --crop 0,25,50,100 --mask sky.png"
-    assert Image.open(io.BytesIO(base64.b64decode(new.mask_png))).tobytes() == bytes([0, 128, 255, 255])
+    assert Image.open(io.BytesIO(base64.b64decode(new.request.mask.png))).tobytes() == bytes(
+        [0, 128, 255, 255]
+    )
 
 
 def test_colours_only_came_with_version_7_of_results():
     old, new = (read_record(STORED.with_name(version) / "result.png") for version in "67")
-    assert not old.options.colours_only
+    assert not old.request.options.colours_only
     assert new.command() == "catfm merge a.jpg b.jpg --model siglip --colours-only"
+
+
+def test_any_request_and_any_kind_of_file_came_with_version_8_of_results():
+    merge, path = (read_record(STORED.with_name("8") / name) for name in ("result.jpg", "frames.gif"))
+    assert (
+        merge.command() == "catfm merge cat.png words:neon --model siglip --content-crop 0,0,50,100 --size 64"
+    )
+    assert (path.request.frames, path.made.rows, path.made.decoder) == (4, (1, 2), "painter")
 
 
 def test_shares_of_manners_came_with_version_2_of_styles():

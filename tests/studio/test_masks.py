@@ -14,12 +14,11 @@ import catfm
 from catfm import CatfmError, Options
 from catfm.actions.masks import read_mask
 from catfm.actions.records import read_record
-from catfm.actions.stencil import UNCLIP_NOTE
 from catfm.actions.subject import find_subject
 from catfm.decoders.painter.pipeline import PreviewDecoder
-from catfm.decoders.targets import Rendered
+from catfm.decoders.protocol import Drawn, Rendered
+from catfm.decoders.unclip import MASKED
 from catfm.encoders import Encoder
-from catfm.progress import Progress
 from tests.support.samples import cosine, starter
 
 RED, STYLE = (255, 0, 0), starter("temple", "neon")
@@ -46,10 +45,12 @@ def quick(stand_in_siglip):
 def red(quick, monkeypatch):
     """A studio whose preview paints a red square, whatever it is given."""
 
-    def render(self, targets, options, series=False):
+    def render(self, targets, options):
         picture = Image.new("RGB", (options.size or 512,) * 2, RED)
-        yield Progress(0.5, "Drafting", draft=picture.resize((90, 90)))
-        return [[Rendered(picture, targets[0].vector, 1.0, "preview", seed) for seed in options.seeds]]
+        yield Drawn(0.5, "Drafting", draft=picture.resize((90, 90)))
+        yield from (
+            Drawn(1, "Painted", finished=Rendered(picture, "preview", seed)) for seed in options.seeds
+        )
 
     monkeypatch.setattr(PreviewDecoder, "render", render)
     return quick
@@ -60,7 +61,14 @@ def test_white_is_painted_grey_mixes_and_black_keeps_every_byte_of_a_large_origi
     Image.fromarray(original).save(tmp_path / "noise.jpg", dpi=(300, 300))
     original, mask = np.asarray(Image.open(tmp_path / "noise.jpg")), np.zeros((1203, 3201), np.uint8)
     mask[:, :1000], mask[:, 2500:] = 255, 128
-    image = catfm.merge(tmp_path / "noise.jpg", STYLE, red, 1, None, mask, size=3201, decoder="preview").image
+    image = catfm.merge(
+        tmp_path / "noise.jpg",
+        STYLE,
+        model=red,
+        mask=mask,
+        size=3201,
+        decoder="preview",
+    ).image
     made = np.asarray(image)
     assert (made[:, :950] == RED).all() and (made[:, 1000:2500] == original[:, 1000:2500]).all()
     assert np.abs(made[:, 2550:] - (original[:, 2550:] / 2 + np.array(RED) / 2)).max() <= 1.5
@@ -86,11 +94,11 @@ def test_drafts_and_variations_are_masked_and_fidelity_is_the_delivered_picture_
 
 def test_with_unclip_a_mask_keeps_the_layout(tiny_clip, photo):
     model, settings = catfm.load("clip", "cpu"), {"size": 66, "steps": 2, "mask": left_half()}
-    result = catfm.merge(photo, STYLE, model, **settings)
-    assert result.image == catfm.merge(photo, STYLE, model, keep_layout=True, **settings).image
+    result = catfm.merge(photo, STYLE, model=model, **settings)
+    assert result.image == catfm.merge(photo, STYLE, model=model, keep_layout=True, **settings).image
     apart = np.asarray(result.image, int) - np.asarray(Image.open(photo).resize((66, 44), Image.LANCZOS))
     assert apart[:, :30].any() and not apart[:, 35:].any()
-    assert result.notes[:2] == ("The mask painted 50% of the picture.", UNCLIP_NOTE)
+    assert result.notes[:2] == ("The mask painted 50% of the picture.", MASKED)
 
 
 def cut_out(colour):
@@ -142,9 +150,9 @@ def test_a_mask_is_refused_before_any_work(quick, photo, mask, message):
 
 def test_words_take_no_mask_and_nor_does_a_vector(quick, photo):
     with pytest.raises(CatfmError, match="not words"):
-        catfm.merge("words:a cat", STYLE, quick, mask="subject")
+        catfm.merge("words:a cat", STYLE, model=quick, mask="subject")
     with pytest.raises(CatfmError, match="cannot use a mask"):
-        catfm.merge(photo, STYLE, quick, mask="subject", decoder="none")
+        catfm.merge(photo, STYLE, model=quick, mask="subject", decoder="none")
 
 
 def test_a_cut_out_is_its_own_subject_and_keeps_its_half_clear_pixels(red):
@@ -152,7 +160,9 @@ def test_a_cut_out_is_its_own_subject_and_keeps_its_half_clear_pixels(red):
     content.paste((10, 200, 30, 51), (70, 0, 75, 100))
 
     def made(mask):
-        return np.asarray(catfm.merge(content, STYLE, red, mask=mask, size=150, decoder="preview").image)
+        return np.asarray(
+            catfm.merge(content, STYLE, model=red, mask=mask, size=150, decoder="preview").image
+        )
 
     subject, ground = made("subject"), made("background")
     assert (subject[:, :75, :3] == RED).all() and (subject[..., 3] == np.asarray(content)[..., 3]).all()
@@ -179,17 +189,17 @@ def test_the_command_in_a_record_makes_a_masked_and_cropped_result_again(run, qu
     monkeypatch.chdir(photo.parent)
     Image.open(STYLE).save("neon.png")
     settings = {"mask": left_half(), "crops": [(0, 25, 50, 100)], "size": 96, "decoder": "preview"}
-    result = catfm.merge(photo, "neon.png", quick, **settings)
+    result = catfm.merge(photo, "neon.png", model=quick, **settings)
     record = read_record(result.save("first.png"))
     assert "--crop 0,25,50,100 --mask mask.png" in record.command()
-    Image.open(io.BytesIO(base64.b64decode(record.mask_png))).save("mask.png")
+    Image.open(io.BytesIO(base64.b64decode(record.request.mask.png))).save("mask.png")
     assert run(*shlex.split(record.command()))[0] == 0
     assert Image.open("merge.png").tobytes() == result.image.tobytes()
 
     code, _, errors = run("catfm", "merge", photo, STYLE, "--mask", "mask.png", "-o", "mask.png")
     assert code == 1 and "mask.png" in errors
     with pytest.raises(CatfmError):
-        catfm.merge(photo, STYLE, quick, mask="mask.png", size=64, decoder="preview").save("mask.png")
+        catfm.merge(photo, STYLE, model=quick, mask="mask.png", size=64, decoder="preview").save("mask.png")
     assert Image.open("mask.png").tobytes() == left_half().tobytes()
 
 
@@ -201,14 +211,14 @@ def test_a_folder_gets_a_mask_for_each_picture_and_skips_those_with_no_subject(r
     assert code == 0 and "1 of 2 pictures" in said and "Skipped: No subject stands out" in errors
     made = Image.open(tmp_path / "out" / "a.png")
     assert [made.getpixel((x, 9)) for x in (9, 500)] == [(0, 128, 0), RED]
-    assert read_record(tmp_path / "out" / "a.png").mask == "background"
+    assert read_record(tmp_path / "out" / "a.png").request.mask.name == "background"
 
 
 def test_a_crop_is_the_style_of_that_part(quick, photo):
     width, height = Image.open(STYLE).size
     part = Image.open(STYLE).crop((round(width / 2), 0, width, height))
-    cropped = catfm.merge(photo, STYLE, quick, crops=[(50, 0, 100, 100)], size=64, decoder="preview")
-    by_hand = catfm.merge(photo, part, quick, size=64, decoder="preview")
+    cropped = catfm.merge(photo, STYLE, model=quick, crops=[(50, 0, 100, 100)], size=64, decoder="preview")
+    by_hand = catfm.merge(photo, part, model=quick, size=64, decoder="preview")
     assert torch.equal(cropped.vector, by_hand.vector) and cropped.image.tobytes() == by_hand.image.tobytes()
     for style, crops, message in (
         (STYLE, [(50, 0, 50, 100)], "left, top, right and bottom"),
@@ -219,4 +229,4 @@ def test_a_crop_is_the_style_of_that_part(quick, photo):
         ("words:ink", [(0, 0, 50, 50)], "Only a single picture"),
     ):
         with pytest.raises(CatfmError, match=message):
-            catfm.merge(photo, style, quick, crops=crops, decoder="none")
+            catfm.merge(photo, style, model=quick, crops=crops, decoder="none")

@@ -10,19 +10,18 @@ import av
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch.testing import assert_close
 
 import catfm
 from benchmarks.harness.unclip import levels_apart
 from benchmarks.paths import contrast, flicker, frames_in
 from catfm import CatfmError
-from catfm.actions import _paths
+from catfm.actions import paths
 from catfm.actions.blending import Handover
 from catfm.actions.records import read_record
 from catfm.decoders.painter.pipeline import PainterDecoder, PreviewDecoder
-from catfm.decoders.targets import Rendered
-from catfm.progress import Progress
+from catfm.decoders.protocol import Drawn, Rendered
 from tests.support.samples import cosine, random_model, starter
 
 RED, GREEN, BLUE = COLOURS = (200, 40, 40), (40, 200, 40), (40, 40, 200)
@@ -33,13 +32,10 @@ STOPS = ["red.png", "green.png", "blue.png"]
 def flat(stand_in_siglip, monkeypatch, tmp_path):
     """Three stops of one colour each, and decoders that paint a stop by copying its style picture."""
 
-    def render(self, targets, options, series=False):
-        made = []
+    def render(self, targets, options):
         for number, target in enumerate(targets):
             picture = target.styles[0][0].picture.resize(target.layouts[0].picture.size)
-            made.append([Rendered(picture, target.vector, 1.0, self.name, options.seed)])
-            yield Progress(0.5, "Painted", number, finished=made[-1][0])
-        return made
+            yield Drawn(0.5, "Painted", row=number, finished=Rendered(picture, self.name, options.seed))
 
     monkeypatch.chdir(tmp_path)
     for decoder in (PreviewDecoder, PainterDecoder):
@@ -57,10 +53,16 @@ def test_stops_are_merges_and_the_frames_between_do_not_flicker(model):
     frames = catfm.interpolate(stops, photo, frames=24, model=model, **small)
     pictures = [frame.image for frame in frames]
     for stop, picture in zip(stops, pictures[::23], strict=True):
-        assert levels_apart(picture, catfm.merge(photo, stop, model, **small).image) < 0.5
-    assert frames[0]._rendered.decoder == "painter"
+        assert levels_apart(picture, catfm.merge(photo, stop, model=model, **small).image) < 0.5
+    assert frames[0].best.decoder == "painter"
     assert frames[0].notes[0] == "Painted in the manner of: woodcut."
     assert flicker(pictures) <= 2
+    shares = [frame.manners.get("woodcut", 0) for frame in frames]
+    assert (
+        shares == sorted(shares)
+        and 0.3 < shares[12] < 0.7
+        and sum(frames[12].manners.values()) == pytest.approx(1)
+    )
 
 
 def test_marks_keep_their_contrast_half_way_and_their_places_at_the_ends():
@@ -85,7 +87,7 @@ def test_the_flow_s_vectors_set_the_mix(flat, monkeypatch):
     def hasty(self, stops, *_, **__):
         return torch.lerp(stops[0], stops[1], torch.tensor([0, 0.75, 1]).view(3, 1, 1))
 
-    monkeypatch.setattr(catfm.Model, "_path", hasty)
+    monkeypatch.setattr(catfm.Model, "path", hasty)
     assert catfm.interpolate(STOPS[:2], frames=3)[1].image.getpixel((9, 9)) == (80, 160, 40)
 
 
@@ -104,18 +106,19 @@ def test_an_animation_has_each_frame_in_its_colours(flat, kind):
 
 
 def test_frames_are_kept_on_disk_and_measured_only_when_asked(flat, monkeypatch):
-    measured, measure = [], _paths.embed_result
-    monkeypatch.setattr(_paths, "embed_result", lambda *a, **k: measured.append(1) or measure(*a, **k))
+    measured, measure = [], paths.fidelity
+    monkeypatch.setattr(paths, "fidelity", lambda *given: measured.append(1) or measure(*given))
     frames = catfm.interpolate(STOPS[:2], frames=128)
     assert Image.open(frames.save("strip.png", inputs=False, captions=False)).size == (128 * 35 - 2, 25)
     frames[9].save("frame.png")
-    made = frames[9]._rendered
+    made = frames[9].best
     assert (made.label, measured) == ("Painter, blended", [])
     assert not any(isinstance(value, Image.Image) for value in vars(made).values())
-    assert frames[9].fidelity == pytest.approx(cosine(made.vector, frames[9].vector), abs=1e-5)
-    for copy in (pickle.loads(pickle.dumps(made)), replace(made, seed=1)):
-        assert (copy.picture, copy.fidelity, measured) == (made.picture, made.fidelity, [1])
-    file = made._read.func.__self__.file
+    mirrored = catfm.load("siglip").embed(ImageOps.mirror(made.picture))
+    assert frames[9].fidelity == pytest.approx(cosine(mirrored, frames[9].vector), abs=1e-4)
+    copy = pickle.loads(pickle.dumps(made))
+    assert (copy.picture, copy.fidelity, measured) == (made.picture, made.fidelity, [1])
+    file = made.source.reel.file
     del frames, made, copy
     gc.collect()
     assert file.closed
@@ -125,8 +128,8 @@ def test_unclip_decodes_every_frame_and_keeps_it_on_disk(tiny_clip):
     frames = catfm.interpolate(
         [starter("cat"), starter("coins")], model=random_model(), grid=3, size=64, steps=1
     )
-    made = [frame._rendered for frame in frames]
-    assert {(each.decoder, each.seed, each._blended) for each in made} == {("unclip", 2025, False)}
+    made = [frame.best for frame in frames]
+    assert {(each.decoder, each.seed, each.blended) for each in made} == {("unclip", 2025, False)}
     assert (len({each.picture.tobytes() for each in made}), frames[0].notes) == (9, ())
 
 
@@ -148,7 +151,7 @@ def test_content_dissolves_and_says_so_with_words_and_nearest_pictures(flat, run
     frames = catfm.interpolate(["red.png", "cat.png"], factor="both", frames=3)
     first, middle, last = (frame.image for frame in frames)
     assert levels_apart(middle, Image.blend(first, last.resize(first.size), 0.5)) < 0.6
-    assert frames[0].notes[-2:] == (_paths.DISSOLVED, _paths.CROPPED.format("red.png", "cat.png"))
+    assert frames[0].notes[-2:] == (paths.DISSOLVED, paths.CROPPED.format("red.png", "cat.png"))
     _, out, err = run(
         "catfm", "interpolate", "red.png", "cat.png", "--factor", "both", "--frames", 3, "-o", "s.svg"
     )
@@ -156,6 +159,8 @@ def test_content_dissolves_and_says_so_with_words_and_nearest_pictures(flat, run
     assert frames[2].words["content"][0][0] in out
     assert frames[2].neighbours[0].caption in out
     assert Path("s.svg").read_text().count("<image") == 2 + 3 * (1 + 3)
+    far = catfm.Frames(replace(frame, close=1.01) for frame in frames)
+    assert far.save("far.svg").read_text().count("<image") == 2 + 3
 
 
 @pytest.mark.parametrize(
@@ -172,7 +177,7 @@ def test_ctrl_c_while_saving_keeps_every_frame(flat, run, monkeypatch):
     def stopped(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("catfm.export.files.write_mp4", stopped)
+    monkeypatch.setattr("catfm.export.animations.write_mp4", stopped)
     assert run("catfm", "interpolate", *STOPS, "-o", "walk.mp4")[0] == 130
     assert (len(list(Path("walk-unfinished").iterdir())), Path("walk.mp4").exists()) == (7, False)
 
@@ -184,7 +189,7 @@ def test_ctrl_c_while_saving_keeps_every_frame(flat, run, monkeypatch):
         ({"grid": 10}, "grid must be a whole number from 2 to 9"),
         ({"grid": 3, "loop": True}, "Leave out the factor, frames and loop"),
         ({"grid": 3, "content": "c.png"}, "no content picture"),
-        ({"loop": "no"}, "loop must be True or False"),
+        ({"loop": "often"}, "loop is not valid"),
         ({"frames": 240, "size": 2049}, "size must be at most 2048"),
     ],
 )
@@ -195,5 +200,5 @@ def test_what_cannot_be_made_is_refused_before_a_picture_is_read(stand_in_siglip
 
 def test_a_stored_loop_and_grid_open():
     folder = Path(__file__).parents[1] / "stored" / "6"
-    loop, grid = (read_record(folder / f"{name}.png") for name in ("loop", "grid"))
-    assert (loop.loop, loop.carries_content, loop.frames, grid.grid) == (True, True, 4, 2)
+    loop, grid = (read_record(folder / f"{name}.png").request for name in ("loop", "grid"))
+    assert (loop.loop, bool(loop.content), loop.frames, grid.grid) == (True, True, 4, 2)

@@ -6,14 +6,14 @@ from PIL import Image
 
 from benchmarks.harness.unclip import levels_apart
 from catfm import CatfmError, Options, Studio
-from catfm.actions.comparing import compare, kept
-from catfm.actions.results import finish
+from catfm.actions.making import kept
 from catfm.collection.atlas import Atlas, is_fitted
 from catfm.collection.gallery import SPACES
-from catfm.decoders.targets import Target
+from catfm.decoders.protocol import Target
 from catfm.model.inputs import Words
-from catfm.model.loading import load, raw_model
+from catfm.model.loading import load
 from catfm.progress import complete
+from catfm.requests import Compare, Interpolate, Matrix, Separate
 from tests.support.samples import cosine, random_model, starter
 
 SMALL = Options(size=256, decoder="preview")
@@ -28,13 +28,17 @@ def named(studio, vector):
     ]
 
 
+def seen(studio, made):
+    return studio.model.embed(made.picture)[0]
+
+
 def test_a_merge_is_the_content_in_the_style_at_the_content_s_shape(studio):
     content = Image.open(starter("cat")).resize((450, 300))
     outcomes = list(studio.merge(content, starter("temple", "pointillism"), Options(decoder="preview")))
     (panel,) = outcomes[-1].panels
     made = panel.pictures[0]
     assert made.picture.size == (512, 341)
-    assert named(studio, panel.vector) == named(studio, made.vector) == ["cat", "pointillism"]
+    assert named(studio, panel.vector) == named(studio, seen(studio, made)) == ["cat", "pointillism"]
     assert made.label.startswith("Preview")
     first = next(outcome.panels[0] for outcome in outcomes if outcome.panels)
     assert (len(first.neighbours), first.draft) == (6, None)
@@ -47,29 +51,35 @@ def test_the_vector_steers_the_preview(studio):
     )
     for look, name in ((neon, "neon"), (pencil, "pencil")):
         target = Target("", studio.model.merge(subject.vector, look.vector)[0], "picture", (subject,))
-        assert named(studio, complete(studio.preview.render([target], SMALL))[0][0].vector)[1] == name
+        *_, last = studio.preview.render([target], SMALL)
+        assert named(studio, seen(studio, last.finished))[1] == name
 
 
 def test_a_separated_style_does_not_show_its_subject(studio):
-    content, style = finish(studio.separate(starter("astronaut", "mosaic"))).panels
+    content, style = complete(studio.run(Separate(pictures=starter("astronaut", "mosaic")))).panels
     assert "astronaut" in content.words["content"][0][0]
     assert any("mosaic" in word for word, _ in style.words["style"])
     subject = studio.model.embed_text("an astronaut")
-    assert cosine(style.pictures[0].vector, subject) < cosine(content.pictures[0].vector, subject) - 0.05
+    assert cosine(seen(studio, style.best), subject) < cosine(seen(studio, content.best), subject) - 0.05
 
 
 def test_an_interpolation_moves_and_is_no_cross_fade(studio):
-    panels = finish(
-        studio.interpolate(starter("cat", "pencil"), starter("temple", "neon"), "style", 3, SMALL)
+    panels = complete(
+        studio.run(
+            Interpolate(stops=[starter("cat", "pencil"), starter("temple", "neon")], frames=3, options=SMALL)
+        )
     ).panels
     first, middle, last = (panel.pictures[0] for panel in panels)
-    assert [named(studio, frame.vector) for frame in (first, last)] == [["cat", "pencil"], ["cat", "neon"]]
+    assert [named(studio, seen(studio, frame)) for frame in (first, last)] == [
+        ["cat", "pencil"],
+        ["cat", "neon"],
+    ]
     assert levels_apart(middle.picture, Image.blend(first.picture, last.picture, 0.5)) > 10
 
 
 def test_one_picture_in_both_slots_comes_back(studio):
     made = (
-        finish(studio.merge(starter("cat", "oil strokes"), starter("cat", "oil strokes"), SMALL))
+        complete(studio.merge(starter("cat", "oil strokes"), starter("cat", "oil strokes"), SMALL))
         .panels[0]
         .pictures[0]
     )
@@ -109,14 +119,14 @@ def test_a_changed_setting_embeds_no_input_again(studio, monkeypatch, tmp_path):
 def test_odd_shapes_and_flat_colours_are_painted(stand_in_siglip, size):
     studio = Studio(load("siglip", "cpu"))
     flat = Image.new("RGB", size, "teal")
-    assert max(finish(studio.merge(flat, flat, Options(size=64))).panels[0].pictures[0].picture.size) == 64
+    assert max(complete(studio.merge(flat, flat, Options(size=64))).panels[0].pictures[0].picture.size) == 64
 
 
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda s, p: s.interpolate(p, p, frames=241), "frames must be"),
-        (lambda s, p: s.matrix([p] * 7, [p]), "from 1 to 6 content"),
+        (lambda s, p: s.run(Interpolate(stops=[p, p], frames=241)), "frames must be"),
+        (lambda s, p: s.run(Matrix(contents=[p] * 7, styles=p)), "from 1 to 6 content"),
         (lambda s, p: s.merge(p, [p, p], weights=[0, 0]), "weight 0"),
         (lambda s, p: s.merge(p, p, strength=float("nan")), "strength must be"),
         (lambda s, p: s.merge(p, p, Options(size=100_000)), "size must be"),
@@ -125,17 +135,19 @@ def test_odd_shapes_and_flat_colours_are_painted(stand_in_siglip, size):
 )
 def test_limits(studio, action, message):
     with pytest.raises(CatfmError, match=message):
-        finish(action(studio, starter("cat")))
+        complete(action(studio, starter("cat")))
 
 
 def test_compare_gives_each_model_s_own_merge(stand_in_siglip):
     studio = Studio(load("siglip", "cpu"))
-    others = [
-        studio.with_model(model) for model in (load("siglip-linear", "cpu"), raw_model("siglip", "cpu"))
-    ]
-    outcome = finish(compare([studio, *others], starter("temple"), starter("cat", "woodcut"), SMALL))
+    inputs = {"content": starter("temple"), "style": starter("cat", "woodcut")}
+    outcome = complete(
+        studio.run(Compare(**inputs, models=["siglip", "siglip-linear", "none"], options=SMALL))
+    )
     a, b = (source.vector for source in outcome.inputs)
-    expected = torch.cat([studio.model.merge(a, b), others[0].model.merge(a, b), (a + b)[None] / 2])
+    expected = torch.cat(
+        [studio.model.merge(a, b), load("siglip-linear", "cpu").merge(a, b), (a + b)[None] / 2]
+    )
     torch.testing.assert_close(
         torch.stack([panel.vector for panel in outcome.panels]), expected, atol=1e-4, rtol=0
     )

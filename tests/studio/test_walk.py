@@ -46,7 +46,7 @@ def test_a_landmark_has_its_painter_s_vector_and_manner_and_a_saved_point_keeps_
     nearby = (walk.at(*(place + step / 200)) for step in range(1, 50))
     between = next(each for each in nearby if len(each.manners) > 1)
     file = walk.style(between).write(tmp_path / "point.catfm-style")
-    result = catfm.merge(starter("cat"), file, studio, decoder="preview", size=64)
+    result = catfm.merge(starter("cat"), file, model=studio, decoder="preview", size=64)
     assert result.manners == pytest.approx({each.name: share for each, share in between.manners.items()})
 
 

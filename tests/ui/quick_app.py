@@ -10,12 +10,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from catfm.actions import showing
 from catfm.collection import atlas
 from catfm.decoders.painter.pipeline import PreviewDecoder
-from catfm.decoders.targets import Rendered
+from catfm.decoders.protocol import Drawn, Rendered
 from catfm.encoders.towers import ENCODERS
 from catfm.pictures import fit_size
-from catfm.progress import Progress
 from tests.support.encoders import shared
 from tests.support.tiny import paint_briefly
 
@@ -26,24 +26,27 @@ def is_held(number):
     return False
 
 
-def quick_render(self, targets, options, series=False):
-    made = []
+def quick_render(self, targets, options):
     for number, target in enumerate(targets):
         given = [
             each.picture for each in (*target.layouts, *(style for style, _ in target.styles)) if each.picture
         ]
         picture = given[0] if given else self.gallery.collection.picture(0)
         picture = picture.resize(fit_size(picture.size, options.size or 512))
-        yield Progress(
-            number / len(targets), f"Painting preview {number + 1} of {len(targets)}", number, picture
+        yield Drawn(
+            number / len(targets), f"Painting preview {number + 1} of {len(targets)}", (), number, picture
         )
         time.sleep(0.02)
         while is_held(number):
-            yield Progress(number / len(targets), "Held", number)
+            yield Drawn(number / len(targets), "Held")
             time.sleep(0.05)
-        made.append([Rendered(picture, target.vector, 1.0, self.name, seed) for seed in options.seeds])
-        yield Progress((number + 1) / len(targets), "Painted", number, finished=made[-1][0])
-    return made
+        for seed in options.seeds:
+            yield Drawn(
+                (number + 1) / len(targets),
+                "Painted",
+                row=number,
+                finished=Rendered(picture, self.name, seed),
+            )
 
 
 def switched(real):
@@ -52,6 +55,8 @@ def switched(real):
 
 if __name__ == "__main__":
     PreviewDecoder.render = switched(PreviewDecoder.render)
+    measure = showing.fidelity
+    showing.fidelity = lambda *given: measure(*given) if os.path.exists(os.environ["REAL_PREVIEWS"]) else 1.0
     ENCODERS["siglip"] = shared(ENCODERS["siglip"])
     paint_briefly()
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.

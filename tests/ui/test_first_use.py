@@ -16,9 +16,11 @@ from benchmarks.harness.serving import wait_until
 from catfm.decoders.unclip import UnclipMissing
 from catfm.encoders import Encoder
 from catfm.progress import Progress, complete
+from catfm.requests import Merge
 from catfm.setup import downloads
 from catfm.setup.doctor import RoundTrip
 from catfm.ui import first_use, recent, workbench
+from catfm.ui.running import allowed, call
 from catfm.ui.workbench import Workbench
 
 # Every Python process runs this first. The child's download then goes on until it is killed.
@@ -33,6 +35,8 @@ def download(repository, name):
 huggingface_hub.hf_hub_download = download
 """
 
+MERGE = Merge(content="a.png", styles="b.png")
+
 
 @pytest.fixture
 def empty_hub(tmp_path, monkeypatch):
@@ -46,7 +50,7 @@ def empty_hub(tmp_path, monkeypatch):
 def test_a_download_shows_its_size_and_cancelling_leaves_no_part(empty_hub, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(ENDLESS_HUB)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with closing(downloads.download_clip()) as work:
+    with closing(downloads.download_encoder("clip")) as work:
         assert (
             next(step for step in work if step.fraction).message == "Downloading CLIP ViT-L/14: 0.2 of 1.7 GB"
         )
@@ -75,16 +79,16 @@ def test_the_page_works_on_siglip_until_clip_has_come_and_can_cancel(new_home, m
     monkeypatch.setattr(Encoder, "load", lambda self: None)
     with Workbench("clip", "cpu") as bench:
         stand_in = weakref.ref(bench.studio.model.encoder)
-        wait_until(lambda: bench.first_use.step)
+        wait_until(lambda: bench.first_use.job.step)
         bench.first_use.cancel()
-        bench.first_use.stopped.wait()
-        assert (bench.studio.model.name, bench.awaited.name) == ("siglip", "clip")
+        bench.first_use.job.stopped.wait()
+        assert (bench.studio.model.name, bench.first_use.awaited.name) == ("siglip", "clip")
         arrived.set()
-        bench.fetch_what_is_missing()
-        bench.first_use.stopped.wait()
+        bench.first_use.retry()
+        bench.first_use.job.stopped.wait()
         gc.collect()
         assert (bench.studio.model.name, bench.revision, stand_in()) == ("clip", 1, None)
-        assert bench.studio.decoder(bench.allowed(catfm.Options())).name == "painter"
+        assert bench.studio.decoder(allowed(bench, MERGE)).name == "painter"
     assert not new_home.exists(), "something was computed that should be bundled"
 
 
@@ -105,27 +109,27 @@ def round_trip_gives(monkeypatch, fidelity):
 
 def settled():
     with Workbench() as bench:
-        if bench.first_use:
-            bench.first_use.stopped.wait()
-        return bench, bench.allowed(catfm.Options()).decoder
+        if bench.first_use.job:
+            bench.first_use.job.stopped.wait()
+        return bench, allowed(bench, MERGE).options.decoder
 
 
 def test_a_gpu_paints_with_unclip_only_once_it_has_passed_the_round_trip(gpu, monkeypatch):
     round_trip_gives(monkeypatch, 0.5)
     bench, decoder = settled()
     assert (bench.studio.model.name, decoder) == ("clip", "painter")
-    assert "failed its round trip" in bench.first_use.problem
+    assert "failed its round trip" in bench.first_use.job.problem
     round_trip_gives(monkeypatch, 0.8)
     assert settled()[1] == "auto"
     bench, decoder = settled()
-    assert (bench.first_use, decoder) == (None, "auto")
+    assert (bench.first_use.job, decoder) == (None, "auto")
 
 
 def test_where_unclip_cannot_be_had_the_page_goes_on_with_the_painter(gpu, monkeypatch, tmp_path):
     monkeypatch.setenv("CATFM_UNCLIP", str(tmp_path))
     bench, decoder = settled()
-    assert (decoder, bench.allowed(catfm.Options(), patient=True).decoder) == ("painter", "painter")
-    assert bench.unclip.problem.endswith("The page goes on with the painter.")
+    assert (decoder, allowed(bench, MERGE, patient=True).options.decoder) == ("painter", "painter")
+    assert bench.first_use.problem.endswith("The page goes on with the painter.")
 
 
 def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, monkeypatch):
@@ -134,10 +138,14 @@ def test_choosing_the_model_in_use_stops_one_that_is_being_prepared(new_home, mo
     )
     monkeypatch.setattr(Encoder, "on_disk", property(lambda self: self.name != "clip"))
     with Workbench("clip", "cpu") as bench:
-        download = bench.first_use
+        download = bench.first_use.job
         complete(bench.open_model("siglip"))
         download.stopped.wait()
-        assert (bench.awaited, bench.first_use, bench.studio.model.name) == (None, None, "siglip")
+        assert (bench.first_use.awaited, bench.first_use.job, bench.studio.model.name) == (
+            None,
+            None,
+            "siglip",
+        )
 
 
 @pytest.fixture
@@ -159,9 +167,9 @@ def slow_download(new_home, monkeypatch):
 def test_siglip_s_first_download_shows_in_the_header_and_in_an_action_that_waits_for_it(slow_download):
     slow_download.add("siglip")
     with Workbench("siglip", "cpu") as bench:
-        wait_until(lambda: bench.first_use.step)
-        action = bench.run(lambda studio: iter(["merged"]))
-        assert (next(action).message, bench.awaited) == ("Downloading siglip", None)
+        wait_until(lambda: bench.first_use.job.step)
+        action = call(bench, lambda studio: iter(["merged"]))
+        assert (next(action).message, bench.first_use.awaited) == ("Downloading siglip", None)
         slow_download.clear()
         assert list(action)[-1] == "merged"
 
@@ -171,9 +179,9 @@ def test_a_model_is_remembered_only_once_its_download_has_ended(slow_download):
     with Workbench("siglip", "cpu") as bench:
         complete(bench.open_model("clip"))
         bench.first_use.cancel()
-        bench.first_use.stopped.wait()
+        bench.first_use.job.stopped.wait()
         assert recent.recall().model == ""
         slow_download.clear()
-        bench.fetch_what_is_missing()
-        bench.first_use.stopped.wait()
+        bench.first_use.retry()
+        bench.first_use.job.stopped.wait()
         assert recent.recall().model == "clip"

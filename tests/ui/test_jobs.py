@@ -8,7 +8,7 @@ from catfm.actions import Studio
 from catfm.actions.results import Outcome, Panel
 from catfm.errors import CatfmError, first_line
 from catfm.model.inputs import EmbeddedInput
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.ui import gpu_calls
 from catfm.ui.failures import in_page_words
 from catfm.ui.jobs import Job, JobQueue, View
@@ -22,7 +22,7 @@ def test_jobs_take_turns_and_a_cancelled_one_is_closed_or_never_started():
             yield View(f"{name}'s draft")
             began.set()
             go.wait()
-            yield Progress(1, f"{name}'s note", lasting=True)
+            yield from noted(f"{name}'s note")
             yield View(name)
         finally:
             events.append(name)

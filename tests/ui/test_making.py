@@ -176,7 +176,7 @@ def test_a_stopped_painting_can_be_kept(user, held):
     user.press("merge", "Cancel")
     expect(user.status("merge")).to_contain_text("unfinished")
     kept = user.download(user.result("merge").get_by_text("Download", exact=True))
-    assert read_record(kept).options.keep_colours
+    assert read_record(kept).request.options.keep_colours
 
 
 def test_one_click_paints_a_previewed_path_with_the_painter(user):

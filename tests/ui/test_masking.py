@@ -46,7 +46,7 @@ def merged(user, flags):
 
 
 def levels(record, *points):
-    mask = Image.open(io.BytesIO(base64.b64decode(record.mask_png)))
+    mask = Image.open(io.BytesIO(base64.b64decode(record.request.mask.png)))
     return [mask.getpixel((int(x * mask.width), int(y * mask.height))) for x, y in points]
 
 

@@ -76,7 +76,8 @@ def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(us
     expect(other.result("merge", ".command")).to_contain_text("catfm merge rocket.jpg cat.jpg")
     (tmp_path / "made.png").write_bytes(other.fetch("#merge-stage .frame"))
     assert (
-        read_record(tmp_path / "made.png").checksums[1] == Entry(folder / "neon" / "cat.jpg", {}).checksum()
+        read_record(tmp_path / "made.png").request.inputs[1].checksum
+        == Entry(folder / "neon" / "cat.jpg", {}).checksum()
     )
     folder.rename(tmp_path / "unplugged")
     other("#merge-start").click()

@@ -5,10 +5,9 @@ from zipfile import ZipFile
 
 from PIL import Image
 
-from catfm import Options
-from catfm.actions.records import Record
-from catfm.export.files import save_plate
+from catfm.actions.records import Named, Record
 from catfm.export.plates import Plate, Tile
+from catfm.requests import Compare, Matrix
 from tests.support.samples import starter
 from tests.ui.visitor import expect
 
@@ -119,15 +118,15 @@ def test_restoring_keeps_uploads_takes_the_variation_s_seed_and_insists_on_a_mis
 
 
 def test_the_figures_of_the_commands_are_restored_to_their_tabs(user, tmp_path):
-    def drop(action, names, **settings):
-        record = Record(action, "siglip", tuple(starter(name).name for name in names), Options(), **settings)
-        figure = save_plate(Plate([[Tile()]], (8, 8)), tmp_path / "figure.png", record.to_json())
+    def drop(request):
+        record = Record(request.with_inputs(Named(starter(name).name) for name in request.inputs), "siglip")
+        figure = Plate([[Tile()]], (8, 8)).save(tmp_path / "figure.png", record.to_json())
         user.drop("h1", "figure.png", figure.read_bytes())
 
-    drop("matrix", ["cat", "coins", "rocket"], contents=2)
+    drop(Matrix(contents=["cat", "coins"], styles=["rocket"]))
     expect(user("#matrix-contents")).to_contain_text("2 chosen")
     user.holds("matrix-styles", "rocket, photograph")
-    drop("compare", ["cat", "coins"], other_models=("none",))
+    drop(Compare(content="cat", style="coins", models=["siglip", "none"]))
     user.holds("compare-style", "coins, photograph")
     expect(user("#rivals label:has(:checked)")).to_have_text(["No model"])
 

@@ -52,8 +52,8 @@ def test_a_draft_follows_the_point_and_can_be_painted_saved_and_made_a_stop(user
     user.page.get_by_text("Paint it properly").click()
     expect(user.result("walk", ".fidelity")).to_be_visible()
     painted = user.download(user.result("walk").get_by_text("Download"))
-    assert read_record(painted).inputs[1].endswith("neon.catfm-style")
-    assert read_record(painted).inputs[0].startswith("rocket")
+    assert read_record(painted).request.inputs[1].name.endswith("neon.catfm-style")
+    assert read_record(painted).request.inputs[0].name.startswith("rocket")
     small = [np.asarray(each.resize((16, 16)), float) for each in (Image.open(painted), draft(user))]
     assert np.abs(small[0] - small[1]).mean() < 20
     user.wait_for_trace("your merges")

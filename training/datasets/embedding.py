@@ -9,7 +9,7 @@ import torch
 from catfm.encoders import Encoder
 from catfm.encoders.bulk import embed_files
 from catfm.pictures.folders import Entry, survey
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache, expand
 from training.datasets.labels import to_columns
@@ -37,7 +37,7 @@ def embed_source(
     """Embed a source's pictures. Return the set, and a message for each file that could not be read."""
     listing = survey(source)
     entries = listing.entries
-    yield from (Progress(0, note, lasting=True) for note in listing.notes)
+    yield from noted(*listing.notes)
     rank, count = (processes.rank, processes.count) if processes else (0, 1)
     share = entries[len(entries) * rank // count : len(entries) * (rank + 1) // count]
     done = yield from embed_files(encoder, share, journal_of(source))

@@ -17,7 +17,7 @@ from catfm.model import Anchors, scflow
 from catfm.model.wordlists import bundled_words
 from catfm.pictures import hub_data
 from catfm.pictures.folders import survey
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage import hub
 from catfm.storage.locations import INDEX, expand
 from training.datasets.dictionary import noun_prompts
@@ -27,7 +27,7 @@ from training.datasets.grids.words import grid_prompts
 from training.datasets.placing import place_words
 from training.datasets.prompts import Prompts, time_notice
 from training.datasets.sets import VectorSet, read_set, set_encoder
-from training.datasets.textures.prompts import _texture_prompts
+from training.datasets.textures.prompts import texture_prompts
 from training.processes import Processes
 from training.recipe import Data, Recipe
 from training.starts import start_of
@@ -39,15 +39,8 @@ _TEXTS: dict[str, Callable[[], Prompts]] = {
     "nouns": noun_prompts,
     "scenes": partial(scene_prompts, test=False),
     "test-scenes": partial(scene_prompts, test=True),
-    "textures": _texture_prompts,
+    "textures": texture_prompts,
 }
-
-
-def _embed_named(name: str, encoder: Encoder) -> Generator[Progress, None, VectorSet]:
-    return _TEXTS[name]().embedded(encoder)
-
-
-PROMPTS = {name: partial(_embed_named, name) for name in _TEXTS}
 
 
 def _prompts_of(source: str, rounds: int) -> Prompts | None:
@@ -104,7 +97,7 @@ def read_source(
                 f"{path} has vectors of {width} numbers, and {encoder.spec.title}'s have {encoder.spec.dim}. "
                 "A model trained on them will work on such vectors alone, and not on pictures."
             )
-            yield Progress(0, warning, lasting=True)
+            yield from noted(warning)
         return data
     origin = parse_source(source)
     collection = Collection.starter() if source == "starter" else collection_at(origin)
@@ -118,7 +111,7 @@ def read_source(
         path = (yield from pictures_of(origin)).root
     vectors, skipped = yield from embed_source(path, encoder, processes)
     for sentence in skipped:
-        yield Progress(1, f"Skipped: {sentence}", lasting=True)
+        yield from noted(f"Skipped: {sentence}")
     return vectors
 
 
@@ -126,7 +119,7 @@ def files_of(source: str) -> list[Path]:
     """Return the local files that `read_source` reads for a source."""
     path = expand(source)
     if (path / INDEX).is_file():
-        return Collection(path).files
+        return list(Collection(path).files())
     return survey(path).files if os.path.exists(path) and not is_set(path) else [path]
 
 
@@ -163,7 +156,7 @@ def read_data(
     """
     needed = (_prompts_of(data.source, recipe.prompt_rounds) for data in recipe.data if not data.optional)
     if notice := time_notice(encoder, filter(None, needed)):
-        yield Progress(0, notice, lasting=True)
+        yield from noted(notice)
     sets = []
     for data in recipe.data:
         try:
@@ -173,7 +166,7 @@ def read_data(
             if not data.optional:
                 raise
             others = " and ".join(other.source for other in recipe.data if not other.optional)
-            yield Progress(0, f"Training without {data.source}, on {others}. {error}", lasting=True)
+            yield from noted(f"Training without {data.source}, on {others}. {error}")
     if len({vectors.vectors.shape[1] for _, vectors in sets}) > 1:
         raise CatfmError("The sets' vectors differ in length. Embed them all with one encoder.")
     start = start_of(recipe)

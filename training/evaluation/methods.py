@@ -13,7 +13,7 @@ from catfm.decoupler import StyleDecoupler, combine, purify
 from catfm.errors import CatfmError, first_line
 from catfm.model import Model
 from catfm.plugins import built
-from catfm.progress import Progress, complete, part_of
+from catfm.progress import Progress, complete, noted, part_of
 from training.datasets.labels import FACTORS
 from training.datasets.sets import VectorSet
 from training.evaluation.protocols import MERGES, Bench, Merge, Result
@@ -69,7 +69,7 @@ def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Res
             notice = (
                 f"{int((~known).sum()):,} merges of {described.name} have no true picture, and are left out."
             )
-            yield Progress(1, notice, lasting=True)
+            yield from noted(notice)
         result.figures |= bench.merged(merged[known], rows[known])
     return result
 

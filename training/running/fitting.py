@@ -14,7 +14,7 @@ from catfm.model import Anchors, Model, ModelConfig
 from catfm.model.files import WEIGHTS, check_model_target, read_config, save_model
 from catfm.model.loading import raw_model
 from catfm.plugins import allow_code
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage import read_tensors
 from catfm.storage.derived import digest
 from catfm.storage.outputs import refuse_to_replace, without_folders
@@ -57,7 +57,7 @@ def _fit(
     refuse_to_replace([output] if earlier == "" else [])
     encoder = encoder_for(recipe, processes.device)
     if notice := download_notice(recipe, encoder):
-        yield Progress(0, notice, lasting=True)
+        yield from noted(notice)
     sets, anchors = yield from read_data(recipe, encoder, processes)
     # A checkpoint that was made with rows held out is resumed that way, whatever the recipe now says.
     by_rows = replace(recipe, hold_out="rows")
@@ -106,7 +106,7 @@ def train(
     allow_code(*recipe.code)
     pools = _pools(recipe, sets)
     notes = _notes(pools, [vectors for _, vectors in sets], recipe.fine_tunes)
-    yield from (Progress(0, note, lasting=True) for note in notes)
+    yield from noted(*notes)
     sampler, dim = Sampler(pools), pools[0].vectors.shape[1]
     torch.manual_seed(recipe.seed)
     if start := start_of(recipe):
@@ -195,9 +195,7 @@ def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, A
     try:
         bench = Bench((yield from read_source(recipe.test, model.encoder)), Protocol())
     except CatfmError as error:
-        yield Progress(
-            1, f"The model was not scored on {without_folders(recipe.test)}. {error}", lasting=True
-        )
+        yield from noted(f"The model was not scored on {without_folders(recipe.test)}. {error}")
         return {}
     raw = raw_model(model.config.encoder, "cpu", model.dim)
     scores = {}
@@ -207,7 +205,5 @@ def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, A
     trained, baseline = scores.values()
     for name in HEADLINE:
         if name in trained:
-            yield Progress(
-                1, f"{name}: {trained[name]:.2f} (raw encoder: {baseline[name]:.2f})", lasting=True
-            )
+            yield from noted(f"{name}: {trained[name]:.2f} (raw encoder: {baseline[name]:.2f})")
     return scores

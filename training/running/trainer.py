@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from catfm.devices import has_fast_bfloat16
 from catfm.errors import CatfmError
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from training.processes import Processes
 from training.running.checkpoints import RunFolder
 
@@ -112,7 +112,7 @@ class Trainer:
         """Train to the end of the schedule, resuming from any checkpoint in `folder`. Return the curves."""
         schedule, leads = self.schedule, self.processes.leads
         if sentence := self.processes.collect(folder.mend() if leads else "")[0]:
-            yield Progress(0, sentence, lasting=True)
+            yield from noted(sentence)
         done, curves = folder.restore(self.task, self.optimiser)
         if len(set(self.processes.collect(done))) > 1:
             raise CatfmError(
@@ -120,7 +120,7 @@ class Trainer:
             )
         if done:
             yield Logged(
-                done / schedule.steps, f"Resuming from step {done:,}", curves=tuple(curves), lasting=True
+                done / schedule.steps, note := f"Resuming from step {done:,}", (note,), curves=tuple(curves)
             )
         saved = done
         began = time.monotonic()

@@ -16,7 +16,7 @@ from torch.nn.functional import normalize
 from catfm.collection.gallery import Gallery
 from catfm.decoders.painter.references import Mix, Reference
 from catfm.decoders.painter.stored_manners import StoredManner, manner_vectors, stored_manners
-from catfm.decoders.targets import Target
+from catfm.decoders.protocol import Target
 from catfm.errors import CatfmError
 from catfm.model.inputs import EmbeddedInput
 from catfm.model.styles import Style, saved_styles, style_name

@@ -2,16 +2,13 @@
 
 import cv2
 import numpy as np
-import torch
-from PIL import Image, ImageOps
+from PIL import Image
 
 from catfm.decoders.painter.layouts import SIDE, Layout
 from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.palette import colour_map, grain_of, palette_of, readable
 from catfm.decoders.painter.printing import STRIP, redrawn, steepen
 from catfm.decoders.pixels import Pixels, as_pixels, blur, rgb_picture, to_lab, to_picture, to_rgb
-from catfm.devices import quick_precision
-from catfm.encoders import Encoder
 from catfm.pictures import fit_size, read_picture
 
 # The optimiser's marks are as soft as if they had been enlarged by this much.
@@ -81,13 +78,6 @@ def graded(painting: Painting) -> Image.Image:
             )
             result.paste(Image.fromarray((strip + grain).round().clip(0, 255).astype(np.uint8)), (0, top))
     return _with_alpha(layout, result)
-
-
-def embed_result(encoder: Encoder, picture: Image.Image, mirrored: bool) -> torch.Tensor:
-    """Return the embedding of a small copy of `picture`, so that fidelity does not depend on its size."""
-    small = picture.resize(fit_size(picture.size, min(SIDE, max(picture.size))), LANCZOS, reducing_gap=3)
-    with quick_precision(encoder.device):
-        return encoder.embed_whole(ImageOps.mirror(small) if mirrored else small)
 
 
 def _lit(painting: Painting, picture: Image.Image) -> Image.Image:

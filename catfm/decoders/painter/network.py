@@ -17,7 +17,7 @@ from catfm.decoders.pixels import Pixels
 from catfm.devices import has_fast_bfloat16
 from catfm.encoders import LOADING
 from catfm.errors import CatfmError, first_line
-from catfm.storage.hub import download_file
+from catfm.storage.hub import download_file, is_cached
 from unclip_decode.devices import exclusive
 from unclip_decode.memory import is_out_of_memory
 
@@ -131,6 +131,10 @@ class FeatureLoader:
     @property
     def loaded(self) -> bool:
         return self._features is not None
+
+    @property
+    def on_disk(self) -> bool:
+        return bool(os.environ.get(VARIABLE)) or is_cached(REPOSITORY, "model.safetensors")
 
     def load(self) -> Features:
         """Return the network, downloading it if needed. Raise `PainterMissing` if that fails."""

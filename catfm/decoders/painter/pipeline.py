@@ -3,7 +3,7 @@
 1. `choosing` finds the manners that its style stands for.
 2. `painting` makes the guide: its layout in their colours.
 3. `optimiser` moves the guide towards the manners, or `preview` rebuilds it from their patches.
-4. `finishing` brings it to its size, and its fidelity is measured.
+4. `finishing` brings it to its size.
 
 A photograph's style makes no marks, and one of our own media is drawn by its styliser.
 """
@@ -11,8 +11,8 @@ A photograph's style makes no marks, and one of our own media is drawn by its st
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from itertools import product
 
-import torch
 from PIL import Image
 
 from catfm.collection.gallery import Gallery
@@ -27,9 +27,9 @@ from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.preview import preview
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.pixels import rgb_picture
-from catfm.decoders.targets import Rendered, Rendering, Target, most_faithful_first
+from catfm.decoders.protocol import Drawing, Drawn, Rendered, Target
 from catfm.model.inputs import TRIMMED
-from catfm.progress import Progress, relay, time_left
+from catfm.progress import Aside, relay, time_left
 
 # The optimiser's canvas is shown once in this many steps.
 SHOWN_EVERY = 3
@@ -44,44 +44,37 @@ GRADED = "{} is a photograph, so the picture took only its colour, light and gra
 class PreviewDecoder:
     """This decoder repaints a content picture with patches of its manners' pictures. It downloads nothing."""
 
-    name = "preview"
+    name, draws_subjects = "preview", False
 
     def __init__(self, gallery: Gallery, chooser: Chooser | None = None) -> None:
         self.gallery, self.model, self.chooser = gallery, gallery.model, chooser or Chooser(gallery)
 
-    def render(self, targets: Sequence[Target], options: Options, series: bool = False) -> Rendering:
-        """Paint every variation of every target. A variation's own seed alone reproduces it."""
-        results: list[list[Rendered]] = [[] for _ in targets]
-        count, began = len(targets) * options.variations, time.monotonic()
+    def render(self, targets: Sequence[Target], options: Options) -> Drawing:
+        jobs, began = list(product(range(len(targets)), options.seeds)), time.monotonic()
         features = yield from self._features(options)
 
-        def placed(step: Progress) -> Progress:
-            done = sum(map(len, results))
-            fraction, message = (done + step.fraction) / count, step.message
-            if count > 1 and not step.lasting:
-                message = f"Picture {done + 1} of {count}{time_left(began, fraction) * bool(done)}: {message}"
-            return replace(step, fraction=fraction, message=message, target=row)
+        def placed(step: Drawn) -> Drawn:
+            fraction, message = (done + step.fraction) / len(jobs), step.message
+            if len(jobs) > 1 and not step.notes:
+                message = (
+                    f"Picture {done + 1} of {len(jobs)}{time_left(began, fraction) * bool(done)}: {message}"
+                )
+            return replace(step, fraction=fraction, message=message, row=row)
 
-        for row, target in enumerate(targets):  # noqa: B007
-            for seed in options.seeds:
-                made = yield from relay(self._paint(target, replace(options, seed=seed), features), placed)
-                yield placed(Progress(1, "Painted", finished=made))
-                results[row].append(made)
-        return list(map(most_faithful_first, results))
+        for done, (row, seed) in enumerate(jobs):  # noqa: B007
+            yield from relay(self._paint(targets[row], options.but(seed=seed), features), placed)
 
-    def _features(self, options: Options) -> Generator[Progress, None, Features | None]:
+    def _features(self, options: Options) -> Generator[Drawn, None, Features | None]:
         yield from ()
         return None
 
-    def _paint(
-        self, target: Target, options: Options, features: Features | None
-    ) -> Generator[Progress, None, Rendered]:
+    def _paint(self, target: Target, options: Options, features: Features | None) -> Drawing:
         mix = self.chooser.for_target(target) if target.shows != "content" and target.strength else []
         painting = Painting(_layout(target, options.seed), mix, options, target.strength)
         shares: dict[str, float] = {}
         for reference, share in mix:
             shares[reference.name] = shares.get(reference.name, 0) + share
-        yield from (Progress(0, note, lasting=True) for note in _notes(target, painting, shares))
+        yield from (Drawn(0, note, (note,)) for note in _notes(target, painting, shares))
         if target.shows == "content":
             picture = finishing.finished(painting, plain_drawing(painting.layout.picture), has_marks=False)
         elif painting.colours_only:
@@ -89,20 +82,17 @@ class PreviewDecoder:
         elif painting.medium:
             picture = finishing.finished(painting, painting.drawn_in(painting.medium), has_marks=False)
         else:
-            yield Progress(0.1, "Drafting", draft=finishing.finished_draft(painting, painting.guide))
+            yield Drawn(0.1, "Drafting", draft=finishing.finished_draft(painting, painting.guide))
             marked = (
                 (yield from self._optimised(target, painting, features)) if features else preview(painting)
             )
             picture = finishing.finished(painting, marked)
-        # The optimiser may raise this very cosine, so the painter's result is measured on a view that it never saw.
-        vector = finishing.embed_result(self.model.encoder, picture, mirrored=bool(features))
-        fidelity = float(torch.cosine_similarity(vector, target.vector, dim=0))
-        decoder = "painter" if features else "preview"
-        return Rendered(picture, vector, fidelity, decoder, options.seed, tuple(shares.items()))
+        made = Rendered(picture, "painter" if features else "preview", options.seed, tuple(shares.items()))
+        yield Drawn(1, "Painted", finished=made)
 
     def _optimised(
         self, target: Target, painting: Painting, features: Features
-    ) -> Generator[Progress, None, Image.Image]:
+    ) -> Generator[Drawn, None, Image.Image]:
         references, shares = zip(*painting.mix, strict=True)
         manner = blend([each.manner(self.model, features) for each in references], shares)
         subject = target.layouts[0].vector if target.layouts else None
@@ -114,7 +104,7 @@ class PreviewDecoder:
             shown = (
                 finishing.finished_draft(painting, rgb_picture(canvas)) if step % SHOWN_EVERY == 0 else None
             )
-            yield Progress(
+            yield Drawn(
                 0.1 + 0.8 * step / len(optimiser), f"Painting, step {step} of {len(optimiser)}", draft=shown
             )
         return finishing.crisp(canvas)
@@ -129,12 +119,14 @@ class PainterDecoder(PreviewDecoder):
         super().__init__(gallery, chooser)
         self.features = FeatureLoader(self.model.encoder.device)
 
-    def _features(self, options: Options) -> Generator[Progress, None, Features | None]:
+    def _features(self, options: Options) -> Generator[Drawn, None, Features | None]:
         """Load the network. If that fails and `options.decoder` is "auto", say that the results are previews."""
         if not self.features.loaded:
-            yield Progress(0, "Loading the painter (the first time, it downloads 47 MB)")
+            yield Drawn(
+                0, "Loading the painter" if self.features.on_disk else "Downloading the painter (47 MB)"
+            )
         if options.decoder == "auto" and not self.features.available():
-            yield Progress(0, f"This is the preview. {self.features.problem}", lasting=True)
+            yield Drawn(0, "Previewing", (f"This is the preview. {self.features.problem}",))
             return None
         return self.features.load()
 
@@ -152,4 +144,4 @@ def _notes(target: Target, painting: Painting, shares: dict[str, float]) -> list
     if target.styles and all(style.picture and not style.shares for style, _ in target.styles):
         return [GRADED.format(max(shares, key=shares.__getitem__))] * painting.colours_only
     named = (f"{name} ({share:.0%})" if len(shares) > 1 else name for name, share in shares.items())
-    return [f"Painted in the manner of: {', '.join(named)}."]
+    return [Aside(f"Painted in the manner of: {', '.join(named)}.")]

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,23 @@ from catfm.ui.saved_styles import offered_styles
 from catfm.ui.temp_files import file_url
 
 SHOWN = 200
-# The starter has this many styles.
-BEFORE_PAINTERS = 21
+# The swatches of these lead, since they are the easiest to tell apart.
+LEADING = [
+    "Vincent van Gogh",
+    "Ukiyo-e",
+    "Gustav Klimt",
+    "Cubism",
+    "Claude Monet",
+    "Paul Klee",
+    "Piet Mondrian",
+    "Georges Seurat",
+    "Expressionism",
+    "Henri Rousseau",
+    "Edvard Munch",
+    "Impressionism",
+    "Vasiliy Kandinskiy",
+    "Paul Cezanne",
+]
 
 
 def offered(
@@ -22,8 +39,8 @@ def offered(
 ) -> dict[str, Any]:
     """Return the tiles that match a picker's filter, and a hint.
 
-    A picker of styles shows the saved ones first. If it takes words, the painters' swatches follow one picture of
-    each style.
+    A picker of styles shows the saved ones first. If it takes words, the swatches of painters and movements take turns
+    with the collection's pictures.
     """
     rows, saved = varied_order(collection, leads_with, wanted), []
     styles = offered_styles() if leads_with == "style" else {}
@@ -37,20 +54,27 @@ def offered(
         Picture.of_row(collection, row).to_client() | {"caption": collection.items[row].caption}
         for row in rows[:SHOWN]
     ]
-    painters = _painters(wanted) if takes_words and leads_with == "style" else []
+    words, drawn = plain_words(wanted).split(), swatches() if takes_words and leads_with == "style" else {}
+    named = [each for each in drawn.values() if all(word in plain_words(each["caption"]) for word in words)]
+    in_turn = (tile for pair in zip_longest(named, own) for tile in pair if tile)
     return {
-        "pictures": [*saved, *own[:BEFORE_PAINTERS], *painters, *own[BEFORE_PAINTERS:]],
-        "hint": more if own or saved or painters else "No picture has those words in its name or labels.",
+        "pictures": [*saved, *in_turn],
+        "hint": more if own or saved or named else "No picture has those words in its name or labels.",
     }
 
 
-def _painters(wanted: str) -> list[dict[str, str]]:
-    """Return a tile for each painter whose name or movement holds the words. Choosing it types the name."""
-    return [
-        {"name": each.name, "caption": each.name, "words": each.name, "url": file_url(each.swatch)}
-        for each in known_painters()
-        if all(word in plain_words(f"{each.name} {each.movement}") for word in plain_words(wanted).split())
-    ]
+@cache
+def swatches() -> dict[str, dict[str, str]]:
+    """Return a tile for each painter and each movement, by name. Choosing one types its name."""
+    painters = known_painters()
+    shown = {each.name: (f"{each.name}, {each.movement}", each) for each in painters}
+    for movement in dict.fromkeys(each.movement for each in painters):
+        if len(members := [each for each in painters if each.movement == movement]) > 1:
+            shown[movement] = movement, members[0] if members[0].name not in LEADING else members[-1]
+    return {
+        name: {"name": name, "caption": shown[name][0], "words": name, "url": file_url(shown[name][1].swatch)}
+        for name in dict.fromkeys([*LEADING, *shown])
+    }
 
 
 def varied_order(collection: Collection, label: str, wanted: str = "") -> list[int]:

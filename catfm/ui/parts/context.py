@@ -6,11 +6,9 @@ from typing import Any
 
 import gradio as gr
 
-from catfm.actions.records import Record
 from catfm.search.groups import Group
 from catfm.ui.jobs import Job, View
 from catfm.ui.parts.pins import Focus, Pin
-from catfm.ui.picture import Choice
 from catfm.ui.workbench import Workbench
 
 Values = dict[Any, Any]
@@ -20,8 +18,6 @@ QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private",
 AT_ONCE: dict[str, Any] = QUIET | {"queue": False}
 
 
-# Among a restorer's updates: the sections to unfold. Gradio may leave one empty if it is opened along with its tab.
-OPENED = "opened"
 # What the map can be coloured by, beside the labels.
 GROUPS = "groups found"
 
@@ -39,7 +35,7 @@ class Run:
     earlier: View | None = None
     revision: int | None = None
     repaints: bool = False
-    form: Values = field(default_factory=dict)
+    form: list[Any] = field(default_factory=list)
     left: View | None = None
 
     @property
@@ -58,14 +54,6 @@ class Visit:
     groups: tuple[int, list[Group]] | None = None  # With the revision that they are of.
 
 
-@dataclass(frozen=True)
-class Restorer:
-    """Sets `components` from a record, and from its inputs where they were found. Its sections go in `OPENED`."""
-
-    components: list[Any]
-    updates: Callable[[Record, list[Choice | None]], Values]
-
-
 @dataclass
 class Page:
     """What the tabs of one page share while it is built, and find one another by."""
@@ -76,7 +64,8 @@ class Page:
     ways: dict[str, dict[gr.Tabs, str]] = field(default_factory=dict)
     stages: list[Any] = field(default_factory=list)
     pickers: dict[str, Any] = field(default_factory=dict)
-    restorers: dict[str, Restorer] = field(default_factory=dict)
+    forms: dict[str, Any] = field(default_factory=dict)
+    kept: dict[str, list[Any]] = field(default_factory=dict)  # What a reload brings back, by form.
     renewals: dict[Any, Callable[[Visit], Any]] = field(default_factory=dict)
 
     def renew(self, component: Any, update: Callable[[Visit], Any]) -> None:

@@ -1,6 +1,7 @@
 """Shows findings on the page, with the files to send on."""
 
 from pathlib import Path
+from typing import Any
 
 from catfm.export.sheets import Card, Findings
 from catfm.ui.parts import markup
@@ -9,14 +10,14 @@ from catfm.ui.temp_files import file_url, new_folder
 MOST_CARDS = 300
 
 
-def downloads(findings: Findings, stem: str) -> str:
+def downloads(findings: Findings[Any], stem: str) -> str:
     """Save the findings' table and sheet, and return their buttons."""
     folder = new_folder()
-    table, sheet = findings.save_csv(folder / f"{stem}.csv"), findings.save_html(folder / f"{stem}.html")
+    table, sheet = findings.save(folder / f"{stem}.csv"), findings.save(folder / f"{stem}.html")
     return markup.download("Table (.csv)", table) + markup.download("Sheet to send (.html)", sheet)
 
 
-def sections(findings: Findings) -> str:
+def sections(findings: Findings[Any]) -> str:
     """Draw findings whose pictures are a collection's thumbnails."""
 
     def tile(card: Card) -> str:

@@ -11,7 +11,7 @@ from catfm.ui import hosting
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values, Visit
 from catfm.ui.parts.restore import Restore
-from catfm.ui.parts.widgets import html, scripted, sent
+from catfm.ui.parts.widgets import scripted, sent
 from catfm.ui.workbench import Workbench
 
 CANCEL, RETRY = "Cancel", "Try again"
@@ -25,21 +25,21 @@ class Header:
     def __init__(self, page: Page) -> None:
         self.page, self.bench = page, page.bench
         with gr.Row(elem_classes="top"):
-            html(markup.title(), scale=1)
+            scripted("title", markup.title(), {}, scale=1)
             self.restore = Restore(page)
         self.view = scripted("header", markup.header(), self._value(), elem_id="header")
 
     def bind(self) -> None:
         """Connect the listeners, once all tabs exist. A Space's workbench never changes, so it needs no renewals."""
         self.restore.bind()
-        if not self.bench.hosted:
+        if not hosting.on_space():
             self.view.tick(self._look, self.page.visit, [self.view, *self.page.renewals], **AT_ONCE)
 
     def _look(self, visit: Visit, event: gr.EventData) -> Values:
         pressed, updates = hosting.is_owner() and sent(event).get("pressed"), {}
         if pressed == RETRY:
-            self.bench.fetch_what_is_missing()
-        elif pressed == CANCEL and self.bench.first_use:
+            self.bench.first_use.retry()
+        elif pressed == CANCEL:
             self.bench.first_use.cancel()
         if visit.revision != self.bench.revision:
             visit.revision = self.bench.revision
@@ -47,7 +47,7 @@ class Header:
         return updates | {self.view: json.dumps(self._value())}
 
     def _value(self) -> dict[str, Any]:
-        work = self.bench.first_use
+        work = self.bench.first_use.job
         running, button = bool(work and work.running), ""
         if running:
             button = CANCEL
@@ -56,7 +56,7 @@ class Header:
         if hosting.is_owner():
             about = markup.notice(*self.bench.forgotten)
         else:
-            about, button = "" if self.bench.hosted else markup.hint(VISITING), ""
+            about, button = "" if hosting.on_space() else markup.hint(VISITING), ""
         return {
             "facts": in_use(self.bench),
             "status": about + self._status(),
@@ -66,17 +66,16 @@ class Header:
         }
 
     def _status(self) -> str:
-        bench, work = self.bench, self.bench.first_use
-        model = bench.studio.model
-        if bench.awaited or model.encoder.on_disk:
-            meanwhile = f"The page goes on with {model.name if bench.awaited else 'the painter'}."
+        first_use, work, model = self.bench.first_use, self.bench.first_use.job, self.bench.studio.model
+        if first_use.awaited or model.encoder.on_disk:
+            meanwhile = f"The page goes on with {model.name if first_use.awaited else 'the painter'}."
         else:
             meanwhile = f"The page needs {model.encoder.spec.title} to read pictures and words."
         if work and work.running:
             step = work.step or Progress(0, "Starting")
             return markup.progress(f"{step.message}. {meanwhile}", step.fraction)
-        if bench.unclip.problem and (work or bench.hosted):
-            return markup.notice(bench.unclip.problem)
+        if first_use.problem and (work or hosting.on_space()):
+            return markup.notice(first_use.problem)
         if work and work.problem:
             return markup.problem(f"{work.problem.rstrip('.')}. {meanwhile}")
         if work and work.cancelled:
@@ -91,7 +90,7 @@ def in_use(bench: Workbench) -> str:
     own = "preview (the painter's weights could not be loaded)" if missing else "painter"
     facts = {
         "Model": f"{model.name} ({model.encoder.spec.title})",
-        "Decoder": "unCLIP" if bench.unclip.paints else own,
+        "Paints with": "unCLIP" if bench.first_use.paints else own,
         "Device": str(model.encoder.device),
         "Collection": f"{bench.collection.name} ({len(bench.collection):,} pictures)",
     }

@@ -74,7 +74,8 @@ class MapFigure:
         return file_url(path)
 
     def _trace(self, name: str, kind: str, points: Tensor, marker: dict[str, Any], **more: Any) -> Trace:
-        return trace(name, self.atlas.spread_out(points), marker, len(self.atlas.points), meta=kind, **more)
+        places = self.atlas.spread_out(points).clip(0, 1)  # A pin may lie beyond all the pictures.
+        return trace(name, places, marker, len(self.atlas.points), meta=kind, **more)
 
     def _pictures(self, labels: Sequence[str]) -> list[Trace]:
         about = [[item.key, item.caption] for item in self.collection.items]
@@ -116,9 +117,18 @@ class MapFigure:
                         {"size": size, "symbol": symbol, "color": ACCENT},
                         mode="lines+markers" if kind == "frame" else "markers",
                         customdata=[[str(id(pin)), name_of(pin.choice), pin_url(pin)] for pin in mine],
+                        text=[_label(pin, number, len(mine)) for number, pin in enumerate(mine)],
                     )
                 )
         return traces
+
+
+def _label(pin: Pin, number: int, count: int) -> str:
+    """Return the name that stands beside a pin. A path is named at its two ends."""
+    if pin.kind == "frame":
+        return {0: "Start", count - 1: "End"}.get(number, "")
+    name = name_of(pin.choice) if pin.kind == "input" else f"Merge {number + 1}"
+    return name if len(name) <= 24 else f"{name[:23]}…"
 
 
 def pin_url(pin: Pin) -> str:

@@ -11,7 +11,7 @@ from catfm.model.inputs import Words
 from catfm.storage.tables import save_table
 from catfm.ui.parts import markup
 from catfm.ui.parts.map_figure import pin_url
-from catfm.ui.parts.neighbours import neighbours, scale_of
+from catfm.ui.parts.neighbours import neighbours
 from catfm.ui.parts.pins import Focus
 from catfm.ui.parts.result import next_steps
 from catfm.ui.picture import Picture, name_of
@@ -66,7 +66,7 @@ class MapPanel:
         near = [hit for hit in self._nearest(vector, NEIGHBOURS + 1) if hit.row != skip][:NEIGHBOURS]
         painters = [name for name, _ in self.atlas.nearest_painters(vector)]
         about = neighbours(
-            near, scale_of(self.studio, self.atlas.space), f"Nearest in {self.atlas.space}", self._go
+            near, self.studio.scale(self.atlas.space), f"Nearest in {self.atlas.space}", self._go
         )
         return about + markup.chips("Nearest painters", painters) if painters else about
 

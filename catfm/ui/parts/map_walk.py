@@ -3,29 +3,25 @@
 import base64
 import io
 import json
-from dataclasses import replace
 from typing import Any
 
 import gradio as gr
 
-from catfm.actions import Studio
-from catfm.actions.records import Record
-from catfm.actions.results import Outcome
 from catfm.actions.walk import Point, Walk
 from catfm.collection.gallery import SPACES
-from catfm.decoders.options import Options
 from catfm.errors import CatfmError, number
 from catfm.model.styles import SUFFIX, style_file
+from catfm.requests import Merge
+from catfm.ui import running
 from catfm.ui.failures import explain
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.painting import drawn, pin
 from catfm.ui.parts.picker import Picker
-from catfm.ui.parts.result import Sheet
 from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import scripted, sent
-from catfm.ui.picture import Picture, inputs_of, stem_of
+from catfm.ui.picture import Picture, stem_of
 from catfm.ui.saved_styles import keep_style, new_style_name
 from catfm.ui.temp_files import file_url, new_folder
 
@@ -75,30 +71,21 @@ class MapWalk:
 
     def _paint(self, values: Values) -> Work:
         """Merge with the point as a style, whose file is offered too, since the result's record names it."""
-        style, options = _as_file(*self._at(values[SENT])), self.bench.allowed(Options())
-        if self.bench.uses_unclip(options):
-            options = replace(options, keep_layout=True)
-        to_take = markup.download("The style's file", style.path)
-        (chosen,) = self.content.read(values)
-        content, *looks = yield from inputs_of([chosen, style])
-        sheet, stem = Sheet(self.bench.studio), f"{stem_of(chosen)}_map"
-
-        def record(outcome: Outcome) -> Record:
-            return Record.of("merge", sheet.studio.model, outcome.inputs, options)
-
-        def draw(outcome: Outcome) -> str:
-            return sheet.picture("Your painting", outcome.panels[0], record(outcome), stem) + to_take
-
-        outcome = yield from drawn(self.bench.run(Studio.merge, content, looks, options), draw)
-        made = sheet.saved(outcome.panels[0].pictures[0], record(outcome), stem)
-        pin(self.page, values, replace(outcome, inputs=()), [], [made])
+        style, (content,) = _as_file(*self._at(values[SENT])), self.content.read(values)
+        request = running.allowed(self.bench, Merge(content=content, styles=(style,)))
+        request = request.but(keep_layout=self.bench.studio.decoder(request).draws_subjects)
+        to_take = markup.download(f"The style's file ({SUFFIX})", style.path)
+        sheet = yield from drawn(
+            self.page, request, lambda sheet: sheet.picture("Your painting", sheet.results[0]) + to_take
+        )
+        pin(self.page, values, sheet, sheet.results, with_inputs=False)
 
     def _save(self, values: Values) -> Work:
         walk, point = self._at(values[SENT])
         if not (name := str(values[SENT].get("name") or "").strip()):
             raise CatfmError("The style has no name yet. Type one in the box.")
         said, file = keep_style(walk.style(point), new_style_name(name))
-        yield View(markup.notice(said) + markup.download("The file, to send on", file))
+        yield View(markup.notice(said) + markup.download(f"The file, to send on ({SUFFIX})", file))
 
     def _add_stop(self, values: Values, event: gr.EventData) -> Values:
         """Add the point to the Interpolate tab's stops. A path that starts here also takes the walk's picture."""

@@ -2,24 +2,24 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from catfm.actions import Studio
 from catfm.actions.masks import Mask, png_text, read_mask
-from catfm.actions.records import Record
+from catfm.actions.records import Named
 from catfm.actions.stencil import Stencil
 from catfm.errors import CatfmError, printable
 from catfm.limits import AUTOMATIC_MASKS
-from catfm.progress import Progress, Step
+from catfm.progress import noted
+from catfm.ui import running
 from catfm.ui.jobs import Job, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.picker import Picker
 from catfm.ui.parts.widgets import scripted
-from catfm.ui.picture import LONGEST_NAME, Choice, Picture, inputs_of
+from catfm.ui.picture import LONGEST_NAME, Picture, inputs_of
 from catfm.ui.temp_files import saved_data
 
 
@@ -36,7 +36,7 @@ class MaskEditor:
                 await asyncio.sleep(0.05)
             if job.problem or job.cancelled:
                 return {"problem": job.problem or "That was cancelled."}
-            return {"png": await asyncio.to_thread(png_text, job.step.draft), "notes": job.notes}
+            return {"png": await asyncio.to_thread(png_text, job.result), "notes": job.notes}
 
         settings: dict[str, Any] = {"server_functions": [cover], "picker": content.view.elem_id}
         self.view = scripted("mask", markup.mask_editor(), {"name": ""}, elem_id="mask", **settings)
@@ -52,21 +52,22 @@ class MaskEditor:
             raise CatfmError(f"“Paint only a part” still needs {name}. Upload it, or press Everything.")
         return read_mask(name or None)
 
-    def restoring(self, record: Record, content: Choice | None) -> Values:
+    def showing(self, mask: Named | None, content: object) -> Values:
         of = content.url if isinstance(content, Picture) else None
-        return {self.view: json.dumps({"name": record.mask, "png": record.mask_png, "of": of})}
+        return {
+            self.view: json.dumps({"name": mask.name, "png": mask.png, "of": of} if mask else {"name": ""})
+        }
 
     def _reading(self, asked: dict[str, Any]) -> Work:
         collection, given = self.bench.collection, asked.get("mask")
         (content,) = yield from inputs_of([Picture.from_client(asked.get("content"), collection)])
         mask = read_mask(given if given in AUTOMATIC_MASKS else Picture.from_client(given, collection).path)
-        yield from self.bench.run(_covering, content, mask)
+        return (yield from running.call(self.bench, _covering, content, mask))
 
 
-def _covering(studio: Studio, content: Path, mask: Mask) -> Iterator[Step]:
+def _covering(studio: Studio, content: Path, mask: Mask) -> Work:
     mask.check_fits(content)
-    (picture,) = yield from studio.take([content])
-    stencil = Stencil(mask, picture, studio.model.encoder)
+    stencil = Stencil(mask, studio.inputs.prepare(content, "content"), studio.model.encoder)
     cover = yield from stencil.find()
-    yield from (Progress(1, note, lasting=True) for note in stencil.notes)
-    yield Progress(1, "Done", draft=cover)
+    yield from noted(*stencil.notes)
+    return cover

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from catfm.actions import Studio
 from catfm.collection.gallery import Neighbour
 from catfm.search.scoring import Scale
 from catfm.ui.parts import markup
@@ -10,11 +9,6 @@ from catfm.ui.temp_files import file_url
 
 EXPLAINED = "Closeness is 0% for unrelated pictures, and 100% for the same one. Chance seldom reaches 50%."
 NOTHING_CLOSE = "Nothing in the collection is close: no picture reaches 50%. These are only the nearest."
-
-
-def scale_of(studio: Studio, space: str) -> Scale:
-    """Return how alike unrelated pictures are in that space."""
-    return studio.scorer("raw").scale("style") if space == "raw" else studio.scorer().scale(space)
 
 
 def neighbours(

@@ -9,16 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from catfm.actions.records import read_record
+from catfm.actions.records import Named, read_record
 from catfm.errors import CatfmError
 from catfm.limits import MAX_BYTES, MAX_WORDS, STYLE_PREFIX
 from catfm.model.inputs import Words
 from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
-from catfm.progress import complete
+from catfm.pictures.folders import Entry
 from catfm.ui import hosting
 from catfm.ui.jobs import Job, Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.catalogue import offered
+from catfm.ui.parts.catalogue import offered, swatches
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.widgets import scripted
 from catfm.ui.picture import Choice, Picture, inputs_of
@@ -63,7 +63,7 @@ class Picker:
                 self.bench.queue.add(Job(self._reading_ahead(asked)))
 
         self.view = scripted(
-            "picker crop" if crops else "picker",
+            "kept picker crop" if crops else "kept picker",
             markup.picker(label, most, words, MAX_WORDS, crops, ordered),
             {"pictures": [], "words": ""},
             server_functions=[tiles, sort_out, receive, read_ahead],
@@ -87,7 +87,7 @@ class Picker:
             return typed
         if len(held["pictures"]) + len(typed) > self.most:
             raise CatfmError(f"“{self.label}” holds {self.most:,} pictures at most. Remove some.")
-        return [*map(self._choice, [held] if held.get("needs") else held["pictures"]), *typed]
+        return [*map(self._choice, held["pictures"]), *typed]
 
     def _choice(self, sent: Any) -> Choice:
         """Read one thing that the picker holds: words, a picture, or the gap for a picture that it needs."""
@@ -99,6 +99,15 @@ class Picker:
                 f"“{self.label}” still needs {needs}. Upload it, or press Clear to go on without it."
             )
         return Picture.from_client(sent, self.bench.collection)
+
+    @staticmethod
+    def url_of(choice: Choice) -> str:
+        """Return the address of a choice's picture or swatch, or "" if it is words that have none."""
+        return _listed(choice).get("url", "")
+
+    def holds_words(self, among: int) -> bool:
+        """Return whether words can be among that many choices."""
+        return self.takes_words and (self.ordered or among == 1)
 
     def crop(self, values: Values) -> Any:
         """Return the box of the part that was chosen, unchecked, or None for a whole picture or for words."""
@@ -119,24 +128,22 @@ class Picker:
             return chosen
         raise CatfmError(f"“{self.label}” is empty. Upload a picture, or pick one from the collection.")
 
-    def showing(self, choices: Sequence[Choice | str | None] = (), **flags: object) -> Values:
-        """Return the update that fills it. The flags are `focus` and `start`, which `picker.js` acts on once.
+    def showing(self, choices: Sequence[Choice | Named] = (), **flags: object) -> Values:
+        """Return the update that fills it. The flags are `crop`, and `focus` and `start`, which are acted on once.
 
-        `needs` names a file that a restored result lacks. Until it is given or cleared, the picker refuses to be read.
-        An ordered picker takes that file's name among the `choices` instead, and keeps its place.
+        A file that is only `Named` leaves a gap. Until that is filled or cleared, the picker refuses to be read.
         """
-        if self.ordered:
-            items = [_listed(choice) for choice in choices if choice]
-            return {self.view: json.dumps({"pictures": items, "words": "", **flags})}
-        pictures = [choice.to_client() for choice in choices if isinstance(choice, Picture)]
-        words = "".join(choice.text for choice in choices if isinstance(choice, Words))
-        return {self.view: json.dumps({"pictures": pictures, "words": words, **flags})}
+        items, words = list(map(_listed, choices)), ""
+        if items and "words" in items[0] and not self.ordered:
+            words, flags["swatch"] = items[0]["words"], items.pop().get("url")
+        return {self.view: json.dumps({"pictures": items, "words": words, **flags})}
 
     def _received(self, upload: dict[str, Any]) -> dict[str, Any]:
         """Describe an upload for the browser, or say why it is no picture."""
         try:
             picture = Picture.from_client(upload, self.bench.collection)
-            answer = {"picture": picture.to_client(), "restorable": False}
+            checksum = Entry(picture.path, {}).checksum()
+            answer = {"picture": picture.to_client() | {"checksum": checksum}, "restorable": False}
         except CatfmError as error:
             return {"problem": str(error)}
         with suppress(CatfmError):
@@ -145,19 +152,17 @@ class Picker:
 
     def _reading_ahead(self, chosen: dict[str, Any]) -> Work:
         """Embed a picture while the user chooses the next. If that fails, the action will say why."""
-        yield from self.bench.studio.take(
-            complete(inputs_of([Picture.from_client(chosen, self.bench.collection)]))
+        self.bench.studio.inputs.take(
+            (yield from inputs_of([Picture.from_client(chosen, self.bench.collection)]))
         )
 
 
-def _listed(choice: Choice | str) -> dict[str, Any]:
-    if isinstance(choice, Picture):
-        return choice.to_client()
-    return (
-        {"name": choice, "needs": choice}
-        if isinstance(choice, str)
-        else {"name": choice.text, "words": choice.text}
-    )
+def _listed(choice: Choice | Named) -> dict[str, Any]:
+    if isinstance(choice, Named):
+        return {"name": choice.name, "needs": choice.name, "checksum": choice.checksum}
+    if isinstance(choice, Words):
+        return swatches().get(choice.text, {"name": choice.text, "words": choice.text})
+    return choice.to_client()
 
 
 def sort_out(asked: dict[str, Any]) -> dict[str, Any]:

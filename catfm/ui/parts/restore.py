@@ -1,21 +1,20 @@
-"""Dropping a result's PNG on the page brings its settings back."""
+"""Dropping a result's file on the page brings its settings back."""
 
 import json
 import time
-from collections.abc import Sequence
-from itertools import islice, zip_longest
 
 import gradio as gr
 
-from catfm.actions.records import Record, read_record
+from catfm.actions.records import Named, read_record
 from catfm.errors import CatfmError
 from catfm.limits import AUTOMATIC_MASKS, WORDS_PREFIX
 from catfm.model.inputs import Words
 from catfm.pictures.folders import Entry
+from catfm.requests import MAKING
 from catfm.ui.failures import in_page_words
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import AT_ONCE, OPENED, Page, Values
-from catfm.ui.parts.picker import Picker
+from catfm.ui.parts.context import AT_ONCE, Page, Values
+from catfm.ui.parts.form import NoRoom
 from catfm.ui.parts.widgets import scripted, sent
 from catfm.ui.picture import Choice, Picture
 
@@ -29,71 +28,48 @@ class Restore:
 
     def bind(self) -> None:
         """Connect the listener, once all tabs exist."""
-        outputs = [widget for restorer in self.page.restorers.values() for widget in restorer.components]
+        outputs = [
+            each for name, form in self.page.forms.items() if name in MAKING for each in form.components
+        ]
         pickers = {picker.view for picker in self.page.pickers.values()}
         self.view.upload(self._restore, pickers, [*outputs, *self.page.bars, self.view], **AT_ONCE)
 
     def _restore(self, values: Values, event: gr.EventData) -> Values:
-        bench = self.page.bench
         try:
-            picture = Picture.from_client(sent(event), bench.collection)
+            picture = Picture.from_client(sent(event), self.page.bench.collection)
             record = read_record(picture.path)
+            if not (form := self.page.forms.get(record.request.action)):
+                raise NoRoom(f"{picture.name} was painted from a vector, which the page cannot hold.")
+            request = record.request.with_inputs(self._find(each, values) for each in record.request.inputs)
+            updates = form.filled(request)
+        except NoRoom as error:
+            return self._saying(markup.problem(f"{error} Run: {record.command()}"))
         except CatfmError as error:
             return self._saying(markup.problem(in_page_words(str(error))))
-        choices = [
-            self._find(name, checksum or "", values)
-            for name, checksum in zip_longest(record.inputs, record.checksums[: len(record.inputs)])
-        ]
-        said = [f"Restored the settings of {picture.name}."]
-        if needed := [name for name, choice in zip(record.inputs, choices, strict=True) if not choice]:
+        said, mask = [f"Restored the settings of {picture.name}."], getattr(request, "mask", None)
+        if needed := [each.name for each in request.inputs if isinstance(each, Named)]:
             said.append(f"It still needs {', '.join(needed)}.")
-        if record.mask and not record.mask_png and record.mask not in AUTOMATIC_MASKS:
-            said.append(f"It still needs the mask {record.mask}.")
-        if not record.checksums and any(isinstance(choice, Picture) for choice in choices):
+        if mask and not mask.png and mask.name not in AUTOMATIC_MASKS:
+            said.append(f"It still needs the mask {mask}.")
+        pairs = zip(record.request.inputs, request.inputs, strict=True)
+        if any(isinstance(found, Picture) and not named.checksum for named, found in pairs):
             said.append("Its pictures were found by name alone, so check them.")
-        if caution := record._caution(bench.studio.model):
-            said.append(caution)
-        try:
-            updates = self.page.restorers[record.action].updates(record, choices)
-        except CatfmError as error:
-            return self._saying(markup.problem(str(error)))
-        message = self._saying(markup.notice(" ".join(said)), *(fold.elem_id for fold in updates.pop(OPENED)))
-        return updates | self.page.opening(record.action) | message
+        message = markup.notice(" ".join(said + record.cautions(self.page.bench.studio.model)))
+        return updates | self.page.opening(request.action) | self._saying(message, *form.folds(request))
 
-    def _find(self, name: str, checksum: str, values: Values) -> Choice | None:
+    def _find(self, named: Named, values: Values) -> Choice | Named:
         """Return a record's input: its words, or that very file in a picker, a saved style or a collection."""
-        if name.startswith(WORDS_PREFIX):
-            return Words(name.removeprefix(WORDS_PREFIX))
+        if named.name.startswith(WORDS_PREFIX):
+            return Words(named.name.removeprefix(WORDS_PREFIX))
         for picker in self.page.pickers.values():
-            for picture in picker.held(values):
-                if Entry(picture.path, {}).checksum() == checksum if checksum else picture.path.name == name:
-                    return picture
-        return Picture.find(name, checksum, self.page.bench.collection)
+            for each in picker.held(values):
+                if (
+                    Entry(each.path, {}).checksum() == named.checksum
+                    if named.checksum
+                    else each.path.name == named.name
+                ):
+                    return each
+        return Picture.find(named, self.page.bench.collection) or named
 
     def _saying(self, message: str, *folds: str) -> Values:
         return {self.view: json.dumps({"message": message, "folds": folds, "at": time.time()})}
-
-
-def refilled(
-    pickers: list[Picker], record: Record, choices: list[Choice | None], counts: Sequence[int] = ()
-) -> Values:
-    """Give each picker one input, or its number in `counts`. One whose picture was not found says which it needs."""
-    counts = counts or [1] * len(pickers)
-    too_many = len(choices) > sum(counts) or any(
-        n > picker.most for picker, n in zip(pickers, counts, strict=True)
-    )
-    if too_many:
-        raise CatfmError(f"The page has no room for its {len(choices)} inputs. Run: {record.command()}")
-    updates: Values = {}
-    inputs = zip(record.inputs, choices, strict=True)
-    crops = iter([None, *record.crops])  # The first input is the content.
-    for picker, count in zip(pickers, counts, strict=True):
-        own = list(islice(inputs, count))
-        if not picker.takes_words and any(isinstance(choice, Words) for _, choice in own):
-            raise CatfmError(f"“{picker.label}” takes no words on the page. Run: {record.command()}")
-        if picker.ordered:
-            updates |= picker.showing([choice or name for name, choice in own])
-            continue
-        needs = " and ".join(name for name, choice in own if not choice)
-        updates |= picker.showing([choice for _, choice in own], needs=needs, crop=next(crops, None))
-    return updates

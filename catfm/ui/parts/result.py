@@ -1,27 +1,28 @@
 """Draws a painted result: its pictures, words and neighbours, its files, and the ways to take it on."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
 import gradio as gr
-import torch
-from PIL import Image
 
 from catfm.actions import Studio
-from catfm.actions.records import Record
-from catfm.actions.results import Outcome, Panel
-from catfm.decoders.targets import Rendered
+from catfm.actions.results import Frames, Outcome, Result
+from catfm.decoders.protocol import Rendered
 from catfm.errors import CatfmError
-from catfm.export.files import on_white, save_draft, save_picture, save_vectors
+from catfm.model.inputs import Words
+from catfm.progress import Aside
+from catfm.requests import Compare, Making
 from catfm.storage.atomic import replacing
+from catfm.storage.outputs import free_name
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
-from catfm.ui.parts.neighbours import neighbours, scale_of
+from catfm.ui.parts.neighbours import neighbours
 from catfm.ui.parts.widgets import sent
-from catfm.ui.picture import Picture
+from catfm.ui.picture import Picture, stem_of
 from catfm.ui.temp_files import file_url, new_folder
 
 # For each picker that takes a picture on: the button, and the picker's tab.
@@ -37,111 +38,119 @@ NOTES = {
 
 
 class Sheet:
-    """Draws the parts of one run, and writes their files, each once however often the run is drawn."""
+    """Draws the `results` of one run so far, and writes their files, each once however often the run is drawn.
 
-    def __init__(self, studio: Studio) -> None:
-        self.studio, self.folder = studio, new_folder()
-        self.pictures = self.folder / "pictures"
-        self._written: dict[int, tuple[object, Path]] = {}
+    `chosen` is the run's request, with its inputs as the page knows them.
+    """
 
-    def _once(self, thing: object, write: Callable[[], Path]) -> Path:
+    outcome: Outcome
+    results = Frames()
+
+    def __init__(self, studio: Studio, chosen: Any) -> None:
+        self.studio, self.chosen, self.folder, self.html = studio, chosen, new_folder(), ""
+        self.pictures, self.stem = self.folder / "pictures", _stem(chosen)
+        self._written: dict[int, tuple[object, Picture]] = {}
+
+    def _once(self, thing: object, write: Callable[[], Path]) -> Picture:
         if id(thing) not in self._written:
-            self._written[id(thing)] = thing, write()
+            self._written[id(thing)] = thing, Picture.of_file(write())
         return self._written[id(thing)][1]
 
-    def draft(self, picture: Image.Image) -> str:
-        def write() -> Path:
-            on_white(picture).save(path := self.folder / f"draft-{len(self._written)}.jpg", quality=90)
-            return path
+    def _stem(self, result: Result) -> str:
+        part = self.chosen.part(result.row)[0]
+        own = [Words(result.title.lower())] if part.count > 1 or isinstance(part, Compare) else []
+        seed = f"-seed-{result.best.seed}" if result.pictures and part.options.variations > 1 else ""
+        return "-".join([_stem(part), *map(stem_of, own)]) + seed
 
-        return file_url(self._once(picture, write))
+    def saved(self, result: Result) -> Picture:
+        """Return the file of a result's best picture."""
+        name = f"{self._stem(result)}-{result.best.decoder}.png"
+        return self._once(result.best, lambda: result.save(free_name(self.pictures / name)))
 
-    def saved(self, rendered: Rendered, record: Record, stem: str) -> Picture:
-        def write() -> Path:
-            path, count = self.pictures / f"{stem}-{rendered.decoder}.png", 1
-            while path.exists():
-                count += 1
-                path = self.pictures / f"{stem}-{rendered.decoder}-{count}.png"
-            return save_picture(rendered, record, path)
+    def draft(self, result: Result) -> Picture:
+        name = f"{self._stem(replace(result, pictures=()))}-unfinished.png"
+        return self._once(
+            result.draft, lambda: result.save_draft(self.folder / f"draft-{len(self._written)}" / name)
+        )
 
-        return Picture.of_file(self._once(rendered, write))
-
-    def picture(self, title: str, panel: Panel | None, record: Record, stem: str) -> str:
-        """Draw a panel's finished pictures, and below them the draft of the one that is being painted."""
-        draft = self.so_far(title, panel.draft, record, stem) if panel and panel.draft else ""
-        if not panel or not panel.pictures:
-            return draft or markup.framed(title)
-        return self._variations(title, panel, record, stem) + draft
-
-    def _variations(self, title: str, panel: Panel, record: Record, stem: str) -> str:
-        if record.options.variations == 1:
-            return self.finished(title, panel.pictures[0], record, stem)
-        named = [(made, f"{stem}-seed-{made.seed}") for made in panel.pictures]
-        tiles = [
-            markup.tile(
-                self.saved(made, record, name).url, made.label, f"Seed {made.seed}", markup.chooses(n)
+    def tile(self, result: Result, title: str, caption: str, pane: int | None = None) -> str:
+        """Draw a result small, as the button of a `pane` if it has one. Until it has a draft, it is an empty place."""
+        if result.pictures:
+            return markup.tile(
+                self.saved(result).url, title, caption, {} if pane is None else markup.chooses(pane)
             )
-            for n, (made, name) in enumerate(named)
+        return markup.tile(file_url(self.draft(result).path), title, "Draft") if result.draft else ""
+
+    def picture(self, title: str, result: Result) -> str:
+        """Draw a result's finished pictures, and below them the draft of the one that is being painted."""
+        # A draft has the buttons of a finished picture, since the run may be stopped there.
+        draft = large(f"{title} (draft)", self.draft(result)) if result.draft else ""
+        if not (made := result.variations):
+            return draft or markup.framed(title)
+        shown = [
+            large(title + " (preview)" * (each.best.decoder == "preview"), self.saved(each)) for each in made
         ]
-        return markup.panes(
-            (self.finished(title, made, record, name) for made, name in named),
-            after=markup.tiles(tiles, "Variations, the most faithful first", "variations"),
+        if self.chosen.options.variations == 1:
+            return shown[0]
+        tiles = (self.tile(each, each.best.label, f"Seed {each.best.seed}", n) for n, each in enumerate(made))
+        return (
+            markup.panes(
+                shown, after=markup.tiles(tiles, "Variations, the most faithful first", "variations")
+            )
+            + draft
         )
 
-    def so_far(self, title: str, draft: Image.Image, record: Record, stem: str) -> str:
-        """Draw a draft with the buttons of a finished picture, since the run may be stopped here."""
-        path = self.folder / f"draft-{len(self._written)}" / f"{stem}-unfinished.png"
-        saved = self._once(draft, lambda: save_draft(draft, record, path))
-        return large(f"{title} (draft)", Picture.of_file(saved))
-
-    def finished(self, title: str, rendered: Rendered, record: Record, stem: str) -> str:
-        if rendered.decoder == "preview":
-            title += " (preview)"
-        return large(title, self.saved(rendered, record, stem)) + fidelity(rendered)
-
-    def facts(self, panel: Panel, space: str = "raw", few: bool = False) -> str:
-        """Draw a panel's words and nearest pictures."""
-        words = (
-            markup.chips(f"{factor.title()} in words", (word for word, _ in found[: 2 if few else None]))
-            for factor, found in panel.words.items()
-        )
-        near = neighbours(panel.neighbours[: 3 if few else None], scale_of(self.studio, space))
-        return markup.box("facts", *words, near)
-
-    def takeaway(self, outcome: Outcome, record: Record, stem: str, *more: str) -> str:
-        """Draw the command that makes a finished result again, its vectors, and `more` to download."""
-        if not outcome.done:
-            return ""
-        path = save_vectors(
-            torch.stack([panel.vector for panel in outcome.panels]), self.folder / f"{stem}.npy"
-        )
-        return markup.box(
-            "takeaway", markup.command(record.command()), markup.download("Vectors (.npy)", path), *more
+    def words(self, result: Result, most: int | None = None) -> str:
+        found = result.words.items()
+        return markup.join(
+            markup.chips(f"{f.title()} in words", (w for w, _ in best[:most])) for f, best in found
         )
 
-    def zipped(self, name: str) -> str:
-        """Return a button that downloads all the pictures saved so far."""
+    def facts(self, result: Result, space: str = "raw", few: bool = False) -> str:
+        """Draw how a result was painted, and those of its nearest pictures that are really close."""
+        scale = self.studio.scale(space)
+        close = [near for near in result.neighbours[: 3 if few else None] if near.similarity >= scale.close]
+        return markup.box("facts", *map(fidelity, result.pictures), neighbours(close, scale) if close else "")
+
+    def details(self, *parts: str) -> str:
+        """Fold `parts` away, with the run's asides and, once it is done, its command and its vectors."""
+        asides = (markup.hint(note) for note in self.outcome.notes if isinstance(note, Aside))
+        takeaway = ""
+        if self.outcome.done:
+            vectors = markup.download("Vectors (.npy)", self.results.save(self.folder / f"{self.stem}.npy"))
+            takeaway = markup.box("takeaway", markup.command(self.outcome.record.command()), vectors)
+        return markup.folded("Details", *asides, *parts, takeaway)
+
+    def zipped(self, name: str, *more: Path) -> str:
+        """Return a button that downloads all the pictures that are finished, and any `more` files."""
+        for result in self.results:
+            if result.pictures:
+                self.saved(result)
         with replacing(path := self.folder / f"{name}.zip") as draft, ZipFile(draft, "w") as archive:
-            for picture in sorted(self.pictures.glob("*.png")):
+            for picture in [*more, *sorted(self.pictures.glob("*.png"))]:
                 archive.write(picture, picture.name)
         return markup.download("Download all (.zip)", path)
+
+
+def _stem(chosen: Making) -> str:
+    return stem_of(*dict.fromkeys(chosen.inputs[:2]))
 
 
 def large(title: str, picture: Picture) -> str:
     """Draw a result's file, which opens at full size, with its buttons."""
     shown = markup.framed(title, file_url(picture.path), opens=True)
-    return shown + next_steps(picture, markup.download("Download", picture.path))
+    return shown + next_steps(picture, markup.download("Download (.png)", picture.path))
 
 
 def fidelity(rendered: Rendered) -> str:
-    if rendered._blended:
-        return markup.fidelity(
-            rendered, "This frame is a blend of painted ones. Its fidelity was not measured."
-        )
     detail = "Fidelity is the cosine between this picture's own vector and the one it was made from."
+    detail = (
+        "This frame is a blend of painted ones."
+        if rendered.blended
+        else detail + NOTES.get(rendered.decoder, "")
+    )
     if rendered.manners:
         detail += f" Its manners: {', '.join(f'{name} ({share:.0%})' for name, share in rendered.manners)}."
-    detail += NOTES.get(rendered.decoder, "")
     return markup.fidelity(rendered, detail)
 
 
@@ -151,7 +160,7 @@ def next_steps(picture: Picture, *more: str) -> str:
         markup.button(label, markup.sends("select", picker=picker, picture=picture.reference()))
         for picker, (label, _) in NEXT_STEPS.items()
     )
-    return markup.box("buttons next", *buttons, *more)
+    return markup.box("buttons next", *more, *buttons)
 
 
 def bind_next_steps(page: Page) -> None:

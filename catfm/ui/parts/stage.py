@@ -9,11 +9,13 @@ from typing import Any
 import gradio as gr
 
 from catfm.errors import CatfmError
+from catfm.progress import Aside
+from catfm.ui import hosting
 from catfm.ui.failures import in_page_words
 from catfm.ui.jobs import Job, View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, QUIET, Page, Run, Values, Visit
-from catfm.ui.parts.widgets import scripted, sent
+from catfm.ui.parts.widgets import KEPT, scripted, sent
 
 # The key of what a trigger sent, among a work's values.
 SENT = "sent"
@@ -29,6 +31,9 @@ class Stage:
 
     A `fleeting` result goes when the model or the collection changes. Work that is not `queued` starts at once. A
     `lasting` one has a single run for all browser tabs, which goes on when they are closed or reloaded.
+
+    The browser keeps the recent results of a stage that `keeps` a form's components, each with their values. The
+    event `load` comes again whenever a run ends on one of the stages that it `follows`.
     """
 
     def __init__(
@@ -39,19 +44,29 @@ class Stage:
         fleeting: bool = False,
         queued: bool = True,
         lasting: bool = False,
+        keeps: Sequence[Any] = (),
+        follows: Sequence[str] = (),
     ) -> None:
         self.page, self.name, self.empty = page, name, empty
         self._shared_runs: dict[str, Run] | None = {} if lasting else None
-        self.queued = queued
+        self.queued, self.keeps = queued, keeps
         first = {"began": 0, "status": "", "body": empty}
         self.view = scripted(
-            "plotly stage", markup.stage(), first, elem_id=f"{name}-stage", elem_classes="stage"
+            "plotly kept stage recent" if keeps else "plotly kept stage",
+            markup.stage(),
+            first,
+            follows=[f"{each}-stage" for each in follows],
+            outlasts_reload=bool(keeps) or fleeting,
+            elem_id=f"{name}-stage",
+            elem_classes="stage",
         )
+        if keeps:
+            self.view.undo(None, None, list(keeps), js="() => window.catfmRecalled", **AT_ONCE)
         page.stages.append(self)
         if fleeting:
             page.renew(self.view, self._renewed)
         if lasting:
-            self.view.load(self._rejoin, None, self.view, **WATCHING)
+            self.rejoined = self.view.load(self._rejoin, None, self.view, **WATCHING)
 
     def showing(self, body: str, status: str = "") -> str:
         """Return a value for `view` that shows `body` without running anything."""
@@ -77,8 +92,9 @@ class Stage:
             else:
                 self.cancel(visit)
                 earlier = before.view if before else None
+                form = before.form if before and repaints else [values.get(each) for each in self.keeps]
                 run = runs[self.name] = Run(
-                    Job(in_turn()), time.time(), earlier, repaints=repaints, form=values
+                    Job(in_turn()), time.time(), earlier, repaints=repaints, form=form
                 )
                 if self.queued:
                     self.page.bench.queue.add(run.job)
@@ -92,16 +108,6 @@ class Stage:
                     run.job.cancel()
 
         return [trigger(start, {self.page.visit, *inputs}, self.view, **WATCHING) for trigger in triggers]
-
-    def refill(self, form: Sequence[Any]) -> Any:
-        """Have a lasting stage put back the inputs of its run when the page is reloaded. Returns that event."""
-
-        def as_started() -> Any:
-            run = (self._shared_runs or {}).get(self.name)
-            values = {widget: run.form[widget] for widget in form if run and widget in run.form}
-            return values or gr.skip()
-
-        return self.view.load(as_started, None, list(form), **AT_ONCE)
 
     def bind_again(self) -> None:
         """Make the buttons of a result work, which paint it again with another decoder."""
@@ -150,6 +156,11 @@ class Stage:
                 "began": run.began,
                 "running": running,
                 "status": self._status(run, running),
+                "notices": ""
+                if running
+                else markup.notices([in_page_words(n) for n in run.job.notes if not isinstance(n, Aside)]),
+                "own": bool(own),
+                "form": None if running else run.form,
                 "body": result.html if result else self.empty,
                 "earlier": bool(result and result.html and not own),
             }
@@ -165,10 +176,8 @@ class Stage:
                 return markup.progress("Starting")
             return markup.progress(f"Waiting for {ahead} other {'job' if ahead == 1 else 'jobs'}")
         if job.cancelled:
-            return markup.notices(
-                ["Cancelled. What is shown is unfinished." if job.view else "Cancelled.", *job.notes]
-            )
-        return (markup.problem(in_page_words(job.problem)) if job.problem else "") + markup.notices(job.notes)
+            return markup.notice("Cancelled. What is shown is unfinished." if job.view else "Cancelled.")
+        return markup.problem(in_page_words(job.problem)) if job.problem else ""
 
     def _renewed(self, visit: Visit) -> Any:
         """Clear a result that was made with the model or the collection before."""
@@ -201,3 +210,13 @@ def bind_cancelling(page: Page) -> None:
             stage.cancel(visit)
 
     gr.on([stage.view.stop for stage in page.stages], cancel, page.visit, None, **AT_ONCE)
+
+
+def bind_keeping(page: Page, blocks: gr.Blocks) -> None:
+    """Have the browser keep each form's values as they change, and put them back when the page is reloaded."""
+    for name, components in page.kept.items():
+        key = json.dumps(f"{KEPT}{'owner' if hosting.is_owner() else 'visitor'}-{name}")
+        keep = f"(...values) => {{ try {{ sessionStorage.setItem({key}, JSON.stringify(values)); }} catch {{}} }}"
+        gr.on([each.change for each in components], None, components, None, js=keep, **AT_ONCE)
+        recall = f"(...usual) => JSON.parse(sessionStorage.getItem({key})) ?? usual"
+        blocks.load(None, components, components, js=recall, **AT_ONCE)

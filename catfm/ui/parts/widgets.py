@@ -1,6 +1,7 @@
 """Gradio components, set up the way every tab needs them."""
 
 import json
+import secrets
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,8 @@ from catfm.ui.temp_files import file_url
 
 # Served from the Python package, so that the page needs no other host.
 PLOTLY_JS = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.min.js"  # type: ignore[union-attr, arg-type]
+# What a browser keeps is named with this. Uploads and results do not outlast the app, so nor does that.
+KEPT = f"catfm-{secrets.token_hex(4)}-"
 
 
 def scripted(scripts: str, template: str, value: object, **settings: Any) -> gr.HTML:
@@ -28,7 +31,9 @@ def scripted(scripts: str, template: str, value: object, **settings: Any) -> gr.
 @cache
 def _script(name: str) -> str:
     text = (Path(__file__).with_name("scripts") / f"{name}.js").read_text(encoding="utf-8")
-    return text.replace("PLOTLY_URL", json.dumps(file_url(PLOTLY_JS)))
+    return text.replace("PLOTLY_URL", json.dumps(file_url(PLOTLY_JS))).replace(
+        "KEPT_PREFIX", json.dumps(KEPT)
+    )
 
 
 def html(value: str = "", **settings: Any) -> gr.HTML:

@@ -11,9 +11,11 @@ from catfm.collection.gallery import in_space
 from catfm.collection.indexing import cached_collection, delete_collection, index_source
 from catfm.collection.relations import Relations
 from catfm.errors import CatfmError
-from catfm.progress import Progress
+from catfm.progress import noted
+from catfm.requests import Relate
+from catfm.search.audit import judged_by
 from catfm.storage.locations import INDEX, expand
-from catfm.ui import hosting, recent
+from catfm.ui import hosting, recent, running
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
@@ -64,7 +66,7 @@ class CollectionTab:
         stage, known = Stage(self.page, "collection", lasting=True), Stage(self.page, "collections")
         stage.bind(self._open_typed, [self.source, self.trim], start.click, self.source.submit)
         stage.bind(self._open_known, [], known.view.click)
-        stage.refill([self.source])
+        self.page.kept["collection"] = [self.source, self.trim]
         known.view.load(lambda: known.showing(self._known()), None, known.view, **AT_ONCE)
         self.page.renew(known.view, lambda _: known.showing(self._known()))
 
@@ -122,12 +124,12 @@ class CollectionTab:
             said = f"{collection.name} is off the list. It is still in {collection.folder}."
         recent.forget(collection)
         self.bench.revision += 1  # So that every open page renews its list.
-        yield Progress(1, said, lasting=True)
+        yield from noted(said)
 
     def _index(
         self, source: str | None, folder: Path, restore: bool = False, trim: bool | None = None
     ) -> Work:
-        yield from self.bench.awaiting_encoder()
+        yield from self.bench.first_use.await_encoder()
         model, asked = self.bench.studio.model, None if (folder / INDEX).exists() else trim
         done = yield from index_source(source, folder, model, maps=False, restore=restore, trim=asked)
         if trim not in (None, done.collection.trim):
@@ -135,18 +137,16 @@ class CollectionTab:
             note = (
                 f"These pictures were first indexed {how} trimming. To change that, delete their collection."
             )
-            yield Progress(1, note, lasting=True)
+            yield from noted(note)
         yield from self._adopt(done.collection)
         maps = self.bench.maps
         maps.arrange_ahead(still_wanted=lambda: self.bench.maps is maps)
-        yield from (Progress(1, note, lasting=True) for note in (f"{done.summary}.", *done.skipped))
+        yield from noted(*(f"{done.summary}.", *done.skipped))
 
     def _adopt(self, collection: Collection) -> Work:
         gr.set_static_paths([collection.thumbnails])
         yield from self.bench.open_collection(collection)
-        yield Progress(
-            1, f"The page now uses {collection.name}, with {len(collection):,} pictures.", lasting=True
-        )
+        yield from noted(f"The page now uses {collection.name}, with {len(collection):,} pictures.")
 
     def _labels(self) -> dict[str, Any]:
         names = list(self.bench.collection.label_names)
@@ -165,8 +165,7 @@ class CollectionTab:
             names = [painters.names[row] for row in painters.painter.tolist()]
             related = Relations.of(in_space(studio.model, painters.vectors, "style"), names)
         else:
-            labels = self.bench.collection.column(label)
-            related = Relations.of(studio.gallery.units("content" if label == "content" else "style"), labels)
+            related = yield from running.run(self.bench, Relate(label=label, by=judged_by(label)))
         rows = (
             [name, *(f"{other} ({cosine:.2f})" for other, cosine in near)]
             for name, near in related.nearest().items()

@@ -1,22 +1,19 @@
 """The Collection tab's questions about the whole collection: its groups, and its doubtful labels."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
 
-from catfm.actions import Studio
 from catfm.collection.indexing import add_column
-from catfm.errors import CatfmError
-from catfm.export.findings import groups_as_column, of_audit, of_groups, save_labels
-from catfm.limits import BEST_METHOD
+from catfm.errors import CatfmError, whole_number
+from catfm.export.findings import groups_as_column, save_labels
+from catfm.limits import MAX_GROUPS
 from catfm.pictures.folders import TABLE
-from catfm.progress import Progress, result_of
-from catfm.search.audit import Audit, audit, judged_by
+from catfm.progress import noted
+from catfm.requests import Audit, Group
 from catfm.search.descriptors import HALVES
-from catfm.search.groups import Group, group
 from catfm.storage.locations import STARTER
-from catfm.ui import hosting
+from catfm.ui import hosting, running
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import GROUPS, Page, Values
@@ -25,14 +22,6 @@ from catfm.ui.parts.widgets import html, start_button
 from catfm.ui.temp_files import new_folder
 
 ONLY_DUPLICATES = "Only duplicates"
-
-
-def grouping(studio: Studio, by: str, count: int | None) -> Iterator[Progress | list[Group]]:
-    yield (yield from group(studio.finder(BEST_METHOD, by), by, count))
-
-
-def auditing(studio: Studio, label: str | None) -> Iterator[Progress | Audit]:
-    yield (yield from audit(studio.finder(BEST_METHOD, judged_by(label)), label))
 
 
 class Curating:
@@ -72,10 +61,10 @@ class Curating:
     def _group(self, values: Values) -> Work:
         collection, by, typed = self.bench.collection, values[self.by], (values[self.count] or "").strip()
         count = int(typed) if typed.isdecimal() and len(typed) < 10 else typed or None
-        groups = yield from result_of(self.bench.run(grouping, by, count))
-        values[self.page.visit].groups = self.bench.revision, groups
-        found = of_groups(collection, by, groups)
-        labels = save_labels(collection, by, groups, new_folder() / TABLE, collection.root_of(0))
+        request = Group(by=by, k=None if count is None else whole_number("How many", count, 1, MAX_GROUPS))
+        found = yield from running.run(self.bench, request)
+        values[self.page.visit].groups = self.bench.revision, list(found)
+        labels = save_labels(collection, by, found, new_folder() / TABLE, collection.root_of(0))
         buttons = findings.downloads(found, "groups")
         if (
             hosting.is_owner() or len(collection.sources) < 2
@@ -96,12 +85,11 @@ class Curating:
             raise CatfmError("Those groups are not of the open collection. Find them again.")
         column, labels = groups_as_column(collection, by, found[1])
         yield from self.bench.open_collection(add_column(collection, column, labels))
-        yield Progress(
-            1, f"{collection.name} now has the label “{column}”, which indexing keeps.", lasting=True
-        )
+        visit = values[self.page.visit]  # The pictures are the same, so the groups stay in view.
+        visit.groups, visit.runs["group"].revision = (self.bench.revision, found[1]), self.bench.revision
+        yield from noted(f"{collection.name} now has the label “{column}”, which indexing keeps.")
 
     def _audit(self, values: Values) -> Work:
-        collection, label = self.bench.collection, values[self.label]
-        audited = yield from result_of(self.bench.run(auditing, None if label == ONLY_DUPLICATES else label))
-        found = of_audit(collection, audited)
+        label = values[self.label]
+        found = yield from running.run(self.bench, Audit(label=None if label == ONLY_DUPLICATES else label))
         yield View(markup.box("buttons", findings.downloads(found, "audit")) + findings.sections(found))

@@ -13,13 +13,15 @@ from catfm.collection.atlas import is_fitted
 from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD, MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
-from catfm.progress import Progress, complete, result_of
+from catfm.progress import complete, noted
+from catfm.requests import Find
 from catfm.search.groups import Group, group
+from catfm.ui import running
 from catfm.ui.failures import explain
 from catfm.ui.jobs import Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, GROUPS, QUIET, Page, Values, Visit
-from catfm.ui.parts.examples import Example, Examples
+from catfm.ui.parts.form import Example, Examples
 from catfm.ui.parts.map_figure import MapFigure
 from catfm.ui.parts.map_panel import WELCOME, MapPanel
 from catfm.ui.parts.map_walk import MapWalk
@@ -29,27 +31,29 @@ from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import scripted, sent
 from catfm.ui.picture import Choice, Picture, inputs_of
 
+# Placing pictures is no action of its own, so these only borrow a request to hold them.
 EXAMPLES = [
-    Example("Place a watercolour", [["flower, watercolour"]]),
-    Example("One cat, three styles", [["cat, pencil", "cat, oil strokes", "cat, pixel art"]]),
+    Example("Place a watercolour", Find(queries=("flower, watercolour",))),
+    Example("One cat, three styles", Find(queries=("cat, pencil", "cat, oil strokes", "cat, pixel art"))),
 ]
-FIRST_CONTENT = Example("The picture that the walk starts with", [["cat, photograph"]])
+FIRST_CONTENT = Example("The picture that the walk starts with", Find(queries=("astronaut, photograph",)))
 SPACE_CHOICES = [("Style", "style"), ("Content", "content"), ("Raw", "raw")]
 TITLES = {"style": "By style", "content": "By content", "raw": "By the raw encoder"}
 
 
-def embed_each(studio: Studio, inputs: Sequence[Input]) -> Iterator[Any]:
-    """Embed the inputs, and yield a list of their vectors last. A file that cannot be read gets None."""
+def embed_each(studio: Studio, inputs: Sequence[Input]) -> Work:
+    """Embed the inputs, and return their vectors. A file that cannot be read gets None."""
     vectors = []
+    yield studio.reading()
     for given in inputs:
         try:
-            sources = studio.gallery.as_indexed((yield from studio.take([given])))
+            sources = studio.gallery.as_indexed([given])
         except CatfmError as error:
             sources = []
-            yield Progress(0, str(error), lasting=True)
-        yield from (Progress(0, note, lasting=True) for note in notes_on(sources))
+            yield from noted(str(error))
+        yield from noted(*notes_on(sources))
         vectors.append(sources[0].vector if sources else None)
-    yield vectors
+    return vectors
 
 
 class MapTab:
@@ -59,7 +63,7 @@ class MapTab:
         with gr.Row(elem_id="map-tab"):
             with gr.Column(scale=2, min_width=200, elem_id="map-side"):
                 content = Picker(page, "map-content", "Your picture", "content")
-                content.view.value = content.showing(FIRST_CONTENT.pictures()[0])[content.view]
+                content.view.value = content.showing(FIRST_CONTENT.chosen().inputs)[content.view]
                 words = gr.Textbox(
                     label="Search by words",
                     show_label=False,
@@ -98,7 +102,7 @@ class MapTab:
             files.upload,
         )
         stage.bind(
-            lambda values: self._place(values, examples.clicked(values[SENT]).pictures()[0]),
+            lambda values: self._place(values, examples.clicked(values[SENT]).inputs),
             [],
             examples.view.click,
         )
@@ -168,7 +172,7 @@ class MapTab:
 
     def _embedded(self, choices: Sequence[Choice]) -> Work:
         inputs, encoder = (yield from inputs_of(choices)), self.bench.studio.model.encoder.identity
-        vectors = yield from result_of(self.bench.run(embed_each, inputs, pictures=len(inputs)))
+        vectors = yield from running.call(self.bench, embed_each, inputs, pictures=len(inputs))
         pairs = zip(choices, vectors, strict=True)
         return [Pin(choice, "input", encoder, vector) for choice, vector in pairs if vector is not None]
 

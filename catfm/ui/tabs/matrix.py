@@ -2,109 +2,96 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import gradio as gr
 
-from catfm.actions import Studio
-from catfm.actions.records import Record, read_record
-from catfm.actions.restyling import png_names, restyle
-from catfm.actions.results import Outcome
-from catfm.decoders.options import DECODER_NAMES, Options
+from catfm.actions.figures import check_figure
+from catfm.actions.folders import distinct_paths, merge_each
+from catfm.actions.records import read_record
+from catfm.decoders.options import DECODER_NAMES
 from catfm.limits import MAX_MATRIX_SIDE, MAX_ON_PAGE
+from catfm.requests import Matrix, Merge
+from catfm.ui import running
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import Page, Restorer, Values
-from catfm.ui.parts.controls import Controls
-from catfm.ui.parts.examples import Example, Examples
-from catfm.ui.parts.painting import bind_painting, drawn, for_count
+from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.form import Example
+from catfm.ui.parts.painting import PaintingTab
 from catfm.ui.parts.picker import Picker
-from catfm.ui.parts.restore import refilled
 from catfm.ui.parts.result import Sheet, large
-from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
-from catfm.ui.picture import Choice, Picture, inputs_of, name_of, stem_of
+from catfm.ui.picture import Choice, Picture, inputs_of, name_of, resolved, stem_of
 
-EXAMPLES = [
-    Example(
-        "Two by three",
-        [
-            ["cat, photograph", "rocket, photograph"],
-            ["temple, woodcut", "flower, pointillism", "coffee, neon"],
-        ],
-    ),
-]
 MOST_SHOWN = 60
 
 
-class MatrixTab:
+class MatrixTab(PaintingTab[Matrix]):
+    kind, empty = Matrix, "The pictures appear here."
+    examples = [
+        Example(
+            "Two by three",
+            Matrix(
+                contents=("cat, photograph", "rocket, photograph"),
+                styles=("temple, woodcut", "flower, pointillism", "coffee, neon"),
+            ),
+        )
+    ]
+
     def __init__(self, page: Page) -> None:
-        self.page = page
-        examples = Examples("matrix", EXAMPLES)
-        with gr.Row():
-            with gr.Column(scale=2, min_width=320):
-                with gr.Row(elem_classes="pickers"):
-                    self.contents = Picker(page, "matrix-contents", "Contents", "content", most=MAX_ON_PAGE)
-                    self.styles = Picker(page, "matrix-styles", "Styles", "style", most=MAX_MATRIX_SIDE)
-                start = start_button("Paint every content in every style", "matrix")
-                batch = start_button("Apply these styles, mixed, to every content", "batch", primary=False)
-                controls = self.controls = Controls(page, "matrix", variations=False)
-            with gr.Column(scale=3, min_width=320):
-                stage = Stage(page, "matrix", markup.placeholder("The pictures appear here."))
-        inputs, example = [self.contents.view, self.styles.view], examples.bind([self.contents, self.styles])
-        bind_painting(stage, controls, self._matrix, inputs, start.click, example)
-        bind_painting(stage, controls, self._batch, inputs, batch.click)
-        stage.bind_again()
-        page.restorers["matrix"] = Restorer([*inputs, *controls.inputs], self._restore)
+        super().__init__(page)
+        self.bind(self._mixed, self._batch, self.batch.click)
 
-    def _restore(self, record: Record, choices: list[Choice | None]) -> Values:
-        counts = record.contents, max(0, len(choices) - record.contents)
-        return refilled([self.contents, self.styles], record, choices, counts) | self.controls.restoring(
-            record.options
-        )
-
-    def _matrix(self, values: Values, options: Options) -> Work:
-        bench, contents, styles = self.page.bench, self.contents.read(values), self.styles.read(values)
-        inputs, sheet, rows = (yield from inputs_of([*contents, *styles])), Sheet(bench.studio), len(contents)
-        options = for_count(bench, options, rows * len(styles))
-
-        def head(choice: Any) -> str:
-            return markup.tile(choice.url, choice.name, choice.name)
-
-        def draw(outcome: Outcome) -> str:
-            """Draw the styles along the top, and contents down the side."""
-            cells, panes = ["", *map(head, styles)], list[str]()
-            for number, panel in enumerate(outcome.panels):
-                row, column = divmod(number, len(styles))
-                pair = contents[row], styles[column]
-                title = " in the style of ".join(map(name_of, pair))
-                if column == 0:
-                    cells.append(head(pair[0]))
-                if not panel.pictures:
-                    cells.append(markup.tile(sheet.draft(panel.draft), title, "Draft") if panel.draft else "")
-                    continue
-                sources, made = [outcome.inputs[row], outcome.inputs[rows + column]], panel.pictures[0]
-                record = Record.of("merge", sheet.studio.model, sources, options)
-                url = sheet.saved(made, record, stem_of(*pair)).url
-                cells.append(markup.tile(url, title, made.label, markup.chooses(len(panes))))
-                panes.append(sheet.finished(title, made, record, "") + markup.command(record.command()))
-            return _with_overview(
-                markup.grid(cells, len(styles) + 1), panes, sheet.zipped("matrix") if outcome.done else ""
+    def ask(self) -> None:
+        with gr.Row(elem_classes="pickers"):
+            self.contents = self.picker(
+                "contents", "matrix-contents", "Contents", "content", most=MAX_ON_PAGE
             )
+            self.picker("styles", "matrix-styles", "Styles", "style", "Klee", MAX_MATRIX_SIDE, ordered=True)
+        self.main_button("Paint every content in every style")
+        self.batch = start_button("Apply these styles, mixed, to every content", "batch", primary=False)
 
-        count = rows * len(styles)
-        yield from drawn(
-            bench.run(Studio.matrix, inputs[:rows], inputs[rows:], options, pictures=count), draw, sheet
+    def paint(self, values: Values, request: Matrix) -> Work:
+        check_figure(request, inputs=True)
+        return super().paint(values, running.allowed(self.bench, request, pictures=request.count))
+
+    def draw(self, sheet: Sheet) -> str:
+        """Draw the styles along the top, and contents down the side."""
+        request, panes, download = sheet.chosen, list[str](), ""
+        cells = ["", *map(_head, request.styles)]
+        for result in sheet.results:
+            pair = request.part(result.row)[0].inputs
+            title = " in the style of ".join(map(name_of, pair))
+            if result.row % len(request.styles) == 0:
+                cells.append(_head(pair[0]))
+            cells.append(sheet.tile(result, title, "", len(panes)))
+            if result.pictures:
+                details = markup.folded(
+                    "Details", sheet.facts(result, few=True), markup.command(result.record.command())
+                )
+                panes.append(sheet.picture(title, result) + details)
+        if sheet.outcome.done:
+            grid = sheet.results.save(sheet.folder / "matrix.png")
+            download = markup.download("Download the grid (.png)", grid) + sheet.zipped("matrix", grid)
+        return _with_overview(markup.grid(cells, len(request.styles) + 1), panes, download)
+
+    def _mixed(self, values: Values) -> Merge:
+        """Return the merge of the first content. Each of the others takes its place in turn."""
+        fields = self.fields(values)
+        return Merge(content=fields.pop("contents")[0], **fields)
+
+    def _batch(self, values: Values, chosen: Merge) -> Work:
+        contents, sheet = self.contents.read(values), Sheet(self.bench.studio, chosen)
+        request = yield from resolved(running.allowed(self.bench, chosen, pictures=len(contents)))
+        targets = [
+            sheet.pictures / name
+            for name in distinct_paths([Path(stem_of(each)) for each in contents], ".png")
+        ]
+        jobs = list(zip((yield from inputs_of(contents)), targets, strict=True))
+        waiting, tiles, panes = dict(zip(targets, contents, strict=True)), list[str](), list[str]()
+        mixed, decoder = (
+            " and ".join(map(name_of, chosen.styles)),
+            DECODER_NAMES[self.bench.studio.decoder(request).name],
         )
-        return count
-
-    def _batch(self, values: Values, options: Options) -> Work:
-        bench, contents, styles = self.page.bench, self.contents.read(values), self.styles.read(values)
-        paths, looks = (yield from inputs_of(contents)), (yield from inputs_of(styles))
-        sheet, mixed = Sheet(bench.studio), " and ".join(map(name_of, styles))
-        targets = [sheet.pictures / name for name in png_names([Path(stem_of(each)) for each in contents])]
-        options, tiles, panes = for_count(bench, options, len(contents)), list[str](), list[str]()
-        waiting = dict(zip(targets, contents, strict=True))
 
         def draw(download: str = "") -> str:
             for path in [
@@ -112,24 +99,26 @@ class MatrixTab:
             ]:
                 name, picture = name_of(waiting.pop(path)), Picture.of_file(path)
                 tiles.append(markup.tile(picture.url, name, name, markup.chooses(len(tiles))))
-                command = markup.command(read_record(path).command())
-                panes.append(large(f"{name} in the style of {mixed}", picture) + command)
+                details = markup.folded("Details", markup.command(read_record(path).command()))
+                panes.append(large(f"{name} in the style of {mixed}", picture) + details)
             return _with_overview(markup.tiles(tiles), panes, download)
 
         def with_download() -> str:
             written = sum(target.exists() for target in targets)
             said = f"{written:,} of {len(jobs):,} pictures are in the download, painted by {decoder}."
-            if written > MOST_SHOWN:
-                said += f" The first {MOST_SHOWN} are shown."
+            said += f" The first {MOST_SHOWN} are shown." * (written > MOST_SHOWN)
             return draw(sheet.zipped("merged") + markup.hint(said)) if written else ""
 
-        jobs = list(zip(paths, targets, strict=True))
-        decoder = DECODER_NAMES[bench.studio.decoder(options).name]
-        for step in bench.run(restyle, jobs, looks, options, pictures=len(jobs)):
+        for step in running.run(self.bench, request, merge_each, jobs, times=len(jobs)):
             yield View(draw(), when_stopped=with_download)
             yield step
-        yield View(with_download())
-        return len(jobs)
+        yield View(shown := with_download())
+        return shown, len(jobs)
+
+
+def _head(choice: Choice) -> str:
+    url = Picker.url_of(choice)
+    return markup.tile(url, name_of(choice), name_of(choice)) if url else markup.hint(name_of(choice))
 
 
 def _with_overview(overview: str, panes: Sequence[str], download: str) -> str:

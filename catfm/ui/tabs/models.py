@@ -6,7 +6,7 @@ import gradio as gr
 
 from catfm.errors import CatfmError
 from catfm.model.loading import named_models
-from catfm.progress import Progress
+from catfm.progress import noted
 from catfm.ui.jobs import Work
 from catfm.ui.parts.context import Page
 from catfm.ui.parts.stage import Stage
@@ -53,5 +53,5 @@ class ModelChoice:
         if not name:
             raise CatfmError("There is no model to open yet. Choose one.")
         yield from self.bench.open_model(name)
-        if not self.bench.awaited:
-            yield Progress(1, f"The page now uses {self.bench.studio.model.name}.", lasting=True)
+        if not self.bench.first_use.awaited:
+            yield from noted(f"The page now uses {self.bench.studio.model.name}.")

@@ -1,6 +1,6 @@
 """The part of the Score tab that saves its references as a style, and lists and removes saved styles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,8 @@ import gradio as gr
 from catfm.actions import Studio
 from catfm.model.styles import Style, exactly_named
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress
-from catfm.ui import hosting
+from catfm.progress import noted
+from catfm.ui import hosting, running
 from catfm.ui.jobs import View, Work
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
@@ -21,8 +21,8 @@ from catfm.ui.picture import inputs_of, with_names
 from catfm.ui.saved_styles import keep_style, new_style_name, offered_styles
 
 
-def learn(studio: Studio, pictures: Sequence[Path]) -> Iterator[Progress | Style]:
-    yield (yield from Style.of(studio.model, [Entry(path, {}) for path in pictures]))
+def learn(studio: Studio, pictures: Sequence[Path]) -> Work:
+    return Style.of(studio.model, [Entry(path, {}) for path in pictures])
 
 
 class SavedStyles:
@@ -32,27 +32,26 @@ class SavedStyles:
         with gr.Accordion(title, open=False, elem_id="save-style"):
             self.name = gr.Textbox(label="Name", placeholder="house", max_lines=1, elem_id="style-name")
             save = start_button("Save the style", "save-style", primary=False)
-            saving = Stage(page, "save-style").bind(
+            Stage(page, "save-style").bind(
                 self._save, [references.view, self.name], save.click, self.name.submit
             )
             if hosting.is_owner():
-                listed = Stage(page, "styles")
+                listed = Stage(page, "styles", follows=["save-style", "walk-kept"])
                 listed.bind(self._delete, [], listed.view.click)
-                for trigger in (listed.view.load, *(event.then for event in saving)):
-                    trigger(lambda: listed.showing(_table()), None, listed.view, **AT_ONCE)
+                listed.view.load(lambda: listed.showing(_table()), None, listed.view, **AT_ONCE)
 
     def _save(self, values: Values) -> Work:
         name = new_style_name(values[self.name] or "")
         chosen: list[Any] = self.references.read(values)
         paths = yield from inputs_of(chosen)
         names = {str(path): picture.name for path, picture in zip(paths, chosen, strict=True)}
-        style = yield from with_names(self.bench.run(learn, paths, pictures=len(paths)), names)
+        style = yield from with_names(running.call(self.bench, learn, paths, pictures=len(paths)), names)
         said, file = keep_style(style, name)
-        yield View(markup.notice(said) + markup.download("The file, to send on", file))
+        yield View(markup.notice(said) + markup.download(f"The file, to send on ({file.suffix})", file))
 
     def _delete(self, values: Values) -> Work:
         (path := exactly_named(str(values[SENT].get("name")))).unlink()
-        yield Progress(1, f"Deleted the style {path.stem}.", lasting=True)
+        yield from noted(f"Deleted the style {path.stem}.")
         yield View(_table())
 
 

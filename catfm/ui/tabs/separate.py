@@ -1,75 +1,39 @@
 """The Separate tab."""
 
-import gradio as gr
+from collections.abc import Sequence
 
-from catfm.actions import Studio
-from catfm.actions.records import Record
-from catfm.actions.results import Outcome
-from catfm.decoders.options import Options
-from catfm.ui.jobs import Work
+from catfm.actions.results import Result
+from catfm.requests import Separate
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import Page, Restorer, Values
-from catfm.ui.parts.controls import Controls
-from catfm.ui.parts.examples import Example, Examples
-from catfm.ui.parts.painting import bind_painting, drawn, pin
-from catfm.ui.parts.picker import Picker
-from catfm.ui.parts.restore import refilled
+from catfm.ui.parts.form import Example
+from catfm.ui.parts.painting import PaintingTab
 from catfm.ui.parts.result import Sheet
-from catfm.ui.parts.stage import Stage
-from catfm.ui.parts.widgets import start_button
-from catfm.ui.picture import Choice, inputs_of, name_of, stem_of
-
-EXAMPLES = [
-    Example("Mosaic cat", [["cat, mosaic"]]),
-    Example("Watercolour temple", [["temple, watercolour"]]),
-    Example("Pointillist coffee", [["coffee, pointillism"]]),
-]
+from catfm.ui.picture import name_of
 
 
-class SeparateTab:
-    def __init__(self, page: Page) -> None:
-        self.page = page
-        examples = Examples("separate", EXAMPLES)
-        with gr.Row():
-            with gr.Column(min_width=300):
-                self.picker = Picker(page, "picture", "Picture", "style")
-                start = start_button("Separate", "separate")
-                self.controls = Controls(page, "separate", colours=False)
-            with gr.Column(scale=2, min_width=320):
-                stage = Stage(page, "separate", markup.placeholder("Its content and its style appear here."))
-        view = self.picker.view
-        bind_painting(
-            stage,
-            self.controls,
-            self._separate,
-            [view],
-            start.click,
-            examples.bind([self.picker]),
-            view.submit,
+class SeparateTab(PaintingTab[Separate]):
+    kind, empty, looks = Separate, "Its content and its style appear here.", ["stroke_size"]
+    examples = [
+        Example("Mosaic cat", Separate(pictures=("cat, mosaic",))),
+        Example("Watercolour temple", Separate(pictures=("temple, watercolour",))),
+        Example("Pointillist coffee", Separate(pictures=("coffee, pointillism",))),
+    ]
+
+    def ask(self) -> None:
+        self.picker("pictures", "picture", "Picture", "style")
+        self.main_button("Separate")
+
+    def draw(self, sheet: Sheet) -> str:
+        name, halves = (
+            name_of(sheet.chosen.pictures[0]),
+            list(zip(("content", "style"), sheet.results, strict=True)),
         )
-        stage.bind_again()
-        page.restorers["separate"] = Restorer([view, *self.controls.inputs], self._restore)
+        shown = (
+            markup.box(f"half {f}", sheet.picture(f"The {f} of {name}", each), sheet.words(each))
+            for f, each in halves
+        )
+        facts = (markup.box(f"half {factor}", sheet.facts(each, factor)) for factor, each in halves)
+        return markup.box("columns", *shown) + sheet.details(markup.box("columns", *facts))
 
-    def _separate(self, values: Values, options: Options) -> Work:
-        bench, chosen = self.page.bench, self.picker.read(values)
-        (picture,) = yield from inputs_of(chosen)
-        sheet, stem = Sheet(bench.studio), stem_of(*chosen)
-
-        def draw(outcome: Outcome) -> str:
-            record = Record.of("separate", sheet.studio.model, outcome.inputs, options)
-            halves = (
-                markup.box(
-                    f"half {factor}",
-                    sheet.picture(f"The {factor} of {name_of(chosen[0])}", panel, record, f"{stem}-{factor}"),
-                    sheet.facts(panel, factor),
-                )
-                for factor, panel in zip(("content", "style"), outcome.panels, strict=True)
-            )
-            return markup.box("columns", *halves) + sheet.takeaway(outcome, record, f"{stem}-halves")
-
-        outcome = yield from drawn(bench.run(Studio.separate, picture, options, pictures=2), draw)
-        pin(self.page, values, outcome, chosen)
-        return 2
-
-    def _restore(self, record: Record, choices: list[Choice | None]) -> Values:
-        return refilled([self.picker], record, choices) | self.controls.restoring(record.options)
+    def pinned(self, sheet: Sheet) -> Sequence[Result]:
+        return ()

@@ -27,12 +27,14 @@ from catfm.ui.tabs.models import ModelChoice
 
 RESERVED = ("auto", "scflow", "none")
 MOST_STEPS = 1_000_000
+# The columns of a run's curves that are drawn, with their names on the page.
 CURVES = {
-    "loss": "y",
-    "validation merge cosine": "y2",
-    "validation style accuracy": "y2",
-    "validation content accuracy": "y2",
+    "loss": "Loss",
+    "validation merge cosine": "Merges",
+    "validation style accuracy": "Styles",
+    "validation content accuracy": "Subjects",
 }
+PERCENT = {"range": [0, 1.02], "tickformat": ".0%", "tickmode": "linear", "dtick": 0.25}
 
 
 def _starts() -> list[tuple[str, str]]:
@@ -98,7 +100,7 @@ class TrainTab:
                     lasting=True,
                 )
         inputs = [self.kind, *self.lists, self.folder, self.name, self.steps, self.start]
-        stage.refill(inputs)
+        page.kept["train"] = inputs
         gr.on(
             self.kind.change,
             lambda kind: (gr.Row(visible=kind == "words"), gr.Textbox(visible=kind == "folder")),
@@ -106,12 +108,15 @@ class TrainTab:
             [words, self.folder],
             **AT_ONCE,
         )
-        stage.bind(self._train, inputs, start.click)[0].then(
-            lambda: (gr.Dropdown(models.choices()["choices"]), gr.Dropdown(_starts())),
-            None,
-            [models.choice, self.start],
-            **AT_ONCE,
-        )
+        ended = stage.bind(self._train, inputs, start.click)[0].then, stage.rejoined.then
+        for trigger in ended:  # A run may end in another visit than the one that started it.
+            lists = [models.choice, self.start]
+            trigger(
+                lambda: (gr.Dropdown(models.choices()["choices"]), gr.Dropdown(_starts())),
+                None,
+                lists,
+                **AT_ONCE,
+            )
         models.stage.bind(lambda values: models.open(str(values[SENT].get("model"))), [], stage.view.click)
 
     def _train(self, values: Values) -> Work:
@@ -188,20 +193,29 @@ class TrainTab:
         lines = [
             {
                 "type": "scatter",
-                "name": name,
+                "name": label,
                 "x": steps,
                 "y": [float(row[name]) for row in rows],
-                "yaxis": axis,
+                "yaxis": "y" if name == "loss" else "y2",
             }
-            for name, axis in CURVES.items()
+            for name, label in CURVES.items()
             if name in rows[0]
         ]
+        ticks = {
+            "tickfont": {"size": 13},
+            "nticks": 6,
+            "automargin": True,
+            "zeroline": False,
+            "gridcolor": "#8884",
+        }
         layout = {
-            "xaxis": {"title": {"text": "step"}},
-            "yaxis": {"title": {"text": "loss"}, "showgrid": False},
-            "yaxis2": {"overlaying": "y", "side": "right", "range": [0, 1.02], "showgrid": False},
-            "legend": {"orientation": "h", "y": 1.15},
-            "margin": {"t": 20},
-            "height": 400,
+            "xaxis": ticks | {"title": {"text": "Training step"}, "tickformat": ",d"},
+            "yaxis": ticks | {"title": {"text": "Loss"}, "showgrid": False, "tickformat": ".3~r"},
+            "yaxis2": ticks
+            | {"title": {"text": "Held-out score"}, "overlaying": "y", "side": "right"}
+            | PERCENT,
+            "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.03, "font": {"size": 13}},
+            "margin": {"t": 20, "l": 10, "r": 10, "b": 10},
+            "height": 420,
         }
         return markup.figure({"data": lines, "layout": layout})

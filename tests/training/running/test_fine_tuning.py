@@ -13,7 +13,7 @@ from catfm.model.files import save_model
 from catfm.plugins import allow_code
 from catfm.progress import complete
 from tests.support.samples import cosine, grid, random_model, snapshot
-from training.datasets import _prompts
+from training.datasets import prompts as prompt_sets
 from training.datasets.sets import write_set
 from training.methods.losses import FactorLoss
 from training.processes import Processes
@@ -95,7 +95,7 @@ def test_a_loss_takes_its_arguments(kind):
 
 def test_fit_says_how_long_the_prompts_will_take_before_it_embeds_them(tmp_path, tiny_clip, monkeypatch):
     monkeypatch.setenv("CATFM_HOME", str(tmp_path))
-    monkeypatch.setattr(_prompts, "time", type("Clock", (), {"monotonic": itertools.count().__next__}))
+    monkeypatch.setattr(prompt_sets, "time", type("Clock", (), {"monotonic": itertools.count().__next__}))
 
     def first_steps(count):
         with closing(fit(read_recipe("clip"), tmp_path / "model", Processes("cpu"))) as work:

@@ -20,7 +20,7 @@ from catfm.encoders import LOADING
 from catfm.errors import CatfmError, first_line
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from catfm.storage.hub import load_cached_first
 from training.datasets.grids.cells import cell_path, deal, file_names, is_filled, save_cell
 from training.datasets.grids.register import register
@@ -88,9 +88,7 @@ def controlnet_grid(
     """
     contents = register(folder, "content", [entry.path.stem for entry in photos], photos)
     if copies := len(photos) - len(contents):
-        yield Progress(
-            0, f"Passed over {copies:,} of the pictures, because they are copies of others.", lasting=True
-        )
+        yield from noted(f"Passed over {copies:,} of the pictures, because they are copies of others.")
     yield Progress(0, "Loading Stable Diffusion")
     pipeline = painter.load(device)
     prompts = dict(zip(file_names(styles), styles, strict=True))

@@ -18,7 +18,7 @@ from catfm.errors import CatfmError
 from catfm.media import STYLES, stylise
 from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress
+from catfm.progress import Progress, noted
 from training.datasets.grids.cells import PLAIN, cell_path, deal, is_filled, save_cell
 from training.datasets.grids.register import register
 
@@ -37,9 +37,7 @@ def photo_grid(
     looks = [f"like {entry.path.parent.name} {entry.path.stem}" for entry in references]
     brushes = register(folder, "style", looks, references)
     if copies := len(photos) + len(references) - len(contents) - len(brushes):
-        yield Progress(
-            0, f"Passed over {copies:,} of the pictures, because they are copies of others.", lasting=True
-        )
+        yield from noted(f"Passed over {copies:,} of the pictures, because they are copies of others.")
     chance = random.Random(seed)
     cells = [(content, PLAIN) for content in contents]
     for styles in (STYLES, brushes):

@@ -1,14 +1,11 @@
 """Prompts laid out as the CAtFM paper's data is: a few dozen styles, and thousands of contents."""
 
 import random
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 
-from catfm.encoders import Encoder
 from catfm.model.wordlists import bundled_words
-from catfm.progress import Progress
 from training.datasets.grids.words import grid_prompts
 from training.datasets.prompts import Prompts
-from training.datasets.sets import VectorSet
 
 SEEN_STYLES, UNSEEN_STYLES = 51, 14
 CONTENTS, STYLES_EACH = 2000, 8
@@ -40,11 +37,7 @@ def _scenes(subjects: Sequence[str], count: int, chance: random.Random) -> list[
     return list(scenes.values())[:count]
 
 
-def scene_grid(encoder: Encoder, test: bool) -> Generator[Progress, None, VectorSet]:
-    """Embed the training grid, or the test grid, in which every content has every style."""
-    return scene_prompts(test).embedded(encoder)
-
-
 def scene_prompts(test: bool) -> Prompts:
+    """Return the training grid, or the test grid, in which every content has every style."""
     contents, styles = scene_words(test)
     return grid_prompts(contents, styles, len(styles) if test else STYLES_EACH)

@@ -1,12 +1,8 @@
 """Prompts for a pattern or a material that fills the picture, and so has a style and no content."""
 
 import random
-from collections.abc import Generator
 
-from catfm.encoders import Encoder
-from catfm.progress import Progress
 from training.datasets.prompts import Prompts
-from training.datasets.sets import VectorSet
 
 # Model-written.
 SURFACES = """
@@ -48,12 +44,8 @@ def surfaces() -> list[str]:
     return [surface.strip() for surface in SURFACES.split(",")]
 
 
-def texture_prompts(encoder: Encoder) -> Generator[Progress, None, VectorSet]:
-    """Embed several prompts for each surface, in different colours, with the surface as their style."""
-    return _texture_prompts().embedded(encoder)
-
-
-def _texture_prompts() -> Prompts:
+def texture_prompts() -> Prompts:
+    """Return several prompts for each surface, in different colours, with the surface as their style."""
     chance = random.Random(0)
     styles, texts = [], []
     for surface in surfaces():

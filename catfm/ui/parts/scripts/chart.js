@@ -21,7 +21,7 @@ async function loadThumbnail(url) {
 
 class Chart {
   // `spots` are the points of all traces, and `tiles` those of them that are shown as thumbnails.
-  spots = []; tiles = []; names = []; spokes = []; lasso = []; hidden = new Set(); point = null;
+  spots = []; tiles = []; names = []; spokes = []; lasso = []; hidden = new Set(); pins = new Set(); point = null;
   zoom = 1; centre = [0.5, 0.5];
 
   constructor(plot) {
@@ -33,16 +33,19 @@ class Chart {
   show(traces, folder) {
     const before = new Set(this.tiles.map(spot => spot.url));
     this.plot.data = traces;
-    for (const trace of traces) trace.spots ?? Object.defineProperty(trace, 'spots', {value: trace.x.map((x, n) => {
+    for (const [place, trace] of traces.entries()) trace.spots ?? Object.defineProperty(trace, 'spots', {value: trace.x.map((x, n) => {
       const [id, caption, own] = trace.customdata?.[n] ?? [], kind = trace.meta;
       const url = kind === 'picture' ? `${folder}/${encodeURIComponent(id.replace(/#\d+$/, ''))}` : own;
-      return {x, y: trace.y[n], kind, id, caption, url, name: trace.name, text: trace.text?.[n], colour: trace.marker.color, turn: n * 0.618 % 1};
+      return {x, y: trace.y[n], kind, id, caption, url, name: trace.name, text: trace.text?.[n], colour: trace.marker.color, turn: (n + 4 * place) % trace.x.length / trace.x.length};
     })});
     this.spots = traces.flatMap(trace => trace.spots);
-    // The labels take turns, so that the commonest does not get all the thumbnails.
-    this.pictures = this.spots.filter(spot => spot.url && spot.kind !== 'pin').sort((a, b) => a.turn - b.turn);
+    // The labels take turns, so that the commonest does not get all the thumbnails, and each starts on another picture.
+    this.pictures = this.spots.filter(spot => spot.kind === 'picture').sort((a, b) => a.turn - b.turn);
     this.tiles = this.pictures.filter(spot => before.delete(spot.url));
+    const pins = this.spots.filter(spot => spot.kind === 'pin'), known = this.pins;
+    this.pins = new Set(pins.map(spot => spot.id));
     this.draw();
+    if (pins.some(spot => !known.has(spot.id) && spot.inView === false && !this.hidden.has(spot.name))) this.move(0);
   }
 
   toScreen(x, y) {
@@ -70,14 +73,14 @@ class Chart {
     this.redraw();
   }
 
-  // Returns what lies under a place on the screen, as they are stacked: a mark, a name, a thumbnail or a dot.
+  // Returns what lies under a place on the screen, as they are stacked: a star, a name, a thumbnail or a dot.
   at(left, top) {
     const away = spot => Math.hypot(spot.left - left, spot.top - top);
     const near = this.spots.filter(spot => spot.kind && spot.inView && away(spot) < 8).sort((a, b) => away(a) - away(b));
-    return near.find(spot => spot.kind === 'pin') ?? near.find(spot => spot.text)
+    return near.find(spot => spot.kind === 'pin')
       ?? this.names.find(({box: [l, t, w]}) => left >= l && left <= l + w && top >= t && top <= t + 13)
       ?? this.tiles.find(spot => Math.max(Math.abs(spot.left - left), Math.abs(spot.top - top)) <= this.side / 2)
-      ?? near.find(spot => spot.kind === 'picture') ?? near[0];
+      ?? near.find(spot => spot.text) ?? near.find(spot => spot.kind === 'picture') ?? near[0];
   }
 
   redraw() {
@@ -96,10 +99,11 @@ class Chart {
       spot.inView = left > -reach && top > -reach && left < width + reach && top < height + reach && !this.hidden.has(spot.name);
     }
     const traces = plot.data.filter(trace => !this.hidden.has(trace.name));
-    traces.filter(trace => !trace.marker.symbol).forEach(trace => this.drawDots(trace));
-    this.drawTiles();
-    traces.filter(trace => trace.marker.symbol).forEach(trace => this.drawMarks(trace));
-    this.writeNames();
+    const layer = trace => trace.marker.symbol ? trace.meta === 'painter' ? 1 : 2 : 0;
+    traces.filter(trace => layer(trace) === 0).forEach(trace => this.drawDots(trace));
+    traces.filter(trace => layer(trace) === 1).forEach(trace => this.drawMarks(trace));
+    this.drawTiles(...this.writeNames());
+    traces.filter(trace => layer(trace) === 2).forEach(trace => this.drawMarks(trace));
     this.drawPoint();
   }
 
@@ -113,14 +117,16 @@ class Chart {
     }
   }
 
-  // Those that were shown keep their places while they fit, and the rest fill the gaps. A cell holds one at most.
-  drawTiles() {
-    const {pen, side} = this, pitch = side + 2, columns = Math.ceil(this.width / pitch) + 4, cells = [], tiles = [];
+  // The painters' swatches have their places already. Pictures that were shown keep theirs while they fit, and the rest
+  // fill the gaps. A cell holds one at most.
+  drawTiles(swatches, isFree) {
+    const {pen, side} = this, pitch = side + 2, columns = Math.ceil(this.width / pitch) + 4, cells = [], tiles = [...swatches];
     const around = [-1, 0, 1].flatMap(row => [-1, 0, 1].map(column => row * columns + column));
-    for (const spot of this.tiles.concat(this.pictures)) {
+    for (const spot of this.tiles.filter(spot => spot.kind === 'picture').concat(this.pictures)) {
       const cell = (spot.top / pitch + 2 | 0) * columns + (spot.left / pitch + 2 | 0);
       const overlaps = other => other && Math.abs(other.left - spot.left) < pitch && Math.abs(other.top - spot.top) < pitch;
-      if (spot.inView && !cells[cell] && !around.some(step => overlaps(cells[cell + step]))) tiles.push(cells[cell] = spot);
+      if (!spot.inView || cells[cell] || around.some(step => overlaps(cells[cell + step]))) continue;
+      if (isFree(this.square(spot))) tiles.push(cells[cell] = spot);
     }
     for (const {url, left, top, colour} of this.tiles = tiles) {
       if (!thumbnails.has(url) && loading < MOST_LOADING) loadThumbnail(url).then(() => charts.forEach(chart => chart.redraw()));
@@ -153,22 +159,35 @@ class Chart {
     }
   }
 
-  // Each name takes the first side of its marker that is free. The rest appear as the user zooms in.
+  square({left, top}) {
+    return [left - this.side / 2, top - this.side / 2, this.side, this.side];
+  }
+
+  // Stars are named first. A painter gets a swatch over the name where there is room, and else the name takes the first
+  // side of its marker that is free. The rest appear as the user zooms in. Returns the swatches, and a test for room.
   writeNames() {
-    const layer = this.plot.querySelector('.names'), h = 13;
+    const layer = this.plot.querySelector('.names'), h = 13, taken = [], swatches = [];
+    const isFree = ([x, y, w, v]) => taken.every(([l, t, width, height]) => x > l + width || l > x + w || y > t + height || t > y + v);
+    const fits = box => box[0] >= 0 && box[1] >= 0 && box[0] + box[2] <= this.width && box[1] + h <= this.height && isFree(box);
+    const named = this.spots.filter(spot => spot.text && spot.inView), pins = named.filter(spot => spot.kind === 'pin');
     this.pen.font = `11px ${getComputedStyle(layer).fontFamily}`;
     this.names = [];
-    for (const spot of this.plot.data.find(trace => trace.text)?.spots.filter(spot => spot.inView) ?? []) {
-      const {left: x, top: y} = spot, w = this.pen.measureText(spot.text).width + 4;
-      const free = ([left, top]) => left >= 0 && top >= 0 && left + w <= this.width && top + h <= this.height
-        && this.names.every(({box: [l, t, width]}) => left > l + width + 2 || l > left + w + 2 || Math.abs(top - t) > h);
-      const place = [[x - w / 2, y - h - 5], [x - w / 2, y + 5], [x + 6, y - h / 2], [x - w - 6, y - h / 2]].find(free);
-      if (!place) continue;
-      spot.span ??= Object.assign(document.createElement('span'), {textContent: spot.text});
-      spot.span.style.translate = `${place[0]}px ${place[1]}px`;
-      this.names.push(Object.assign(spot, {box: [...place, w]}));
-    }
+    const write = (spot, reach, square) => {
+      const {left: x, top: y} = spot, w = Math.ceil(this.pen.measureText(spot.text).width) + 6;
+      const sides = [[x - w / 2, y + reach], [x - w / 2, y - h - reach], [x + reach, y - h / 2], [x - w - reach, y - h / 2]];
+      const box = sides.slice(0, square ? 2 : 4).map(place => [...place, w, h]).find(fits);
+      if (!box || this.names.includes(spot) || (square && !isFree(square))) return;
+      spot.span ??= Object.assign(document.createElement('span'), {textContent: spot.text, className: spot.kind});
+      Object.assign(spot.span.style, {translate: `${box[0]}px ${box[1]}px`, width: `${w}px`});
+      this.names.push(Object.assign(spot, {box}));
+      taken.push(box);
+      if (square) (taken.push(square), swatches.push(spot));
+    };
+    pins.forEach(spot => write(spot, 12));
+    named.filter(spot => spot.kind !== 'pin').forEach(spot => write(spot, this.side / 2 + 1, this.square(spot)));
+    named.forEach(spot => write(spot, 6));
     layer.replaceChildren(...this.names.map(spot => spot.span));
+    return [swatches, isFree];
   }
 
   // The point and the lasso lie above the canvas, so that they move without its being painted again.

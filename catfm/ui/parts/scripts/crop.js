@@ -27,7 +27,7 @@ dialog.addEventListener('input', () => mark());
 dialog.addEventListener('click', ({target}) => {
   if (!target.matches('button')) return;
   const box = target.value === 'part' ? typed() : WHOLE;
-  if (target.value) hold(held.pictures, held.words, held.needs, String(box) === String(WHOLE) ? null : box);
+  if (target.value) hold(held.pictures, held.words, String(box) === String(WHOLE) ? null : box);
   dialog.close();
 });
 cropButton.addEventListener('click', () => {
@@ -38,8 +38,8 @@ cropButton.addEventListener('click', () => {
 
 element.addEventListener('catfm-picked', async () => {
   const {pictures: [picture], crop} = held, shown = well.querySelector('img');
-  cropButton.hidden = !picture || Boolean(picture.style || held.words.trim());
-  if (!picture || !crop) return;
+  cropButton.hidden = !picture?.url || Boolean(picture.style || held.words.trim());
+  if (!picture?.url || !crop || held.swatch) return;
   well.querySelector('.name').prepend('A part of ');
   await shown.decode().catch(() => {});
   const [left, top, right, bottom] = crop.map((edge, n) => edge * (n % 2 ? shown.naturalHeight : shown.naturalWidth) / 100);

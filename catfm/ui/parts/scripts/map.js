@@ -2,6 +2,7 @@
 const frames = [...element.querySelectorAll('.map-frame')], fetched = new Map();
 const charts = frames.map(frame => frame.chart = new Chart(frame.querySelector('.plot')));
 const [tools, legend] = ['.tools', '.legend'].map(part => element.querySelector(part));
+const FIRST_PAINTER = 'van Gogh';
 let drawing = Promise.resolve(), visible = false, tool = 'walk';
 
 // There is one point, on one of the maps or on none. walk.js follows it.
@@ -134,7 +135,10 @@ async function draw() {
   for (const url of fetched.keys()) if (!maps.some(map => map.dots === url)) fetched.delete(url);
   frames.forEach((frame, n) => { frame.hidden = n > 0 && !maps[n]; });
   for (const [n, map] of maps.entries()) await drawMap(frames[n], map);
-  if (maps.length && !maps.some((_, n) => charts[n].point)) setPoint(frames[0], [0.5, 0.5]);
+  if (maps.length && !maps.some((_, n) => charts[n].point)) {
+    const {x = 0.5, y = 0.5} = charts[0].spots.find(spot => spot.text === FIRST_PAINTER) ?? {};
+    setPoint(frames[0], [x, y]);
+  }
   drawLegend(maps.length ? charts[0].plot.data : []);
 }
 

@@ -97,7 +97,7 @@ chooser.addEventListener('change', async () => {
 
 // A mask that is a picture belongs to its content, and comes back with it.
 document.addEventListener('catfm-picked', ({target, detail}) => {
-  const picture = detail.words.trim() ? undefined : detail.pictures[0], url = picture?.url;
+  const picture = detail.words.trim() ? undefined : detail.pictures.find(each => each.url), url = picture?.url;
   if (!target.closest(`#${props.picker}`) || url === content?.url) return;
   const isOrphan = mask.png && mask.of && mask.of !== url;
   [content, earlier] = [picture, []];
@@ -108,12 +108,14 @@ document.addEventListener('catfm-picked', ({target, detail}) => {
   draw();
 });
 
-watch('value', () => {
+function adopt() {
   const given = JSON.parse(props.value);
   if (mask.png) putAside.set(mask.of, mask);
   change(given);
   if (given.name && !fold.open) fold.open = true;
   else draw();
-});
-hold(NONE);
+}
+watch('value', adopt);
+if (JSON.parse(props.value).name) adopt();
+else hold(NONE);
 press('ink', ink);

@@ -1,8 +1,9 @@
-// A picker's value is {pictures, words, needs, crop}, and each picture is as picture.py's `to_client` gives it.
-// An ordered picker also has {name, words} among its pictures, and {name, needs} where a restored one is missing.
+// A picker's value is {pictures, words, crop, swatch}, and each picture is as picture.py's `to_client` gives it.
+// {name, needs, checksum} is a gap, where a restored picture is missing. An ordered picker also has {name, words}.
 const [well, chooser, remark, catalogue, more, filter, words] =
   ['.well', '[type=file]', '.remark', '.catalogue', '.more', '.filter', '.words'].map(part => element.querySelector(part));
-const several = props.most > 1, IN_VIEW = 24, AT_A_TIME = 15;
+const several = props.most > 1, IN_VIEW = 24, AT_A_TIME = 15, MOST_MINE = 200;
+const mine = () => kept('sessionStorage', 'mine') ?? [];
 let held, offered = [], asked = 0, choices = 0;
 
 const make = (tag, fields, ...children) => {
@@ -16,31 +17,53 @@ const tile = (picture, title, onclick) => make('button', {className: 'tile', tit
   picture.url ? image(picture) : make('q', {textContent: picture.needs ? `Needs ${picture.name}` : picture.words}));
 const gaps = () => held.pictures.filter(picture => picture.needs), addWords = element.querySelector('.add-words');
 
-function hold(pictures, typed = '', needs = '', crop = null) {
-  held = {pictures, words: typed, needs, crop};
+// Any picker can fill the gaps of any other, so restored pictures can be uploaded anywhere and in any order.
+const all = window.catfmPickers ??= [];
+all.push(function fill(picture, key) {
+  const fitting = gap => gap.needs && gap[key] && gap[key] === picture[key]?.split('/').pop();
+  if (!held.pictures.some(fitting)) return false;
+  hold(held.pictures.map(old => fitting(old) ? picture : old), held.words, held.crop);
+  return true;
+});
+all.at(-1).gaps = gaps;
+const placed = picture => ['checksum', 'name'].some(key => all.filter(fill => fill(picture, key)).length);
+
+function hold(pictures, typed = '', crop = null, swatch = null) {
+  held = {pictures, words: typed, crop, swatch};
   props.value = JSON.stringify(held);
   draw();
 }
 
+// In an ordered picker, each but the first has a button that swaps it with the one before.
+function listed(picture, place, pictures) {
+  const remove = () => (hold(pictures.filter(other => other !== picture), held.words), well.focus());
+  const onclick = () => {
+    hold(pictures.with(place, pictures[place - 1]).with(place - 1, picture), held.words);
+    (well.querySelectorAll('.sooner')[place - 2] ?? well).focus();
+  };
+  const sooner = make('button', {className: 'small-button sooner', textContent: '←', title: `Move ${picture.name} earlier`, onclick});
+  sooner.ariaLabel = sooner.title;
+  return make('div', {}, tile(picture, `Remove ${picture.name}`, remove), props.ordered && place ? sooner : '');
+}
+
 function draw() {
-  const {pictures} = held, inWords = Boolean(held.words.trim()) && !props.ordered;
+  const {pictures, swatch} = held, inWords = Boolean(held.words.trim()) && !props.ordered;
   if (addWords) addWords.hidden = !held.words.trim();
   if (words && words.value !== held.words) words.value = held.words;
-  well.classList.toggle('overruled', inWords);
+  well.classList.toggle('overruled', inWords && !swatch);
   remark.replaceChildren();
-  if (inWords) say('hint', 'The words are used in place of a picture.');
-  if (held.needs) say('notice', `Upload ${held.needs}.`);
-  if (gaps().length) say('notice', `Upload ${gaps().map(gap => gap.needs).join(', then ')}.`);
-  if (!pictures.length) {
-    const textContent = `Drop, paste or upload ${several ? 'pictures' : 'a picture'}, or pick below`;
-    well.replaceChildren(make('button', {className: 'invitation', textContent, tabIndex: -1, onclick: () => browse(false)}));
-  } else if (several) {
-    const remove = picture => () => (hold(pictures.filter(other => other !== picture), held.words), well.focus());
+  if (inWords && pictures.length) say('hint', 'The words are used in place of the picture.');
+  if (gaps().length) say('notice', `Upload ${gaps().map(gap => gap.needs).join(' and ')}.`);
+  const single = swatch ? {url: swatch, name: held.words} : !several && pictures.find(picture => picture.url);
+  if (single) {
+    well.replaceChildren(image(single), make('p', {className: 'hint name', textContent: single.name, title: single.name}));
+  } else if (several && pictures.length) {
     well.replaceChildren(
-      make('div', {className: props.ordered ? 'tiles ordered' : 'tiles'}, ...pictures.slice(0, IN_VIEW).map(p => tile(p, `Remove ${p.name}`, remove(p)))),
+      make('div', {className: props.ordered ? 'tiles ordered' : 'tiles'}, ...pictures.slice(0, IN_VIEW).map((p, n) => listed(p, n, pictures))),
       make('p', {className: 'hint', textContent: `${pictures.length.toLocaleString()} chosen. Click one to remove it.`}));
   } else {
-    well.replaceChildren(image(pictures[0]), make('p', {className: 'hint name', textContent: pictures[0].name}));
+    const textContent = `Drop, paste or upload ${several ? 'pictures' : 'a picture'}, or pick below`;
+    well.replaceChildren(make('button', {className: 'invitation', textContent, tabIndex: -1, onclick: () => browse('upload')}));
   }
   well.dispatchEvent(new CustomEvent('catfm-picked', {bubbles: true, detail: held}));
 }
@@ -56,7 +79,7 @@ function add(pictures) {
   choices++;
   const rest = [...pictures], filled = held.pictures.map(old => old.needs && rest.shift() || old);
   const typed = props.ordered && !pictures[0].words ? held.words : '';
-  hold(several ? [...filled, ...rest] : pictures, typed, '', held.needs ? held.crop : null);
+  hold(several ? [...filled, ...rest] : pictures, typed, gaps().length ? held.crop : null);
   if (!several) server.read_ahead(pictures[0]);
 }
 
@@ -64,7 +87,7 @@ function add(pictures) {
 async function adopt() {
   const given = JSON.parse(props.value);
   choices++;
-  hold(given.pictures, given.words, given.needs, given.crop);
+  hold(given.pictures, given.words, given.crop, given.swatch);
   for (let frames = 0; given.focus && !well.offsetWidth && frames < 60; frames++) await new Promise(requestAnimationFrame);
   if (given.focus) well.focus();
   if (given.start) trigger('submit');
@@ -80,7 +103,8 @@ async function send(file) {
   }
 }
 
-async function receive(files) {
+// With `toOffer`, the pictures join the tiles of every picker, and none is chosen.
+async function receive(files, toOffer) {
   let notes = [];
   const answers = [], before = choices;
   draw();
@@ -88,16 +112,24 @@ async function receive(files) {
     const sorted = await server.sort_out({names: files.map(file => file.name)});
     [files, notes] = [files.filter((_, n) => sorted.wanted[n]), sorted.notes];
   }
-  if (!several && files.length > 1) notes.push(`This holds one picture, so it left out ${files.splice(1).length} more.`);
-  if (!fits(files.length)) return;
+  const awaited = all.reduce((count, fill) => count + fill.gaps().length, 0);
+  const room = toOffer ? MOST_MINE : several ? Infinity : Math.max(1, awaited);
+  if (files.length > room) notes.push(`This takes ${room > 1 ? `${room} pictures` : 'one picture'}, so it left out ${files.splice(room).length} more.`);
+  if (!toOffer && !awaited && !fits(files.length)) return;
   for (let done = 0; done < files.length; done += 4) {
     remark.replaceChildren();
     say('hint', `Uploading ${files.length > 1 ? `${done + 1} of ${files.length}` : files[0].name}`);
     answers.push(...await Promise.all(files.slice(done, done + 4).map(send)));
   }
   draw();
-  if (!several && choices !== before) return;  // Another picture was chosen meanwhile.
-  add(answers.flatMap(answer => answer.picture ?? []));
+  const pictures = answers.flatMap(answer => answer.picture ?? []);
+  if (toOffer) {
+    const others = mine().filter(old => !pictures.some(picture => picture.checksum === old.checksum));
+    keep('sessionStorage', 'mine', [...pictures.map(picture => ({...picture, caption: picture.name})), ...others].slice(0, MOST_MINE));
+    document.dispatchEvent(new Event('catfm-mine'));
+  } else if (several || choices === before) {  // Otherwise another picture was chosen meanwhile.
+    add(pictures.filter(picture => !placed(picture)).slice(0, several ? undefined : 1));
+  }
   const problems = answers.flatMap(answer => answer.problem ?? []), made = answers.find(answer => answer.restorable);
   problems.slice(0, 3).forEach(problem => say('problem', problem));
   if (problems.length > 3) notes.push(`${problems.length - 3} more could not be read.`);
@@ -109,7 +141,7 @@ async function receive(files) {
 }
 
 // A start button that is pressed during an upload waits for it.
-async function take(files) {
+async function take(files, toOffer) {
   if (!files.length) return;
   let pressed;
   const defer = event => {
@@ -118,21 +150,22 @@ async function take(files) {
   };
   document.addEventListener('click', defer, true);
   try {
-    await receive([...files]);
+    await receive([...files], toOffer);
   } finally {
     document.removeEventListener('click', defer, true);
   }
   if (!remark.querySelector('.problem')) pressed?.click();
 }
 
-function browse(folder) {
-  Object.assign(chooser, {multiple: several, webkitdirectory: folder, value: ''}).click();
+function browse(purpose) {
+  chooser.dataset.purpose = purpose;
+  Object.assign(chooser, {multiple: several || purpose === 'mine' || gaps().length > 0, webkitdirectory: purpose === 'folder', value: ''}).click();
 }
 
 function offerMore() {
   for (const picture of offered.splice(0, AT_A_TIME)) {
     const title = picture.caption === picture.name ? picture.name : `${picture.caption} (${picture.name})`;
-    const button = tile(picture, title, () => picture.words && !props.ordered ? hold([], picture.words) : add([picture]));
+    const button = tile(picture, title, () => picture.words && !props.ordered ? (choices++, hold([], picture.words, null, picture.url)) : add([picture]));
     if (picture.style ?? picture.words) button.append(make('span', {textContent: picture.style ?? picture.words}));
     button.tabIndex = catalogue.children.length ? -1 : 0;
     catalogue.append(button);
@@ -148,8 +181,9 @@ function fill() {
 async function offer() {
   const number = ++asked, answer = await server.tiles({wanted: filter.value});
   if (number !== asked || !answer) return;
-  offered = answer.pictures;
-  more.textContent = answer.hint;
+  const own = mine().filter(picture => picture.name.toLowerCase().includes(filter.value.trim().toLowerCase()));
+  offered = [...own, ...answer.pictures];
+  more.textContent = own.length ? '' : answer.hint;
   catalogue.replaceChildren();
   catalogue.scrollTop = 0;
   offerMore();
@@ -168,20 +202,20 @@ catalogue.addEventListener('keydown', event => {
   const next = catalogue.children[place];
   if (next) (event.target.tabIndex = -1, next.tabIndex = 0, next.focus());
 });
-element.querySelector('.picker-head').addEventListener('click', ({target: {dataset}}) => {
+element.addEventListener('click', ({target: {dataset}}) => {
   if (dataset.do === 'clear') (choices++, hold([]));
-  else if (dataset.do) browse(dataset.do === 'folder');
+  else if (dataset.do) browse(dataset.do);
 });
-chooser.addEventListener('change', () => take(chooser.files));
+chooser.addEventListener('change', () => take(chooser.files, chooser.dataset.purpose === 'mine'));
 element.addEventListener('paste', event => take(event.clipboardData.files));
 element.addEventListener('dragover', event => event.preventDefault());
 element.addEventListener('drop', event => (event.preventDefault(), take(event.dataTransfer.files)));
 filter.addEventListener('input', offer);
-words?.addEventListener('input', () => hold(held.pictures, words.value, '', held.crop));
+words?.addEventListener('input', () => hold(held.pictures, words.value, held.crop));
 const enter = () => props.ordered ? held.words.trim() && add([{name: held.words.trim(), words: held.words.trim()}]) : trigger('submit');
 words?.addEventListener('keydown', event => event.key === 'Enter' && !event.isComposing && enter());
 addWords?.addEventListener('click', () => (enter(), words.focus()));
-document.addEventListener('catfm-revision', offer);
+for (const change of ['catfm-revision', 'catfm-mine']) document.addEventListener(change, offer);
 document.addEventListener('catfm-ended', ({detail}) => ['save-style-stage', 'styles-stage', 'walk-kept-stage'].includes(detail) && offer());
 adopt();
 offer();

@@ -1,14 +1,21 @@
 // Draws a stage's value, and works the buttons, panes and tables of markup.html.
-const status = element.querySelector('.stage-status');
-const body = element.querySelector('.stage-body');
-const cancel = element.querySelector('.cancel');
+const [status, body, notices, cancel] = ['.stage-status', '.stage-body', '.stage-notices', '.cancel'].map(part => element.querySelector(part));
+const name = element.closest('[id$="-stage"]').id;
 let shown = {began: 0};
 
 function draw() {
   const view = JSON.parse(props.value);
   if (view.began < shown.began) return;  // A late word from a run that another has replaced.
-  const hadFocus = element.contains(document.activeElement);
+  if (view.began && !('running' in view)) keep('sessionStorage', name, null);
+  // Until a run has something of its own to show, what was in view stays, even if it came from before a reload.
+  const waits = 'running' in view && !view.own && shown.at;
+  show(waits ? {...view, body: shown.body, at: shown.at, earlier: true} : view);
+}
+
+function show(view) {
+  const hadFocus = element.contains(document.activeElement), isNew = view.began !== shown.began;
   if (view.status !== shown.status) status.innerHTML = view.status;
+  if (view.notices !== shown.notices) notices.innerHTML = view.notices ?? '';
   if (view.body !== shown.body) {
     body.querySelectorAll('.js-plotly-plot').forEach(plot => Plotly.purge(plot));
     body.innerHTML = view.body;
@@ -18,15 +25,22 @@ function draw() {
   body.classList.toggle('earlier', Boolean(view.earlier));
   cancel.hidden = !view.running;
   if (hadFocus && (cancel.hidden || document.activeElement !== cancel)) body.focus({preventScroll: true});
-  const isNew = view.began !== shown.began;
-  if ('running' in view) {
-    element.dataset.state = view.running ? 'running' : 'ended';
-    if (isNew) reveal();
-    if (!view.running && (isNew || shown.running)) {
-      document.dispatchEvent(new CustomEvent('catfm-ended', {detail: element.closest('[id$="-stage"]').id}));
-    }
+  element.dataset.state = view.running ? 'running' : view.began ? 'ended' : '';
+  if ('running' in view && isNew) reveal();
+  if (view.running === false && (isNew || shown.running)) {
+    if (view.own && props.outlasts_reload) remember(view);
+    document.dispatchEvent(new CustomEvent('catfm-ended', {detail: name}));
   }
   shown = view;
+}
+
+// An offer to paint again is about the server's latest run, so it is not kept.
+function remember({notices, form}) {
+  const copy = Object.assign(document.createElement('template'), {innerHTML: JSON.parse(props.value).body});
+  copy.content.querySelector('.offer')?.remove();
+  const entry = {body: copy.innerHTML, notices, form, at: Date.now()};
+  keep('sessionStorage', name, entry);
+  element.dispatchEvent(new CustomEvent('catfm-made', {detail: entry}));
 }
 
 function reveal() {
@@ -62,6 +76,10 @@ element.addEventListener('click', ({target}) => {
   if ('sort' in data) sort(button.parentElement);
 });
 element.addEventListener('input', ({target}) => target.type === 'range' && choose(target, target.value));
+document.addEventListener('catfm-ended', ({detail}) => props.follows.includes(detail) && trigger('load'));
+
+const before = props.outlasts_reload && kept('sessionStorage', name);
 draw();
+if (before && !shown.began) show({...before, began: 0, status: ''});
 watch('value', draw);
 trigger('load');

@@ -1,0 +1,25 @@
+"""One request for each action. Flags, forms, routes and the library all build these, and a studio runs them.
+
+Importing this package does not load torch.
+"""
+
+from catfm.requests.base import Request
+from catfm.requests.looking import Audit, Find, Group, Relate, Score
+from catfm.requests.making import MAKING, Compare, Decode, Interpolate, Making, Matrix, Merge, Separate
+
+__all__ = [
+    "MAKING",
+    "Audit",
+    "Compare",
+    "Decode",
+    "Find",
+    "Group",
+    "Interpolate",
+    "Making",
+    "Matrix",
+    "Merge",
+    "Relate",
+    "Request",
+    "Score",
+    "Separate",
+]
