@@ -72,7 +72,7 @@ def leaks(name: str, studio: catfm.Studio, references: int) -> Figure:
         for row in others.nonzero()[:, 0].tolist():
             found["true" if same[row] else "false"].append(scores[row].leakage_percentile > 99)
             if scores[row].calibrated and not alike.all():
-                found["style"].append(scores[row].percentile > 99)
+                found["style"].append((scores[row].percentile or 0) > 99)
     share = {key: f"{100 * np.mean(each):.1f}" if each else "none" for key, each in found.items()}
     return Figure(
         f"Scores, {name}, {references} references",

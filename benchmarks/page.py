@@ -105,7 +105,7 @@ def measure() -> Figures:
                         wait_until_idle(psutil.Process(server.process.pid))
                     runs.append(page.evaluate(WATCH))
                 yield from _waits(f"Merge of two new uploads, clicked {when}", runs)
-            page.locator("#strength input[type=number]").fill("0.6")
+            page.locator("#merge-strength input[type=number]").fill("0.6")
             yield Figure(
                 "The same after moving a slider: words", f"{page.evaluate(WATCH)['words'] / 1000:.2f} s"
             )

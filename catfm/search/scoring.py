@@ -101,11 +101,8 @@ class Sample:
         return one_hot(votes.argmax(dim=1), votes.shape[1]).float()
 
     def percentiles(self, values: Tensor, own: Tensor) -> Tensor:
-        """Return the percentiles (m, kinds) of cosines (m,) among the sample's `own` cosines of each kind.
-
-        `own` is (n,), or (m, n) if each value has its own.
-        """
-        return torch.stack([_percentiles(values, own[..., self.kinds == k]) for k in self.kinds.unique()], 1)
+        """Return the percentiles (m, kinds) of cosines (m,) among the sample's `own` cosines (n,) of each kind."""
+        return torch.stack([_percentiles(values, own[self.kinds == k]) for k in self.kinds.unique()], 1)
 
     def _of_varied_subjects(self) -> "Sample":
         """Return the sample without the kinds that repeat a few subjects, unless it has no others."""
@@ -117,10 +114,9 @@ class Sample:
         return Sample(halves, self.labels[rows], self.kinds[rows].unique(return_inverse=True)[1])
 
     def _leak_percentiles(self, references: Halves, leakage: Tensor) -> Tensor:
-        """Return each leakage's percentile among the kind of unrelated pictures that is nearest the references."""
-        return self.percentiles(leakage, (self.halves["content"] @ references["content"].T).amax(dim=1)).amin(
-            dim=1
-        )
+        """Return each leakage's percentile among the unrelated pictures of the references' own kinds."""
+        unrelated = (self.halves["content"] @ references["content"].T).amax(dim=1)
+        return self.percentiles(leakage, unrelated) @ self.kinds_of(references).mean(dim=0)
 
     def _covers(self, styles: Tensor) -> bool:
         """Return whether the sample has enough pictures near these styles (m, d) to say what chance is there."""
@@ -130,17 +126,17 @@ class Sample:
 
 
 def _percentiles(values: Tensor, unrelated: Tensor) -> Tensor:
-    """Return the percentile of each cosine (m,) among unrelated ones, (n,) or (m, n).
+    """Return the percentile of each cosine (m,) among unrelated ones (n,).
 
     Among and beyond the `_TAIL` highest, the share of higher cosines is a power of the distance, 1 - cosine.
     """
     near, others = (-(1 - cosines).clamp_min(1e-6).log() for cosines in (values, unrelated))
     top = others.topk(_TAIL + 1).values
-    start = top[..., -1]
-    spread = _CAUTION * (top[..., :-1].mean(dim=-1) - start).clamp_min(1e-6)
+    start = top[-1]
+    spread = _CAUTION * (top[:-1].mean() - start).clamp_min(1e-6)
     fitted = (_TAIL + 0.5) * ((start - near) / spread).exp()
     higher = torch.where(near > start, fitted, (others >= near[:, None]).sum(dim=1) + 0.5)
-    return 100 * (1 - higher / (others.shape[-1] + 1))
+    return 100 * (1 - higher / (len(others) + 1))
 
 
 class Scorer:
@@ -176,11 +172,6 @@ class Scorer:
     def scale(self, factor: str) -> Scale:
         cosines = self.unrelated[factor]
         return Scale(float(cosines[len(cosines) // 2]), float(cosines[-1 - len(cosines) // RARELY]))
-
-    def percentile(self, factor: str, cosines: Tensor) -> Tensor:
-        """Return the percentiles of single pairs' cosines among those of `unrelated` pairs."""
-        unrelated = self.unrelated[factor]
-        return 100 * torch.searchsorted(unrelated, cosines.contiguous()) / len(unrelated)
 
     def score(
         self, names: list[str], pictures: Halves, references: Halves, reference_names: Sequence[str] = ()

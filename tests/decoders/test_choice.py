@@ -52,7 +52,7 @@ def test_what_no_decoder_can_honour_is_refused(settings, has_unclip, said):
 
 def test_actions_refuse_what_they_would_ignore(stand_in_siglip, run, tmp_path):
     model = catfm.load("siglip", "cpu")
-    with pytest.raises(CatfmError, match="not an interpolation"):
+    with pytest.raises(CatfmError, match="not interpolate"):
         catfm.interpolate([CAT, NEON], model=model, variations=2)
     with pytest.raises(CatfmError, match="keep_colours is for a merge"):
         catfm.separate(CAT, model=model, keep_colours=True)

@@ -26,7 +26,7 @@ from catfm.decoders.pixels import blur, to_lab
 from catfm.decoders.protocol import Drawn, Rendered
 from catfm.decoders.subjects import picture_of
 from catfm.encoders import Encoder
-from catfm.progress import Progress, complete
+from catfm.progress import complete
 from catfm.requests import Matrix
 from tests.support.samples import cosine, starter
 
@@ -153,20 +153,23 @@ def test_colours_are_kept_on_request(studio, brief, decoder):
         ("a pagoda", "temple, photograph"),
         ("A Temple", "temple, photograph"),
         ("a cup of coffee", "coffee, photograph"),
-        *((words, None) for words in ("a dog", "a lighthouse", "a mosque", "the moon", "a car", "qwzx")),
+        ("my cat", "cat, photograph"),
+        ("a kitten", "cat, photograph"),
+        ("a woman", "astronaut, photograph"),
+        ("a building", "temple, photograph"),
     ],
 )
-def test_a_subject_in_words_is_painted_only_from_a_picture_of_it(studio, words, caption):
-    assert getattr(picture_of(studio.gallery, words), "name", None) == caption
+def test_a_subject_in_words_is_painted_from_the_nearest_picture(studio, words, caption):
+    assert picture_of(studio.gallery, words).name == caption
 
 
-def test_the_command_gives_the_words_and_vector_of_what_it_cannot_draw(run, model, tmp_path):
-    files = "-o", tmp_path / "dog.png", "--vectors", tmp_path / "dog.npy"
-    code, out, errors = run(
-        "catfm", "merge", "words:a dog", starter("cat", "neon"), "--model", "siglip", *files
+def test_the_command_says_which_picture_stood_in_for_words(run, model, tmp_path):
+    code, _, errors = run(
+        "catfm", "merge", "words:a dog", "words:neon", "--size", 64, "-o", tmp_path / "dog.png"
     )
-    assert (code, [path.name for path in tmp_path.iterdir()]) == (1, ["dog.npy"])
-    assert "content in words: a dog" in out and "nearest pictures" in out and "only unCLIP" in errors
+    assert (
+        code == 0 and "“a dog” is painted from the collection's nearest picture, “cat, photograph”" in errors
+    )
 
 
 @BOTH
@@ -229,7 +232,7 @@ def test_larger_strokes_are_coarser(studio, brief, decoder):
 
 def test_ctrl_c_keeps_the_best_so_far_but_replaces_nothing(run, model, monkeypatch, tmp_path):
     def stopped(*_):
-        yield Progress(0.5, "Painting", draft=Image.new("RGB", (8, 8), "teal"))
+        yield Drawn(0.5, "Painting", draft=Image.new("RGB", (8, 8), "teal"))
         raise KeyboardInterrupt
 
     monkeypatch.setattr(PainterDecoder, "render", stopped)

@@ -108,7 +108,9 @@ def test_words_choose_a_medium_and_the_result_says_so(studio, words, medium):
     photo = opened("cat").resize((256, 256))
     picture, notes = merged(studio, photo, Words(words), decoder="preview", size=256)
     assert notes == (f"Painted in the manner of: {medium}.",)
-    assert levels_apart(picture, stylise(photo, medium, Options.seed)) < 3 < 15 < levels_apart(picture, photo)
+    assert (
+        levels_apart(picture, stylise(photo, medium, Options().seed)) < 3 < 15 < levels_apart(picture, photo)
+    )
 
 
 @pytest.mark.parametrize("style", [starter("temple", "swirling impasto"), Words("oil painting")])

@@ -96,7 +96,7 @@ def test_pictures_get_brushwork_and_words_and_subjects_the_flow(run):
 
     cat, brushwork = starter("cat", "stained glass"), ("--method", "brushwork")
     assert {hit["labels"]["style"] for hit in found(cat, *brushwork)} == {"stained glass"}
-    assert found(cat, "--method", "auto") == found(cat, *brushwork) != found(cat)
+    assert found(cat) == found(cat, *brushwork) != found(cat, "--method", "catfm")
     assert found("words:a pencil sketch", *brushwork) == found("words:a pencil sketch")
     assert found(cat, "--by", "content", *brushwork) == found(cat, "--by", "content")
 

@@ -53,7 +53,6 @@ def test_percentiles_are_counted_in_the_bulk_and_follow_a_power_law_beyond():
     distances = torch.tensor([0.1, 0.01, 0.001])
     fitted = 100 - _percentiles(1 - distances, cosines)
     assert fitted.tolist() == pytest.approx((10.4 * (distances / 0.105) ** (1 / 2)).tolist(), rel=0.15)
-    assert torch.equal(_percentiles(1 - distances, cosines.expand(3, -1)), 100 - fitted)
 
 
 def test_a_painter_has_percentiles_and_a_style_unlike_the_sample_only_ranks(studio, run):
@@ -70,19 +69,22 @@ def test_a_painter_has_percentiles_and_a_style_unlike_the_sample_only_ranks(stud
         (2, False),
         (1, False),
     ]
-    _, table, errors = run("catfm", "score", *pictures, "--like", like)
-    assert [line.split()[1] for line in table.splitlines()] == ["rank", "2", "1"]
-    assert "only ranked" in errors
+    lines = run("catfm", "score", *pictures, "--like", like)[1].splitlines()
+    empty = slice(lines[0].index("percentile"), lines[0].index("leakage"))
+    assert [line[empty].strip() for line in lines] == ["percentile", "", ""]
+    assert lines[1].endswith("number 2 by style") and lines[2].endswith("number 1 by style")
 
 
-def test_brushwork_moves_the_similarity_and_no_percentile(studio):
-    pictures, like = [starter("flower", "pencil"), starter("rocket", "neon")], starter("cat", "neon")
-    for plain, brushed in zip(
-        *(catfm.score(pictures, like, model=studio, method=m) for m in ("catfm", "brushwork")), strict=True
-    ):
-        assert abs(plain.similarity - brushed.similarity) > 0.02
-        assert brushed.percentile == pytest.approx(plain.percentile, abs=1)
-        assert brushed.leakage_percentile == pytest.approx(plain.leakage_percentile, abs=1)
+@pytest.mark.parametrize("method", ["catfm", "brushwork", "raw"])
+@pytest.mark.parametrize("references", [1, 6])
+def test_each_percentile_rises_with_its_cosine(studio, method, references):
+    scorer = studio.scorer(method)
+    halves, names = scorer.sample.halves, [""] * len(scorer.sample.kinds)
+    for first in range(0, len(names), 50):
+        scores = scorer.score(names, halves, {f: v[first : first + references] for f, v in halves.items()})
+        for cosine, figure in (("similarity", "percentile"), ("leakage", "leakage_percentile")):
+            pairs = sorted((getattr(each, cosine), getattr(each, figure) or 0) for each in scores)
+            assert [figure for _, figure in pairs] == sorted(figure for _, figure in pairs)
 
 
 def test_closeness_is_under_50_exactly_when_nothing_is_close():

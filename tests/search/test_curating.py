@@ -147,9 +147,8 @@ def test_unrelated_pictures_centre_on_50(studio, name, factor, references):
         scores += scorer.score(
             [""] * 40, *({f: v[rows] for f, v in halves.items()} for rows in (others, like))
         )
-    medians = (
-        torch.tensor([[score.percentile, score.leakage_percentile] for score in scores]).median(dim=0).values
-    )
+    figures = [[score.percentile, score.leakage_percentile] for score in scores if score.calibrated]
+    medians = torch.tensor(figures).median(dim=0).values
     assert medians.tolist() == pytest.approx([50, 50], abs=10)
 
 
@@ -236,4 +235,7 @@ def test_a_score_tells_a_copy_from_its_subject(run, art, tmp_path):
     )
     assert [(each["matched"], each["copy"]) for each in scores] == [(str(like), True), (str(like), False)]
     sheet = (tmp_path / "s.html").read_text()
-    assert ("A copy of cat.webp" in sheet, str(art.parent) in sheet) == (True, False)
+    assert ("Matched: cat.webp" in sheet and "Verdict: a copy" in sheet, str(art.parent) in sheet) == (
+        True,
+        False,
+    )

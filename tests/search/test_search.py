@@ -71,7 +71,8 @@ def test_scores_keep_their_order_and_tell_style_from_leakage(run, tmp_path, monk
     scores = json.loads(run("catfm", "score", *pictures, *references, "--json", "--csv", "scores.csv")[1])
     styled, copied, unrelated = scores
     assert [score["path"] for score in scores] == list(map(str, pictures))
-    assert styled["percentile"] > 99 > max(copied["percentile"], unrelated["percentile"])
+    assert (styled["rank"], styled["percentile"], styled["verdict"]) == (1, None, "number 1 by style")
+    assert copied["verdict"].endswith("with a reference's subject")
     assert copied["leakage_percentile"] > 99
     assert (copied["matched"], copied["copy"]) == (str(references[1]), False)
     assert copied["leakage"] > max(styled["leakage"], unrelated["leakage"])

@@ -75,7 +75,7 @@ def test_a_visitor_sees_none_of_the_owner_s_styles_models_or_folders(server, vis
         visitor("#merge-start").click()
         expect(visitor.status("merge")).to_contain_text("Visitors have no saved styles")
         visitor.example("Merge")
-        expect(visitor.result("merge").get_by_text("Vectors (.npy)")).to_be_visible()
+        expect(visitor.details("merge").get_by_text("Vectors (.npy)")).to_be_visible()
     finally:
         style.unlink()
     found = Client(server.url, verbose=False).predict(

@@ -29,7 +29,7 @@ def server(tmp_path_factory, unclip_folder):
 def make_small(user, tab):
     user.open(tab)
     settings = user.unfold(f"{tab.lower()}-advanced")
-    settings.get_by_label("number input for Decoder steps").fill("1")
+    settings.get_by_label("number input for Painting steps").fill("1")
     settings.get_by_label("Long side").fill("64")
     settings.get_by_label("Long side").press("Enter")
 
@@ -38,7 +38,7 @@ def test_a_preview_comes_first_and_the_button_paints_that_same_result(user):
     expect(user("#in-use")).to_contain_text(re.compile(r"clip \(CLIP ViT-L/14\).*painter"))
     make_small(user, "Merge")
     user("#merge-advanced").get_by_label("Preview (fast)").check()
-    user.example("Merge")
+    user.start("Merge")
     expect(user.result("merge", ".command")).to_contain_text(re.compile("--model clip.*--decoder preview"))
     offer = user.result("merge", ".offer button").last
     expect(offer).to_have_text(re.compile(r"Paint with unCLIP \(about \d+ min\)"))
@@ -55,13 +55,13 @@ def test_a_preview_comes_first_and_the_button_paints_that_same_result(user):
     [
         ("Separate", ".fidelity", 2),
         ("Compare", "tr", 5),
-        ("Matrix", "button.tile", 6),
+        ("Matrix", "button.tile", 4),
     ],
 )
 def test_the_other_tabs_paint(user, tab, made, count):
     make_small(user, tab)
     user(f"#{tab.lower()}-advanced").get_by_label("unCLIP", exact=True).check()
-    user.example(tab)
+    user.start(tab)
     expect(user.result(tab.lower(), made)).to_have_count(count)
 
 
@@ -69,7 +69,7 @@ def test_interpolating_and_exploring(user):
     make_small(user, "Interpolate")
     user("#interpolate-advanced").get_by_label("unCLIP", exact=True).check()
     user("#frames input[type=number]").fill("2")
-    user.example("Interpolate")
+    user.start("Interpolate")
     expect(user.result("interpolate")).to_contain_text("unCLIP, fidelity")
     user.open("Map")
     assert "Monet" in user.wait_for_trace("painters")["text"]

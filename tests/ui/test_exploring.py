@@ -134,7 +134,7 @@ def test_score_ranks_sorts_and_tells_files_of_one_name_apart(user, tmp_path):
     expect(names).to_have_text(["cat, woodcut", "rocket, woodcut", "rocket, pencil", "flower, neon"])
     scores = json.loads(user.download(user.result("score").get_by_text(".json")).read_text())
     assert [score["path"] for score in scores] == names.all_inner_texts()
-    user.press("score", "Style similarity")
+    user.press("score", "Similarity")
     expect(names.first).to_have_text("flower, neon")
     user.press("score", "Leakage percentile")
     expect(names.first).to_have_text("cat, woodcut")
@@ -186,7 +186,7 @@ def test_a_saved_style_is_picked_and_sent_on(user, server):
         user.open("Score")
         user.page.once("dialog", lambda dialog: dialog.accept())
         user.press("styles", "Delete")
-        expect(user.status("styles")).to_have_text("Deleted the style house.")
+        expect(user.notices("styles")).to_have_text("Deleted the style house.")
         assert not list((server.home / "styles").iterdir())
     finally:
         shutil.rmtree(server.home / "styles")

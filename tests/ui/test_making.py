@@ -39,7 +39,7 @@ def test_two_uploads_merge_and_the_result_is_separated(user, real_previews, mode
     user.press("merge", "Separate it")
     for half in ("content", "style"):
         expect(user.result("separate", f".{half}")).to_contain_text(
-            re.compile(f"Painter, fidelity.*{half.title()} in words.*Nearest")
+            [f"{half.title()} in words", "Painter, fidelity"]
         )
     assert cosine(user.vectors("separate"), torch.cat(model.separate(model.embed(made)))) > 0.9999
     halves = (
@@ -54,7 +54,7 @@ def test_strength_words_weights_and_swap(user, model):
     user("#swap").click()
     user.holds("content", "cat, photograph")
     user.holds("style", "rocket, neon")
-    user("#strength input[type=number]").fill("0.5")
+    user("#merge-strength input[type=number]").fill("0.5")
     user.unfold("more-styles")
     user("#weight-2 input[type=number]").fill("3")
     user("#style-2 .words").fill("woodcut")
@@ -66,9 +66,11 @@ def test_strength_words_weights_and_swap(user, model):
     mixed = 0.25 * model.merge(cat, neon) + 0.75 * model.merge(cat, model.embed_text("woodcut"))
     assert cosine(user.vectors("merge"), cat + mixed) > 0.9999
 
-    user.example("Merge")
+    user("#merge-keep-colours input").check()
+    user.unfold("merge-advanced").get_by_label("Seed").fill("7")
+    user.example("Merge")  # It sets every setting.
     expect(user.result("merge", ".command")).to_have_text(
-        "catfm merge cat-photograph.webp temple-oil-strokes.webp --model siglip"
+        re.compile(r"^catfm merge \S+ 'words:[\w ]+' --model siglip$")
     )
 
 
@@ -81,18 +83,18 @@ def test_a_missing_or_broken_picture_or_number_gets_a_sentence(user, tmp_path):
     user.unfold("merge-advanced")
     user.pick("content", "cat, photograph")
     user.pick("style", "cat, neon")
-    user("#strength input[type=number]").fill("")
+    user("#merge-strength input[type=number]").fill("")
     user("#merge-start").click()
     expect(user.status("merge")).to_have_text("Style strength must be a number from 0 to 1.5, not empty.")
     user("#merge-advanced").get_by_label("Seed").fill("")
-    user.example("Merge")
+    user("#merge-start").click()
     expect(user.status("merge")).to_have_text(re.compile("Seed must be a whole number .*, not empty."))
 
 
 def test_the_chosen_variation_is_the_one_that_goes_on(user):
     user.unfold("merge-advanced")
     user("#merge-advanced").get_by_label("number input for Variations").fill("3")
-    user.example("Merge")
+    user.start("Merge")
     user.result("merge", ".variations .tile").nth(2).click()
     user.press("merge", "Use as content")
     user.holds("content", "cat-photograph_temple-oil-strokes-seed-2027-painter.png")
@@ -101,7 +103,7 @@ def test_the_chosen_variation_is_the_one_that_goes_on(user):
 def test_interpolate_scrub_download_and_see_the_path(user, real_previews):
     user.open("Interpolate")
     user("#frames input[type=number]").fill("3")
-    user.example("Interpolate")
+    user.start("Interpolate")
     expect(user.result("interpolate", ".command")).to_contain_text("--frames 3")
     assert Image.open(user.download(user.page.get_by_text("Download the animation"))).n_frames == 3
     strip = Image.open(user.download(user.page.get_by_text("Download the strip")))
@@ -127,9 +129,11 @@ def test_matrix_and_one_style_for_many(user, held):
         f"{content}-photograph_{style}-painter.png"
         for content in ("cat", "coins")
         for style in ("rocket-neon", "temple-woodcut")
-    ]
+    ] + ["matrix.png"]
     user.result("matrix", "button.tile").nth(2).click()
-    expect(user.page.get_by_text("catfm merge coins-photograph.webp rocket-neon.webp")).to_be_visible()
+    expect(user.result("matrix", "[data-pane]:visible")).to_contain_text(
+        "merge coins-photograph.webp rocket-neon.webp"
+    )
 
     held.touch()
     user("#matrix-start").click()
@@ -161,21 +165,22 @@ def test_compare_keeps_every_column_and_marks_the_best(user):
     for column, best in enumerate((max, max, min)):
         marked = table.locator(f"td:nth-child({column + 2}) mark").first.inner_text()
         assert marked == f"{best(figures[column] for figures in rows.values())}%"
-    columns = user.result("compare", ".rival")
-    expect(columns.filter(has_text="Painter, fidelity")).to_have_count(4)
-    expect(columns.first.locator(".chip").first).not_to_contain_text("cat")
-    expect(columns.last.locator(".neighbours")).to_contain_text("cat")
-    expect(user.result("compare", "table")).to_be_in_viewport(ratio=0.99)
+    assert min(map(min, rows.values())) >= 0
+    pictures, facts = user.result("compare", ".rival img"), user.result("compare", ".folded .columns > *")
+    expect(pictures).to_have_count(4)
+    expect(pictures.first).to_be_in_viewport(ratio=0.99)
+    assert pictures.first.bounding_box()["y"] < table.first.bounding_box()["y"]
+    expect(facts.first.locator(".chip").first).not_to_contain_text("cat")
 
 
 def test_a_stopped_painting_can_be_kept(user, held):
     held.touch()
-    user("#merge-colours input").check()
-    user.example("Merge")
+    user("#merge-keep-colours input").check()
+    user.start("Merge")
     expect(user.result("merge")).to_contain_text("(draft)")
     user.press("merge", "Cancel")
     expect(user.status("merge")).to_contain_text("unfinished")
-    kept = user.download(user.result("merge").get_by_text("Download", exact=True))
+    kept = user.download(user.result("merge").get_by_text("Download (.png)"))
     assert read_record(kept).request.options.keep_colours
 
 
@@ -183,19 +188,17 @@ def test_one_click_paints_a_previewed_path_with_the_painter(user):
     user.open("Interpolate")
     user("#frames input[type=number]").fill("7")
     user.unfold("interpolate-advanced").get_by_label("Preview (fast)").check()
-    user.example("Interpolate")
+    user.start("Interpolate")
     expect(user.result("interpolate", ".command")).to_contain_text("--decoder preview")
     user.press("interpolate", "Paint all 7 with the painter (slower)")
     expect(user.result("interpolate", ".command")).to_contain_text("--decoder painter")
     expect(user.result("interpolate", ".offer")).to_be_hidden()
 
 
-def test_a_subject_that_cannot_be_drawn_gives_its_words_and_says_why(user):
+def test_a_subject_in_words_takes_the_nearest_picture_and_says_so_below_it(user):
     user.pick("style", "cat, woodcut")
-    words = user("#content .words")
-    for subject, said, pictures in (("a dog", "only unCLIP can draw", 0), ("a cat", "“cat, photograph”", 1)):
-        words.fill(subject)
-        words.press("Enter")
-        expect(user.status("merge")).to_contain_text(said)
-        expect(user.result("merge", ".frame img")).to_have_count(pictures)
-        expect(user.result("merge")).to_contain_text("Vectors (.npy)")
+    for subject, nearest in (("a kitten", "cat"), ("a woman", "astronaut"), ("a building", "temple")):
+        user("#content .words").fill(subject)
+        user("#content .words").press("Enter")
+        expect(user.notices("merge")).to_contain_text(f"nearest picture, “{nearest}, photograph”")
+    assert user.notices("merge").bounding_box()["y"] > user.result("merge", ".frame img").bounding_box()["y"]

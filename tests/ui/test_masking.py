@@ -42,7 +42,7 @@ def merged(user, flags):
     """Merge, and return the result's file once its command has these flags."""
     user("#merge-start").click()
     expect(user.result("merge", ".command")).to_contain_text(flags)
-    return user.download(user.result("merge").get_by_text("Download", exact=True))
+    return user.download(user.result("merge").get_by_text("Download (.png)"))
 
 
 def levels(record, *points):
@@ -75,7 +75,7 @@ def test_a_brushed_mask_and_a_crop_are_used_and_restored(visit, server, model, w
     result = merged(user, "--crop 25,10,75,50 --mask mask.png")
     record = read_record(result)
     assert levels(record, (0.2, 0.5), (0.8, 0.5), (0.2, 0.8), (0.5, 0.1)) == [255, 0, 0, 0]
-    assert user.download(user.result("merge").get_by_text("Mask (.png)")).stat().st_size
+    assert user.download(user.details("merge").get_by_text("Mask (.png)")).stat().st_size
     style = Image.open(starter("temple", "neon"))
     part = style.crop(
         [round(edge * side / 100) for edge, side in zip((25, 10, 75, 50), style.size * 2, strict=True)]

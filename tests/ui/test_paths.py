@@ -52,14 +52,14 @@ def test_a_grid_fits_a_phone_and_explains_its_dissolves(visit, server):
     user("#factor").get_by_label("Both, as a grid").check()
     user("#grid input[type=number]").fill("3")
     expect(user("#frames")).to_be_hidden()
-    user.example("Interpolate", 4)
+    user.start("Interpolate", stops=["cat, woodcut", "temple, oil strokes"])
     expect(user.result("interpolate", ".command")).to_contain_text("--grid 3")
-    expect(user.status("interpolate")).to_contain_text("Only unCLIP can draw what lies between two subjects")
-    expect(user.result("interpolate", ".cell .tiles img")).to_have_count(27)
+    expect(user.details("interpolate")).to_contain_text("Only unCLIP can draw what lies between two subjects")
+    expect(user.result("interpolate", ".cell .tiles img").first).to_have_attribute("alt", "cat, woodcut")
     expect(user.result("interpolate", ".cell button").first).to_contain_text("cat")
     user.result("interpolate", ".cell button").nth(2).click()
     expect(user.result("interpolate", "figcaption:visible")).to_have_text("Row 1, column 3")
-    assert read_record(user.download(user.page.get_by_text("Download the grid"))).grid == 3
+    assert read_record(user.download(user.page.get_by_text("Download the grid"))).request.grid == 3
     assert user.page.evaluate("document.documentElement.scrollWidth") <= 390
 
 

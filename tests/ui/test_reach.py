@@ -61,6 +61,24 @@ def test_merging_and_searching_with_the_keyboard_alone(user):
     expect(user.result("search", ".tile").first).to_contain_text("woodcut")
 
 
+def test_the_main_button_is_two_keys_away(user):
+    user.page.keyboard.press("Tab")
+    user.page.keyboard.press("Enter")
+    expect(user("#merge-start")).to_be_focused()
+
+
+def test_on_a_phone_every_target_suits_a_finger(visit, server):
+    user = visit(server, width=390)
+    user.example("Merge")
+    user.details("merge")
+    small = """targets => targets.map(each => [each.closest('label') ?? each].map(it => [it.outerHTML.slice(0, 90), it.getBoundingClientRect()])[0])
+      .filter(([, box]) => box.width > 1 && Math.min(box.width, box.height) < 43.5).map(([html]) => html)"""
+    assert (
+        user("#groups :is(button, a, input, summary):visible:not(.visually-hidden *)").evaluate_all(small)
+        == []
+    )
+
+
 def contrast(*colours):
     """WCAG's ratio, of two colours as a browser writes them."""
 

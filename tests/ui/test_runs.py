@@ -9,11 +9,11 @@ from catfm.actions.records import Named, Record
 from catfm.export.plates import Plate, Tile
 from catfm.requests import Compare, Matrix
 from tests.support.samples import starter
-from tests.ui.visitor import expect
+from tests.ui.visitor import FORGET, expect
 
 
 def test_a_cancelled_run_shows_its_draft_and_nothing_of_the_run_before(user, held):
-    user.example("Merge")
+    user.start("Merge")
     expect(user.result("merge", ".command")).to_contain_text("cat-photograph.webp")
     user.pick("content", "rocket, neon")
     held.touch()
@@ -56,13 +56,14 @@ def test_restoring_opens_what_it_sets_finds_what_it_can_and_lists_the_rest(user,
     (own := tmp_path / "cat-photograph.webp").write_bytes(starter("coins").read_bytes())  # A starter's name.
     user.upload("content", own)
     user.pick("style", "rocket, neon")
-    user("#strength input[type=number]").fill("0.5")
+    user("#merge-strength input[type=number]").fill("0.5")
     user.unfold("more-styles")
     user("#style-2 .words").fill("woodcut")
     user("#merge-start").click()
     expect(user.result("merge", ".command")).to_contain_text("--strength 0.5")
-    command, made = user.result("merge", ".command").inner_text(), user.fetch("#merge-stage .frame")
+    command, made = user.result("merge", ".command").text_content(), user.fetch("#merge-stage .frame")
 
+    user.page.evaluate(FORGET)
     user.reload()
     user.pick("content", "temple, pencil")
     user.open("Separate")
@@ -80,10 +81,10 @@ def test_restoring_opens_what_it_sets_finds_what_it_can_and_lists_the_rest(user,
     expect(user.result("merge", ".command")).to_have_text(command)
     expect(user("#restore .message")).to_be_hidden()
 
-    user("#strength input[type=number]").fill("1.2")
+    user("#merge-strength input[type=number]").fill("1.2")
     user.drop("#style .well", "made.png", made)
     user.page.get_by_role("button", name="Restore the settings of made.png").click()
-    expect(user("#strength input[type=number]")).to_have_value("0.5")
+    expect(user("#merge-strength input[type=number]")).to_have_value("0.5")
     user.drop("h1", "cat.png", starter("cat").read_bytes())
     expect(user("#restore")).to_contain_text("holds no CAtFM settings")
 
@@ -99,7 +100,7 @@ def test_restoring_keeps_uploads_takes_the_variation_s_seed_and_insists_on_a_mis
     user.unfold("merge-advanced")
     user("#merge-advanced").get_by_label("number input for Variations").fill("2")
     user("#merge-start").click()
-    user.result("merge", ".takeaway").wait_for()
+    user.details("merge")
     user.result("merge", ".variations .tile").get_by_text("Seed 2026").click()
     made = user.fetch("#merge-stage .frame")
 
@@ -135,7 +136,12 @@ def test_cancelling_the_painter_keeps_its_finished_frames_and_the_previews(user,
     user.open("Interpolate")
     user("#frames input[type=number]").fill("7")
     user.unfold("interpolate-advanced").get_by_label("Preview (fast)").check()
-    user.example("Interpolate", 3)
+    user("#loop input").check()
+    user.start(
+        "Interpolate",
+        stops=["cat, woodcut", "temple, oil strokes", "flower, mosaic"],
+        carried=["astronaut, photograph"],
+    )
     expect(user.result("interpolate", ".command")).to_contain_text("--decoder preview")
     held.write_text("2")
     user.press("interpolate", "Paint all 7 with the painter (slower)")

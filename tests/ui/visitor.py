@@ -15,8 +15,24 @@ from PIL import Image
 expect = pytest.importorskip("playwright.sync_api").expect
 PATIENCE = int(os.environ.get("CATFM_TEST_PATIENCE", 120)) * 1000
 GROUPS = dict.fromkeys(("Map", "Search", "Score", "Collection"), "Explore") | {"Models": "Models"}
+# What `Visitor.start` picks on each tab. Unlike an example, that leaves the settings as they are.
+USUAL = {
+    "Merge": {"content": ["cat, photograph"], "style": ["temple, oil strokes"]},
+    "Separate": {"picture": ["cat, mosaic"]},
+    "Interpolate": {"stops": ["cat, pencil", "temple, stained glass"]},
+    "Matrix": {
+        "matrix-contents": ["cat, photograph", "rocket, photograph"],
+        "matrix-styles": ["temple, woodcut", "coffee, neon"],
+    },
+    "Compare": {"compare-content": ["temple, photograph"], "compare-style": ["cat, watercolour"]},
+}
 SETTLE = """async () => {
   for (let turn = 0; turn < 3; turn++) await new Promise(done => requestAnimationFrame(() => setTimeout(done, 30)));
+}"""
+# The tab is used again, so it must keep nothing, even of what changes as it is left.
+FORGET = """() => {
+  try { sessionStorage.clear(); localStorage.clear(); } catch {}
+  Storage.prototype.setItem = () => {};
 }"""
 DROP = """(target, [name, data]) => {
   const dataTransfer = new DataTransfer();
@@ -61,6 +77,7 @@ def visiting(page, server, owner=True, width=1280, height=800, color_scheme="lig
         for event, listener in listeners.items():
             page.remove_listener(event, listener)
         if not page.is_closed():
+            page.evaluate(FORGET)
             page.goto("about:blank")
 
 
@@ -93,6 +110,23 @@ class Visitor:
     def example(self, tab, number=0):
         self.open(tab)
         self(f"#{tab.lower()}-examples .example").nth(number).click()
+
+    def start(self, tab, **picks):
+        self.open(tab)
+        for box, captions in (picks or USUAL[tab]).items():
+            for caption in captions:
+                self.pick(box, caption)
+        self(f"#{tab.lower()}-start").click()
+
+    def notices(self, stage):
+        return self(f"#{stage}-stage .stage-notices")
+
+    def details(self, stage):
+        """Unfold a finished result's details."""
+        folded = self.result(stage, "> .folded:has(.takeaway)")
+        if folded.get_attribute("open") is None:
+            folded.locator("summary").click()
+        return folded
 
     def status(self, stage):
         return self(f"#{stage}-stage .stage-status")
@@ -134,7 +168,7 @@ class Visitor:
         return Path(download.value.path())
 
     def vectors(self, tab):
-        return torch.from_numpy(np.load(self.download(self.result(tab).get_by_text("Vectors (.npy)"))))
+        return torch.from_numpy(np.load(self.download(self.details(tab).get_by_text("Vectors (.npy)"))))
 
     def traces(self, plot="#map .plot"):
         self.page.wait_for_function("plot => document.querySelector(plot)?.data?.length", arg=plot)
