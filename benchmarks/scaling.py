@@ -23,9 +23,9 @@ from torch.nn.functional import normalize
 import catfm
 from benchmarks.timing import Figure, Figures, peak_gb, scratch_home, seconds
 from catfm.collection import Collection, Item, Origin
-from catfm.collection.indexing import index
+from catfm.collection.updating import update
 from catfm.encoders.brushwork import NUMBERS
-from catfm.pictures.folders import Entry, list_pictures
+from catfm.pictures.folders import Entry, survey
 from catfm.progress import complete
 
 FEW = 64
@@ -55,9 +55,14 @@ def index_pictures(count: int) -> tuple[float, float]:
     encoder.embed([starter.thumbnail(0)], quick=True)
     with tempfile.TemporaryDirectory() as folder:
         for number in range(count):
-            Path(folder, f"{number}.webp").symlink_to(starter.thumbnail(number % len(starter)))
+            # A further byte makes each file another picture.
+            Path(folder, f"{number}.webp").write_bytes(
+                starter.thumbnail(number % len(starter)).read_bytes() + bytes(number // len(starter))
+            )
         took = seconds(
-            lambda: complete(index(list_pictures(folder), Path(folder, "collection"), encoder, ""))
+            lambda: complete(
+                update({Origin(str(folder)): survey(folder)}, Path(folder, "collection"), encoder)
+            )
         )
     return took, peak_gb(os.getpid())
 
@@ -70,10 +75,12 @@ def invent(home: Path, count: int) -> None:
     tiny, art, items = (home / "tiny.webp").read_bytes(), home / "art", []
     for number in range(count):
         labels, checksum = (
-            {"style": f"painter {number // 1000}", "content": f"work {number}"},
+            {
+                "style": f"painter {number // 1000}",
+            },
             f"{number:032x}",
         )
-        path = art / labels["style"] / f"{labels['content']}.jpg"
+        path = art / labels["style"] / f"work {number}.jpg"
         if number % 1000 == 0:
             path.parent.mkdir(parents=True)
         path.touch()

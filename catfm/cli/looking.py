@@ -67,9 +67,11 @@ def index(
         bool, Option("--prune", help="Delete the pictures whose files are gone, of any source.")
     ] = False,
     restore: Annotated[
-        bool,
-        Option("--restore", help="Bring back the pictures that were set aside because their files are gone."),
-    ] = False,
+        bool | None,
+        Option(
+            help="Bring back the pictures that were set aside, though their files are gone, or set those aside again."
+        ),
+    ] = None,
     trim: Annotated[
         bool | None,
         Option(
@@ -89,7 +91,10 @@ def index(
             return
         done = watch(index_source(source, output, loaded, split, limit, maps, prune, restore, trim, crew))
     tell(done.skipped, "Skipped: ")
+    tell(done.restored if restore else (), "Brought back: ")
     print(f"{output}: {done.summary}")
+    if restore and done.restored:
+        tell(["--no-restore sets them aside again."])
     if done.counts["unreachable"]:
         tell(["Pictures that are out of reach stay in the collection. --prune deletes those that are gone."])
     if aside := len(done.collection.aside):

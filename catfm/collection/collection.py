@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,31 +15,32 @@ from PIL import Image
 from torch import Tensor
 
 from catfm.encoders import Encoder
-from catfm.encoders.brushwork import Brush, parted
+from catfm.encoders.brushwork import BRUSHWORK, Brush, parted
+from catfm.encoders.journal import Journal
 from catfm.encoders.thumbnails import cached_as, thumbnail_vectors
-from catfm.errors import CatfmError, printable
+from catfm.errors import CatfmError, Damaged, printable
 from catfm.pictures import read_picture
 from catfm.pictures.folders import TABLE
 from catfm.progress import Progress, complete
-from catfm.storage import read_tensors, reading, stamp, write_tensors
+from catfm.storage import read_tensors, reading, stamp
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
 from catfm.storage.locations import INDEX, STARTER, THUMBNAILS, expand
 from catfm.storage.long_json import parse_lines, read_long, write_long
+from catfm.storage.rows import BLOCK, read_rows, shapes_in, writing_rows
 
 SPARE_INDEX = ".collection.spare.json"
 THUMBNAIL_SIDE = 512
 _PLAIN_NAME = re.compile(r"\w[\w.-]*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     """One picture of a collection.
 
     `path` is the original file, and `thumbnail` is a file in the collection's own folder of pictures. `stamp`
     changes when the original does, and `checksum` is a hash of its contents. `source` is the key of the `Origin`
-    that it came from, and `mount` is where its drive was mounted. Format version 1 had no checksum, source or
-    mount.
+    that it came from, and `mount` is where its drive was mounted.
 
     `copy` numbers further files with the same contents, which share a thumbnail. `kept` marks a picture that the
     user restored although its file is gone.
@@ -80,29 +82,26 @@ class Origin:
 
 def _with_own_keys(items: Sequence[Item]) -> list[Item]:
     """Number the files that have the same contents, so that no two items share a key."""
-    taken = {item.key for item in items}
-    seen = set()
-    numbered = []
+    taken, numbered = dict.fromkeys((item.key for item in items), False), []
     for item in items:
-        if item.key in seen:
+        if taken[item.key]:
             while item.key in taken:
                 item = replace(item, copy=item.copy + 1)
-            taken.add(item.key)
-        seen.add(item.key)
+        taken[item.key] = True
         numbered.append(item)
     return numbered
 
 
 def _write_index(folder: Path, fields: Mapping[str, object], items: Sequence[Item]) -> None:
     """Write the index, and a spare copy if there are sources from which the collection could be repaired."""
-    write_long(folder / INDEX, "collection", fields, _as_stored(items))
+    write_long(folder / INDEX, "collection", fields, map(_as_stored, items), len(items))
     if fields.get("sources"):
         with replacing(folder / SPARE_INDEX) as draft:
             shutil.copyfile(folder / INDEX, draft)
 
 
-def _as_stored(items: Sequence[Item]) -> list[dict[str, object]]:
-    return [{name: value for name, value in vars(item).items() if value} for item in items]
+def _as_stored(item: Item) -> dict[str, object]:
+    return {name: value for name in Item.__slots__ if (value := getattr(item, name))}
 
 
 def _inside(name: str) -> str:
@@ -113,9 +112,13 @@ def _inside(name: str) -> str:
 
 
 def _as_items(stored: Iterable[Mapping[str, Any]]) -> list[Item]:
-    items = [Item(**fields) for fields in stored]
-    for item in items:
-        _inside(item.thumbnail)
+    """Make items. Those of a large collection share most of their texts, so each is kept once."""
+    items = []
+    for fields in stored:
+        labels = {sys.intern(name): sys.intern(label) for name, label in fields.get("labels", {}).items()}
+        shared = {name: sys.intern(fields[name]) for name in ("source", "mount") if name in fields}
+        items.append(Item(**{**fields, **shared, "labels": labels}))
+        _inside(items[-1].thumbnail)
     return items
 
 
@@ -161,14 +164,20 @@ class Collection:
     def items(self) -> list[Item]:
         """The pictures. They are parsed on first use, which takes seconds for a million."""
         with reading(self._index):
-            blocks = (self._lines[start : start + 4096] for start in range(0, len(self._lines), 4096))
-            return _with_own_keys([item for block in blocks for item in _as_items(parse_lines(block))])
+            blocks = (
+                lines[start : start + BLOCK]
+                for lines in [self._lines]
+                for start in range(0, len(lines), BLOCK)
+            )
+            items = _with_own_keys([item for block in blocks for item in _as_items(parse_lines(block))])
+        vars(self).update(items=items, _lines=[])
+        return items
 
     def item(self, row: int) -> Item:
         """Return `items[row]`, without parsing the others."""
-        if "items" in vars(self):
+        if not (lines := self._lines):
             return self.items[row]
-        line = self._lines[row]
+        line = lines[row]
         with reading(self._index):
             return _as_items(parse_lines([line]))[0]
 
@@ -183,7 +192,7 @@ class Collection:
         name: str,
         encoder: Encoder,
         items: Sequence[Item],
-        vectors: Tensor,
+        vectors: Tensor | Callable[[Sequence[Item]], Tensor],
         credits: Sequence[str] = (),
         sources: Sequence[Origin] = (),
         aside: Sequence[Item] = (),
@@ -192,7 +201,8 @@ class Collection:
     ) -> "Collection":
         """Write a collection whose thumbnails are in place. A reader sees either the old one or the new one.
 
-        `vectors` has a row for each of `items` and then of `aside`. Each row may end with the picture's brushwork.
+        `vectors` has a row for each of `items`, or is a function that gives the rows of any of those and of `aside`.
+        Each row may end with the picture's brushwork.
         """
         contents = [
             [(item.thumbnail, item.checksum or item.stamp) for item in part]
@@ -200,11 +210,25 @@ class Collection:
             if part
         ]
         vector_file = f"vectors-{digest(encoder.identity + ' trimmed' * trim, *contents)}.safetensors"
-        own, brushwork = parted(encoder, vectors[: len(items)].half())
-        tensors = {"vectors": own, **brushwork}
+        del contents
+
+        def block(start: int) -> dict[str, Tensor]:
+            rows = (
+                vectors(items[start : start + BLOCK]) if callable(vectors) else vectors[start : start + BLOCK]
+            )
+            own, brushwork = parted(encoder, rows)
+            return {"vectors": own, **brushwork}
+
+        shapes = {name: (len(items), rows.shape[1]) for name, rows in block(0).items()}
         if aside:
-            tensors["aside"] = vectors[len(items) :].half().clone()
-        write_tensors(folder / vector_file, "vectors", encoder.name, tensors)
+            shapes["aside"] = len(aside), sum(width for _, width in shapes.values())
+        with writing_rows(folder / vector_file, encoder.name, shapes) as append:
+            for start in range(0, len(items), BLOCK):
+                for table, rows in block(start).items():
+                    append(table, rows)
+            for start in range(0, len(aside), BLOCK):
+                assert callable(vectors)
+                append("aside", vectors(aside[start : start + BLOCK]))
         index = {
             "name": printable(name),
             "encoder": encoder.name,
@@ -214,7 +238,7 @@ class Collection:
             "sources": [asdict(origin) for origin in sources],
             "own_labels": list(own_labels),
             "trim": trim,
-            "aside": _as_stored(aside),
+            "aside": list(map(_as_stored, aside)),
         }
         _write_index(folder, index, _with_own_keys(items))
         for stale in set(folder.glob("vectors-*.safetensors")) - {folder / vector_file}:
@@ -234,7 +258,16 @@ class Collection:
         return f"Collection({self.name!r}, {len(self):,} pictures)"
 
     def __len__(self) -> int:
-        return len(self.items if "items" in vars(self) else self._lines)
+        return len(self._lines) or len(self.items)
+
+    @property
+    def brought_back(self) -> int:
+        """How many pictures are in use only because the user restored them."""
+        return (
+            sum(b'"kept": true' in line for line in self._lines)
+            if self._lines
+            else sum(i.kept for i in self.items)
+        )
 
     @cached_property
     def label_names(self) -> list[str]:
@@ -294,12 +327,20 @@ class Collection:
                 raise ValueError("its vectors do not fit the index")
         return vectors
 
-    def aside_vectors(self) -> dict[str, Tensor]:
-        """Return the vectors of the pictures that are set aside, by thumbnail, each followed by its brushwork."""
+    def lend(self, journal: Journal, name_of: Callable[[Item], str]) -> None:
+        """Let a journal find the vectors of all the pictures, with their brushwork, once the file has been checked."""
         path = self.folder / self.vector_file
-        with reading(path):
-            rows = read_tensors(path, "vectors", self.encoder)[0]["aside"] if self.aside else ()
-            return {item.thumbnail: row for item, row in zip(self.aside, rows, strict=True)}
+        shapes = shapes_in(path)
+        tables = ["vectors", *(name for name in shapes if name == self.encoder + BRUSHWORK)]
+        for names, items in ((tables, self.items), (["aside"], self.aside)):
+            if items and shapes.get(names[0], [0])[0] != len(items):
+                raise Damaged(
+                    f"{path} is damaged (its vectors do not fit the index). Index the collection again."
+                )
+            blocks = (range(start, min(start + BLOCK, len(items))) for start in range(0, len(items), BLOCK))
+            # Zeros stand for the vector of a picture that could not be embedded again.
+            known = [each for rows in blocks for each in read_rows(path, names, rows).any(dim=1).tolist()]
+            journal.hold((path, names), (name_of(item) * has for item, has in zip(items, known, strict=True)))
 
     def stored_brushwork(self, brush: Brush) -> Tensor:
         """Return the stored brushwork (n, k) in float16. A picture that was indexed without it has zeros."""
@@ -310,11 +351,15 @@ class Collection:
                 return found
         return torch.zeros(shape, dtype=torch.half)
 
-    def _with_brushwork(self, encoder: Encoder) -> Tensor:
-        """Return the stored vectors, each followed by its brushwork if `encoder` has any."""
-        if brush := Brush.of(encoder):
-            return torch.cat([self.stored_vectors, self.stored_brushwork(brush)], dim=1)
-        return self.stored_vectors
+    def blocks(self, encoder: Encoder) -> Iterator[Tensor]:
+        """Yield `vectors` a block at a time. Those of the collection's own encoder are never in memory together."""
+        if encoder.identity != self.encoder_identity:
+            yield from self.vectors(encoder).split(BLOCK)
+            return
+        for start in range(0, len(self), BLOCK):
+            yield read_rows(
+                self.folder / self.vector_file, ["vectors"], range(start, min(start + BLOCK, len(self)))
+            )
 
     def vectors(self, encoder: Encoder) -> Tensor:
         """Return raw vectors (n, d) in float16. For another encoder than its own, the thumbnails are embedded once."""

@@ -52,18 +52,20 @@ class Crew:
         work: Callable[[Encoder, list[T]], Generator[Progress, None, U]],
         encoder: Encoder,
         jobs: Sequence[T],
+        first: Callable[[Encoder, list[T]], Generator[Progress, None, U]] | None = None,
     ) -> Generator[Progress, None, list[U]]:
         """Have each process do `work` on a share of the jobs, with its own encoder, and return their results.
 
-        Jobs are dealt in whole batches, so the encoder sees the batches that it would see in a single process.
+        Jobs are dealt in whole batches, so the encoder sees the batches that it would see in a single process. This
+        process does its share with `first`, if that is given.
         """
         if self.count == 1 or len(jobs) <= PICTURE_BATCH:
-            return [(yield from work(encoder, list(jobs)))]
+            return [(yield from (first or work)(encoder, list(jobs)))]
         shares: list[list[T]] = [[] for _ in range(self.count)]
         for share, start in zip(itertools.cycle(shares), range(0, len(jobs), PICTURE_BATCH)):
             share += jobs[start : start + PICTURE_BATCH]
         self._deal([(work, share) for share in shares])
-        own = yield from part_of(work(encoder, shares[0]), 0, 1, f"Process 1 of {self.count}")
+        own = yield from part_of((first or work)(encoder, shares[0]), 0, 1, f"Process 1 of {self.count}")
         results, notes = zip(*self._gather((own, [])), strict=True)
         yield from noted(*itertools.chain(*notes))
         return list(results)

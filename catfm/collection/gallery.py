@@ -1,6 +1,7 @@
 """A collection's content, style and raw vectors under one model, and nearest-neighbour search in them."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -12,10 +13,13 @@ from torch.nn.functional import normalize
 
 from catfm.collection.collection import Collection
 from catfm.collection.queries import Queries
+from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput, Input
 from catfm.progress import Progress, complete
-from catfm.storage.derived import digest, recall, remember
+from catfm.storage.derived import digest, locate, recall
+from catfm.storage.eviction import trim_cache
+from catfm.storage.rows import BLOCK, writing_rows
 
 SPACES = ("style", "content", "raw")
 ROWS_AT_ONCE = 4096
@@ -105,23 +109,32 @@ class Gallery:
         """Compute or recall the unit vectors of a space. Separating gives both content and style, so both are kept."""
         if space in self._units:
             return
-        if "raw" not in vars(self):
-            self.raw = yield from self.collection.embedding(self.model.encoder)
-        name = f"units-{digest(self.model.fingerprint, self.collection.vector_file)}"
-        is_cached = space != "raw" and len(self.collection) > WORTH_CACHING
-        if is_cached and (stored := recall(name, "vectors", self.model.encoder.name)):
-            self._units |= stored
-            return
+        model, collection = self.model, self.collection
+        if model.encoder.identity != collection.encoder_identity and "raw" not in vars(self):
+            self.raw = yield from collection.embedding(model.encoder)
         names = ["raw"] if space == "raw" else ["content", "style"]
-        units = {key: torch.empty_like(self.raw) for key in names}
-        for start in range(0, len(self.raw), ROWS_AT_ONCE):
-            if is_cached:
-                yield Progress(start / len(self.raw), "Separating the collection")
-            rows = self.raw[start : start + ROWS_AT_ONCE].float()
-            parts = [rows] if space == "raw" else self.model.separate(rows)
-            for whole, part in zip(units.values(), parts, strict=True):
-                whole[start : start + len(rows)] = normalize(part)
-        self._units |= remember(name, "vectors", self.model.encoder.name, units) if is_cached else units
+
+        def separating(append: Callable[[str, Tensor], None]) -> Generator[Progress, None, None]:
+            for number, rows in enumerate(collection.blocks(model.encoder)):
+                if len(collection) > WORTH_CACHING:
+                    yield Progress(number * BLOCK / len(collection), "Separating the collection")
+                for name, part in zip(
+                    names, [rows.float()] if space == "raw" else model.separate(rows), strict=True
+                ):
+                    append(name, normalize(part).half())
+
+        if space != "raw" and len(collection) > WORTH_CACHING:
+            name = f"units-{digest(model.fingerprint, collection.vector_file)}"
+            if not recall(name, "vectors", model.encoder.name):
+                shapes = dict.fromkeys(names, (len(collection), model.dim))
+                with suppress(CatfmError), writing_rows(locate(name), model.encoder.name, shapes) as append:
+                    yield from separating(append)
+                trim_cache()
+            self._units |= recall(name, "vectors", model.encoder.name) or {}
+        if space not in self._units:  # It is not worth caching, or the cache cannot be written.
+            parts: dict[str, list[Tensor]] = {name: [] for name in names}
+            yield from separating(lambda name, rows: parts[name].append(rows))
+            self._units |= {name: torch.cat(parts.pop(name)) for name in names}
 
     def neighbour(self, row: int, similarity: float) -> Neighbour:
         return Neighbour(row, self.collection.item(row).caption, self.collection.thumbnail(row), similarity)

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from catfm.collection.collection import SPARE_INDEX, Collection, Origin
 from catfm.collection.crew import Crew
-from catfm.collection.mending import JOURNAL
+from catfm.collection.embedding import JOURNAL
 from catfm.collection.preparing import prepare_views
-from catfm.collection.sources import parse_source, pictures_of
-from catfm.collection.unchanged import _unchanged
-from catfm.collection.updating import COUNTED, Indexed, _locked, _trims, _update
-from catfm.encoders import Encoder
+from catfm.collection.sources import collection_at, parse_source, pictures_of
+from catfm.collection.unchanged import note_run, unchanged_since
+from catfm.collection.updating import Indexed, locked, trims, update
 from catfm.errors import CatfmError, Damaged
 from catfm.model import Model
 from catfm.pictures import hub_data
@@ -26,8 +25,6 @@ from catfm.storage.derived import digest
 from catfm.storage.locations import INDEX, expand
 from catfm.storage.user_data import user_data
 
-__all__ = ["COUNTED", "Indexed", "cached_collection", "index", "index_source"]
-
 
 def index_source(
     source: str | None,
@@ -37,15 +34,15 @@ def index_source(
     limit: int | None = None,
     maps: bool = True,
     prune: bool = False,
-    restore: bool = False,
+    restore: bool | None = None,
     trim: bool | None = None,
     crew: Crew | None = None,
 ) -> Generator[Progress, None, Indexed]:
     """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, and prepare what the page needs to show it with `model`.
 
     If `source` is None or the collection itself, all the sources that the collection remembers are indexed again.
-    See `index` for `prune`. With `restore`, the pictures that were set aside come back, though their files are
-    gone. A new collection trims frames and borders unless `trim` is false, and an existing one stays as it is.
+    Only `prune` deletes, and only pictures whose files are gone. `restore` brings back the pictures that were set aside
+    or, if it is false, undoes that. A new collection trims frames and borders unless `trim` is false.
     """
     _check_target(folder)
     if prune and restore:
@@ -58,42 +55,34 @@ def index_source(
     origins = [named] if named else _remembered(folder)
     if not origins and (prune or not source):
         raise CatfmError(f"{folder} remembers no source. Name the folder of pictures to index.")
-    if not (prune or restore) and (record := (yield from _unchanged(folder, origins, model.encoder))):
-        done = Indexed(Collection(folder), 0, record.skipped, passed_over=record.passed_over)
-        _trims(trim, done.collection, [])
-        yield from noted(*record.notes)
-        yield from prepare_views(model, done.collection, maps)
-        return done
-    listings: dict[Origin, Listing] = {}
-    for origin in origins:
-        try:
-            listings[origin] = yield from pictures_of(origin)
-        except CatfmError as error:
-            if named or prune:
-                raise
-            listings[origin] = Listing(Path(origin.location), unreadable=[str(error)])
-    name = ""
-    if named:
-        is_hub_set = named.location.startswith(hub_data.PREFIX)
-        name = named.location.removeprefix(hub_data.PREFIX) if is_hub_set else listings[named].root.name
-    done = yield from _update(listings, folder, model.encoder, name, prune, restore, trim, crew or Crew())
+    if (
+        not prune
+        and restore is None
+        and (last := (yield from unchanged_since(folder, origins, model.encoder)))
+    ):
+        done = Indexed(Collection(folder), skipped=last.skipped)
+        trims(trim, done.collection)
+        yield from noted(*last.notes)
+    else:
+        sources: dict[Origin, Listing | Collection] = {}
+        for origin in origins:
+            try:
+                sources[origin] = collection_at(origin) or (yield from pictures_of(origin))
+            except CatfmError as error:
+                if named or prune:
+                    raise
+                sources[origin] = Listing(Path(origin.location), unreadable=[str(error)])
+        name = _name_of(named, sources[named]) if named else ""
+        done = yield from update(sources, folder, model.encoder, name, prune, restore, trim, crew)
+        note_run(done, sources, model.encoder)
     yield from prepare_views(model, done.collection, maps)
     return done
 
 
-def index(
-    entries: Sequence[Entry], folder: Path, encoder: Encoder, name: str, prune: bool = False
-) -> Generator[Progress, None, Indexed]:
-    """Add `entries` to the collection in `folder`. Until the run ends it stays as it was, and a stopped run resumes.
-
-    A picture whose file seems deleted is set aside. Only `prune` deletes, and only pictures whose files are gone.
-    """
-    _check_target(folder)
-    root = Path(os.path.commonpath([entry.path.absolute().parent for entry in entries] or [folder]))
-    listing = Listing(root, entries=list(entries)).checked()
-    return (
-        yield from _update({Origin(str(root)): listing}, folder, encoder, name, prune, False, None, Crew())
-    )
+def _name_of(origin: Origin, source: Listing | Collection) -> str:
+    if origin.location.startswith(hub_data.PREFIX):
+        return origin.location.removeprefix(hub_data.PREFIX)
+    return (source.root if isinstance(source, Listing) else source.folder).name
 
 
 def cached_collection(source: str) -> Path:
@@ -146,7 +135,7 @@ def _check_target(folder: Path) -> None:
 
 def add_column(collection: Collection, name: str, labels: Sequence[str]) -> Collection:
     """Give each picture one more label, which later indexing keeps. Return the collection as it then is."""
-    with _locked(collection.folder):
+    with locked(collection.folder):
         if (now := Collection(collection.folder)).items != collection.items:
             raise CatfmError(f"{collection.name} has changed since it was opened. Open it again.")
         return now.write_column(name, labels)
@@ -154,7 +143,7 @@ def add_column(collection: Collection, name: str, labels: Sequence[str]) -> Coll
 
 def delete_collection(collection: Collection) -> None:
     """Delete a collection's folder. It is renamed first, so that a kill cannot leave half of a collection."""
-    with _locked(collection.folder):
+    with locked(collection.folder):
         pass  # This refuses one that another program is indexing.
     with writing(collection.folder):
         shutil.rmtree(collection.folder.rename(collection.folder.with_name(SCRATCH + collection.folder.name)))

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from catfm.collection.collection import Origin
-from catfm.collection.reconciling import Row
+from catfm.collection.collection import Collection, Origin
+from catfm.collection.updating import Indexed
 from catfm.encoders import DECODE_SIDE, Encoder
 from catfm.errors import CatfmError
 from catfm.pictures import hub_data, read_picture
-from catfm.pictures.file_types import SUFFIXES
+from catfm.pictures.file_types import SUFFIXES, passed_over
 from catfm.pictures.folders import Listing, folder_state
 from catfm.progress import Progress
 from catfm.storage import stamp
@@ -24,45 +24,46 @@ from catfm.storage.locations import THUMBNAILS, cache
 
 
 @dataclass(frozen=True)
-class _Record:
+class LastRun:
     """What a run saw and said. `states` has each folder's `folder_state`, and `failed` the unreadable pictures."""
 
     states: dict[str, str]
     failed: list[str]
     skipped: list[str]
     notes: list[str]
-    passed_over: int
 
-    def write(self, folder: Path, origins: Sequence[Origin], encoder: Encoder) -> None:
-        """Store the record, with the state that the collection's own folders are now in."""
-        own = {str(each): folder_state(each) for each in (folder.resolve(), folder.resolve() / THUMBNAILS)}
-        with suppress(CatfmError), replacing(_file(folder, origins, encoder)) as draft:
-            draft.write_text(json.dumps(vars(self) | {"states": self.states | own}))
+
+def note_run(done: Indexed, sources: Mapping[Origin, Listing | Collection], encoder: Encoder) -> None:
+    """Store a run's record, if the next run depends on nothing but the files in the folders that it listed."""
+    folder, listings = (
+        done.collection.folder,
+        [each for each in sources.values() if isinstance(each, Listing)],
+    )
+    local = not any(origin.location.startswith(hub_data.PREFIX) for origin in sources)
+    if (
+        done.failed is not None
+        and local
+        and len(listings) == len(sources)
+        and all(each.states for each in listings)
+    ):
+        states = {path: state for each in listings for path, state in each.states.items()}
+        states |= {str(each): folder_state(each) for each in (folder, folder / THUMBNAILS)}
+        notes = [note for each in listings for note in passed_over(each.left_out)]
+        with suppress(CatfmError), replacing(_file(folder, list(sources), encoder)) as draft:
+            draft.write_text(json.dumps(vars(LastRun(states, done.failed, done.skipped, notes))))
 
 
 def _file(folder: Path, origins: Sequence[Origin], encoder: Encoder) -> Path:
     run = str(folder.resolve()), list(map(asdict, origins)), encoder.identity
-    return cache() / "derived" / f"indexed-{digest(run, stamp('collection'), sorted(SUFFIXES))}.json"
+    return cache() / "derived" / f"last-run-{digest(run, stamp('collection'), sorted(SUFFIXES))}.json"
 
 
-def _is_settled(listings: Mapping[Origin, Listing], rows: Sequence[Row]) -> bool:
-    """Return whether the next run depends on nothing but the files in the folders that this run listed."""
-    if not all(each._states for each in listings.values()):
-        return False
-    if any(origin.location.startswith(hub_data.PREFIX) for origin in listings):
-        return False
-    keys, roots = {origin.key for origin in listings}, tuple(str(each.root) for each in listings.values())
-    unlisted = (row.item for row in rows if not row.fate)
-    in_doubt = any(item.source in keys or item.path.startswith(roots) for item in unlisted)
-    return not in_doubt and not any(row.fate == "unreachable" or row.item.kept for row in rows)
-
-
-def _unchanged(
+def unchanged_since(
     folder: Path, origins: Sequence[Origin], encoder: Encoder
-) -> Generator[Progress, None, _Record | None]:
+) -> Generator[Progress, None, LastRun | None]:
     """Return the last run's record, if no file has changed since and the unreadable ones still cannot be read."""
     try:
-        record = _Record(**json.loads(_file(folder, origins, encoder).read_bytes()))
+        record = LastRun(**json.loads(_file(folder, origins, encoder).read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
     for number, (path, state) in enumerate(record.states.items()):

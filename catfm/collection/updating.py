@@ -1,35 +1,33 @@
-"""One run of indexing: from the listings of a collection's sources to the collection that they make."""
+"""One update of a collection, in four steps: scan, plan, embed and commit. Until the last, it stays as it was."""
 
-import itertools
 import os
 import shutil
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import torch
 from filelock import FileLock, Timeout
+from torch import Tensor
 
-from catfm.collection.absence import is_gone
-from catfm.collection.collection import Collection, Item, Origin
+from catfm.collection import embedding
+from catfm.collection.collection import SPARE_INDEX, Collection, Item, Origin
 from catfm.collection.crew import Crew
-from catfm.collection.joining import taken_from
-from catfm.collection.mending import JOURNAL, _filled, mended
-from catfm.collection.reconciling import _ASIDE, Row, checksums_of, reconcile, with_moved_pictures
-from catfm.collection.sources import collection_at
-from catfm.collection.unchanged import _is_settled, _Record
+from catfm.collection.embedding import JOURNAL
+from catfm.collection.plan import ASIDE, Row, plan
+from catfm.collection.scan import scan
 from catfm.encoders import Encoder
-from catfm.errors import CatfmError
+from catfm.encoders.journal import Journal
+from catfm.errors import CatfmError, Damaged
 from catfm.pictures.file_types import passed_over
-from catfm.pictures.folders import Listing
+from catfm.pictures.folders import LINKS, Listing
 from catfm.pictures.labels import unify_spellings
 from catfm.progress import Progress, noted
-from catfm.storage.atomic import writing
-from catfm.storage.locations import THUMBNAILS
+from catfm.storage.atomic import set_aside, tidy_up, writing
+from catfm.storage.locations import INDEX, THUMBNAILS
 
-COUNTED = ("added", "changed", "moved", "removed", "unreachable", "set aside", "restored")
+COUNTED = ("added", "changed", "moved", "restored", "set aside", "removed", "unreachable")
 
 
 @dataclass(frozen=True)
@@ -37,29 +35,33 @@ class Indexed:
     """The result of indexing.
 
     `new` counts the pictures that this run embedded, and `skipped` has a sentence for each unreadable one. `counts`
-    has a number for each of `COUNTED`, and `passed_over` counts the source's files that were not used. `trimmed`
-    counts the pictures that lost a frame or a border in this run.
+    has a number for each of `COUNTED`, `restored` the paths that were brought back, and `trimmed` counts the pictures
+    that lost a frame or a border. `failed` has the new files that could not be read, or is None if the next run
+    depends on more than the sources' files.
     """
 
     collection: Collection
-    new: int
-    skipped: list[str]
+    new: int = 0
+    skipped: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    passed_over: int = 0
     trimmed: int = 0
+    restored: list[str] = field(default_factory=list)
+    failed: list[str] | None = None
 
     @property
     def summary(self) -> str:
-        counts = ", ".join(f"{self.counts[fate]:,} {fate}" for fate in COUNTED)
-        counts += f"; {self.trimmed:,} trimmed of a frame or border" * self.collection.trim
-        return (
-            f"{len(self.collection):,} pictures, {self.new:,} newly embedded, {len(self.skipped):,} skipped, "
-            f"{self.passed_over:,} passed over; {counts}"
+        """The collection's size, and what changed."""
+        said = {fate: self.counts[fate] for fate in COUNTED} | {"trimmed of a frame or border": self.trimmed}
+        if self.new != self.counts["added"] + self.counts["changed"]:
+            said["newly embedded"] = self.new
+        changes = ", ".join(f"{count:,} {what}" for what, count in said.items() if count) or "nothing changed"
+        return f"{len(self.collection):,} pictures; {changes}" + f"; {len(self.skipped):,} skipped" * bool(
+            self.skipped
         )
 
 
 @contextmanager
-def _locked(folder: Path, indexing: bool = False) -> Iterator[None]:
+def locked(folder: Path, indexing: bool = False) -> Iterator[None]:
     """Keep other programs from changing a collection.
 
     The batches that a stopped run has embedded stay in the journal until a block that is `indexing` succeeds.
@@ -76,96 +78,68 @@ def _locked(folder: Path, indexing: bool = False) -> Iterator[None]:
         shutil.rmtree(folder / JOURNAL, ignore_errors=True)
 
 
-def _update(
-    listings: dict[Origin, Listing],
+def update(
+    sources: Mapping[Origin, Listing | Collection],
     folder: Path,
     encoder: Encoder,
-    name: str,
-    prune: bool,
-    restore: bool,
-    trim: bool | None,
-    crew: Crew,
+    name: str = "",
+    prune: bool = False,
+    restore: bool | None = None,
+    trim: bool | None = None,
+    crew: Crew | None = None,
 ) -> Generator[Progress, None, Indexed]:
-    """Bring the collection in `folder` up to date with the listings of its sources."""
-    with _locked(folder, indexing=True):
-        old, known = yield from mended(folder, encoder)
-        joined = [
-            other for origin, each in listings.items() if each.entries and (other := collection_at(origin))
-        ]
-        trim = _trims(trim, old, joined)
-        earlier = [*map(Row, old.items), *(Row(item, "aside") for item in old.aside)] if old else []
-        held = [row.item for row in earlier]
-        listings = {origin: with_moved_pictures(listing, held) for origin, listing in listings.items()}
-        notes = [note for listing in listings.values() for note in passed_over(listing.left_out)]
-        yield from noted(*notes)
-        seen = itertools.chain(held, *(other.items for other in joined))
-        checksums = {(item.path, item.stamp): item.checksum for item in seen if item.checksum}
-        files = (entry for origin, listing in listings.items() for entry in listing.entries[: origin.limit])
-        unseen = [entry for entry in files if (str(entry.path), entry.stamp) not in checksums]
-        for share in (yield from crew.share(checksums_of, encoder, unseen)):
-            checksums |= share
-        rows = yield from _reconciled(earlier, listings, folder, checksums)
-        counts: Counter[str] = Counter()
-        if prune:
-            gone = {id(row) for row in rows if _may_be_pruned(row)}
-            counts["removed"] = sum(id(row) in gone for row in rows[: len(earlier)])
-            rows = [row for row in rows if id(row) not in gone]
-        if restore:
-            rows[: len(earlier)] = [
-                Row(replace(row.item, kept=True), "restored") if row.fate in _ASIDE else row
-                for row in rows[: len(earlier)]
-            ]
-        rows.sort(key=lambda row: row.fate in _ASIDE)
-        for other in joined:
-            wanted = [row.item for row in rows if row.item.thumbnail not in known]
-            known |= yield from taken_from(other, wanted, folder / THUMBNAILS, encoder, trim)
-        done = yield from _filled(rows, folder, encoder, known, trim, crew)
-        del known, checksums  # In a large collection they take gigabytes.
-        vectors, lost = done.vectors, _left_without_vectors(rows, done.rows)
-        rows = done.rows + lost
-        if lost:
-            vectors = torch.cat([vectors, vectors.new_zeros(len(lost), vectors.shape[1])])
-        counts.update(row.fate for row in rows if row.fate in COUNTED)
-        own_labels = old.own_labels if old else []
-        items = [_with_own_labels(row, own_labels) for row in rows if row.fate not in _ASIDE]
-        unify_spellings(item.labels for item in items)
-        # A change that could not be read was undone, so its earlier picture is not set aside after all.
-        undone = {id(row.item) for row in rows if not row.fate}
-        stored = [n for n, row in enumerate(rows) if row.fate not in _ASIDE or id(row.item) not in undone]
-        aside = [rows[n].item for n in stored[len(items) :]]
-        sources = _sources_to_remember(old.sources if old else [], list(listings), items + aside, prune)
-        if old and (not name or len(sources) > 1 or not all(item.source for item in items)):
-            name = old.name
-        credits = old.credits if old else ()
-        collection = Collection.write(
-            folder,
-            name or folder.name,
-            encoder,
-            items,
-            vectors[stored] if len(stored) < len(rows) else vectors,
-            credits,
-            sources,
-            aside,
-            own_labels,
-            trim,
+    """Bring the collection in `folder` up to date with its sources. `plan` explains `prune` and `restore`."""
+    joined, crew = [each for each in sources.values() if isinstance(each, Collection)], crew or Crew()
+    listings = [each for each in sources.values() if isinstance(each, Listing)]
+    with locked(folder, indexing=True):
+        old = yield from _opened(folder)
+        trim = trims(trim, old, joined)
+        held = [*map(Row, old.items), *(Row(item, "aside") for item in old.aside)] if old else []
+        found = yield from scan(held, sources, folder / THUMBNAILS, encoder, crew)
+        for listing, source in zip(sources.values(), found.sources, strict=True):
+            if isinstance(listing, Listing):
+                links = [Path(new.path) for new in source.files if new.path in found.links]
+                listing.left_out[LINKS] = listing.left_out.get(LINKS, []) + links
+                yield from noted(*passed_over(listing.left_out))
+
+        rows = plan(held, found, prune, restore)
+        in_doubt = any(source.missing for source in found.sources) or any(row.item.kept for row in rows)
+        counts, rows = (
+            Counter(row.fate for row in rows if row.fate == "removed"),
+            [r for r in rows if r.fate != "removed"],
         )
-        for stale in {item.thumbnail for item in held} - {item.thumbnail for item in items + aside}:
-            (folder / THUMBNAILS / stale).unlink(missing_ok=True)
-    unreadable = [sentence for listing in listings.values() for sentence in listing.unreadable]
-    others = sum(len(paths) for listing in listings.values() for paths in listing.left_out.values())
-    if _is_settled(listings, rows) and len(done.failed) == len(done.skipped):
-        states = {path: state for listing in listings.values() for path, state in listing._states.items()}
-        record = _Record(states, done.failed, unreadable + done.skipped, notes, others)
-        record.write(folder, list(listings), encoder)
-    return Indexed(collection, done.new, unreadable + done.skipped, counts, others, done.trimmed)
+        del found
+
+        journal = embedding.journal_of(folder, encoder, trim)
+        yield from _lend(old, journal, encoder)
+        for other in joined:
+            yield from embedding.take_from(other, rows, journal, folder, encoder, trim)
+        new, failures = yield from embedding.embed_lacking(rows, journal, folder, encoder, trim, crew)
+        failed = [row.item.path for row in rows if row.fate == "added" and row.item.thumbnail in failures]
+        rows = _without_failures(rows, failures)
+        if all(row.item.thumbnail not in journal for row in rows):
+            raise CatfmError(
+                f"None of the {len(failures):,} pictures could be read. {min(failures.values(), default='')}"
+            )
+        usable = [row.item for row in rows if row.item.thumbnail in journal]
+        skipped = sorted(failures.values()) + (
+            yield from embedding.repair_thumbnails(usable, folder / THUMBNAILS, trim)
+        )
+
+        counts.update(row.fate for row in rows if row.fate in COUNTED)
+        settled = len(failed) == len(skipped) and not (in_doubt or counts["unreachable"])
+        return Indexed(
+            _commit(rows, journal, old, list(sources), joined, folder, encoder, name, trim, prune),
+            new,
+            [sentence for listing in listings for sentence in listing.unreadable] + skipped,
+            counts,
+            len(journal.marked),
+            [row.item.path for row in rows if row.fate == "restored"],
+            failed if settled else None,
+        )
 
 
-def _may_be_pruned(row: Row) -> bool:
-    """Return whether a picture's file is gone, as that of every picture that is set aside is."""
-    return row.fate in _ASIDE or (row.fate in ("", "unreachable") and is_gone(row.item))
-
-
-def _trims(asked: bool | None, old: Collection | None, joined: Sequence[Collection]) -> bool:
+def trims(asked: bool | None, old: Collection | None, joined: Sequence[Collection] = ()) -> bool:
     """Return whether a collection trims borders. A new one that is made from others follows them."""
     if old and asked not in (None, old.trim):
         raise CatfmError(
@@ -177,40 +151,91 @@ def _trims(asked: bool | None, old: Collection | None, joined: Sequence[Collecti
     return all(other.trim for other in joined) if asked is None else bool(asked)
 
 
-def _reconciled(
-    rows: list[Row], listings: dict[Origin, Listing], folder: Path, checksums: dict[tuple[str, str], str]
-) -> Generator[Progress, None, list[Row]]:
-    """Match each source in turn against the rows. One that could not be listed leaves its pictures unreachable."""
-    for origin, listing in listings.items():
-        if listing.entries:
-            entries = listing.entries[: origin.limit]
-            rows = yield from reconcile(
-                rows, entries, origin.key, listing.root, folder / THUMBNAILS, checksums
-            )
-        else:
-            rows = [
-                Row(row.item, "unreachable") if row.item.source == origin.key and not row.fate else row
-                for row in rows
-            ]
-    return rows
+def _opened(folder: Path) -> Generator[Progress, None, Collection | None]:
+    """Open the collection in `folder`, from its spare index if need be. Damaged files are renamed and kept."""
+    tidy_up(folder)
+    tidy_up(folder / THUMBNAILS)
+    for file, consequence in ((INDEX, "It is being made again."), (SPARE_INDEX, "It was the spare copy.")):
+        try:
+            if (folder / file).exists():
+                (old := Collection(folder, file)).items  # noqa: B018  Parsing them shows any damage.
+                return old
+        except Damaged:
+            yield from _quarantine(folder / file, consequence)
+    if [set_aside(path) for path in folder.glob("vectors-*.safetensors")]:
+        yield from noted(
+            "The collection's index was lost. Its thumbnails are kept, but index its other sources again."
+        )
+    return None
 
 
-def _left_without_vectors(wanted: Sequence[Row], embedded: Sequence[Row]) -> list[Row]:
-    """Set aside the collection's pictures that could not be embedded again, so that their labels are not lost."""
-    survivors = {id(row.before or row.item) for row in embedded}
-    lost = {}
-    for row in wanted:
-        item = row.before or row.item
-        if row.fate != "added" and id(item) not in survivors:
-            lost[id(item)] = Row(item, "aside" if row.fate == "aside" else "set aside")
-    return list(lost.values())
+def _lend(old: Collection | None, journal: Journal, encoder: Encoder) -> Generator[Progress, None, None]:
+    if old and old.encoder_identity == encoder.identity and (path := old.folder / old.vector_file).exists():
+        try:
+            old.lend(journal, lambda item: item.thumbnail)
+        except Damaged:
+            yield from _quarantine(path, "The pictures are being embedded again.")
+
+
+def _quarantine(path: Path, consequence: str) -> Iterator[Progress]:
+    return noted(f"{path} was damaged, and is kept as {set_aside(path).name}. {consequence}")
+
+
+def _without_failures(rows: Sequence[Row], failures: Mapping[str, str]) -> list[Row]:
+    """Leave out the new files that could not be read, and undo such changes. Any other is set aside with its labels."""
+    undone = {id(row.before) for row in rows if row.fate == "changed" and row.item.thumbnail in failures}
+    settled = []
+    for row in rows:
+        if row.item.thumbnail in failures and row.fate == "changed" and row.before:
+            row = Row(row.before)
+        elif (row.item.thumbnail in failures and row.fate == "added") or id(row.item) in undone:
+            continue
+        lost = row.item.thumbnail in failures and row.fate not in ASIDE
+        settled.append(Row(row.before or row.item, "set aside") if lost else row)
+    return settled
+
+
+def _commit(
+    rows: Sequence[Row],
+    journal: Journal,
+    old: Collection | None,
+    origins: Sequence[Origin],
+    joined: Sequence[Collection],
+    folder: Path,
+    encoder: Encoder,
+    name: str,
+    trim: bool,
+    prune: bool,
+) -> Collection:
+    """Write the collection, and only then delete the thumbnails that it no longer has."""
+    parts = [*filter(None, [old]), *joined]
+    own_labels = list(dict.fromkeys(column for each in parts for column in each.own_labels))
+    credits = list(dict.fromkeys(credit for each in parts for credit in each.credits))
+    items = [_with_own_labels(row, own_labels) for row in rows if row.fate not in ASIDE]
+    aside = [row.item for row in rows if row.fate in ASIDE]
+    unify_spellings(item.labels for item in items)
+    sources = _sources_to_remember(old.sources if old else [], origins, items + aside, prune)
+    if old and (not name or len(sources) > 1 or not all(item.source for item in items)):
+        name = old.name
+
+    def vectors(some: Sequence[Item]) -> Tensor:
+        return journal.vectors([item.thumbnail for item in some])
+
+    made = Collection.write(
+        folder, name or folder.name, encoder, items, vectors, credits, sources, aside, own_labels, trim
+    )
+    kept = {row.item.thumbnail for row in rows}
+    for item in (*old.items, *old.aside) if old else ():
+        if item.thumbnail not in kept:
+            (folder / THUMBNAILS / item.thumbnail).unlink(missing_ok=True)
+    return made
 
 
 def _with_own_labels(row: Row, columns: Sequence[str]) -> Item:
     """Return the row's item with the labels that were added to the collection itself, unless its source has them."""
     before = row.before.labels if row.before else {}
     carried = {name: before[name] for name in columns if name in before and name not in row.item.labels}
-    return replace(row.item, labels=row.item.labels | carried)
+    return replace(row.item, labels=row.item.labels | carried) if carried else row.item
 
 
 def _sources_to_remember(

@@ -65,7 +65,7 @@ class Brush(Encoder):
     def __init__(self, base: Encoder, beside: bool = False) -> None:
         super().__init__(base.name, base.device)
         self.base = base
-        self.with_vector = self.beside = beside  # `beside` is the released name.
+        self.with_vector = beside
         suffix = f"{BRUSHWORK}-beside" if self.with_vector else BRUSHWORK
         self.source = base.source
         self.name = base.name + suffix

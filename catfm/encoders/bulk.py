@@ -2,26 +2,23 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-import torch
 from PIL import Image
 from torch import Tensor
 
 from catfm.encoders.encoder import PICTURE_BATCH, Encoder
+from catfm.encoders.journal import Journal
 from catfm.errors import CatfmError
 from catfm.pictures import first_frames, is_first_of_many, read_picture
-from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress, noted
-from catfm.storage import read_tensors, write_tensors
-from catfm.storage.atomic import tidy_up
 from catfm.storage.derived import digest
 from catfm.storage.eviction import trim_cache
 
@@ -32,19 +29,11 @@ U = TypeVar("U")
 
 @dataclass(frozen=True)
 class Embedded:
-    """The result of `embed_files`.
-
-    `keys` and `vectors` (float16) have a row for each of `entries`. `skipped` has a sentence for each unreadable
-    file, and `new` counts the pictures that were embedded in this run. `trimmed` has the keys of those that
-    lost a border.
-    """
+    """The files that could be read, their vectors in float16, and a sentence for each that could not."""
 
     entries: list[Entry]
-    keys: list[str]
     vectors: Tensor
     skipped: list[str]
-    new: int
-    trimmed: frozenset[str] = frozenset()
 
     def checked(self) -> "Embedded":
         """Return the result, or raise an error if no picture could be read."""
@@ -79,111 +68,64 @@ def read_ahead(read: Callable[[T], U], files: Iterable[T]) -> Generator[U, None,
 
 
 def embed_files(
-    encoder: Encoder,
-    entries: Sequence[Entry],
-    journal: Path | None = None,
-    known: Mapping[str, Tensor] | None = None,
-    on_read: Callable[[str, Image.Image], None] | None = None,
-    _trim: Callable[[Entry], bool] | None = None,
-    _earlier: int = 0,
+    encoder: Encoder, entries: Sequence[Entry], folder: Path | None = None
 ) -> Generator[Progress, None, Embedded]:
-    """Embed the files that can be read, and report the others.
-
-    Each batch is saved in the folder `journal`. A file that is found there, by key or by checksum, is not embedded
-    again, and nor is one whose key is in `known`. `on_read` is called with the key and the picture of each file
-    that is decoded. The files that `_trim` chooses lose their frames and borders first. The progress also counts
-    `_earlier` pictures as done.
-    """
-    keys = [key_of(entry) for entry in entries]
-    kind = digest(encoder.identity, "trimmed") if _trim else digest(encoder.identity)
-    journalled, trimmed = _read_journal(journal, kind, encoder) if entries else ({}, set())
-    vectors = torch.empty(len(entries), encoder.spec.dim, dtype=torch.float16)
-    waiting = []
-    for row, key in enumerate(keys):
-        if (vector := (known or {}).get(key, journalled.get(key))) is None:
-            waiting.append(row)
-        else:
-            vectors[row] = vector
-    failures: dict[int, str] = {}
-    checksums: dict[int, str] = {}
-    animated: list[int] = []
-    embedded = 0
-
-    def prepare(row: int) -> Tensor | None:
-        """Return a file's pixels, or None if it is unreadable or its vector was in the journal."""
-        checksums[row] = entries[row].checksum() if journal else ""
-        if checksums[row] and checksums[row] in journalled:
-            vectors[row] = journalled[checksums[row]]
-            if checksums[row] in trimmed:
-                trimmed.add(keys[row])
-            return None
-        try:
-            picture = read_picture(entries[row].path, DECODE_SIDE)
-        except CatfmError as error:
-            # Files in different folders may share a name, so the message gives the whole path.
-            path, message = entries[row].path, str(error)
-            failures[row] = message if str(path) in message else message.replace(path.name, str(path), 1)
-            return None
-        if _trim and _trim(entries[row]) and (box := inside_borders(picture)) != (0, 0, *picture.size):
-            picture = picture.crop(box)
-            trimmed.add(keys[row])
-        pixels = encoder.pixels(picture)
-        if is_first_of_many(picture):
-            animated.append(row)
-        if on_read:
-            on_read(keys[row], picture)
-        return pixels
-
-    with closing(read_ahead(prepare, waiting)) as ready:
-        for start in range(0, len(waiting), PICTURE_BATCH):
-            total = _earlier + len(entries)
-            done = total - len(waiting) + start
-            yield Progress(done / total, f"Embedded {done:,} of {total:,} pictures")
-            batch = waiting[start : start + PICTURE_BATCH]
-            prepared = zip(batch, islice(ready, len(batch)), strict=True)
-            read = {row: pixels for row, pixels in prepared if pixels is not None}
-            if not read:
-                continue
-            vectors[list(read)] = new = encoder.embed_prepared(list(read.values()), quick=True).half()
-            embedded += len(read)
-            if journal:
-                names = {"keys": [keys[row] for row in read], "checksums": [checksums[row] for row in read]}
-                path = journal / f"{kind}-{digest(names)}.safetensors"
-                cut = [row for row in read if keys[row] in trimmed]
-                names["trimmed"] = [name for row in cut for name in (keys[row], checksums[row])]
-                try:
-                    write_tensors(path, "vectors", encoder.name, {"vectors": new}, **names)
-                except CatfmError as error:
-                    journal = None
-                    note = f"If this run stops, it will not be able to resume. {error}"
-                    yield from noted(note)
-    if journal and embedded:
+    """Embed the files that can be read, and report the others. With a `folder` for a journal, a run can resume."""
+    journal, keys = Journal(encoder, folder), list(map(key_of, entries))
+    waiting = {key: entry.path for key, entry in zip(keys, entries, strict=True) if key not in journal}
+    failures = yield from embed_into(
+        journal, list(waiting.items()), len(entries) - len(waiting), bool(folder)
+    )
+    kept = [row for row, key in enumerate(keys) if key not in failures]
+    vectors = journal.vectors([keys[row] for row in kept])
+    if folder and waiting:
         trim_cache()
-    if animated:
-        yield from noted(first_frames([entries[row].path for row in sorted(animated)]))
-    kept = [row for row in range(len(entries)) if row not in failures]
     return Embedded(
-        [entries[row] for row in kept],
-        [keys[row] for row in kept],
-        vectors[kept] if failures else vectors,
-        [failures[row] for row in sorted(failures)],
-        embedded,
-        frozenset(trimmed.intersection(keys)),
+        [entries[row] for row in kept], vectors, [failures[key] for key in keys if key in failures]
     )
 
 
-def _read_journal(journal: Path | None, kind: str, encoder: Encoder) -> tuple[dict[str, Tensor], set[str]]:
-    """Return the vectors that earlier runs saved, and which of them were trimmed, both by key and by checksum."""
-    found: dict[str, Tensor] = {}
-    trimmed: set[str] = set()
-    if not journal:
-        return found, trimmed
-    tidy_up(journal)
-    for path in journal.glob(f"{kind}-*.safetensors"):
-        with suppress(CatfmError):  # A damaged batch is embedded again.
-            tensors, header = read_tensors(path, "vectors", encoder.name)
-            rows = tensors["vectors"].unbind()
-            found |= zip(header["keys"], rows, strict=True)
-            found |= zip(header.get("checksums", ()), rows, strict=False)
-            trimmed.update(header.get("trimmed", ()))
-    return found, trimmed
+def embed_into(
+    journal: Journal,
+    jobs: Sequence[tuple[str, str | Path]],
+    earlier: int = 0,
+    follows_moves: bool = False,
+    treat: Callable[[str, Path, Image.Image], Image.Image] = lambda name, path, picture: picture,
+) -> Generator[Progress, None, dict[str, str]]:
+    """Put each job's file in the journal under the job's name, and return a sentence for each name that failed.
+
+    The progress also counts `earlier` pictures as done. If it `follows_moves`, a file is also known by its checksum.
+    `treat` is given each picture that is read, and returns the part to embed.
+    """
+    encoder, failures, animated = journal.encoder, {}, []
+
+    def prepare(job: tuple[str, str | Path]) -> tuple[str, str, Tensor] | None:
+        """Return a file's name, checksum and pixels, unless it is unreadable or its vector is in the journal."""
+        name, path = job[0], Path(job[1])
+        if (checksum := Entry(path, {}).checksum() if follows_moves else "") in journal:
+            journal.places[name] = journal.places[checksum]
+            return None
+        try:
+            picture = read_picture(path, DECODE_SIDE)
+        except CatfmError as error:
+            # Files in different folders may share a name, so the message gives the whole path.
+            failures[name] = (
+                str(error) if str(path) in str(error) else str(error).replace(path.name, str(path), 1)
+            )
+            return None
+        if is_first_of_many(picture):
+            animated.append(path)
+        return name, checksum, encoder.pixels(treat(name, path, picture))
+
+    with closing(read_ahead(prepare, jobs)) as ready:
+        for done in range(earlier, total := earlier + len(jobs), PICTURE_BATCH):
+            yield Progress(done / total, f"Embedded {done:,} of {total:,} pictures")
+            if batch := list(filter(None, islice(ready, PICTURE_BATCH))):
+                names, checksums, pixels = map(list, zip(*batch, strict=True))
+                if problem := journal.add(
+                    encoder.embed_prepared(pixels, quick=True).half(), names, checksums
+                ):
+                    yield from noted(problem)
+    if animated:
+        yield from noted(first_frames(sorted(animated)))
+    return failures

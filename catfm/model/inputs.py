@@ -13,6 +13,7 @@ from typing import cast
 from PIL import Image
 from torch import Tensor
 
+from catfm.encoders.bulk import key_of
 from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_WORDS, WORDS_PREFIX
 from catfm.model.model import Model
@@ -24,6 +25,7 @@ from catfm.pictures.reading import read_alpha_and_dpi
 from catfm.pictures.style_part import part_for_style
 from catfm.pictures.whole import cut, read_whole
 from catfm.progress import Aside, complete
+from catfm.storage.derived import digest
 from catfm.storage.locations import expand
 
 REMEMBERED = 24
@@ -114,8 +116,10 @@ class InputCache:
     def _take(self, given: PictureLike | Words) -> EmbeddedInput:
         key, name = _identify(given)
         checksum = key if isinstance(key, str) else ""
-        if style_file(given) or _is_folder(given):  # Its notes name it, and a copy may have another name.
+        if style_file(given):  # Its notes name it, and another visitor's copy may have another name.
             key = key, name
+        elif folder := _folder(given):
+            key = digest(list(map(key_of, folder.entries)))
         source = replace(self._remembered(key, lambda: self._embed(given)), name=name, checksum=checksum)
         return source if isinstance(given, Words) else replace(source, original=given)
 
@@ -198,11 +202,7 @@ class InputCache:
 
 
 def _folder(given: object) -> Listing | None:
-    return survey(cast(Path, given)) if _is_folder(given) else None
-
-
-def _is_folder(given: object) -> bool:
-    return isinstance(given, str | os.PathLike) and os.path.isdir(expand(given))
+    return survey(given) if isinstance(given, str | os.PathLike) and os.path.isdir(expand(given)) else None
 
 
 def _of_style(style: Style, notes: tuple[str, ...]) -> EmbeddedInput:
@@ -246,10 +246,11 @@ def recorded_as(given: Input) -> tuple[str, str]:
 
 @lru_cache(REMEMBERED)
 def _checksum_of_all(files: tuple[tuple[Path, str], ...]) -> str:
-    """Return a checksum of files' contents, whatever their names. Each comes with its stamp, so edits are noticed."""
-    return hashlib.sha256(
-        "".join(sorted(Entry(path, {}).checksum() for path, _ in files)).encode()
-    ).hexdigest()[:32]
+    """Return a checksum of files that does not depend on their names: of all their sizes, and a sample of contents."""
+    sized = sorted((stamp.partition("-")[0], path) for path, stamp in files)
+    sampled = {size for size, _ in sized[:: 1 + len(sized) // 64]}
+    known = sorted(size + (Entry(path, {}).checksum() if size in sampled else "") for size, path in sized)
+    return hashlib.sha256(" ".join(known).encode()).hexdigest()[:32]
 
 
 def _identify(given: PictureLike | Words) -> tuple[object, str]:

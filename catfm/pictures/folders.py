@@ -3,10 +3,13 @@
 import hashlib
 import marshal
 import os
+import re
+import sys
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from stat import S_ISDIR
 
@@ -22,6 +25,25 @@ SYSTEM_FOLDERS = (
     *("@eaDir", "#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot"),
 )
 TABLE = "labels.csv"
+LINKS = "a link to what is listed already, or to a parent"
+# With their numbers taken away, this is all that is left of the names that cameras and scanners give.
+SERIAL_WORDS = (
+    "",
+    "img",
+    "image",
+    "dsc",
+    "dscn",
+    "dscf",
+    "p",
+    "pxl",
+    "dji",
+    "photo",
+    "pic",
+    "picture",
+    "scan",
+    "screenshot",
+    "untitled",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +78,7 @@ class Listing:
     """The pictures that a source holds.
 
     `left_out` has the source's other files, by reason. `unreadable` has a sentence for each folder that could not
-    be read. `_states` has the `folder_state` of each folder that the listing depends on, from before it was read.
+    be read. `states` has the `folder_state` of each folder that the listing depends on, from before it was read.
     """
 
     root: Path
@@ -64,7 +86,7 @@ class Listing:
     entries: list[Entry] = field(default_factory=list)
     left_out: dict[str, list[Path]] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
-    _states: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    states: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def notes(self) -> list[str]:
@@ -76,8 +98,8 @@ class Listing:
         return [*filter(None, [self.table]), *(entry.path for entry in self.entries)]
 
     def _note_state(self, folder: Path) -> None:
-        if str(folder) not in self._states:
-            self._states[str(folder)] = folder_state(folder)
+        if str(folder) not in self.states:
+            self.states[str(folder)] = folder_state(folder)
 
     def outside(self, output: Path) -> "Listing":
         """Return the listing without the pictures in `output`, which may be an earlier run's results."""
@@ -130,8 +152,11 @@ def list_pictures(source: str | os.PathLike[str]) -> list[Entry]:
     return survey(source).entries
 
 
-def survey(source: str | os.PathLike[str]) -> Listing:
-    """List a source's pictures as `list_pictures` does, along with the files that are left out."""
+def survey(source: str | os.PathLike[str], numbered: bool = False) -> Listing:
+    """List a source's pictures as `list_pictures` does, along with the files that are left out.
+
+    A file name that is only a serial number is no content label, unless the source's contents are `numbered`.
+    """
     path = Path(os.path.abspath(expand(source)))
     try:
         names = os.listdir(path) if path.is_dir() else []
@@ -142,7 +167,7 @@ def survey(source: str | os.PathLike[str]) -> Listing:
         raise CatfmError(_unreadable(error)) from error
     if not path.is_dir() and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
         raise CatfmError(f'{source} is neither a folder nor a CSV file. Save a spreadsheet as "CSV UTF-8".')
-    listing = walk(path) if path.is_dir() else Listing(path.parent, path)
+    listing = walk(path, numbered) if path.is_dir() else Listing(path.parent, path)
     listing.table = listing.table or next((path / name for name in names if name.lower() == TABLE), None)
     if table := listing.table:
         listing._note_state(table.parent)
@@ -168,7 +193,7 @@ def not_listed(table: Path) -> str:
     return f"not listed in {table.name}, so add a row for each, or move that file out of the folder"
 
 
-def walk(folder: Path) -> Listing:
+def walk(folder: Path, numbered: bool = False) -> Listing:
     """List the pictures in `folder` at any depth, labelled by their subfolders. Hidden files and collections are
     skipped.
 
@@ -222,7 +247,11 @@ def walk(folder: Path) -> Listing:
             repeated.append(path)
         else:
             listing.entries.append(Entry(path, _layout_labels((*path.parts[depth:-1], path.stem))))
-    listing.left_out |= by_reason(others) | {"a link to what is listed already, or to a parent": repeated}
+    for _, inside in groupby(
+        listing.entries if not numbered else (), lambda entry: entry.labels.get("style")
+    ):
+        _drop_serial_numbers([entry for entry in inside if len(entry.path.parts) == depth + 2])
+    listing.left_out |= by_reason(others) | {LINKS: repeated}
     return listing
 
 
@@ -236,4 +265,24 @@ def _unreadable(error: OSError) -> str:
 
 def _layout_labels(parts: tuple[str, ...]) -> dict[str, str]:
     """Return the labels in the parts of a path of the form `STYLE/CONTENT` or `STYLE/CONTENT/anything`."""
-    return {"style": tidy(parts[0]), "content": tidy(parts[1])} if len(parts) > 1 else {}
+    return {"style": sys.intern(tidy(parts[0])), "content": tidy(parts[1])} if len(parts) > 1 else {}
+
+
+def is_serial(names: Sequence[str], style: str = "") -> list[bool]:
+    """Return whether each of one folder's file names is a number or a hash, alone or after a word that all share."""
+    words = [re.sub(r"[\W\d_]+", "", name.casefold()) for name in (style, *names)]
+    shared = words[1] if len(names) > 1 and len(set(words[1:])) == 1 else words[0]
+    return [
+        bool(re.search(r"\d", name))
+        and (word in (*SERIAL_WORDS, words[0], shared) or bool(re.fullmatch(r"[\da-f-]{16,}", name)))
+        for name, word in zip(names, words[1:], strict=True)
+    ]
+
+
+def _drop_serial_numbers(entries: Sequence[Entry]) -> None:
+    style = entries[0].labels["style"] if entries else ""
+    for entry, serial in zip(
+        entries, is_serial([entry.labels["content"] for entry in entries], style), strict=True
+    ):
+        if serial:
+            del entry.labels["content"]

@@ -21,6 +21,7 @@ from catfm.pictures import PictureLike, read_picture
 from catfm.progress import Progress, noted
 from catfm.search.neighbours import nearest_others
 from catfm.search.pixels import SIDE, Look, differences_between
+from catfm.storage.outputs import file_identity
 
 Miniature = NDArray[Any]
 
@@ -67,9 +68,24 @@ class Copies:
         """Say how the second row differs from the first, or return nothing if it is no copy."""
         a, b = (self.gallery.collection.item(row).checksum for row in (first, second))
         if a and a == b:
-            return "an identical file"
+            return (
+                "the same file, by a link" if self._file(first) == self._file(second) else "an identical file"
+            )
         ways = differences_between(self._look(first), self._look(second))
         return "" if ways is None else ", ".join(ways) or "in another size or format"
+
+    def _file(self, row: int) -> object:
+        return file_identity(self.gallery.collection.original(row)) or row
+
+    def _without_links(self, rows: list[int]) -> list[int]:
+        """Keep one row of each file, and its real path if that is among them. Deleting a "copy" must lose no file."""
+        paths = {row: self.gallery.collection.original(row) for row in rows}
+        return sorted(
+            {
+                self._file(row): row
+                for row in sorted(rows, key=lambda r: (paths[r].resolve() == paths[r], -r))
+            }.values()
+        )
 
     def among(self, row: int, rows: list[int]) -> int | None:
         """Return the index in `rows` of a picture that `row` is a copy of, or None."""
@@ -122,7 +138,8 @@ class Copies:
         if unread:
             note = f"{len(unread):,} thumbnails were not compared. Index the collection again. {min(unread)}"
             yield from noted(note)
-        return sorted(sorted(each) for each in joined.subsets() if len(each) > 1)
+        sets = (self._without_links(list(each)) for each in joined.subsets())
+        return sorted(each for each in sets if len(each) > 1)
 
     def _described(self, sets: Sequence[Sequence[int]]) -> Generator[Progress, None, dict[int, str]]:
         """Say how each later row of each set differs from the first."""

@@ -1,7 +1,7 @@
 """JSON files that end in a long list, `items`. Each item has a line of its own, so it can be read without the rest."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,10 @@ OPENING, CLOSING = b' "items": [\n', [b" ]\n", b"}\n"]
 
 
 def write_long(
-    path: Path, kind: str, fields: Mapping[str, Any], items: Sequence[Mapping[str, object]]
+    path: Path, kind: str, fields: Mapping[str, Any], items: Iterable[Mapping[str, object]], count: int
 ) -> None:
     """Write `fields`, the `count` of the items, and the items. The file is ordinary JSON."""
-    header = json.dumps({**stamp(kind), **fields, "count": len(items)}, indent=1, ensure_ascii=False)
+    header = json.dumps({**stamp(kind), **fields, "count": count}, indent=1, ensure_ascii=False)
     line = json.JSONEncoder(ensure_ascii=False).encode
     # The escape of a byte in a file name that is not UTF-8 is also JSON's, so the name comes back.
     with (
@@ -23,7 +23,7 @@ def write_long(
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         file.write(f"{header[:-2]},\n{OPENING.decode()}")
-        file.writelines(f"{line(item)}{',' * (n < len(items))}\n" for n, item in enumerate(items, 1))
+        file.writelines(f"{line(item)}{',' * (n < count)}\n" for n, item in enumerate(items, 1))
         file.write(b"".join(CLOSING).decode())
 
 

@@ -98,10 +98,10 @@ def check_outputs(
             raise CatfmError(f"{path} is a folder. Move it, or choose another name for the result.")
     for parent in {path.resolve().parent for path in targets}:
         tidy_up(parent)
-    taken = {identity: path for path in targets if (identity := _identity(path))}
+    taken = {identity: path for path in targets if (identity := file_identity(path))}
     if taken:  # Most results are new files, and then a large collection's files need not be looked at.
         for read in reads:
-            if isinstance(read, Path) and (clash := taken.get(_identity(read))):
+            if isinstance(read, Path) and (clash := taken.get(file_identity(read))):
                 raise CatfmError(f"{clash} is one of the inputs. Choose another name for the result.")
     if not overwrite:
         others = [path for path in fresh if path.exists() and not same_run(path)]
@@ -147,7 +147,7 @@ def made_by_us(path: Path) -> bool:
     return False
 
 
-def _identity(path: Path) -> tuple[object, ...]:
+def file_identity(path: Path) -> tuple[object, ...]:
     """Return a value that is equal for all paths to one file, or an empty tuple if there is no file.
 
     Some file systems have no inode numbers, and there the resolved path is used.

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import sys
-from dataclasses import replace
 
 import pytest
 import torch
@@ -13,9 +12,8 @@ from PIL import Image
 
 import catfm
 from catfm.collection import SPARE_INDEX, Collection
-from catfm.collection.absence import is_gone
-from catfm.collection.collection import Item
 from catfm.collection.indexing import add_column, cached_collection, index_source
+from catfm.collection.scan import trace_of
 from catfm.export.findings import save_labels
 from catfm.model.inputs import Words
 from catfm.progress import complete
@@ -90,10 +88,8 @@ def test_another_source_or_a_limit_takes_nothing_away_and_only_what_is_gone_is_p
 
 def test_what_is_only_out_of_reach_is_not_pruned(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "unplugged")
-    absent = Item(str(tmp_path / "a.jpg"), "a.webp", {}, "1-1")
-    assert is_gone(absent)
-    assert not is_gone(replace(absent, mount=str(tmp_path)))
-    assert not is_gone(replace(absent, path=str(tmp_path / "link" / "a.jpg")))
+    assert trace_of(tmp_path / "a.jpg").nearest == trace_of(tmp_path / "gone" / "a.jpg").nearest == tmp_path
+    assert trace_of(tmp_path / "link" / "a.jpg").nearest is trace_of(tmp_path / "link").nearest is None
 
 
 def test_with_no_source_all_that_it_remembers_are_brought_up_to_date(index, art, shoot):
@@ -104,7 +100,7 @@ def test_with_no_source_all_that_it_remembers_are_brought_up_to_date(index, art,
     shoot.rename(shoot.with_name("unplugged"))
     done = index(None)
     assert counts(done) == (9, 1, {"added": 1, "set aside": 3, "unreachable": 2})
-    assert "1 added, 0 changed, 0 moved, 0 removed, 2 unreachable, 3 set aside" in done.summary
+    assert done.summary == "9 pictures; 1 added, 3 set aside, 2 unreachable; 1 skipped"
 
 
 def test_an_unreadable_folder_keeps_its_pictures_and_is_named(index, art, monkeypatch):
@@ -287,6 +283,8 @@ def test_what_is_set_aside_comes_back_on_request_and_stays_until_it_is_pruned(in
     done = index(None, restore=True)
     assert (counts(done), by_path(done.collection)) == ((9, 0, {"restored": 3}), vectors)
     assert done.collection.picture(8).size
+    assert counts(index(None, restore=False)) == (6, 0, {"set aside": 3})
+    assert sorted(index(None, restore=True).restored) == [path for path in sorted(vectors) if "neon" in path]
     assert counts(index(art)) == (9, 0, {"unreachable": 3})
     shutil.rmtree(art / "mosaic")
     index(art)
@@ -479,7 +477,7 @@ def test_an_unchanged_source_is_not_compared_again_and_is_reported_alike(index, 
     written = (col / INDEX).stat().st_mtime_ns
     again = index(None)
     assert ((col / INDEX).stat().st_mtime_ns, counts(again)) == (written, (len(first.collection), 0, {}))
-    assert (again.skipped, again.passed_over, index.notes) == (first.skipped, first.passed_over, notes)
+    assert (again.skipped, index.notes) == (first.skipped, notes)
     assert len(again.skipped) == 1
     Image.new("RGB", (64, 64), "red").save(tmp_path / "art" / "neon" / "cat.jpg")
     assert counts(index(None))[1:] == (1, {"changed": 1})
@@ -509,3 +507,37 @@ def test_a_damaged_item_spoils_only_its_row_and_is_repaired(index, art, col):
     with pytest.raises(catfm.CatfmError, match="damaged"):
         Collection(col).original(3)
     assert index(None).collection.items == items
+
+
+def test_a_joined_collection_brings_its_credits_and_what_it_set_aside(index, art, tmp_path):
+    other = tmp_path / "other"
+    complete(index_source(str(art), other, index.model, maps=False))
+    shutil.rmtree(art / "neon")
+    complete(index_source(None, other, index.model, maps=False))
+    (other / INDEX).write_text(
+        (other / INDEX).read_text().replace('"credits": []', '"credits": ["A museum"]')
+    )
+    away = art.rename(tmp_path / "away")
+    joined = index(other).collection
+    assert (len(joined), len(joined.aside), joined.credits) == (6, 3, ["A museum"])
+    away.rename(art)
+    assert counts(index(None)) == (6, 0, {})
+    assert counts(index(None, restore=True)) == (9, 0, {"restored": 3})
+
+
+@pytest.mark.parametrize(
+    ("names", "contents"),
+    [
+        (["IMG_0001", "IMG_0002"], []),
+        (["00", "DSC01234", "haystacks"], ["haystacks"]),
+        (["Claude_Monet_12", "lilies"], ["lilies"]),
+        (["inv 1990-1", "inv 1990-2"], []),
+        (["Apollo 11", "cat"], ["Apollo 11", "cat"]),
+    ],
+)
+def test_a_serial_number_is_no_content_label(index, tmp_path, names, contents):
+    (folder := tmp_path / "in" / "Claude Monet").mkdir(parents=True)
+    for number, name in enumerate(names):
+        Image.new("RGB", (40, 40), (number, 0, 0)).save(folder / f"{name}.png")
+    items = index(folder.parent).collection.items
+    assert [item.labels["content"] for item in items if "content" in item.labels] == contents

@@ -139,7 +139,7 @@ def test_two_processes_index_as_one_does_and_a_killed_one_loses_only_its_batch(t
     (art / "broken.png").write_text("not a picture")
     for number in range(64, 96):
         Image.new("RGB", (40, 40), (number, 9, 200)).save(art / f"{number}.png")
-    assert launch(2, "two").count("96 pictures, 48 newly embedded, 1 skipped") == 1
+    assert launch(2, "two").count("96 pictures; 96 added, 48 newly embedded; 1 skipped") == 1
     launch(1, "one")
     one, two = Collection(tmp_path / "one"), Collection(tmp_path / "two")
     assert contents(one) == contents(two)

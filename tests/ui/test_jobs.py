@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from catfm.actions import Studio
-from catfm.actions.results import Outcome, Panel
+from catfm.actions.results import Outcome
 from catfm.errors import CatfmError, first_line
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import Progress, noted
@@ -88,7 +88,7 @@ def test_settings_go_by_their_labels():
 
 def test_pictures_cross_from_the_gpu_s_process_once(monkeypatch):
     source, crossed, on_gpu = EmbeddedInput("a", None, "megabytes"), [], gpu_calls._on_gpu
-    steps = [Outcome(str(n), inputs=(source,), panels=(Panel(str(n), None),)) for n in range(3)]
+    steps = [Outcome(0, str(n), record=None, inputs=(source,), panels=(n,)) for n in range(3)]
 
     def watched(*arguments):
         for step in on_gpu(*arguments):
@@ -97,8 +97,10 @@ def test_pictures_cross_from_the_gpu_s_process_once(monkeypatch):
 
     monkeypatch.setattr(gpu_calls, "_on_gpu", watched)
     monkeypatch.setattr("catfm.ui.hosting.ZERO_GPU", True)
-    assert list(gpu_calls.call(Studio.__new__(Studio), lambda studio: iter(steps), (), 1)) == steps
-    assert crossed == [True, False, False]
+    assert (
+        list(gpu_calls.call(Studio.__new__(Studio), lambda studio: (each for each in steps), (), 1)) == steps
+    )
+    assert crossed == [True, False, False, False]
 
 
 def test_work_for_idle_times_takes_no_step_while_a_job_runs():

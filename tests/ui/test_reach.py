@@ -71,8 +71,9 @@ def test_on_a_phone_every_target_suits_a_finger(visit, server):
     user = visit(server, width=390)
     user.example("Merge")
     user.details("merge")
-    small = """targets => targets.map(each => [each.closest('label') ?? each].map(it => [it.outerHTML.slice(0, 90), it.getBoundingClientRect()])[0])
-      .filter(([, box]) => box.width > 1 && Math.min(box.width, box.height) < 43.5).map(([html]) => html)"""
+    small = """targets => targets.map(each => each.closest('label') ?? each)
+      .filter(({offsetWidth, offsetHeight}) => offsetWidth > 1 && Math.min(offsetWidth, offsetHeight) < 44)
+      .map(each => each.outerHTML.slice(0, 90))"""
     assert (
         user("#groups :is(button, a, input, summary):visible:not(.visually-hidden *)").evaluate_all(small)
         == []

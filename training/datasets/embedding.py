@@ -35,7 +35,7 @@ def embed_source(
     source: Path, encoder: Encoder, processes: Processes | None = None
 ) -> Generator[Progress, None, tuple[VectorSet, list[str]]]:
     """Embed a source's pictures. Return the set, and a message for each file that could not be read."""
-    listing = survey(source)
+    listing = survey(source, numbered=True)
     entries = listing.entries
     yield from noted(*listing.notes)
     rank, count = (processes.rank, processes.count) if processes else (0, 1)

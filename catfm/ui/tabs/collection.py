@@ -1,11 +1,12 @@
 """The Collection tab: its groups, doubts and relations and, on the user's own computer, making and opening one."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from catfm.collection import Collection
+from catfm.collection import Collection, Item
 from catfm.collection.atlas import Painters
 from catfm.collection.gallery import in_space
 from catfm.collection.indexing import cached_collection, delete_collection, index_source
@@ -21,9 +22,10 @@ from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import html, start_button, typed_path
-from catfm.ui.picture import starter
+from catfm.ui.picture import Picture, starter
 from catfm.ui.tabs.curating import Curating
 
+SHOWN_ASIDE = 24
 PAINTERS = "the 40 painters"
 DELETE = "Delete the collection {}, with its thumbnails and labels? The original pictures are not touched."
 
@@ -83,14 +85,26 @@ class CollectionTab:
                 return [collection.name, markup.box("buttons", *buttons), f"{len(collection):,}", "", ""]
             if collection.sources:
                 buttons.append(button("Index again", "index"))
+            aside = ""
             if collection.aside:
-                buttons.append(button(f"Bring back {len(collection.aside):,} set aside", "restore"))
+                bring = button(f"Bring back these {len(collection.aside):,}", "restore")
+                aside = markup.folded(f"{len(collection.aside):,} set aside", _set_aside(collection), bring)
+            if collection.brought_back:
+                buttons.append(
+                    button(f"Set aside again the {collection.brought_back:,} brought back", "undo")
+                )
             if recent.is_made_by_page(collection):
                 buttons.append(button("Delete", "remove", DELETE.format(collection.name)))
             else:
                 buttons.append(button("Take off this list", "remove"))
             sources = ", ".join(origin.location for origin in collection.sources)
-            return [collection.name, markup.box("buttons", *buttons), f"{len(collection):,}", sources, folder]
+            return [
+                collection.name,
+                markup.box("buttons", *buttons) + aside,
+                f"{len(collection):,}",
+                sources,
+                folder,
+            ]
 
         header = ["Collection", "", "Pictures", "Made from", "Kept in"]
         return markup.table(header, map(row, [*recent.known_collections(), starter()]))
@@ -106,8 +120,10 @@ class CollectionTab:
     def _open_known(self, values: Values) -> Work:
         collection = Collection(str(values[SENT].get("folder")))
         match values[SENT].get("do"):
-            case "index" | "restore" as asked:
-                yield from self._index(None, collection.folder, restore=asked == "restore")
+            case "index" | "restore" | "undo" as asked:
+                yield from self._index(
+                    None, collection.folder, restore={"restore": True, "undo": False}.get(asked)
+                )
             case "remove":
                 yield from self._remove(collection)
             case _:
@@ -127,7 +143,7 @@ class CollectionTab:
         yield from noted(said)
 
     def _index(
-        self, source: str | None, folder: Path, restore: bool = False, trim: bool | None = None
+        self, source: str | None, folder: Path, restore: bool | None = None, trim: bool | None = None
     ) -> Work:
         yield from self.bench.first_use.await_encoder()
         model, asked = self.bench.studio.model, None if (folder / INDEX).exists() else trim
@@ -175,3 +191,19 @@ class CollectionTab:
             + markup.figure(related.figure(), 220 + 24 * min(len(related.names), 40))
             + markup.table(["", "Nearest", "Second", "Third"], rows)
         )
+
+
+def _set_aside(collection: Collection) -> str:
+    """Draw the first of the pictures that are set aside."""
+
+    def tile(item: Item) -> str:
+        with suppress(CatfmError):
+            return markup.tile(
+                Picture.of_file(collection.thumbnails / item.thumbnail).url, item.path, Path(item.path).name
+            )
+        return markup.hint(Path(item.path).name)
+
+    rest = len(collection.aside) - SHOWN_ASIDE
+    return markup.tiles(map(tile, collection.aside[:SHOWN_ASIDE])) + markup.hint(f"And {rest:,} more.") * (
+        rest > 0
+    )
