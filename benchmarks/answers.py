@@ -15,6 +15,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
 import catfm
+from benchmarks.harness.walls import hung
 from benchmarks.timing import Figure, Figures, scratch_home
 from catfm.collection import Collection
 from catfm.model.inputs import EmbeddedInput
@@ -22,8 +23,6 @@ from catfm.progress import complete
 from catfm.search.audit import audit
 
 DRAWS, ORIGINALS = 200, 40
-MOULDINGS = ((176, 138, 62), (70, 44, 26), (24, 22, 22), (190, 190, 196))
-MOUNTS = ((250, 250, 248), (236, 228, 208), (200, 200, 196))
 
 
 def studio_on(source: str | Path, home: Path, trim: bool = True) -> catfm.Studio:
@@ -82,41 +81,19 @@ def leaks(name: str, studio: catfm.Studio, references: int) -> Figure:
     )
 
 
-def framed(picture: Image.Image, chance: random.Random) -> Image.Image:
-    """Put a picture on a mount, in a moulding with ridges and grain."""
-    side = min(picture.size)
-    whole = ImageOps.expand(picture, round(side * chance.uniform(0.06, 0.16)), chance.choice(MOUNTS))
-    colour, grain = np.array(chance.choice(MOULDINGS)), np.random.default_rng(chance.getrandbits(32))
-    for step in range(round(side * chance.uniform(0.04, 0.09))):
-        light = colour * (0.9 + 0.25 * np.sin(step / 2.5))
-        whole = ImageOps.expand(whole, 1, tuple(light.astype(int).tolist()))
-    pixels = np.asarray(whole) + grain.normal(0, 2, (whole.height, whole.width, 1))
-    whole = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
-    whole.paste(picture, ((whole.width - picture.width) // 2,) * 2)
-    return whole
-
-
 def frames(paintings: Collection, home: Path) -> Figures:
-    """Frame every second painting, and measure the five nearest neighbours in style.
-
-    The control only shaves those paintings by as much as trimming does, which changes how they are resampled.
-    """
+    """Hang every second painting on a wall, in a mount and a frame, and measure the five nearest in style."""
     chance = random.Random(0)
     for row, painter in enumerate(paintings.column("style")):
         picture = Image.open(paintings.original(row)).convert("RGB")
-        changed = {
-            "framed": framed(picture, chance),
-            "shaved": ImageOps.crop(picture, min(picture.size) // 37),
-        }
-        for how, each in changed.items():
-            (folder := home / how / painter).mkdir(parents=True, exist_ok=True)
-            (each if row % 2 else picture).save(folder / f"{row}.png")
-    for how, trim in (("framed", True), ("framed", False), ("shaved", True)):
-        studio = studio_on(home / how, home, trim)
+        (folder := home / "hung" / painter).mkdir(parents=True, exist_ok=True)
+        (hung(picture, chance)[0] if row % 2 else picture).save(folder / f"{row}.png")
+    for trim in (True, False):
+        studio = studio_on(home / "hung", home, trim)
         halves = torch.tensor([int(Path(item.path).stem) % 2 for item in studio.gallery.collection.items])
         for method in ("brushwork", "catfm"):
             said = f"artist P@5 {alike(studio, method):.1f}, of the same half {alike(studio, method, halves):.1f}"
-            yield Figure(f"Half of the paintings {how}, {'--trim' if trim else '--no-trim'}, {method}", said)
+            yield Figure(f"Half of the paintings hung, {'--trim' if trim else '--no-trim'}, {method}", said)
 
 
 def alike(studio: catfm.Studio, method: str, ids: Tensor | None = None) -> float:

@@ -7,6 +7,7 @@ import torch
 
 import catfm
 from benchmarks.timing import Figure, Figures, seconds
+from catfm.flow import Network
 from catfm.flow.networks import build_network
 from training.datasets.sets import VectorSet
 from training.datasets.triplets import Pool, Sampler
@@ -20,7 +21,7 @@ from training.running.trainer import Schedule, Trainer
 PAPER_BATCH = 32
 
 
-def samples_a_second(recipe: Recipe, network: torch.nn.Module, repeats: int) -> float:
+def samples_a_second(recipe: Recipe, network: Network, repeats: int) -> float:
     labels = {
         "content": [str(row // 50) for row in range(10_000)],
         "style": [str(row % 50) for row in range(10_000)],

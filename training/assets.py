@@ -1,8 +1,10 @@
 """Rebuilds the bundled assets, except the models and the alignment. Run `python -m training.assets`."""
 
 import os
+import random
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
@@ -20,10 +22,11 @@ from catfm.collection.preparing import prepare_views, view_files
 from catfm.decoders.painter.choosing import named_manner
 from catfm.devices import pick_device, quick_precision
 from catfm.encoders import Encoder
-from catfm.encoders.brushwork import Brush, parted, with_brushwork
+from catfm.encoders.brushwork import Brush, bundled_projection, parted, scanning_file, with_brushwork
 from catfm.encoders.encoder import PICTURE_BATCH
 from catfm.model.files import WEIGHTS, dictionary_file
 from catfm.model.loading import load, raw_model
+from catfm.pictures import PictureLike, read_picture
 from catfm.pictures.folders import list_pictures
 from catfm.progress import complete, watch
 from catfm.search.scoring import UNRELATED
@@ -34,6 +37,7 @@ from catfm.storage.locations import ASSETS
 from catfm.ui.tabs.merge import MergeTab
 from training.datasets.dictionary import NOUNS, WordNet
 from training.datasets.manners import build_manners
+from training.datasets.rescanning import rescanned
 from training.datasets.seeding import permutation
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
@@ -42,6 +46,7 @@ from training.datasets.subject_probe import fit_probe
 from training.evaluation.scorecard import read_sets, scorecard
 from training.methods.whitening import fit_projection
 
+SCANNING_AXES = 8
 EACH_SOURCE = 100
 app = new_app("Rebuild one of the bundled assets.")
 
@@ -80,15 +85,32 @@ def brushwork(
     source: Annotated[Path, Argument(help="The paintings, with style labels.")], encoder: str = "siglip"
 ) -> None:
     """Fit the projection that turns an encoder's middle layers into brushwork features."""
-    brush, entries = Brush(Encoder(encoder, pick_device())), list_pictures(source)
-    found = []
+    entries = list_pictures(source)
     painters = sorted({entry.labels["style"] for entry in entries})
-    for start in range(0, len(entries), PICTURE_BATCH):
-        pixels = torch.stack([brush.pixels(entry.path) for entry in entries[start : start + PICTURE_BATCH]])
+    painter = torch.tensor([painters.index(entry.labels["style"]) for entry in entries])
+    fit_projection(_statistics(encoder, [entry.path for entry in entries]), painter).write(encoder)
+
+
+def _statistics(encoder: str, pictures: Sequence[PictureLike]) -> torch.Tensor:
+    brush, found = Brush(Encoder(encoder, pick_device())), []
+    for start in range(0, len(pictures), PICTURE_BATCH):
+        pixels = torch.stack(list(map(brush.pixels, pictures[start : start + PICTURE_BATCH])))
         with torch.no_grad(), quick_precision(brush.device):
             found.append(brush.read(pixels.to(brush.device))[1].cpu())
-    painter = torch.tensor([painters.index(entry.labels["style"]) for entry in entries])
-    fit_projection(torch.cat(found), painter).write(encoder)
+    return torch.cat(found)
+
+
+@app.command()
+def scanning(sources: list[Path], encoder: str = "siglip", each: int = 80) -> None:
+    """Find the axes of brushwork along which a picture moves most when it is scanned anew."""
+    chance = random.Random(0)
+    pictures = [
+        read_picture(e.path) for source in sources for e in chance.sample(list_pictures(source), each)
+    ]
+    again = [rescanned(picture, chance) for picture in pictures]
+    before, after = bundled_projection(encoder)(_statistics(encoder, pictures + again)).chunk(2)
+    axes = torch.linalg.svd((after - before).float(), full_matrices=False).Vh[:SCANNING_AXES].T
+    write_tensors(scanning_file(encoder), "vectors", encoder, {"axes": axes})
 
 
 @app.command()

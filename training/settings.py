@@ -92,10 +92,7 @@ class Data:
 
 @dataclass(frozen=True)
 class Recipe:
-    """The options of a training run.
-
-    Never change a default: a checkpoint's key is made from the options that differ from the defaults.
-    """
+    """The options of a training run."""
 
     data: tuple[Data, ...] = ()
     test: str = ""
@@ -173,14 +170,6 @@ class Recipe:
     def settings(self) -> dict[str, Any]:
         """Return the options that affect the recipe's method."""
         return {name: value for name, value in asdict(self).items() if name not in IDLE[self.method]}
-
-    def changes(self) -> dict[str, Any]:
-        """Return the options that differ from the defaults and that a resumed run must share."""
-        return {
-            name: value
-            for name, value in self.settings().items()
-            if name not in ("data", "test", "checkpoint_every") and value != getattr(Recipe, name, None)
-        }
 
 
 def _check(table: Data | Recipe) -> None:

@@ -14,7 +14,7 @@ def start_of(recipe: Recipe) -> Model | None:
         model = load(recipe.start, "cpu")
     except CatfmError as error:
         raise CatfmError(f'start must be "linear", "zero" or a model. {error}') from error
-    if model.config.network["kind"] in ("none", "two-encoders"):
+    if not model.network.has_flow:
         raise CatfmError(f"{model.name} has no flow, so training cannot start from it. Name another model.")
     if recipe.encoder not in ("", model.config.encoder):
         raise CatfmError(

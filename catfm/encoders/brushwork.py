@@ -56,6 +56,28 @@ def bundled_projection(encoder: str) -> Projection:
     return Projection(**unpacked(read_tensors(Projection.file(encoder), "vectors", encoder)[0]))
 
 
+def scanning_file(encoder: str) -> Path:
+    return ASSETS / f"{encoder}-scanning.safetensors"
+
+
+@cache
+def _scanning_axes(encoder: str) -> Tensor:
+    return read_tensors(scanning_file(encoder), "vectors", encoder)[0]["axes"]
+
+
+def without_scanning(brushwork: Tensor, encoder: str) -> Tensor:
+    """Return unit brushwork (n, k) without the axes that tell how a picture was scanned, resized and compressed.
+
+    Doing so again changes nothing, so it is also done to stored brushwork, which may still have them.
+    """
+    axes = _scanning_axes(encoder).to(brushwork.device)
+    return normalize(brushwork.float() - brushwork.float() @ axes @ axes.T)
+
+
+def has_scanning(brushwork: Tensor, encoder: str) -> bool:
+    return bool((brushwork @ _scanning_axes(encoder).to(brushwork)).abs().max() > 0.01)
+
+
 class Brush(Encoder):
     """An encoder that gives brushwork features, using the network of the encoder `base`.
 
@@ -102,7 +124,7 @@ class Brush(Encoder):
 
     def _tower(self, pixels: Tensor) -> Tensor:
         vectors, found = self.read(pixels)
-        brushwork = bundled_projection(self.base.name)(found).float()
+        brushwork = without_scanning(bundled_projection(self.base.name)(found), self.base.name)
         return torch.cat([vectors.float(), brushwork], dim=1) if self.with_vector else brushwork
 
 

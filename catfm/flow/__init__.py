@@ -1,6 +1,6 @@
 """The velocity networks, and the solver that merges and separates with them."""
 
-from catfm.flow.networks import separate
-from catfm.flow.solver import Field, merge, solve
+from catfm.flow.protocol import Network
+from catfm.flow.solver import Field, merge, separate, solve
 
-__all__ = ["Field", "merge", "separate", "solve"]
+__all__ = ["Field", "Network", "merge", "separate", "solve"]

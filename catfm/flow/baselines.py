@@ -5,11 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from catfm.flow.protocol import Network
 from catfm.flow.transformer import TransformerFlow
 
 
-class NoFlow(nn.Module):
+class NoFlow(Network):
     """The raw encoder: a field of zeros, so both halves of a separation are the vector itself."""
+
+    has_flow = False
 
     def __init__(self, dim: int) -> None:
         super().__init__()
@@ -24,6 +27,8 @@ class TwoEncoders(NoFlow):
     Each is the papers' transformer if `transformer` gives its settings, and otherwise an MLP.
     """
 
+    keeps_space, stored_dtype = False, torch.float16
+
     def __init__(self, dim: int, hidden: int = 768, transformer: dict[str, Any] | None = None) -> None:
         super().__init__(dim)
         self.encoders = nn.ModuleList(
@@ -33,7 +38,7 @@ class TwoEncoders(NoFlow):
             for _ in range(2)
         )
 
-    def separate(self, z: Tensor) -> tuple[Tensor, Tensor]:
+    def separate(self, z: Tensor, steps: int = 1) -> tuple[Tensor, Tensor]:
         return self.encoders[0](z).to(z.dtype), self.encoders[1](z).to(z.dtype)
 
 

@@ -12,6 +12,8 @@ through a separation the parts no longer tell enough, so such a state is retrace
 import torch
 from torch import Tensor, nn
 
+from catfm.flow.protocol import Network
+
 # Closer to t = 1 than this, the halves' difference gives way to its prediction. No solver step lands there.
 LAST_GAP = 1 / 512
 PARTS = 6
@@ -21,11 +23,12 @@ MERGING = (-1.0, 0.0, 1.0, 0.0, 0.0, 1.0)
 SEPARATING = (1.0, 0.0, -0.5, 0.0, 0.0, -0.5)
 
 
-class CompactFlow(nn.Module):
+class CompactFlow(Network):
     """A small velocity network. With `hidden` and `mixer` both 0, it is only the linear map."""
 
     mean: Tensor
     scale: Tensor
+    stored_dtype = torch.float16
 
     def __init__(self, dim: int, hidden: int = 768, mixer: int = 64) -> None:
         super().__init__()
@@ -34,6 +37,9 @@ class CompactFlow(nn.Module):
         self.linear = nn.Linear(dim, 2 * dim, bias=False)
         self.mlp = _zero_initialised_mlp(dim, hidden, 2 * dim) if hidden else None
         self.mixer = _zero_initialised_mlp(3 + PARTS * PARTS, mixer, mixer, PARTS) if mixer else None
+
+    def picture_length(self) -> float:
+        return float((self.mean.square().sum() + len(self.mean) * self.scale**2).sqrt())
 
     def read(self, u: Tensor) -> Tensor:
         """Return the content followed by the style (n, 2d) of standardised vectors (n, d)."""

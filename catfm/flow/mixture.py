@@ -46,6 +46,7 @@ class MixtureFlow(CompactFlow):
     """`subjects` and `styles` count the prototypes. With neither, it reads as a compact flow does."""
 
     merging: Tensor
+    snaps = True
 
     def __init__(
         self,

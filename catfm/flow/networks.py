@@ -2,38 +2,46 @@
 
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 from catfm.errors import CatfmError
-from catfm.flow import solver
 from catfm.flow.baselines import NoFlow, TwoEncoders
 from catfm.flow.compact import CompactFlow
 from catfm.flow.mixture import MixtureFlow
+from catfm.flow.protocol import Network
+from catfm.flow.sharpened import Sharpened
 from catfm.flow.transformer import TransformerFlow
 from catfm.plugins import built, is_code
 
-KINDS: dict[str, type[nn.Module]] = {
+KINDS: dict[str, type[Network]] = {
     "compact": CompactFlow,
     "mixture": MixtureFlow,
     "transformer": TransformerFlow,
+    "sharpened": Sharpened,
     "two-encoders": TwoEncoders,
     "none": NoFlow,
 }
 
 
-def build_network(settings: dict[str, Any]) -> nn.Module:
+def build_network(settings: dict[str, Any]) -> Network:
     """Build the network that a config's "network" describes: a `kind` or `module:Class`, and its arguments."""
     arguments = dict(settings)
     kind = arguments.pop("kind")
     if is_code(kind):
-        return built(kind, nn.Module, **arguments)
+        own = built(kind, nn.Module, **arguments)
+        own.__class__ = type(
+            type(own).__name__, (Network, type(own)), {}
+        )  # A researcher writes only the field.
+        return own
     if kind not in KINDS:
         raise CatfmError(
             f"This model's network is of the kind {kind!r}, which is unknown here. Upgrade CAtFM."
         )
+    if kind == "sharpened":
+        arguments["flow"] = build_network(arguments["flow"])
     return KINDS[kind](**arguments)
 
 
-def separate(field: solver.Field, z: Tensor, steps: int = 1) -> tuple[Tensor, Tensor]:
-    """Return the content and style of z with any network of `KINDS`, including those with no flow to solve."""
-    return field.separate(z) if isinstance(field, TwoEncoders) else solver.separate(field, z, steps)
+def flow_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings of a network's flow, without any sharpening."""
+    return settings["flow"] if settings["kind"] == "sharpened" else settings

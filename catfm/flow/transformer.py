@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from catfm.flow.protocol import Network
 
-class TransformerFlow(nn.Module):
+
+class TransformerFlow(Network):
     """The papers' velocity network. The defaults give their 619M parameters when `dim` is 768."""
 
     def __init__(self, dim: int, width: int = 2048, layers: int = 12, heads: int = 32) -> None:

@@ -10,7 +10,6 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, normalize
 
-from catfm import flow
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.library.session import ModelLike, studio_of
@@ -63,7 +62,7 @@ class StyleEncoder(nn.Module):
         check_range(float(pictures.detach().min()), float(pictures.detach().max()), TOLERANCE)
         pixels = torch.lerp(self.black, self.white, self._resized(pictures).to(self.black))
         vectors = self.tower(pixels).to(self.black.dtype)
-        return normalize(flow.separate(self.flow, vectors)[HALVES.index(self.factor)]).to(pictures.dtype)
+        return normalize(self.flow.separate(vectors)[HALVES.index(self.factor)]).to(pictures.dtype)
 
     def _resized(self, pictures: Tensor) -> Tensor:
         """Crop and resize pictures as the encoder's own preprocessing does."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from catfm.errors import CatfmError
-from catfm.flow.networks import KINDS, build_network
+from catfm.flow.networks import KINDS, build_network, flow_settings
 from catfm.model.model import Anchors, Model, ModelConfig
 from catfm.storage import (
     check_replaceable,
@@ -64,7 +64,7 @@ def read_model(folder: Path, name: str, device: str | torch.device | None) -> Mo
 
     with reading(folder):
         # A network of the user's own may hold tensors that are not stored, or not floats.
-        ours = config.network["kind"] in KINDS
+        ours = flow_settings(config.network)["kind"] in KINDS
         with torch.device("meta" if ours else "cpu"):
             network = build_network(config.network)
         network.load_state_dict(part("flow."), assign=ours)

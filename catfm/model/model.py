@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
 from catfm import flow
 from catfm.devices import pick_device
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError, whole_number
-from catfm.flow.compact import CompactFlow
-from catfm.flow.mixture import MixtureFlow
 from catfm.limits import FACTORS, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
 from catfm.model.anchors import Anchors, bundled_anchors
 from catfm.pictures import PictureLike, is_picture_like
@@ -50,7 +48,7 @@ class Model:
     def __init__(
         self,
         config: ModelConfig,
-        network: nn.Module,
+        network: flow.Network,
         anchors: Anchors | None = None,
         name: str = "model",
         device: str | torch.device | None = None,
@@ -113,7 +111,7 @@ class Model:
     def separate(self, z: Vectors, steps: int = 1) -> tuple[Tensor, Tensor]:
         """Return the content and the style of z, each (n, d) (equation 15)."""
         steps = whole_number("steps", steps, 1, MAX_FLOW_STEPS)
-        content, style = self._run(lambda z: flow.separate(self.network, z, steps), 2, self.rows(z, "z"))
+        content, style = self._run(lambda z: self.network.separate(z, steps), 2, self.rows(z, "z"))
         return content, style
 
     def interpolate(
@@ -157,15 +155,14 @@ class Model:
 
         if not merged:
             return self._as_result(along(halves[factor], frames))
-        if isinstance(self.network, MixtureFlow):
-            # It would snap each blend to one stop's prototype or the other's, so its merges are blended instead.
+        if self.network.snaps:
             return self._as_result(along(merge(*halves.values()), frames))
         return merge(*(along(half, frames) for half in halves.values()))
 
     def plane(self, ends: Tensor, side: int, steps: int = 1) -> Tensor:
         """Return a grid (side, side, d) between two vectors (2, d). Content changes down, and style across."""
         contents, styles = self.separate(ends, steps)
-        if not isinstance(self.network, MixtureFlow):
+        if not self.network.snaps:
             return torch.stack([self.merge(z, along(styles, side), steps) for z in along(contents, side)])
         rows = [along(self.merge(z, styles, steps), side) for z in contents]
         return self._as_result(along(torch.stack(rows), side))
@@ -177,21 +174,20 @@ class Model:
         """
         if self.config.encoder != "clip" or self.dim != self.encoder.spec.dim:
             return vectors
-        usual = self._picture_length
+        usual = (
+            float(self.anchors.picture_length) if self.stored_anchors or not self._length else self._length
+        )
         lengths = vectors.norm(dim=-1, keepdim=True).clamp_min(1e-6)
         return vectors * (lengths.clamp(SHORTEST * usual, LONGEST * usual) / lengths)
 
     @cached_property
-    def _picture_length(self) -> float:
-        """The usual length of a picture's vector. A compact flow knows it from training, and needs no encoder."""
-        if self.stored_anchors or not isinstance(self.network, CompactFlow):
-            return float(self.anchors.picture_length)
+    def _length(self) -> float | None:
         with exclusive(self.device):
-            return float((self.network.mean.square().sum() + self.dim * self.network.scale**2).sqrt())
+            return self.network.picture_length()
 
     def _as_result(self, vectors: Tensor) -> Tensor:
         """Rescale a compact flow's result. Those of the papers' networks and the baselines are left as defined."""
-        return self.picture_sized(vectors) if isinstance(self.network, CompactFlow) else vectors
+        return self.picture_sized(vectors) if self._length else vectors
 
     def rows(self, vectors: Vectors, name: str) -> Tensor:
         """Return the argument `name` as a float32 tensor (n, d), or raise an error that says what is wrong."""

@@ -1,7 +1,8 @@
 """Finds the box inside a picture's frame, mount or scanner border.
 
 A border ends in a straight, sharp edge that runs the whole way along the picture within it. A plain ground does not,
-since it follows the outline of its subject. Where there is doubt, the picture is left whole.
+since it follows the outline of its subject. A print's own narrow margin is part of the work. Where there is doubt, the
+picture is left whole.
 """
 
 import itertools
@@ -22,6 +23,8 @@ SAME, STEP = 12, 14
 SLACK = 4
 # A moulding's light and tint may vary this much along its side.
 UNEVEN = 28
+# A frame or a mount is at least this share of the short side wide. Only a scanner's blank border may be narrower.
+NARROWEST = 0.06
 
 
 def inside_borders(picture: Image.Image) -> _Box:
@@ -37,7 +40,7 @@ def inside_borders(picture: Image.Image) -> _Box:
         # (3, 4, depth, SIDE): the lines along the left, top, right and bottom, from the outside in.
         views = turned, pixels, turned[:, ::-1], pixels[:, ::-1]
         lines = np.stack([each[:, : DEEPEST + 2 * SLACK] for each in views], 1)
-        depths = _frame(lines, pixels) or _margins(lines, pixels)
+        depths = _frame(lines, pixels, size[1] / size[0]) or _margins(lines, pixels)
         if not depths or not (_has_detail(_within(pixels, depths)) or _is_moulded(lines)):
             break
         inner = box + np.ceil(np.array(depths) * np.tile(size, 2) / SIDE).astype(int) * (1, 1, -1, -1)
@@ -45,7 +48,17 @@ def inside_borders(picture: Image.Image) -> _Box:
             break
         box = inner
     left, top, right, bottom = box.tolist()
+    widths = np.array([left, top, picture.width - right, picture.height - bottom])
+    if widths.min() < NARROWEST * min(picture.size) and not _is_blank(picture, widths):
+        return 0, 0, *picture.size
     return left, top, right, bottom
+
+
+def _is_blank(picture: Image.Image, widths: NDArray[np.intp]) -> bool:
+    """Return whether the picture's edge is white or black on each side that has a border."""
+    pixels = np.asarray(picture.resize((SIDE, SIDE), Image.Resampling.NEAREST))
+    edges = np.median([pixels[:, 0], pixels[0], pixels[:, -1], pixels[-1]], axis=1)[widths > 0]
+    return bool(((edges.min(axis=1) > 235) | (edges.max(axis=1) < 25)).all())
 
 
 def _margins(lines: _Pixels, pixels: _Pixels) -> list[int] | None:
@@ -76,7 +89,7 @@ def _margins(lines: _Pixels, pixels: _Pixels) -> list[int] | None:
     return depths if any(depths) else None
 
 
-def _frame(lines: _Pixels, pixels: _Pixels) -> list[int] | None:
+def _frame(lines: _Pixels, pixels: _Pixels, aspect: float) -> list[int] | None:
     """Return the depths of the innermost rectangle that mouldings enclose on all four sides."""
     # Averaged in stretches, even a carved moulding is much the same all along its side.
     middles = lines[..., SIDE // 4 : -SIDE // 4]
@@ -94,13 +107,22 @@ def _frame(lines: _Pixels, pixels: _Pixels) -> list[int] | None:
         choices.append([d for d in even if _is_ruled(lines[:, side, d - 3 : d + 2, DEEPEST:-DEEPEST])][-3:])
     for depths in sorted(itertools.product(*choices), key=sum, reverse=True):
         sides = [(lines[:, side, :, _span(depths, side)], depth) for side, depth in enumerate(depths)]
-        # The moulding next to the picture is of one material all round.
-        rims = [each[:, max(0, depth - 5) : depth - 1].mean(axis=(1, 2)) for each, depth in sides]
-        is_alike = np.ptp(rims, axis=0).max() < 15 + 0.3 * np.max(rims)
+        # Outwards from the picture, a frame has the same bands on every side.
+        steps = np.array([aspect, 1, aspect, 1]) / max(aspect, 1)
+        reach = np.arange(max(1, min(DEEPEST // 2, int((np.array(depths) / steps).min()) - 2)))
+        bands = [
+            each[:, :depth].mean(axis=2)[:, (depth - 2 - reach * step).round().astype(int).clip(0)]
+            for (each, depth), step in zip(sides, steps, strict=True)
+        ]
+        alike = np.ptp(bands, axis=0).max(axis=0) < 15 + 0.3 * np.max(bands, axis=(0, 1))
+        is_alike = alike[:4].mean() >= 0.5 and alike.mean() > 0.55
         if is_alike and all(_is_ruled(each[:, depth - 3 : depth + 2]) for each, depth in sides):
-            outside = np.hstack([each[:, :depth, ::4].reshape(3, -1) for each, depth in sides])
-            if not _is_ground(np.median(outside, axis=1), _within(pixels, depths)):
-                return [depth + 3 for depth in depths]  # The lip of a frame is thin, and casts a shadow.
+            rim = np.median(np.array(bands)[..., :6], axis=(0, 2))
+            if not _is_ground(rim, _within(pixels, depths)):
+                lip = (
+                    1 if rim.min() > 150 else 3
+                )  # A moulding's lip is thin, and casts a shadow. A mount has none.
+                return [depth + lip for depth in depths]
     return None
 
 

@@ -14,7 +14,7 @@ from catfm.decoupler import StyleDecoupler, combine
 from catfm.decoupler.alignment import Alignment, bundled_alignment
 from catfm.decoupler.descriptions import Columns, Describer, Description
 from catfm.encoders import PICTURE_BATCH, Encoder
-from catfm.encoders.brushwork import NUMBERS, Brush, parted, with_brushwork
+from catfm.encoders.brushwork import NUMBERS, Brush, parted, with_brushwork, without_scanning
 from catfm.encoders.bulk import embed_files
 from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD, FLOW_METHOD, METHODS
@@ -192,7 +192,9 @@ class Descriptor:
         return self._with_brushwork(halves, torch.zeros(1, NUMBERS)) if self.brush else halves
 
     def _with_brushwork(self, halves: Halves, brushwork: Tensor) -> Halves:
-        both = torch.cat([halves["style"], BRUSHWORK_LENGTH * brushwork.float()], dim=1)
+        both = torch.cat(
+            [halves["style"], BRUSHWORK_LENGTH * without_scanning(brushwork, self.model.encoder.name)], dim=1
+        )
         return halves | {"style": normalize(both)}
 
     def _with_flow(

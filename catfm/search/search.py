@@ -12,6 +12,7 @@ from torch import Tensor
 
 from catfm.collection.gallery import ROWS_AT_ONCE, WORTH_CACHING, Gallery, Neighbour, ranked_rows
 from catfm.decoupler.descriptions import Description
+from catfm.encoders.brushwork import has_scanning, without_scanning
 from catfm.errors import CatfmError, whole_number
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.labels import tidy
@@ -54,6 +55,9 @@ class Search:
             yield from self.gallery.preparing("raw" if descriptor.method == "raw" else "style")
             if descriptor.brush and self._brushwork is None:
                 self._brushwork = BRUSHWORK_LENGTH * (yield from collection.embedding(descriptor.brush))
+                for block in self._brushwork.split(ROWS_AT_ONCE):
+                    if has_scanning(block, encoder := descriptor.model.encoder.name):
+                        block.copy_(BRUSHWORK_LENGTH * without_scanning(block, encoder))
             return
         if self._units:
             return
@@ -66,8 +70,8 @@ class Search:
             [(collection.thumbnail(row), own) for row, own in enumerate(labels)]
         )
         raw = {}
-        for encoder in descriptor.encoders.values():
-            raw[encoder.name] = yield from collection.embedding(encoder)
+        for reader in descriptor.encoders.values():
+            raw[reader.name] = yield from collection.embedding(reader)
         units: Halves = {}
         for start in range(0, len(collection), ROWS_AT_ONCE):
             yield Progress(start / len(collection), "Separating the collection")

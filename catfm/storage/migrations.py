@@ -38,3 +38,43 @@ def upgraded_result(stored: dict[str, Any]) -> dict[str, Any]:
         "result": result
         | {"earlier_painter": stored["format_version"] < 7 and result.get("decoder") != "unclip"},
     }
+
+
+# Checkpoints and finished ablations are filed under the options that differ from these, which were the first defaults.
+_FIRST_RECIPE = {
+    **{
+        "encoder": "",
+        "prompt_rounds": 20,
+        "prompt_shaping": 0,
+        "method": "catfm",
+        "seed": 0,
+        "start": "linear",
+    },
+    **{"ridge": 0.5, "content_loss": "infonce", "style_loss": "multi-similarity", "miners": True},
+    **{
+        "endpoints": "both",
+        "contrastive_weight": 0.5,
+        "flow_weight": 1,
+        "hard_negatives": 0,
+        "straighten": 0,
+    },
+    **{"ends": 0, "grouped": False, "steps": 1000, "batch": 384, "learning_rate": 1e-4, "weight_decay": 0},
+    **{
+        "schedule": "cosine",
+        "validation": 0.02,
+        "log_every": 25,
+        "hold_out": "rows",
+        "subject_temperature": 1,
+    },
+    **{"style_temperature": 1, "subject_gain": 1, "content_rest": 0, "style_rest": 0},
+    "merge_weights": (0, 0, 1, 0, 0, 1),
+}
+
+
+def changed_since_first_recipe(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the options by which a training run is known. They do not depend on today's defaults."""
+    return {
+        name: value
+        for name, value in settings.items()
+        if name not in ("data", "test", "checkpoint_every") and value != _FIRST_RECIPE.get(name)
+    }

@@ -22,6 +22,10 @@ LABELS = {
     if about.label and name != "k"
 }
 PAGE_WORDS = {
+    "add --start siglip": "choose a model under “Start from”",
+    " Set validation = 0 to train on them.": "",
+    "Lower learning_rate.": "Try fewer “Training steps”, or choose a model under “Start from”.",
+    'start must be "linear", "zero" or a model.': "“Start from” must name a model.",
     "Use decoupler or combined, not": "Choose StyleDecoupler as the method, and not",
     "use --full-precision, or tick it": "tick Full precision",
     "(--layout-strength)": "under Advanced settings",

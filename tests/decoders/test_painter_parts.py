@@ -5,14 +5,13 @@ import pytest
 import timm
 import torch
 from PIL import Image
-from scipy.optimize import linear_sum_assignment
 
 from benchmarks.harness.unclip import levels_apart
 from catfm.decoders.painter import losses
 from catfm.decoders.painter.anchor import OUTLINES, RESCUE, ContentAnchor
 from catfm.decoders.painter.layouts import Layout
 from catfm.decoders.painter.manner import blend
-from catfm.decoders.painter.network import Features, _Pool
+from catfm.decoders.painter.network import Features
 from catfm.decoders.painter.optimiser import palette_axes
 from catfm.decoders.painter.palette import colour_map, grain_of, palette_of
 from catfm.decoders.painter.stored_manners import from_four_bits, to_four_bits
@@ -29,8 +28,8 @@ def test_the_features_are_resnet_s_own():
     resnet = timm.create_model("resnet18", features_only=True, zero_init_last=False)
     resnet(random(4, 3, 64, 64))  # So that the batch norms have something to fold in.
     x = random(40, 56, 3)
-    expected = resnet.eval()(x.permute(2, 0, 1)[None])
-    for ours, theirs in zip(Features(resnet.state_dict())(x, 4), expected, strict=True):
+    expected = resnet.eval()(x.permute(2, 0, 1)[None])[:4]
+    for ours, theirs in zip(Features(resnet.state_dict())(x), expected, strict=True):
         torch.testing.assert_close(ours, theirs[0].permute(1, 2, 0), atol=1e-3, rtol=1e-3)
 
 
@@ -50,32 +49,18 @@ def test_likeness_and_its_gradient():
     torch.testing.assert_close(*(torch.autograd.grad(each, units) for each in (found, expected)))
 
 
-def test_subject_likeness_ignores_a_change_of_tone_and_places_of_no_weight():
-    content, weights = random(3, 4, 8), torch.ones(3, 4)
-    assert losses.subject_likeness(2 * content + random(8), content, weights) == pytest.approx(1)
-    swapped, weights[0, :2] = content.clone(), 0
-    swapped[0, :2] = content[0, :2].flip(0)
-    assert losses.subject_likeness(swapped, content, weights) == pytest.approx(1)
-    assert losses.subject_likeness(swapped, content, torch.ones(3, 4)) < 0.95
-
-
-def test_the_sliced_distance_is_the_cheapest_matching_along_each_direction():
-    rows, others, directions = (
-        random(7, 3),
-        random(7, 3, seed=1),
-        torch.nn.functional.normalize(random(4, 3, seed=2)),
-    )
-    costs = [((rows @ each)[:, None] - others @ each).square() for each in directions]
-    expected = np.mean([cost[linear_sum_assignment(cost)].mean() for cost in costs])
-    assert losses.sliced_distance(rows, others, directions) == pytest.approx(expected)
+def test_subject_likeness_ignores_a_change_of_tone_but_not_of_place():
+    content = random(3, 4, 8)
+    assert losses.subject_likeness(2 * content + random(8), content) == pytest.approx(1)
+    assert losses.subject_likeness(content.flip(1), content) < 0.5
 
 
 def test_the_style_loss_does_not_depend_on_where_anything_lies():
-    maps, rgb = [random(6, 6, 8, seed=n) for n in range(4)], torch.full((6, 6, 3), 0.5)
-    manner = {"colour": rgb.flatten(0, 1)} | {f"0.{n}": each.flatten(0, 1) for n, each in enumerate(maps)}
+    maps = [random(6, 6, 8, seed=n) for n in range(4)]
+    manner = {f"0.{n}": each.flatten(0, 1) for n, each in enumerate(maps)}
 
     def loss(maps):
-        return float(losses.StyleLoss(manner, 0, torch.device("cpu"), np.random.default_rng(0))(rgb, maps))
+        return float(losses.StyleLoss(manner, 0, torch.device("cpu"), np.random.default_rng(0))(maps))
 
     perfect = -(1 + losses.COVERAGE) * sum(losses.NEAREST_WEIGHTS)
     assert [loss(maps), loss([each.flip(0, 1) for each in maps])] == pytest.approx([perfect] * 2, abs=1e-3)
@@ -120,17 +105,10 @@ def test_grain_is_measured_beside_edges():
     )
 
 
-def test_the_pool_has_the_value_of_a_maximum_and_the_gradient_of_a_mean():
-    x, weights = random(1, 2, 9, 8).requires_grad_(), random(1, 2, 5, 4, seed=1)
-    found, mean = _Pool.apply(x), torch.nn.functional.avg_pool2d(x, 3, 2, 1)
-    torch.testing.assert_close(found, torch.nn.functional.max_pool2d(x, 3, 2, 1))
-    torch.testing.assert_close(*(torch.autograd.grad(each, x, weights) for each in (found, mean)))
-
-
 def test_outlines_are_held_and_more_firmly_while_the_subject_is_lost():
     guide, noise = np.full((128, 128, 3), 0.5, np.float32), 0.1 * random(128, 128, 3).numpy()
     guide[:, 64:] = 0.9
-    anchor = ContentAnchor(guide, Layout(rgb_picture(guide)), np.ones((8, 8), np.float32))
+    anchor = ContentAnchor(guide, Layout(rgb_picture(guide)))
     safe, lost = (
         (anchor.restrain(guide + noise, each) - guide).std(axis=(0, 2)) / noise.std(axis=(0, 2))
         for each in (0, 1)

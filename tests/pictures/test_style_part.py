@@ -1,6 +1,7 @@
 """Borders and transparent parts are no part of a style."""
 
 import io
+import random
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from skimage import data
 
 import catfm
+from benchmarks.harness.walls import hung
+from catfm.collection import Collection
 from catfm.model.inputs import InputCache, Words
 from catfm.model.styles import Style
 from catfm.pictures import read_picture
@@ -16,6 +19,7 @@ from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import survey
 from catfm.pictures.style_part import part_for_style
 from catfm.progress import complete
+from tests.support.samples import shared
 
 CAT = Image.fromarray(data.chelsea())
 WHITE_BARS = [((40, 0, 40, 0), "white")]
@@ -171,3 +175,19 @@ def test_the_members_of_a_style_are_trimmed(inputs, tmp_path):
         assert 440 <= widths["bars.png"] <= CAT.width and widths["round.png"] == width
         assert style.picture.size == style.members[0].picture.size and style.vector is source.vector
         assert inputs._as_style(style) is style
+
+
+def test_no_starter_picture_loses_its_own_margin():
+    for picture in map(Collection.starter().picture, range(len(Collection.starter()))):
+        assert inside_borders(picture) == (0, 0, *picture.size)
+
+
+def test_an_object_with_straight_sides_is_not_framed_by_its_neighbours():
+    fridges = Image.open(shared("data", "train", "photos", "19935b1c0a4d305d.webp")).convert("RGB")
+    assert inside_borders(fridges) == (0, 0, *fridges.size)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_picture_on_a_wall_is_found_inside_its_frame_and_mount(seed):
+    snapshot, box = hung(CAT, random.Random(seed))
+    assert inside_borders(snapshot) == pytest.approx(box, abs=0.03 * snapshot.width)

@@ -171,7 +171,7 @@ def test_groups_colour_the_map_and_an_audit_finds_nothing_twice(user):
 
 def test_a_saved_style_is_picked_and_sent_on(user, server):
     user.example("Score")
-    expect(user.result("score", "tbody tr").first).to_contain_text("A copy of cat, woodcut")
+    expect(user.result("score", "tbody tr").first).to_contain_text("cat, woodcuta copy")
     user.unfold("save-style")
     user("#style-name :is(input, textarea)").fill("house")
     user("#save-style-start").click()

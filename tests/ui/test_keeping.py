@@ -37,6 +37,12 @@ def test_a_reload_keeps_the_inputs_the_settings_and_the_result_and_earlier_ones_
     user.holds("content", "cat, photograph")
     expect(visit(server)("#merge-stage .recent")).to_be_hidden()
 
+    user.example("Search")
+    expect(user.result("search", ".tile").first).to_be_visible()
+    user.reload()
+    user.open("Search")
+    expect(user.result("search", ".tile").first).to_be_visible()
+
 
 def test_restored_inputs_find_their_places_in_any_order_and_stops_can_be_moved(user, model, tmp_path):
     files = [tmp_path / f"{name}.png" for name in ("first", "second", "carried")]

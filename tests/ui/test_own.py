@@ -108,7 +108,7 @@ def test_train_cancel_use_and_close(user, server, tmp_path):
     user.page.get_by_role("option", name="siglip", exact=True).click()
     user("#train-start").click()
     expect(user.result("train")).to_contain_text("my-model is ready")
-    assert user.wait_for_trace("loss", "#train-stage .plot")["x"] == [1, 3]
+    assert user.wait_for_trace("Loss", "#train-stage .plot")["x"] == [1, 3]
     user.press("train", "Use my-model")
     home = Path(psutil.Process(server.process.pid).environ()["CATFM_HOME"])
     assert read_config(home / "models" / "my-model").recipe["start"] == "siglip"

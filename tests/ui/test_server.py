@@ -92,7 +92,7 @@ def test_the_search_route_finds_what_the_library_does(server, model):
     assert only["labels"]["content"] == "cat"
     for wrong, said in (
         ({"k": 201}, "k must be"),
-        ({"by": "mood"}, "not by 'mood'"),
+        ({"by": "mood"}, "by must be style or content, not 'mood'"),
         ({"method": "x"}, "method must"),
     ):
         with pytest.raises(AppError, match=said):
@@ -120,7 +120,7 @@ def test_a_route_stops_painting_for_a_client_that_has_gone(server, real_previews
     # Painting all of these takes many minutes, and the next client would wait for them.
     address = call(server, "interpolate", [*pictures, "style", 32, 2025, 1, 3072])
     with pytest.raises(httpx.ReadTimeout):
-        httpx.get(address, trust_env=False, timeout=2)
+        print(httpx.get(address, trust_env=False, timeout=2).text)
     job = Client(server.url, verbose=False).submit(handle_file(starter("cat")), size=64, api_name="/separate")
     assert len(job.result(timeout=120)[2]["results"]) == 2
 

@@ -92,7 +92,7 @@ def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
         [handle_file(starter(name)) for name in ("cat", "coins")],
     )
     space.scheduler.calls.clear()
-    usual = client.predict(*pictures, **TINY, prompt=Options.prompt, api_name="/merge")[1]
+    usual = client.predict(*pictures, **TINY, prompt=Options().prompt, api_name="/merge")[1]
     with pytest.raises(AppError, match="Only the page's owner can change the prompt"):
         client.predict(*pictures, **TINY, prompt="other", api_name="/merge")
     assert (usual["model"], usual["results"][0]["decoder"]) == ("clip", "unclip")

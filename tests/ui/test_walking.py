@@ -50,7 +50,7 @@ def test_a_draft_follows_the_point_and_can_be_painted_saved_and_made_a_stop(user
     user.pick("map-content", "rocket, photograph")
     user.drafted()
     user.page.get_by_text("Paint it properly").click()
-    expect(user.result("walk", ".fidelity")).to_be_visible()
+    expect(user.result("walk").get_by_text("Download")).to_be_visible()
     painted = user.download(user.result("walk").get_by_text("Download"))
     assert read_record(painted).request.inputs[1].name.endswith("neon.catfm-style")
     assert read_record(painted).request.inputs[0].name.startswith("rocket")

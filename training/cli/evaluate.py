@@ -121,10 +121,10 @@ def ablate(
     check_outputs([], [output / "ablations.json", output / "ablations.md"], input_files(data), overwrite)
     own = ablations.read_rows(rows) if rows else {}
     groups = list(dict.fromkeys(only or (() if own else ablations.GROUPS)))
-    if runs := launch(
+    if tables := launch(
         device, lambda p: ablations.ablate(parsed, data, groups, seeds, output, p, own, keep_models)
     ):
-        print(ablations.tables(runs), output, sep="\n")
+        print(tables, output, sep="\n")
 
 
 def scorecard(

@@ -5,16 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from torch.nn.functional import normalize
 
 from catfm.encoders import Encoder
 from catfm.encoders.bulk import embed_files
-from catfm.pictures.folders import Entry, survey
+from catfm.pictures.folders import Entry, is_serial, survey
 from catfm.progress import Progress, noted
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache, expand
 from training.datasets.labels import to_columns
 from training.datasets.sets import VectorSet
 from training.processes import Processes
+
+# The least mean cosine between pictures of one subject in different styles. For unrelated pictures it is 0.
+SAME_CONTENT = 0.1
 
 
 def journal_of(source: Path) -> Path:
@@ -50,7 +54,26 @@ def embed_source(
             skipped=[sentence for share in shares for sentence in share.skipped],
         )
     done.checked()
-    return VectorSet(encoder.name, done.vectors, columns(done.entries, source)), done.skipped
+    data = VectorSet(encoder.name, done.vectors, columns(done.entries, source))
+    contents = data.column("content")
+    if not listing.table and any(serial := is_serial(contents)) and not _shows_contents(data):
+        yield from noted(
+            "Pictures with the same number do not show the same subject, so the numbers are not labels."
+        )
+        kept = ["" if is_number else label for label, is_number in zip(contents, serial, strict=True)]
+        data = replace(data, labels={**data.labels, "content": kept})
+    return data, done.skipped
+
+
+def _shows_contents(data: VectorSet) -> bool:
+    """Return whether pictures with one content label are alike, once their styles' means are taken away."""
+    styles, contents, vectors = data.ids("style") + 1, data.ids("content"), data.vectors.float()
+    means = torch.zeros(int(styles.max()) + 1, vectors.shape[1]).index_add_(0, styles, vectors)
+    units = normalize(vectors - (means / styles.bincount()[:, None])[styles])[contents >= 0]
+    counts = contents[contents >= 0].bincount()
+    sums = torch.zeros(len(counts), vectors.shape[1]).index_add_(0, contents[contents >= 0], units)
+    pairs = int((counts * (counts - 1)).sum())
+    return not pairs or float(sums.square().sum() - units.square().sum()) / pairs > SAME_CONTENT
 
 
 def columns(entries: Sequence[Entry], source: Path) -> dict[str, list[str]]:

@@ -172,7 +172,7 @@ class Sampler:
             raise CatfmError(
                 f"The data yields no triplet: {(useless or self.pools)[0].shortcoming()}. "
                 "Training needs the same contents in several styles, as in a folder STYLE/CONTENT.jpg. "
-                "catfm-train grid makes one."
+                "With one kind of label, such as a folder for each artist, add --start siglip."
             )
         sizes = torch.tensor(
             [[int(pool.content.max()) + 1, int(pool.style.max()) + 1] for pool in self.pools]

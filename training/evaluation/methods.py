@@ -92,8 +92,9 @@ def describing(
             if factor not in halves:
                 halves[factor] = torch.empty(len(data), part.shape[1], dtype=dtype)
             halves[factor][rows] = part
-    own_space = model.config.network["kind"] != "two-encoders"
-    return Described(name or model.name, halves, own_space, lambda a, b: model.merge(a, b, steps))
+    return Described(
+        name or model.name, halves, model.network.keeps_space, lambda a, b: model.merge(a, b, steps)
+    )
 
 
 def score_model(bench: Bench, model: Model) -> Result:

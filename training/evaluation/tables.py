@@ -43,8 +43,17 @@ class Table:
         return "\n".join([start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def ablation_tables(runs: Mapping[str, Mapping[str, Sequence[Mapping[str, float]]]]) -> list[Table]:
-    """Return a table for each test source, with each figure's mean and standard deviation over the seeds."""
+def ablation_tables(
+    runs: Mapping[str, Mapping[str, Sequence[Mapping[str, float]]]], starts: Mapping[str, str]
+) -> list[Table]:
+    """Return a table for each test source, with each figure's mean and standard deviation over the seeds.
+
+    A row's title ends with its start, if `starts` has that.
+    """
+
+    def title(name: str) -> str:
+        bare = TITLES.get(name.removesuffix(", from scratch"), name)
+        return f"{bare} (start: {starts[name]})" if name in starts else bare
 
     def cell(figure: str, seeds: Sequence[Mapping[str, float]]) -> str:
         values = [figures[figure] for figures in seeds if figure in figures]
@@ -55,8 +64,7 @@ def ablation_tables(runs: Mapping[str, Mapping[str, Sequence[Mapping[str, float]
     for source, variants in runs.items():
         figures = [figure for figure in (*SHOWN, *OPEN_SET) if figure in variants[RAW][0]]
         rows = [
-            [TITLES.get(name, name), *(cell(figure, seeds) for figure in figures)]
-            for name, seeds in variants.items()
+            [title(name), *(cell(figure, seeds) for figure in figures)] for name, seeds in variants.items()
         ]
         tables.append(Table([PurePath(source).name, *figures], rows))
     return tables
@@ -67,7 +75,7 @@ def read_tables(path: Path) -> list[Table]:
     stored = read_json(path, "report")
     with reading(path):
         if "runs" in stored:
-            return ablation_tables(stored["runs"])
+            return ablation_tables(stored["runs"], stored.get("starts", {}))
         tables = []
         for report in stored.get("reports", [stored]):
             results = {name: result["figures"] for name, result in report["results"].items()}

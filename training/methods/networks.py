@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import nn
 
 from catfm.errors import CatfmError
+from catfm.flow import Network
 from catfm.flow.compact import CompactFlow
 from catfm.flow.mixture import MixtureFlow
 from catfm.flow.networks import build_network
@@ -45,7 +45,7 @@ def network_settings(recipe: Recipe, dim: int, pools: Sequence[Pool] = ()) -> di
 
 
 @torch.no_grad()
-def new_network(recipe: Recipe, pools: Sequence[Pool], dim: int) -> nn.Module:
+def new_network(recipe: Recipe, pools: Sequence[Pool], dim: int) -> Network:
     """Build the recipe's network. A compact or mixture flow takes its normalisation and its start from `pools`."""
     try:
         network = build_network(network_settings(recipe, dim, pools))

@@ -28,7 +28,7 @@ class MethodObjective(nn.Module):
 
     contrastive = True
 
-    def __init__(self, recipe: Recipe, network: nn.Module, sampler: Sampler, dim: int) -> None:
+    def __init__(self, recipe: Recipe, network: flow.Network, sampler: Sampler, dim: int) -> None:
         super().__init__()
         self.recipe, self.network, self.sampler = recipe, network, sampler
         if self.contrastive:
@@ -60,7 +60,7 @@ class MethodObjective(nn.Module):
 
 
 @torch.no_grad()
-def validation_scores(network: nn.Module, held_out: Triplets) -> dict[str, float]:
+def validation_scores(network: flow.Network, held_out: Triplets) -> dict[str, float]:
     """Return the merge cosine and the content and style accuracies on held-out triplets.
 
     The merge cosine is between a merge of the two references and its target. Content accuracy is how often
@@ -70,7 +70,7 @@ def validation_scores(network: nn.Module, held_out: Triplets) -> dict[str, float
     if not len(held_out.target):
         return {}
     a, b, z = held_out.content_reference, held_out.style_reference, held_out.target
-    of_a, of_b, of_z = (flow.separate(network, vectors) for vectors in (a, b, z))
+    of_a, of_b, of_z = (network.separate(vectors) for vectors in (a, b, z))
     lead = [
         torch.cosine_similarity(of_z[half], of_a[half]) - torch.cosine_similarity(of_z[half], of_b[half])
         for half in (0, 1)

@@ -24,9 +24,9 @@ from training.evaluation.protocols import Bench, Figures, Protocol
 from training.evaluation.report import markdown
 from training.evaluation.tables import OPEN_SET, RAW, ablation_tables
 from training.processes import Processes
-from training.recipe import LOSSES, Data, Recipe, read_toml
+from training.recipe import LOSSES, Data, Recipe, read_recipe, read_toml
 from training.running.checkpoints import RunFolder
-from training.running.fitting import run_key, stored_dtype, train
+from training.running.fitting import run_key, train
 
 TABLE_VIII = ("infonce", "margin", "multi-similarity", "proxy-anchor")
 GROUPS: dict[str, dict[str, dict[str, Any]]] = {
@@ -41,6 +41,17 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
         for loss in LOSSES
     },
 }
+PAPER_OPTIONS = (
+    "network",
+    "batch",
+    "learning_rate",
+    "flow_weight",
+    "ends",
+    "grouped",
+    "hard_negatives",
+    "straighten",
+)
+SCRATCH_STEPS = 4000
 WITHOUT = "without"
 # No row may change these options, because the data is read once for all rows.
 FIXED = {"data", "encoder", "prompt_rounds", "prompt_shaping", "seed", "test"}
@@ -102,7 +113,7 @@ def varied(recipe: Recipe, name: str, changes: Mapping[str, Any]) -> Recipe:
 
 def planned(recipe: Recipe, groups: Sequence[str], own: Rows) -> dict[str, Recipe]:
     """Return the recipe of each row in the built-in `groups` and in the user's `own` rows."""
-    known = GROUPS | {"ingredients": ingredients(recipe)}
+    known = GROUPS | {"flows": GROUPS["flows"] | from_scratch(recipe), "ingredients": ingredients(recipe)}
     if unknown := set(groups) - set(known):
         raise CatfmError(f"There is no ablation {unknown.pop()!r}. Use {', '.join(known)}.")
     rows = {name: changes for group in groups for name, changes in known[group].items()}
@@ -120,8 +131,8 @@ def ablate(
     processes: Processes,
     rows: Rows | None = None,
     keep_models: bool = False,
-) -> Generator[Progress, None, Runs]:
-    """Train and score each variant of `recipe` with `seeds` seeds, and write the tables to `folder`.
+) -> Generator[Progress, None, str]:
+    """Train and score each variant of `recipe` with `seeds` seeds, and write the tables to `folder`. Return them.
 
     Finished runs are kept there, so a stopped ablation resumes and identical runs are trained once. A run's
     figures, curves and model are named by its key, which `ablations.json` gives for each row.
@@ -156,27 +167,31 @@ def ablate(
             figures = read_json(path, "report").get("figures")
         lacks_model = keep_models and not (folder / "models" / key).exists()
         if not all(processes.collect(figures is not None and not lacks_model)):
-            run = RunFolder(folder / "runs", key, encoder.name, f"curves-{key}.csv")
+            run = RunFolder(
+                folder / "runs", key, encoder.name, without_folders(own.settings()), f"curves-{key}.csv"
+            )
             work = train(own, used, anchors, processes, run)
             model = yield from part_of(work, number, seeds * len(plan), f"{name}, seed {seed}")
             figures = {source: score_figures(bench, model) for source, bench in benches.items()}
             if processes.leads:
                 if lacks_model:
-                    save_model(model, folder / "models" / key, stored_dtype(model.config.network))
-                write_json(path, "report", {"recipe": without_folders(own.changes()), "figures": figures})
+                    save_model(model, folder / "models" / key, model.network.stored_dtype)
+                write_json(path, "report", {"recipe": without_folders(own.settings()), "figures": figures})
                 run.finish()
         assert figures is not None
         for source in benches:
             runs[source].setdefault(name, []).append(figures[source])
+    starts = {name: start_name(own) for name, own in plan.items()}
+    tables = "\n\n".join(markdown(table.header, table.rows) for table in ablation_tables(runs, starts)) + "\n"
     if processes.leads:
         write_json(
             folder / "ablations.json",
             "report",
-            {"recipe": without_folders(recipe.changes()), "runs": runs, "keys": keys},
+            {"recipe": without_folders(recipe.settings()), "runs": runs, "keys": keys, "starts": starts},
         )
         with replacing(folder / "ablations.md") as draft:
-            draft.write_text(tables(runs), encoding="utf-8")
-    return runs
+            draft.write_text(tables, encoding="utf-8")
+    return tables
 
 
 def _prompt_bench(data: VectorSet, sets: Sequence[tuple[Data, VectorSet]], anchors: Anchors) -> Bench:
@@ -196,6 +211,27 @@ def score_figures(bench: Bench, model: Model) -> Figures:
     return figures | {name: figures[figure] for name, figure in known.items() if figure in figures}
 
 
-def tables(runs: Runs) -> str:
-    """Return Markdown tables of each figure's mean and sample standard deviation over the seeds."""
-    return "\n\n".join(markdown(table.header, table.rows) for table in ablation_tables(runs)) + "\n"
+def start_name(recipe: Recipe) -> str:
+    """Return what a recipe's network knows before its first step."""
+    if recipe.fine_tunes:
+        return PurePath(recipe.start).name
+    closed = recipe.start == "linear" and recipe.network["kind"] in ("compact", "mixture")
+    return (
+        "closed form"
+        if recipe.method == "linear" or (closed and recipe.method != "discriminative")
+        else "scratch"
+    )
+
+
+def from_scratch(recipe: Recipe) -> Rows:
+    """Return the two flows as the paper trains them, from random weights, unless the recipe already does.
+
+    A closed-form start does most of the work, and so hides what the objectives differ in.
+    """
+    paper = read_recipe("scratch").settings()
+    changes = {name: paper[name] for name in PAPER_OPTIONS} | {"steps": min(SCRATCH_STEPS, 40 * recipe.steps)}
+    rows = {
+        "SCFlow, from scratch": changes | {"method": "scflow"},
+        "CAtFM, from scratch": changes | {"miners": True},
+    }
+    return rows if start_name(recipe) == "closed form" and recipe.method == "catfm" else {}

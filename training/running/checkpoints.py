@@ -1,10 +1,12 @@
 """Manages a run's checkpoint and training curves, which are kept in a folder next to the model."""
 
+import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from torch import nn
@@ -47,18 +49,22 @@ def only_run(output: Path) -> Iterator[None]:
 class RunFolder:
     """The folder that holds a run's checkpoint and curves.
 
-    `key` is a digest of the recipe and the data, so a run never resumes or overwrites another's checkpoint.
+    `key` is a digest of the recipe and the data, so a run never resumes or overwrites another's checkpoint. The
+    checkpoint also holds the whole `recipe`.
     """
 
     path: Path
     key: str
     encoder: str
+    recipe: dict[str, Any] = field(default_factory=dict)
     curves: str = CURVES
 
     @classmethod
-    def beside(cls, output: Path, key: str, encoder: str) -> "RunFolder":
+    def beside(
+        cls, output: Path, key: str, encoder: str, recipe: dict[str, Any] | None = None
+    ) -> "RunFolder":
         """Return the run folder of the model at `output`."""
-        return cls(curves_of(output).parent, key, encoder)
+        return cls(curves_of(output).parent, key, encoder, recipe or {})
 
     @property
     def checkpoint(self) -> Path:
@@ -69,7 +75,9 @@ class RunFolder:
         for name, parameter in task.named_parameters():
             for part, value in optimiser.state.get(parameter, {}).items():
                 tensors[f"adam.{part}.{name}"] = value.cpu()
-        write_tensors(self.checkpoint, "checkpoint", self.encoder, tensors, step=step, curves=curves)
+        write_tensors(
+            self.checkpoint, "checkpoint", self.encoder, tensors, step=step, curves=curves, recipe=self.recipe
+        )
 
     def mend(self) -> str:
         """Remove leftover files and set a damaged checkpoint aside. Return a notice for the user, or ""."""
@@ -79,6 +87,19 @@ class RunFolder:
                 read_tensors(self.checkpoint, "checkpoint", self.encoder)
         except Damaged:
             return f"The checkpoint was damaged, and is kept as {set_aside(self.checkpoint)}. Starting anew."
+        others = [] if self.checkpoint.exists() or self.curves != CURVES else self.path.glob("checkpoint-*")
+        for path in others:
+            with suppress(CatfmError):
+                theirs, ours = (
+                    read_tensors(path, "checkpoint", None)[1].get("recipe", {}),
+                    json.loads(json.dumps(self.recipe)),
+                )
+                if differing := [
+                    f"{name} = {value!r}" for name, value in theirs.items() if ours.get(name) != value
+                ]:
+                    return (
+                        f"A stopped run with {', '.join(differing)} is kept as {path}. This one starts anew."
+                    )
         return ""
 
     def restore(self, task: nn.Module, optimiser: Optimizer) -> tuple[int, Curves]:

@@ -7,9 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from catfm.collection.preparing import prepare_views
 from catfm.errors import CatfmError, Damaged
+from catfm.flow import Network
+from catfm.flow.networks import flow_settings
+from catfm.flow.sharpened import HALVES, Sharpened
 from catfm.model import Anchors, Model, ModelConfig
 from catfm.model.files import WEIGHTS, check_model_target, read_config, save_model
 from catfm.model.loading import raw_model
@@ -17,6 +21,7 @@ from catfm.plugins import allow_code
 from catfm.progress import Progress, noted
 from catfm.storage import read_tensors
 from catfm.storage.derived import digest
+from catfm.storage.migrations import changed_since_first_recipe
 from catfm.storage.outputs import refuse_to_replace, without_folders
 from training.datasets.sets import VectorSet
 from training.datasets.sources import download_notice, encoder_for, read_data, read_source
@@ -27,6 +32,7 @@ from training.evaluation.tables import SHOWN
 from training.methods import OBJECTIVES
 from training.methods.networks import network_settings, new_network
 from training.methods.objective import validation_scores
+from training.methods.sharpening import sharpened, usable_labels
 from training.processes import Processes
 from training.recipe import Data, Recipe
 from training.running.checkpoints import RunFolder, only_run
@@ -34,7 +40,6 @@ from training.running.trainer import Schedule, Trainer
 from training.starts import start_of
 
 FEWEST_CONTENTS = 20
-HEADLINE = SHOWN
 
 
 def fit(
@@ -63,10 +68,10 @@ def _fit(
     by_rows = replace(recipe, hold_out="rows")
     if RunFolder.beside(output, run_key(by_rows, sets), encoder.name).checkpoint.exists():
         recipe = by_rows
-    folder = RunFolder.beside(output, run_key(recipe, sets), encoder.name)
+    folder = RunFolder.beside(output, run_key(recipe, sets), encoder.name, without_folders(recipe.settings()))
     refuse_to_replace([] if earlier in (None, folder.key) else [output])
     model = yield from train(recipe, sets, anchors, processes, folder)
-    model.encoder, dtype = encoder, stored_dtype(model.config.network)
+    model.encoder, dtype = encoder, model.network.stored_dtype
     del sets
     if processes.leads:
         save_model(model, output, dtype)
@@ -104,40 +109,62 @@ def train(
     """Train a model on sets that are already read, and return it unsaved."""
     yield Progress(0, "Preparing the network")
     allow_code(*recipe.code)
-    pools = _pools(recipe, sets)
-    notes = _notes(pools, [vectors for _, vectors in sets], recipe.fine_tunes)
-    yield from noted(*notes)
+    start, pools = start_of(recipe), _pools(recipe, sets)
+    if start and start.dim != (dim := pools[0].vectors.shape[1]):
+        raise CatfmError(
+            f"{start.name} works on vectors of {start.dim} numbers, and the data's have {dim}. "
+            "Embed the data with that model's encoder."
+        )
+    stored = recipe.settings() | {"run": folder.key}
+    stored["data"] = [{**vars(data), "rows": len(vectors)} for data, vectors in sets]
+    used = [vectors for data, vectors in sets if data.share]
+    if start and not any(pool.has_triplets for pool in pools) and (labels := _single_labels(used)):
+        tuned = yield from sharpened(start, torch.cat([each.vectors for each in used]), labels, recipe.seed)
+        network, settings, scores = tuned.network, tuned.config.network, tuned.config.scores
+        stored = {name: stored[name] for name in ("start", "data", "seed", "run")}
+    else:
+        yield from noted(*_notes(pools, [vectors for _, vectors in sets], recipe.fine_tunes))
+        network, settings, scores = yield from _trained_flow(recipe, start, pools, processes, folder)
+        stored |= {"network": settings} if start else {}
+    network.to(network.stored_dtype).float()
+    config = ModelConfig(folder.encoder, settings, without_folders(stored), recipe.seed, _rounded(scores))
+    return Model(config, network, anchors, folder.path.stem, processes.device)
+
+
+def _single_labels(sets: Sequence[VectorSet]) -> dict[str, Tensor]:
+    """Return the labels of all the sets' rows, for each factor that has any to learn from."""
+    columns = {factor: [label for each in sets for label in each.column(factor)] for factor in HALVES}
+    whole = VectorSet("", torch.empty(len(columns["style"]), 0), columns)
+    return {factor: ids for factor in HALVES if (ids := usable_labels(whole.ids(factor))).max() > 0}
+
+
+def _trained_flow(
+    recipe: Recipe, start: Model | None, pools: Sequence[Pool], processes: Processes, folder: RunFolder
+) -> Generator[Progress, None, tuple[Network, dict[str, Any], dict[str, float]]]:
+    """Train a flow on triplets, and return it with its settings and its validation scores."""
     sampler, dim = Sampler(pools), pools[0].vectors.shape[1]
     torch.manual_seed(recipe.seed)
-    if start := start_of(recipe):
-        if start.dim != dim:
-            raise CatfmError(
-                f"{start.name} works on vectors of {start.dim} numbers, and the data's have {dim}. "
-                "Embed the data with that model's encoder."
-            )
-        network, settings = start.network.requires_grad_(), start.config.network
-    else:
+    if not start:
         network, settings = new_network(recipe, pools, dim), network_settings(recipe, dim, pools)
+    elif isinstance(start.network, Sharpened):
+        yield from noted(
+            f"What {start.name} learned from labels alone is left behind. Fine-tune on those again."
+        )
+        network, settings = start.network.flow.requires_grad_(), flow_settings(start.config.network)
+    else:
+        network, settings = start.network.requires_grad_(), start.config.network
     if recipe.method != "linear":
         schedule = Schedule(**{field.name: getattr(recipe, field.name) for field in fields(Schedule)})
         objective = OBJECTIVES[recipe.method](recipe, network, sampler, dim)
         yield from Trainer(objective, schedule, processes).train(folder)
     # Round the weights as saving will, so that the scores and maps match the saved model.
-    network.to(stored_dtype(settings)).float().eval()
-    scores = validation_scores(network.to(processes.device), sampler.validation().to(processes.device))
-    stored = recipe.settings() | {"run": folder.key} | ({"network": settings} if start else {})
-    stored["data"] = [{**vars(data), "rows": len(vectors)} for data, vectors in sets]
-    config = ModelConfig(folder.encoder, settings, without_folders(stored), recipe.seed, _rounded(scores))
-    return Model(config, network, anchors, folder.path.stem, processes.device)
+    network.to(network.stored_dtype).float().eval()
+    held_out = sampler.validation().to(processes.device)
+    return network, settings, validation_scores(network.to(processes.device), held_out)
 
 
 def _rounded(scores: dict[str, float]) -> dict[str, float]:
     return {name: round(value, 4) for name, value in scores.items()}
-
-
-def stored_dtype(network: dict[str, Any]) -> torch.dtype:
-    """Return the precision in which a network with these settings is saved."""
-    return torch.float16 if network["kind"] in ("compact", "mixture", "two-encoders") else torch.float32
 
 
 def _pools(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> list[Pool]:
@@ -184,7 +211,9 @@ def run_key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
         for entry, v in sets
     ]
     start = start_of(recipe)
-    return digest(recipe.changes() | ({"start": start.fingerprint} if start else {}), data)
+    return digest(
+        changed_since_first_recipe(recipe.settings()) | ({"start": start.fingerprint} if start else {}), data
+    )
 
 
 def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, Any]]:
@@ -203,7 +232,7 @@ def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, A
         yield Progress(1, f"Scoring on {without_folders(recipe.test)}")
         scores[name] = _rounded(score_model(bench, scored).figures)
     trained, baseline = scores.values()
-    for name in HEADLINE:
+    for name in SHOWN:
         if name in trained:
             yield from noted(f"{name}: {trained[name]:.2f} (raw encoder: {baseline[name]:.2f})")
     return scores

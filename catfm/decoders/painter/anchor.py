@@ -1,18 +1,14 @@
 """The anchor protects what the optimiser must not disturb: outlines, faces, broad lighting and plain grounds."""
 
 import numpy as np
-import torch
 
 from catfm.decoders.painter.layouts import Layout
-from catfm.decoders.painter.network import Features
 from catfm.decoders.pixels import Pixels, as_pixels, blur, resize, size_of, to_rgb
-from unclip_decode.devices import exclusive
 
 # Each step moves the canvas back towards the guide by these shares of the difference.
 OUTLINES = 0.07
 FACES = 0.2
 BROAD_LIGHT = 0.08
-CALM_AREAS = 0.05  # Shapes in areas where the content has no outlines.
 PLAIN = 0.12  # Shapes on a plain ground.
 # While the subject is lost, outlines are held this much more firmly again.
 RESCUE = 1.5
@@ -20,23 +16,13 @@ RESCUE = 1.5
 DETAIL = 0.3
 
 
-def salience(features: Features, content: Pixels) -> Pixels:
-    """Return a small map, from 0 to 1, of where ResNet's last stage finds a subject."""
-    with torch.no_grad(), exclusive(features.device):
-        strength = resize(
-            features(features.prepared(content), 4)[-1].float().norm(dim=2).cpu().numpy(), (32, 32)
-        )
-    low, high = np.quantile(strength, [0.4, 0.85])
-    return as_pixels(((strength - low) / (high - low + 1e-6)).clip(0, 1))
-
-
 class ContentAnchor:
     """A content anchor is a `guide` in RGB, and maps of how firmly each of its pixels is held.
 
-    `subject` is a map of any size of where the layout's subject is. `boldness` loosens all but plain grounds.
+    `boldness` loosens all but plain grounds.
     """
 
-    def __init__(self, guide: Pixels, layout: Layout, subject: Pixels, boldness: float = 1.0) -> None:
+    def __init__(self, guide: Pixels, layout: Layout, boldness: float = 1.0) -> None:
         size, self.guide, self.light = size_of(guide), guide, BROAD_LIGHT / boldness
         self.unit = unit = (size[0] * size[1]) ** 0.5 / 256
         content = to_rgb(layout.picture, size)
@@ -44,15 +30,11 @@ class ContentAnchor:
             np.linalg.norm(blur(content, 0.8 * unit) - blur(content, 2.5 * unit), axis=2), 2.5 * unit
         )
         edges = as_pixels(edges / (np.quantile(edges[::2, ::2], 0.85) + 0.005)).clip(0, 1)
-        subject, faces, plain = (
-            resize(each, size).clip(0, 1) for each in (subject, layout.faces, layout.plain)
-        )
-        # Whatever borders on a plain ground, as lettering does, counts as the subject.
-        outlines = edges * (0.25 + 0.75 * np.maximum(subject, (3 * blur(plain, 4 * unit)).clip(0, 1)))
+        faces, plain = (resize(each, size).clip(0, 1) for each in (layout.faces, layout.plain))
+        # Whatever borders on a plain ground, as lettering does, is held most firmly.
+        outlines = edges * (2.25 * blur(plain, 4 * unit) + 0.25).clip(0.55, 1)
         self.outlines, self.plain = np.maximum(outlines, faces)[..., None], plain[..., None]
         self.firmness = np.maximum(OUTLINES * outlines**2 / boldness**2, FACES * faces / boldness)[..., None]
-        calm = CALM_AREAS / boldness**2 * (1 - 2.5 * blur(edges, 10 * unit)).clip(0, 1)
-        self.calm = np.maximum(calm, PLAIN * plain)[..., None]
 
     def start(self, coarser: Pixels | None) -> Pixels:
         """Return the canvas that a pass starts from: the guide, or the `coarser` canvas with the guide's detail."""
@@ -67,5 +49,5 @@ class ContentAnchor:
         error = self.guide - canvas
         light = blur(error, 10 * self.unit)
         detail = error - light
-        held = (1 + RESCUE * lost) * self.firmness * detail + self.calm * blur(detail, 3 * self.unit)
+        held = (1 + RESCUE * lost) * self.firmness * detail + PLAIN * self.plain * blur(detail, 3 * self.unit)
         return as_pixels(canvas + self.light * light + held)

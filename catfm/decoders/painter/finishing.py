@@ -46,7 +46,7 @@ def finished(painting: Painting, picture: Image.Image, has_marks: bool = True) -
         fit_size(sharp.size, long_side),
     )
     if long_side > 1.2 * drawn_at:
-        result = redrawn(picture, size, painting.mark("brushed") if has_marks else 0.0, painting.options.seed)
+        result = redrawn(picture, size, painting.brushed if has_marks else 0.0, painting.options.seed)
     else:
         result = picture.resize(size, LANCZOS)
     if has_marks and min(long_side, max(sharp.size)) > drawn_at:
@@ -62,10 +62,7 @@ def graded(painting: Painting) -> Image.Image:
     own = [(each, share) for each, share in painting.mix if each.name != "photograph"]
     if not (own and painting.strength):
         return _with_alpha(layout, result)
-    # Transport to the exact palette would cut smooth skies and skin into bands.
-    result = result.filter(
-        colour_map(palette_of(layout.picture), painting.palette, painting.strength, rounds=0)
-    )
+    result = result.filter(colour_map(palette_of(layout.picture), painting.palette, painting.strength))
     wanted = sum(
         share * min(MOST_GRAIN, grain_of(each.pictures[0])) for each, share in own if not each.stored
     )

@@ -17,7 +17,7 @@ from catfm.model import Model
 Manner = dict[str, Tensor]
 """Rows (n, channels) on the CPU. "colour" has RGB pixels, and "SCALE.LAYER" has ResNet's features.
 
-"patches.N" has the encoder's patches at the Nth of its depths, and "subject.N" those that are not to be imitated.
+"patches.N" has the encoder's patches at the Nth of its depths.
 """
 
 # For each scale, the side of a square with the area at which a work is seen, and the last stage of ResNet that is used.
@@ -39,7 +39,6 @@ def manner_of(picture: Image.Image, model: Model, features: Features) -> Manner:
         for number, rows in enumerate(sight.patches):
             on_subject = resize(subject, (side := round(len(rows) ** 0.5), side)).ravel()
             manner[f"patches.{number}"] = _off_subject(rows, on_subject, rng)
-            manner[f"subject.{number}"] = rows[torch.from_numpy(on_subject > 0.9)]
         for scale, (side, depth) in enumerate(SCALES):
             rgb = to_rgb(picture, size_by_area(picture.size, side))
             # A mirror image doubles the few rows of the deep layers, and lets strokes run both ways.

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,8 +23,6 @@ from unclip_decode.memory import is_out_of_memory
 REPOSITORY = "timm/resnet18.a1_in1k"
 VARIABLE = "CATFM_RESNET"
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-# A residual branch passes back only this share of its gradient, because the shortcuts' gradients are smoother.
-BRANCH_GRADIENT = 0.5
 _NORM = ("running_mean", "running_var", "weight", "bias")
 
 
@@ -40,28 +37,8 @@ class PainterMissing(CatfmError):
         return f"{self.reason} For a quick picture without it, use --decoder preview."
 
 
-class _Pool(torch.autograd.Function):
-    """ResNet's max pool, with the smoother gradient of an average pool."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor) -> Tensor:
-        context.save_for_backward(x)
-        return max_pool2d(x, 3, 2, 1)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        # On MPS, and on CUDA up to torch 2.13, this operator is wrong for channels-last input.
-        layout = torch.channels_last if gradient.is_cpu else torch.contiguous_format
-        gradient, x = (each.contiguous(memory_format=layout) for each in (gradient, *context.saved_tensors))
-        return torch.ops.aten.avg_pool2d_backward(gradient, x, [3, 3], [2, 2], [1, 1], False, True, None)
-
-
 class Features(nn.Module):
-    """This is ResNet-18 with its batch norms folded in, and with a smoothed gradient.
-
-    `weights` are named as in timm. Its outputs are ResNet's own. The gradient is changed because the true one looks
-    like noise in a picture.
-    """
+    """This is ResNet-18 with its batch norms folded in. `weights` are named as in timm."""
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
@@ -81,12 +58,12 @@ class Features(nn.Module):
                 fused(f"{name}.{conv}", f"{name}.{norm}", step) for conv, norm, step in parts
             )
 
-        if missing := {"conv1.weight", "layer4.1.conv2.weight"} - set(weights):
+        if missing := {"conv1.weight", "layer3.1.conv2.weight"} - set(weights):
             raise ValueError(f"it has no {min(missing)}")
         self.stem = fused("conv1", "bn1", 2)
         self.blocks = nn.ModuleList(
             block(f"layer{stage}.{number}", 2 if stage > 1 and number == 0 else 1)
-            for stage in range(1, 5)
+            for stage in range(1, 4)
             for number in range(2)
         )
         self.requires_grad_(False)
@@ -95,13 +72,10 @@ class Features(nn.Module):
         """Return the maps (height, width, channels) after the stem and each stage. `x` comes from `prepared`."""
         x = self.stem(x[None].permute(0, 3, 1, 2)).relu_()
         maps = [x]
-        x = _Pool.apply(x)
+        x = max_pool2d(x, 3, 2, 1)
         for number in range(2 * stages):
             first, second, shortcut = self.blocks[number].children()
-            branch = second(first(x).relu_())
-            if branch.requires_grad:
-                branch.register_hook(lambda gradient: gradient * BRANCH_GRADIENT)
-            x = (branch + shortcut(x)).relu_()
+            x = (second(first(x).relu_()) + shortcut(x)).relu_()
             if number % 2 == 1:  # A stage has two blocks.
                 maps.append(x)
         return [each.permute(0, 2, 3, 1).squeeze(0) for each in maps]

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from catfm.decoders.painter.anchor import ContentAnchor, salience
+from catfm.decoders.painter.anchor import ContentAnchor
 from catfm.decoders.painter.losses import StyleLoss, subject_likeness
 from catfm.decoders.painter.manner import SCALES, Manner
 from catfm.decoders.painter.network import Features, repeatable
@@ -85,10 +85,7 @@ class Optimiser:
         self.passes = [each.stretched(freedom**0.7) for each in PASSES]
         self.pull_weight = float(np.interp(painting.pooled, (0, 1), PULL_WEIGHTS))
         self.rng = np.random.default_rng(painting.options.seed)
-        picture = painting.layout.picture
-        self.subject = (
-            salience(features, to_rgb(picture, size_by_area(picture.size, 224))) if has_subject else None
-        )
+        self.has_subject = has_subject
         self.colours = palette_axes(manner["colour"].numpy())
 
     def __len__(self) -> int:
@@ -107,13 +104,13 @@ class Optimiser:
         guide, contents, anchor = to_rgb(painting.guide, size), {}, None
         with repeatable(self.features.device):
             style_loss = StyleLoss(self.manner, settings.scale, self.features.device, self.rng)
-            if self.subject is not None and depth == 3:
+            if self.has_subject and depth == 3:
                 content = to_rgb(painting.layout.picture, size)
                 contents = {
                     at: self.features(self.features.prepared(_shifted(content, at)))[-1] for at in SHIFTS
                 }
-        if self.subject is not None:
-            anchor = ContentAnchor(guide, painting.layout, self.subject, self.boldness)
+        if self.has_subject:
+            anchor = ContentAnchor(guide, painting.layout, self.boldness)
         canvas = anchor.start(coarser) if anchor else guide if coarser is None else resize(coarser, size)
         pulled, velocity, softness = np.zeros_like(canvas), np.zeros_like(canvas), side / 350
         quick = self.features.device.type != "cpu" or has_fast_bfloat16(self.features.device)
@@ -149,10 +146,9 @@ class Optimiser:
         with repeatable(self.features.device):
             seen = torch.from_numpy(_shifted(canvas, shift)).to(self.features.device).requires_grad_()
             maps = self.features(self.features.prepared(seen), depth)
-            loss = style(seen, maps)
-            if content is not None and self.subject is not None:
-                weights = torch.from_numpy(0.2 + resize(self.subject, (content.shape[1], content.shape[0])))
-                kept = subject_likeness(maps[-1], content, weights.to(content.device))
+            loss = style(maps)
+            if content is not None:
+                kept = subject_likeness(maps[-1], content)
                 loss = loss - CONTENT_WEIGHT * (1 + lost) / self.boldness * kept
             gradient = torch.autograd.grad(loss, seen)[0].cpu().numpy()
         return gradient[shift[0] : shift[0] + canvas.shape[0], shift[1] : shift[1] + canvas.shape[1]]

@@ -8,7 +8,7 @@ from PIL import Image
 
 from catfm import media
 from catfm.decoders.options import Options
-from catfm.decoders.painter.layouts import SIDE, Layout, edges
+from catfm.decoders.painter.layouts import SIDE, Layout
 from catfm.decoders.painter.palette import colour_map, palette_of, with_skin
 from catfm.decoders.painter.references import Mix, Reference
 from catfm.decoders.pixels import Pixels, as_pixels, blur, resize, to_lab, to_picture
@@ -56,9 +56,9 @@ class Painting:
         """The share of the mix that comes from the atlas."""
         return sum(share for reference, share in self.mix if reference.stored)
 
-    def mark(self, kind: str) -> float:
-        """Return how much the mix has of one kind of `Marks`."""
-        return sum(share * getattr(reference.marks, kind) for reference, share in self.mix)
+    @property
+    def brushed(self) -> float:
+        return sum(share * reference.brushed for reference, share in self.mix)
 
     @cached_property
     def palette(self) -> Pixels:
@@ -72,25 +72,15 @@ class Painting:
 
     @cached_property
     def guide(self) -> Image.Image:
-        """The layout at `SIDE` in the manner's colours, before any marks are made.
-
-        For a manner of lines it is a drawing, with dark outlines on a pale ground or bright ones on a dark ground.
-        """
+        """The layout at `SIDE` in the manner's colours, before any marks are made."""
         own = self.layout.picture.resize(
             fit_size(self.layout.picture.size, SIDE, 4, 32), Image.Resampling.LANCZOS
         )
         lab = to_lab(own, own.size)
-        light, outlines = lab[..., 0], edges(lab)
         # On a plain ground, more local contrast would show as a halo.
-        local = (1 - resize(self.layout.plain, own.size).clip(0, 1)) * (light - blur(light, 16))
-        if self.mark("glowing") > 0.5 and not self.options.keep_colours:
-            drawn = np.median(light) > 75  # On pale paper, tracing the lines would double them.
-            lab[..., 0] = 100 - light if drawn else 0.15 * light + 0.2 * local + 70 * outlines
-        elif self.mark("linear") > 0.5:
-            lines = np.minimum(blur(light, 0.8) - blur(light, 3), 0)
-            lab[..., 0] = 38 + 0.6 * light + 0.5 * local + 2 * lines - 18 * outlines
-        else:
-            lab[..., 0] = light + 0.3 * local
+        lab[..., 0] += (
+            0.3 * (1 - resize(self.layout.plain, own.size).clip(0, 1)) * (lab[..., 0] - blur(lab[..., 0], 16))
+        )
         drawing = to_picture(as_pixels(lab))
         coloured = drawing.filter(colour_map(palette_of(drawing), self.palette))
         return Image.blend(own, with_skin(coloured, own, self.layout.faces, self.palette), self.share)

@@ -19,10 +19,8 @@ from catfm.model import Model
 # mirror image, so that fidelity can be measured fairly on those.
 VIEW = (0.85, 0.97)
 PATCHES_WEIGHT = 3.2
-# A patch of the canvas is pushed away from those of the style's own subject, once their cosine passes this.
-TOO_ALIKE = 0.15
 # The subject goes from lost to safe as the centred cosine to the content picture crosses this range.
-KEPT = (0.15, 0.31)
+KEPT = (0.22, 0.42)
 # For a subject that is lost, this is the weight of that cosine.
 SUBJECT_WEIGHT = 2.5
 
@@ -65,10 +63,6 @@ class Pull:
             for number, units in enumerate(sight.patches):
                 if (keys := self.manner.get(f"patches.{number}")) is not None:
                     gains.append(PATCHES_WEIGHT * likeness(units, keys, coverage=1.0))
-                if len(shunned := self.manner.get(f"subject.{number}", units[:0])):
-                    gains.append(
-                        -PATCHES_WEIGHT * ((units @ shunned.T).amax(dim=1) - TOO_ALIKE).relu().mean()
-                    )
             return torch.autograd.grad(-torch.stack(gains).sum(), pixels)[0].numpy()
 
     def _cosine(self, vector: Tensor, other: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """A reference is something that has a manner: a user's pictures, or an entry of the atlas."""
 
-from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
@@ -17,15 +16,6 @@ from catfm.pictures import fit_size, read_picture
 
 # This share of each side of a picture is cut off, for the worn edge that is too thin to be found as a border.
 TRIM = 0.02
-
-
-@dataclass(frozen=True)
-class Marks:
-    """Each field is from 0 to 1, and says how well it describes a style."""
-
-    linear: float  # It has dark lines on pale paper.
-    glowing: float  # It has bold, bright lines on a dark ground.
-    brushed: float  # It has visible dabs of paint.
 
 
 class Reference:
@@ -66,17 +56,14 @@ class Reference:
         return self._manner[1]
 
     @cached_property
-    def marks(self) -> Marks:
-        """What kind of marks its first picture has, by the skew and the contrast of their lightness."""
+    def brushed(self) -> float:
+        """How far its first picture has dabs of paint, from 0 to 1. Flat fields and hard, printed lines are none."""
         lab = to_lab(self.pictures[0], fit_size(self.pictures[0].size, SIDE // 2, least=16))
         detail = lab[..., 0] - blur(lab[..., 0], 2.5)
-        contrast, middle = float(detail.std()) + 1e-3, float(np.median(lab[..., 0]))
-        skew = float((detail**3).mean()) / contrast**3
-        linear = ramp(-skew, 0.6, 1.4) * ramp(middle, 62, 82) * ramp(contrast, 3, 5)
-        glowing = ramp(skew, 0.4, 0.8) * ramp(-middle, -45, -33) * ramp(contrast, 7, 9)
+        contrast = float(detail.std()) + 1e-3
+        lines = ramp(abs(float((detail**3).mean())) / contrast**3, 0.8, 1.4) * ramp(contrast, 3, 5)
         flat = ramp((np.abs(lab - blur(lab, 1.5)).max(axis=2) < 0.5).mean(), 0.25, 0.55)
-        # Marks of very high contrast are cut or printed, as in an engraving.
-        return Marks(linear, glowing, (1 - max(flat, linear, glowing)) * ramp(-contrast, -13, -10))
+        return (1 - max(flat, lines)) * ramp(-contrast, -13, -10)
 
 
 Mix = list[tuple[Reference, float]]

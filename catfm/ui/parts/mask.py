@@ -38,7 +38,7 @@ class MaskEditor:
                 return {"problem": job.problem or "That was cancelled."}
             return {"png": await asyncio.to_thread(png_text, job.result), "notes": job.notes}
 
-        settings: dict[str, Any] = {"server_functions": [cover], "picker": content.view.elem_id}
+        settings: dict[str, Any] = {"server_functions": [cover], "fixed": {"picker": content.view.elem_id}}
         self.view = scripted("mask", markup.mask_editor(), {"name": ""}, elem_id="mask", **settings)
 
     def read(self, values: Values) -> Mask | None:

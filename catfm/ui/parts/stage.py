@@ -55,8 +55,7 @@ class Stage:
             "plotly kept stage recent" if keeps else "plotly kept stage",
             markup.stage(),
             first,
-            follows=[f"{each}-stage" for each in follows],
-            outlasts_reload=bool(keeps) or fleeting,
+            {"follows": [f"{each}-stage" for each in follows], "outlasts_reload": bool(keeps) or fleeting},
             elem_id=f"{name}-stage",
             elem_classes="stage",
         )
@@ -216,7 +215,9 @@ def bind_keeping(page: Page, blocks: gr.Blocks) -> None:
     """Have the browser keep each form's values as they change, and put them back when the page is reloaded."""
     for name, components in page.kept.items():
         key = json.dumps(f"{KEPT}{'owner' if hosting.is_owner() else 'visitor'}-{name}")
-        keep = f"(...values) => {{ try {{ sessionStorage.setItem({key}, JSON.stringify(values)); }} catch {{}} }}"
+        # A control reports a change as it is built, which must not replace what is still to be recalled.
+        store = f"sessionStorage.setItem({key}, JSON.stringify(values))"
+        keep = f"(...values) => {{ try {{ window[{key}] && {store}; }} catch {{}} }}"
         gr.on([each.change for each in components], None, components, None, js=keep, **AT_ONCE)
-        recall = f"(...usual) => JSON.parse(sessionStorage.getItem({key})) ?? usual"
+        recall = f"(...usual) => window[{key}] = JSON.parse(sessionStorage.getItem({key})) ?? usual"
         blocks.load(None, components, components, js=recall, **AT_ONCE)

@@ -17,12 +17,17 @@ PLOTLY_JS = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.m
 KEPT = f"catfm-{secrets.token_hex(4)}-"
 
 
-def scripted(scripts: str, template: str, value: object, **settings: Any) -> gr.HTML:
-    """Return a component that `scripts` draw in `template`. Its value is JSON text, which Gradio never edits."""
+def scripted(
+    scripts: str, template: str, value: object, fixed: dict[str, Any] | None = None, **settings: Any
+) -> gr.HTML:
+    """Return a component that `scripts` draw in `template`. Its value is JSON text, which Gradio never edits.
+
+    The scripts read `fixed` as a constant. Gradio's own props are emptied whenever a listener skips the component.
+    """
     return gr.HTML(
         json.dumps(value),
         html_template=str(template),
-        js_on_load="".join(map(_script, scripts.split())),
+        js_on_load=f"const fixed = {json.dumps(fixed)};\n" + "".join(map(_script, scripts.split())),
         apply_default_css=False,
         **settings,
     )

@@ -70,7 +70,8 @@ class TrainTab:
                     ]
                 self.folder = gr.Textbox(
                     label="Folder",
-                    info="It needs the same contents in several styles: STYLE/CONTENT.jpg, or a labels.csv.",
+                    info="A subfolder for each artist or style, or a labels.csv. Start from a model, unless "
+                    "each has the same subjects.",
                     visible=False,
                     max_lines=1,
                     elem_id="train-folder",

@@ -1,6 +1,7 @@
 """Training that goes on from a model, losses with arguments, and the notice before prompts are embedded."""
 
 import itertools
+import shutil
 from contextlib import closing
 
 import pytest
@@ -12,10 +13,12 @@ from catfm import CatfmError
 from catfm.model.files import save_model
 from catfm.plugins import allow_code
 from catfm.progress import complete
-from tests.support.samples import cosine, grid, random_model, snapshot
+from tests.support.samples import cosine, grid, random_model, snapshot, starter
 from training.datasets import prompts as prompt_sets
-from training.datasets.sets import write_set
+from training.datasets.sets import VectorSet, write_set
+from training.datasets.sources import read_source
 from training.methods.losses import FactorLoss
+from training.methods.sharpening import RIDGE, fitted_layer
 from training.processes import Processes
 from training.recipe import read_recipe
 from training.running.fitting import fit, run_key
@@ -106,3 +109,67 @@ def test_fit_says_how_long_the_prompts_will_take_before_it_embeds_them(tmp_path,
     assert notice.startswith("Embedding 31,802 prompts will take about 8 minutes")
     assert began == "Embedded 0 of 14,180 prompts"
     assert first_steps(1)[0].startswith("Embedding 31,290 prompts")
+
+
+def by_artist(works=12, artists=8, factor="style", seed=0):
+    """Each artist differs along a few quiet axes, and each work along many loud ones."""
+    generator, ids = torch.Generator().manual_seed(seed), torch.arange(works * artists) % artists
+    marks = torch.randn(artists, 32, generator=generator) * (torch.arange(32) >= 6)
+    vectors = marks[ids] + torch.randn(len(ids), 32, generator=generator) * (0.5 + 4 * (torch.arange(32) < 6))
+    return VectorSet("clip", vectors.half(), {factor: [f"artist {n}" for n in ids.tolist()]})
+
+
+@pytest.mark.parametrize("half", [0, 1])
+def test_one_kind_of_label_sharpens_that_half_and_leaves_all_else(tmp_path, half):
+    factor, start = (
+        ("content", "style")[half],
+        random_model(32, kind="transformer", width=8, layers=1, heads=2),
+    )
+    save_model(start, tmp_path / "start", torch.float32)
+    data = by_artist(24, factor=factor)
+    known, unseen = data.subset(torch.arange(96)), data.subset(torch.arange(96, 192))
+    trained(known, tmp_path / "tuned", start=str(tmp_path / "start"))
+    tuned, z, ids = catfm.load(tmp_path / "tuned", "cpu"), unseen.vectors, unseen.ids(factor)
+
+    def precision(model):
+        units = torch.nn.functional.normalize(model.separate(z)[half])
+        return (ids[(units @ units.T).fill_diagonal_(-1).topk(5).indices] == ids[:, None]).float().mean()
+
+    assert precision(tuned) > precision(start) + 0.2
+    assert_close(tuned.separate(z)[1 - half], start.separate(z)[1 - half])
+    assert_close(tuned.merge(z, z.flip(0), steps=2), start.merge(z, z.flip(0), steps=2))
+    assert_close(tuned.separate(z + 40), start.separate(z + 40))
+    scores = tuned.config.scores
+    assert scores[f"held-out {factor} P@5, after"] > scores[f"held-out {factor} P@5, before"]
+    twice = trained(known, tmp_path / "twice", start=str(tmp_path / "tuned"))
+    assert twice.config.network["layers"] == [{"factor": factor, "labels": 8}] * 2
+
+
+def test_the_discriminant_is_the_gaussians_posterior():
+    data = by_artist(6, 3)
+    halves, ids = data.vectors.float(), data.ids("style")
+    layer, means = fitted_layer(halves, ids, "style"), [halves[ids == n].mean(dim=0) for n in range(3)]
+    within = torch.stack([row - means[n] for row, n in zip(halves, ids, strict=True)]).T.cov()
+    inverse = (within + RIDGE * within.trace() / 32 * torch.eye(32)).inverse()
+    expected = torch.tensor([[-(row - mean) @ inverse @ (row - mean) for mean in means] for row in halves])
+    found = layer.logits((halves - layer.centre) / layer.spread).detach()
+    assert cosine(*(each - each.mean(dim=1, keepdim=True) for each in (found, expected))) > 0.9999
+
+
+def test_one_kind_of_label_without_a_start_says_what_to_add(tmp_path):
+    with pytest.raises(CatfmError, match="add --start siglip"):
+        trained(by_artist(), tmp_path / "new")
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_numbered_files_are_contents_only_if_one_number_shows_one_subject(
+    tmp_path, stand_in_siglip, shuffled
+):
+    subjects = ["cat", "rocket", "temple", "coins", "flower", "coffee"]
+    for turn, style in enumerate(("pencil", "neon", "mosaic")):
+        (tmp_path / "art" / style).mkdir(parents=True)
+        for number in range(6):
+            subject = subjects[(number + turn * shuffled) % 6]
+            shutil.copy(starter(subject, style), tmp_path / "art" / style / f"IMG_000{number}.webp")
+    data = complete(read_source(str(tmp_path / "art"), catfm.load("siglip", "cpu").encoder))
+    assert (len(data.names("style")), len(data.names("content"))) == (3, 0 if shuffled else 6)

@@ -98,7 +98,7 @@ chooser.addEventListener('change', async () => {
 // A mask that is a picture belongs to its content, and comes back with it.
 document.addEventListener('catfm-picked', ({target, detail}) => {
   const picture = detail.words.trim() ? undefined : detail.pictures.find(each => each.url), url = picture?.url;
-  if (!target.closest(`#${props.picker}`) || url === content?.url) return;
+  if (!target.closest(`#${fixed.picker}`) || url === content?.url) return;
   const isOrphan = mask.png && mask.of && mask.of !== url;
   [content, earlier] = [picture, []];
   if (isOrphan) putAside.set(mask.of, mask);

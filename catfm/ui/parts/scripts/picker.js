@@ -2,7 +2,7 @@
 // {name, needs, checksum} is a gap, where a restored picture is missing. An ordered picker also has {name, words}.
 const [well, chooser, remark, catalogue, more, filter, words] =
   ['.well', '[type=file]', '.remark', '.catalogue', '.more', '.filter', '.words'].map(part => element.querySelector(part));
-const several = props.most > 1, IN_VIEW = 24, AT_A_TIME = 15, MOST_MINE = 200;
+const several = fixed.most > 1, IN_VIEW = 24, AT_A_TIME = 15, MOST_MINE = 200;
 const mine = () => kept('sessionStorage', 'mine') ?? [];
 let held, offered = [], asked = 0, choices = 0;
 
@@ -43,11 +43,11 @@ function listed(picture, place, pictures) {
   };
   const sooner = make('button', {className: 'small-button sooner', textContent: '←', title: `Move ${picture.name} earlier`, onclick});
   sooner.ariaLabel = sooner.title;
-  return make('div', {}, tile(picture, `Remove ${picture.name}`, remove), props.ordered && place ? sooner : '');
+  return make('div', {}, tile(picture, `Remove ${picture.name}`, remove), fixed.ordered && place ? sooner : '');
 }
 
 function draw() {
-  const {pictures, swatch} = held, inWords = Boolean(held.words.trim()) && !props.ordered;
+  const {pictures, swatch} = held, inWords = Boolean(held.words.trim()) && !fixed.ordered;
   if (addWords) addWords.hidden = !held.words.trim();
   if (words && words.value !== held.words) words.value = held.words;
   well.classList.toggle('overruled', inWords && !swatch);
@@ -59,7 +59,7 @@ function draw() {
     well.replaceChildren(image(single), make('p', {className: 'hint name', textContent: single.name, title: single.name}));
   } else if (several && pictures.length) {
     well.replaceChildren(
-      make('div', {className: props.ordered ? 'tiles ordered' : 'tiles'}, ...pictures.slice(0, IN_VIEW).map((p, n) => listed(p, n, pictures))),
+      make('div', {className: fixed.ordered ? 'tiles ordered' : 'tiles'}, ...pictures.slice(0, IN_VIEW).map((p, n) => listed(p, n, pictures))),
       make('p', {className: 'hint', textContent: `${pictures.length.toLocaleString()} chosen. Click one to remove it.`}));
   } else {
     const textContent = `Drop, paste or upload ${several ? 'pictures' : 'a picture'}, or pick below`;
@@ -69,8 +69,8 @@ function draw() {
 }
 
 function fits(count) {
-  const fitting = !several || held.pictures.length - gaps().length + count <= props.most;
-  if (!fitting) say('problem', `This holds ${props.most.toLocaleString()} pictures at most. Choose fewer, or remove some.`);
+  const fitting = !several || held.pictures.length - gaps().length + count <= fixed.most;
+  if (!fitting) say('problem', `This holds ${fixed.most.toLocaleString()} pictures at most. Choose fewer, or remove some.`);
   return fitting;
 }
 
@@ -78,7 +78,7 @@ function add(pictures) {
   if (!pictures.length || !fits(pictures.length)) return;
   choices++;
   const rest = [...pictures], filled = held.pictures.map(old => old.needs && rest.shift() || old);
-  const typed = props.ordered && !pictures[0].words ? held.words : '';
+  const typed = fixed.ordered && !pictures[0].words ? held.words : '';
   hold(several ? [...filled, ...rest] : pictures, typed, gaps().length ? held.crop : null);
   if (!several) server.read_ahead(pictures[0]);
 }
@@ -95,7 +95,7 @@ async function adopt() {
 
 async function send(file) {
   const name = file.webkitRelativePath || file.name;
-  if (file.size > props.most_bytes) return {problem: `${name} is over ${props.most_bytes / 1e6} MB. Save a smaller copy.`};
+  if (file.size > fixed.most_bytes) return {problem: `${name} is over ${fixed.most_bytes / 1e6} MB. Save a smaller copy.`};
   try {
     return await server.receive({file: (await upload(file)).path, name});
   } catch {
@@ -165,7 +165,7 @@ function browse(purpose) {
 function offerMore() {
   for (const picture of offered.splice(0, AT_A_TIME)) {
     const title = picture.caption === picture.name ? picture.name : `${picture.caption} (${picture.name})`;
-    const button = tile(picture, title, () => picture.words && !props.ordered ? (choices++, hold([], picture.words, null, picture.url)) : add([picture]));
+    const button = tile(picture, title, () => picture.words && !fixed.ordered ? (choices++, hold([], picture.words, null, picture.url)) : add([picture]));
     if (picture.style ?? picture.words) button.append(make('span', {textContent: picture.style ?? picture.words}));
     button.tabIndex = catalogue.children.length ? -1 : 0;
     catalogue.append(button);
@@ -212,7 +212,7 @@ element.addEventListener('dragover', event => event.preventDefault());
 element.addEventListener('drop', event => (event.preventDefault(), take(event.dataTransfer.files)));
 filter.addEventListener('input', offer);
 words?.addEventListener('input', () => hold(held.pictures, words.value, held.crop));
-const enter = () => props.ordered ? held.words.trim() && add([{name: held.words.trim(), words: held.words.trim()}]) : trigger('submit');
+const enter = () => fixed.ordered ? held.words.trim() && add([{name: held.words.trim(), words: held.words.trim()}]) : trigger('submit');
 words?.addEventListener('keydown', event => event.key === 'Enter' && !event.isComposing && enter());
 addWords?.addEventListener('click', () => (enter(), words.focus()));
 for (const change of ['catfm-revision', 'catfm-mine']) document.addEventListener(change, offer);

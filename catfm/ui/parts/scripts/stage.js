@@ -28,7 +28,7 @@ function show(view) {
   element.dataset.state = view.running ? 'running' : view.began ? 'ended' : '';
   if ('running' in view && isNew) reveal();
   if (view.running === false && (isNew || shown.running)) {
-    if (view.own && props.outlasts_reload) remember(view);
+    if (view.own && fixed.outlasts_reload) remember(view);
     document.dispatchEvent(new CustomEvent('catfm-ended', {detail: name}));
   }
   shown = view;
@@ -76,9 +76,9 @@ element.addEventListener('click', ({target}) => {
   if ('sort' in data) sort(button.parentElement);
 });
 element.addEventListener('input', ({target}) => target.type === 'range' && choose(target, target.value));
-document.addEventListener('catfm-ended', ({detail}) => props.follows.includes(detail) && trigger('load'));
+document.addEventListener('catfm-ended', ({detail}) => fixed.follows.includes(detail) && trigger('load'));
 
-const before = props.outlasts_reload && kept('sessionStorage', name);
+const before = fixed.outlasts_reload && kept('sessionStorage', name);
 draw();
 if (before && !shown.began) show({...before, began: 0, status: ''});
 watch('value', draw);
