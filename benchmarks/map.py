@@ -19,7 +19,7 @@ from catfm.collection.gallery import Gallery
 from catfm.storage.derived import remember
 
 PICTURES = 20_000
-_CHART = "document.querySelector('#map .map-frame').chart"
+CHART = "document.querySelector('#map .map-frame').chart"
 # Zooms in and out with the wheel, a step at each frame. Returns the milliseconds between frames.
 _FRAMES = """async () => {
   const plot = document.querySelector('#map .plot'), {x, y} = plot.getBoundingClientRect(), times = [];
@@ -59,7 +59,7 @@ def write_collection(folder: Path) -> None:
 
 
 @contextmanager
-def _browsing(*flags: str | Path) -> Iterator[Page]:
+def browsing(*flags: str | Path) -> Iterator[Page]:
     with (
         serving(sys.executable, "app.py", "--model", "siglip", *flags) as server,
         sync_playwright() as playwright,
@@ -72,7 +72,7 @@ def _browsing(*flags: str | Path) -> Iterator[Page]:
         yield page
 
 
-def _open_map(page: Page) -> None:
+def open_map(page: Page) -> None:
     page.get_by_role("tab", name="Explore").click()
     page.wait_for_selector("#map .names span")
 
@@ -104,16 +104,16 @@ def _walking(page: Page, where: str) -> Figures:
 
 def measure() -> Figures:
     with scratch_home() as home:
-        with _browsing() as page:
-            _open_map(page)
+        with browsing() as page:
+            open_map(page)
             yield from _walking(page, "on the starter")
         write_collection(home / "many")
-        with _browsing("--collection", home / "many") as page:
+        with browsing("--collection", home / "many") as page:
             yield Figure(
-                f"Drawing a map of {PICTURES:,} pictures", f"{seconds(lambda: _open_map(page)):.1f} s"
+                f"Drawing a map of {PICTURES:,} pictures", f"{seconds(lambda: open_map(page)):.1f} s"
             )
             took = seconds(lambda: page.wait_for_selector("#map .plot[aria-busy=false]"))
-            yield Figure(f"Loading its {page.evaluate(f'{_CHART}.tiles.length')} thumbnails", f"{took:.1f} s")
+            yield Figure(f"Loading its {page.evaluate(f'{CHART}.tiles.length')} thumbnails", f"{took:.1f} s")
             median, slow = np.percentile(page.evaluate(_FRAMES), [50, 95])
             yield Figure(
                 "A frame while zooming",

@@ -1,4 +1,4 @@
-"""python -m benchmarks.record_walk records docs/walk.webp from the real page, on the starter collection.
+"""python -m benchmarks.record_walk records docs/pictures/walk.webp from the real page, on the starter collection.
 
 The pointer waits for each draft, so the animation does not depend on the computer's speed.
 """
@@ -10,13 +10,13 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness.serving import ROOT
-from benchmarks.map import _CHART, _browsing, _open_map
+from benchmarks.map import CHART, browsing, open_map
 from benchmarks.timing import scratch_home
 
 STOPS = ("pencil", "halftone pop art", "pointillism", "swirling impasto", "woodcut", "neon", "stained glass")
 STEPS, STEP_MS, PAUSE_MS = 5, 200, 800
 PLACE_OF = f"""name => {{
-  const chart = {_CHART}, box = chart.plot.getBoundingClientRect();
+  const chart = {CHART}, box = chart.plot.getBoundingClientRect();
   const spot = chart.tiles.concat(chart.pictures).find(spot => spot.name === name);
   return [box.left + spot.left, box.top + spot.top];
 }}"""
@@ -27,10 +27,10 @@ FRAMING = """#map-side, #walk form, #map-about-stage, #map .tip { display: none 
 #walk-side .frame { height: 320px !important; }"""
 
 if __name__ == "__main__":
-    with scratch_home(), _browsing() as page:
+    with scratch_home(), browsing() as page:
         page.set_viewport_size({"width": 1140, "height": 800})
         page.add_style_tag(content=FRAMING)
-        _open_map(page)
+        open_map(page)
         page.wait_for_selector("#map .plot[aria-busy=false]")
         places = [page.evaluate(PLACE_OF, name) for name in (*STOPS, STOPS[0])]
         tab = page.locator("#map-tab").bounding_box()

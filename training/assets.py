@@ -233,7 +233,7 @@ def readme() -> None:
             sheet.paste(
                 ImageOps.fit(shown, (side // 2 - 2, side // 2)), (left + half * (side // 2 + 2), side + 4)
             )
-    sheet.save(ASSETS.parent / "docs" / "results.webp", quality=88)
+    sheet.save(ASSETS.parent / "docs" / "pictures" / "results.webp", quality=88)
 
 
 if __name__ == "__main__":

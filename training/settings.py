@@ -1,4 +1,4 @@
-"""Defines and checks the options of a training run. docs/training.md explains each."""
+"""Defines and checks the options of a training run. docs/reference.md explains each."""
 
 import difflib
 import inspect
@@ -30,7 +30,7 @@ Count = Annotated[int, Field(ge=1, le=10**8)]
 FRESH_STARTS = ("linear", "zero")
 CONTRASTIVE = {"content_loss", "style_loss", "miners"}
 # The options that shape a mixture network's start.
-_MIXTURE = {
+MIXTURE = {
     "subject_temperature",
     "style_temperature",
     "subject_gain",
@@ -38,7 +38,7 @@ _MIXTURE = {
     "style_rest",
     "merge_weights",
 }
-FLOW = {"flow_weight", "ends", "hard_negatives", "straighten", "start", *_MIXTURE}
+FLOW = {"flow_weight", "ends", "hard_negatives", "straighten", "start", *MIXTURE}
 LOOP = {
     "network",
     "steps",
@@ -241,12 +241,12 @@ def with_changes(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any
         raise CatfmError(
             f"{idle[0]} has no effect with the method {method}. Remove it, or choose another method."
         )
-    fixed = sorted({"network", "ridge", *_MIXTURE} & set(changes))
+    fixed = sorted({"network", "ridge", *MIXTURE} & set(changes))
     if fixed and options.get("start", "linear") not in FRESH_STARTS:
         raise CatfmError(f"{fixed[0]} has no effect when training starts from a model. Remove it.")
     network = options.get("network", old)
     if (
-        (idle := sorted(_MIXTURE & set(changes)))
+        (idle := sorted(MIXTURE & set(changes)))
         and isinstance(network, dict)
         and network.get("kind") != "mixture"
     ):

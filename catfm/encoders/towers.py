@@ -120,7 +120,7 @@ def _read_siglip(source: str) -> tuple[Any, Any, Callable[[Image.Image], Tensor]
     return network.config.to_dict(), network.state_dict(), pixels
 
 
-def _load_siglip(source: str, device: torch.device) -> Towers:
+def load_siglip(source: str, device: torch.device) -> Towers:
     config, weights, pixels = load_cached_first(source, _read_siglip)
     pictures, text = siglip_towers(config, weights)
 
@@ -216,7 +216,7 @@ class EncoderSpec:
 
 ENCODERS = {
     "siglip": EncoderSpec(
-        "SigLIP B/16", "google/siglip-base-patch16-224", 768, 0.8, _load_siglip, crops=False
+        "SigLIP B/16", "google/siglip-base-patch16-224", 768, 0.8, load_siglip, crops=False
     ),
     "clip": EncoderSpec("CLIP ViT-L/14", "timm/vit_large_patch14_clip_224.openai", 768, 1.7, _load_clip),
     "dinov2": EncoderSpec("DINOv2 small", "facebook/dinov2-small", 384, 0.1, _load_dinov2, reads_text=False),

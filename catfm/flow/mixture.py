@@ -5,7 +5,7 @@ first attends to prototypes of subjects, and then to prototypes of styles. A lin
 
     c = subjects(u)    s = styles(u - c)    [content, style] = [g₁ c, g₂ s] + linear(u - c - s)
 
-docs/method.md derives the weights from which training starts.
+docs/explanation/method.md derives the weights from which training starts.
 """
 
 import torch

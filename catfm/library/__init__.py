@@ -1,1 +1,1 @@
-"""The functions and classes that `import catfm` offers for everyday work. docs/library.md shows them."""
+"""The functions and classes that `import catfm` offers for everyday work. docs/guides/library.md shows them."""

@@ -1,4 +1,4 @@
-"""Reads NumPy arrays and tensors as pictures. docs/library.md lists the layouts and ranges."""
+"""Reads NumPy arrays and tensors as pictures. docs/guides/library.md lists the layouts and ranges."""
 
 from typing import Any, TypeGuard
 

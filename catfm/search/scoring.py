@@ -102,7 +102,7 @@ class Sample:
 
     def percentiles(self, values: Tensor, own: Tensor) -> Tensor:
         """Return the percentiles (m, kinds) of cosines (m,) among the sample's `own` cosines (n,) of each kind."""
-        return torch.stack([_percentiles(values, own[self.kinds == k]) for k in self.kinds.unique()], 1)
+        return torch.stack([percentiles_among(values, own[self.kinds == k]) for k in self.kinds.unique()], 1)
 
     def _of_varied_subjects(self) -> "Sample":
         """Return the sample without the kinds that repeat a few subjects, unless it has no others."""
@@ -125,7 +125,7 @@ class Sample:
         return bool((styles @ own.T).topk(VOTERS).values.mean() >= usual.quantile(_OUTLYING))
 
 
-def _percentiles(values: Tensor, unrelated: Tensor) -> Tensor:
+def percentiles_among(values: Tensor, unrelated: Tensor) -> Tensor:
     """Return the percentile of each cosine (m,) among unrelated ones (n,).
 
     Among and beyond the `_TAIL` highest, the share of higher cosines is a power of the distance, 1 - cosine.
@@ -202,7 +202,7 @@ class Scorer:
         return scores
 
     def _without_brushwork(self, halves: Halves) -> Halves:
-        """Drop the brushwork, which also shows how a picture was scanned, and so is alike throughout a source."""
+        """Drop the brushwork, so that every method of a model calibrates the same references."""
         if not self.descriptor.brush:
             return halves
         return halves | {"style": normalize(halves["style"][:, : self.descriptor.model.dim])}

@@ -13,7 +13,7 @@ from skimage import data
 from torch.testing import assert_close
 
 from catfm.encoders import Encoder
-from catfm.encoders.towers import ENCODERS, _load_siglip
+from catfm.encoders.towers import ENCODERS, load_siglip
 from catfm.errors import CatfmError
 from catfm.storage.hub import load_cached_first
 
@@ -28,7 +28,7 @@ def theirs(name):
 
 @pytest.fixture(scope="module")
 def ours():
-    return _load_siglip(REAL, CPU)
+    return load_siglip(REAL, CPU)
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_vectors_layers_and_gradients_equal_those_of_transformers(ours):
 
 
 def test_gradients_flow_in_bfloat16(tiny, tmp_path):
-    towers, found = _load_siglip(str(tmp_path), CPU), []
+    towers, found = load_siglip(str(tmp_path), CPU), []
     pixels = towers.pixels(CAT)[None].requires_grad_()
     for quick in (False, True):
         with torch.autocast("cpu", torch.bfloat16, quick):
@@ -78,7 +78,7 @@ def test_a_local_copy_may_have_another_shape_or_format(tiny, tmp_path, pickled):
         torch.save(tiny.state_dict(), tmp_path / "pytorch_model.bin")
         (tmp_path / "model.safetensors").unlink()
         theirs("AutoTokenizer").save_pretrained(tmp_path)
-    towers = _load_siglip(str(tmp_path), CPU)
+    towers = load_siglip(str(tmp_path), CPU)
     pixels = transformers.AutoImageProcessor.from_pretrained(tmp_path)(CAT, return_tensors="pt").pixel_values
     assert towers.shape == (2, 16)
     assert_close(towers.picture_tower(towers.pixels(CAT)[None]), tiny.vision_model(pixels).pooler_output)

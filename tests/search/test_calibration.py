@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import catfm
-from catfm.search.scoring import Scale, _percentiles
+from catfm.search.scoring import Scale, percentiles_among
 from tests.support.samples import starter
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
@@ -48,10 +48,10 @@ def test_few_unrelated_pictures_are_called_leaks_and_restyled_ones_are(studio, n
 def test_percentiles_are_counted_in_the_bulk_and_follow_a_power_law_beyond():
     """A share d of these distances lie below d, which is a power law with the exponent 1."""
     cosines = 1 - (torch.arange(100) + 0.5) / 100
-    counted = _percentiles(torch.tensor([0.2, 0.5, 0.8]), cosines)
+    counted = percentiles_among(torch.tensor([0.2, 0.5, 0.8]), cosines)
     assert counted.tolist() == pytest.approx([20, 50, 80], abs=0.5)
     distances = torch.tensor([0.1, 0.01, 0.001])
-    fitted = 100 - _percentiles(1 - distances, cosines)
+    fitted = 100 - percentiles_among(1 - distances, cosines)
     assert fitted.tolist() == pytest.approx((10.4 * (distances / 0.105) ** (1 / 2)).tolist(), rel=0.15)
 
 

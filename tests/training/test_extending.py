@@ -1,4 +1,4 @@
-"""A researcher's own encoder, vectors, code and rows. The examples are those of docs/extending.md."""
+"""A researcher's own encoder, vectors, code and rows. The examples are those of docs/guides/extending.md."""
 
 import json
 import re
@@ -20,7 +20,7 @@ from training.datasets.importing import import_vectors
 from training.datasets.sets import read_set
 
 BLOCKS = re.findall(
-    r"```(\w+)\n(.*?)```", (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8"), re.S
+    r"```(\w+)\n(.*?)```", (Path(__file__).parents[2] / "docs/guides/extending.md").read_text("utf-8"), re.S
 )
 ENCODER, VECTORS, CODE, ROWS = (text for kind, text in BLOCKS if kind == "sh")
 CONTENT, STYLE = np.divmod(np.arange(24 * 6), 6)

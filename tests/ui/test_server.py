@@ -10,9 +10,11 @@ import pytest
 import torch
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
+from PIL import Image
 
 from benchmarks.harness.serving import AS_OWNER, ROOT
-from catfm import find
+from catfm import Options, find
+from tests.support.manual import blocks, executed, quoted, table
 from tests.support.samples import cosine, starter
 
 
@@ -141,3 +143,17 @@ def test_plain_http_calls_work_with_every_release_s_arguments(server, release):
         answer = httpx.get(call(server, route, [*own, *options]), trust_env=False, timeout=60).text
         details = json.loads(answer.partition("event: complete\ndata: ")[2])[-1]
         assert details["results"][0]["seed"] == (7 if options else 2025)
+
+
+def test_the_reference_has_each_route_s_arguments_and_the_guide_s_example_runs(server, tmp_path, monkeypatch):
+    routes = Client(server.url, verbose=False).view_api(return_format="dict")["named_endpoints"]
+    real = {name: {each["parameter_name"] for each in route["parameters"]} for name, route in routes.items()}
+    options = set(Options.about())
+    assert real == {
+        quoted(name)[0]: set(quoted(given)) | (options if "the options" in given else set())
+        for name, given, _ in table("Routes")
+    }
+    monkeypatch.chdir(tmp_path)
+    Image.open(starter("cat", "neon")).save("painting.jpg")
+    (example,) = blocks("docs/guides/page.md", "python")
+    assert len(executed(example.replace("http://127.0.0.1:7860", server.url))["found"]["results"]) == 5

@@ -1,1 +1,1 @@
-"""The protocols of both papers. docs/evaluation.md defines each figure."""
+"""The protocols of both papers. docs/reference.md defines each figure."""

@@ -69,10 +69,10 @@ def scatter(vectors: Tensor, content: Tensor, style: Tensor) -> Scatter:
 def linear_map(total: Scatter, ridge: float) -> Tensor:
     """Return the (2d, d) matrix that maps a centred vector to its content, followed by its style."""
     factors = torch.cat([total.content, total.style], dim=1).double()
-    return torch.linalg.solve(_whole(total, ridge), factors).T.float().contiguous()
+    return torch.linalg.solve(whole_covariance(total, ridge), factors).T.float().contiguous()
 
 
-def _whole(total: Scatter, ridge: float) -> Tensor:
+def whole_covariance(total: Scatter, ridge: float) -> Tensor:
     """Return the covariance T, in double precision."""
     whole = (total.content + total.style + total.noise).double()
     return whole + (ridge * whole.diagonal().mean() + 1e-9) * torch.eye(len(whole))

@@ -14,7 +14,7 @@ from torch import Tensor
 from catfm.flow.mixture import MixtureFlow, Prototypes
 from catfm.storage.eight_bits import packed, unpacked
 from training.datasets.triplets import Pool
-from training.methods.linear import Scatter, _whole, effects
+from training.methods.linear import Scatter, effects, whole_covariance
 from training.recipe import Recipe
 
 # The mean of fewer pictures shows their subjects as much as their style. Prompts for a style share their subjects.
@@ -55,7 +55,7 @@ def _kept_labels(pools: Sequence[Pool], factor: str) -> Iterator[tuple[Pool, Ten
 @torch.no_grad()
 def start_mixture(network: MixtureFlow, recipe: Recipe, pools: Sequence[Pool], total: Scatter) -> None:
     """Give a network its prototypes, gains and merge weights. It already has its normalisation and linear map."""
-    root = torch.linalg.cholesky(_whole(total, recipe.ridge) / network.scale**2)
+    root = torch.linalg.cholesky(whole_covariance(total, recipe.ridge) / network.scale**2)
     for factor, layer, temperature in (
         ("subjects", network.subjects, recipe.subject_temperature),
         ("styles", network.styles, recipe.style_temperature),

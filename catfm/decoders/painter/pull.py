@@ -58,7 +58,7 @@ class Pull:
             if self.subject is not None:
                 kept = self._cosine(sight.vector, self.subject)
                 self._kept.append(kept.item())  # One crop is a noisy measure, so the one before counts too.
-                self.lost = 1 - ramp(self.freedom**0.6 * np.mean(self._kept[-2:]), *KEPT)
+                self.lost = 1 - ramp(self.freedom * np.mean(self._kept[-2:]), *KEPT)
                 gains += [SUBJECT_WEIGHT * self.lost * kept] if self.lost else []
             for number, units in enumerate(sight.patches):
                 if (keys := self.manner.get(f"patches.{number}")) is not None:

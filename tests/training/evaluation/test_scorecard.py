@@ -61,7 +61,9 @@ def test_the_docs_give_the_bundled_models_stored_scores():
         "starter style P@1",
     )
     assert table("README.md", "Mean") == expected(("raw:{}", "{}-linear", "{}"), headline)
-    assert table("docs/results.md", "StyleDrop") == expected(("raw:{}", "{}-linear", "{}-scflow", "{}"), None)
+    assert table("docs/explanation/results.md", "StyleDrop") == expected(
+        ("raw:{}", "{}-linear", "{}-scflow", "{}"), None
+    )
 
 
 @pytest.mark.slow

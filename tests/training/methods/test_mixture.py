@@ -19,7 +19,7 @@ from training.datasets.triplets import Pool
 from training.methods.linear import effects, scatter
 from training.methods.networks import new_network
 from training.recipe import Data, Recipe
-from training.settings import _MIXTURE
+from training.settings import MIXTURE
 
 DATA = Data("grid", content=0.3, style=0.5, subjects=0.8, styles=0.9)
 RECIPE = Recipe((DATA,), network={"kind": "mixture"})
@@ -45,7 +45,7 @@ def posterior_mean(u, prototypes, inverse, temperature):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_start_is_the_mixture_s_posterior_mean(seed):
-    assert set(OPTIONS) == _MIXTURE
+    assert set(OPTIONS) == MIXTURE
     data = grid(14, 9, dim=16, noise=0.5, seed=seed)
     network, z = started(replace(RECIPE, **OPTIONS), data), data.vectors.float()
     labelled = z, data.ids("content"), data.ids("style")

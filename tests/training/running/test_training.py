@@ -23,7 +23,7 @@ from training.methods.objective import MethodObjective
 from training.processes import Processes
 from training.recipe import LOSSES, Data, Recipe, built_in, read_recipe
 from training.running.fitting import fit
-from training.settings import _MIXTURE
+from training.settings import MIXTURE
 
 SHORT = {"steps": 4, "batch": 24}
 
@@ -104,7 +104,7 @@ def test_every_option_has_an_effect(data, tmp_path):
         "prompt_shaping",
         "log_every",
         "checkpoint_every",
-        *_MIXTURE,
+        *MIXTURE,
     }
     assert set(EFFECTS) | elsewhere == {field.name for field in fields(Recipe)}
     usual = SHORT | {"learning_rate": 0.01}
