@@ -5,6 +5,7 @@ import pytest
 import timm
 import torch
 from PIL import Image
+from scipy.optimize import linear_sum_assignment
 
 from benchmarks.harness.unclip import levels_apart
 from catfm.decoders.painter import losses
@@ -23,13 +24,16 @@ def random(*shape, seed=0):
     return torch.randn(*shape, generator=torch.Generator().manual_seed(seed))
 
 
-def test_the_features_are_resnet_s_own():
+@pytest.mark.parametrize("smooth", [False, True])
+def test_the_features_are_resnet_s_own(smooth):
     torch.manual_seed(0)
     resnet = timm.create_model("resnet18", features_only=True, zero_init_last=False)
     resnet(random(4, 3, 64, 64))  # So that the batch norms have something to fold in.
     x = random(40, 56, 3)
     expected = resnet.eval()(x.permute(2, 0, 1)[None])[:4]
-    for ours, theirs in zip(Features(resnet.state_dict())(x), expected, strict=True):
+    for ours, theirs in zip(
+        Features(resnet.state_dict())(x.requires_grad_(), 3, smooth), expected, strict=True
+    ):
         torch.testing.assert_close(ours, theirs[0].permute(1, 2, 0), atol=1e-3, rtol=1e-3)
 
 
@@ -55,12 +59,23 @@ def test_subject_likeness_ignores_a_change_of_tone_but_not_of_place():
     assert losses.subject_likeness(content.flip(1), content) < 0.5
 
 
+def test_the_sliced_distance_is_the_cheapest_matching_along_each_direction():
+    rows, others, directions = (
+        random(7, 3),
+        random(7, 3, seed=1),
+        torch.nn.functional.normalize(random(4, 3, seed=2)),
+    )
+    costs = [((rows @ each)[:, None] - others @ each).square() for each in directions]
+    expected = np.mean([cost[linear_sum_assignment(cost)].mean() for cost in costs])
+    assert losses.sliced_distance(rows, others, directions) == pytest.approx(expected)
+
+
 def test_the_style_loss_does_not_depend_on_where_anything_lies():
-    maps = [random(6, 6, 8, seed=n) for n in range(4)]
-    manner = {f"0.{n}": each.flatten(0, 1) for n, each in enumerate(maps)}
+    maps, rgb = [random(6, 6, 8, seed=n) for n in range(4)], torch.full((6, 6, 3), 0.5)
+    manner = {"colour": rgb.flatten(0, 1)} | {f"0.{n}": each.flatten(0, 1) for n, each in enumerate(maps)}
 
     def loss(maps):
-        return float(losses.StyleLoss(manner, 0, torch.device("cpu"), np.random.default_rng(0))(maps))
+        return float(losses.StyleLoss(manner, 0, torch.device("cpu"), np.random.default_rng(0))(rgb, maps))
 
     perfect = -(1 + losses.COVERAGE) * sum(losses.NEAREST_WEIGHTS)
     assert [loss(maps), loss([each.flip(0, 1) for each in maps])] == pytest.approx([perfect] * 2, abs=1e-3)

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from contextlib import closing
+from functools import partial
 
 import h5py
 import numpy as np
@@ -13,7 +14,7 @@ from PIL import Image
 
 from catfm import CatfmError, Studio
 from catfm.collection import Collection
-from catfm.collection.indexing import index, index_source
+from catfm.collection.indexing import index_source
 from catfm.pictures.folders import list_pictures, survey
 from catfm.progress import complete
 from tests.support import tiny
@@ -110,12 +111,14 @@ def test_indexing_again_embeds_only_what_changed(folder, tmp_path, tiny_clip):
 
 def test_an_interrupted_index_loses_nothing(folder, tmp_path, tiny_clip, monkeypatch):
     monkeypatch.setattr("catfm.encoders.bulk.PICTURE_BATCH", 2)
-    encoder, target, entries = random_model().encoder, tmp_path / "collection", list_pictures(folder)
-    complete(index(entries[:3], target, encoder, "mine"))
-    with closing(index(entries, target, encoder, "mine")) as work:
+    indexing = partial(
+        index_source, str(folder), target := tmp_path / "collection", random_model(), maps=False
+    )
+    complete(indexing(limit=3))
+    with closing(indexing()) as work:
         next(step for step in work if "Embedded 7 " in step.message)
     assert len(Collection(target).stored_vectors) == 3
-    assert complete(index(entries, target, encoder, "mine")).new == 2
+    assert complete(indexing()).new == 2
 
 
 def test_a_collection_is_never_written_over_other_files(folder, run):
@@ -124,7 +127,7 @@ def test_a_collection_is_never_written_over_other_files(folder, run):
 
 
 def test_a_collection_cannot_point_outside_itself(folder, tmp_path, tiny_clip):
-    complete(index(list_pictures(folder), tmp_path / "c", random_model().encoder, "mine"))
+    complete(index_source(str(folder), tmp_path / "c", random_model(), maps=False))
     stored = json.loads((tmp_path / "c" / "collection.json").read_text())
     stored["items"][0]["thumbnail"] = "../../secret.png"
     (tmp_path / "c" / "collection.json").write_text(json.dumps(stored))

@@ -55,6 +55,7 @@ def test_merging_and_searching_with_the_keyboard_alone(user):
 
     for name in ("Explore", "Search"):
         user.page.get_by_role("tab", name=name, exact=True).press("Enter")
+    expect(user("#search-pictures .catalogue .tile").first).to_be_visible()
     tab_to(user, "#search-pictures .words")
     keys.insert_text("woodcut")  # As a paste does.
     keys.press("Enter")

@@ -91,12 +91,16 @@ class Visitor:
     def open(self, tab):
         for name in dict.fromkeys((GROUPS.get(tab, "Make"), tab)):
             self.page.get_by_role("tab", name=name, exact=True).click()
+        self.settle()
+
+    def settle(self):
+        """Gradio builds a tab or a section as it is opened, and then resets its controls, before a person could type."""
+        self.page.evaluate(SETTLE)
 
     def unfold(self, section):
-        """Open a section. Gradio resets its controls just after it has built them, sooner than a person can type."""
         self(f"#{section} > button").click()
         self(f"#{section} input:visible").first.wait_for()
-        self.page.evaluate(SETTLE)
+        self.settle()
         return self(f"#{section}")
 
     def reload(self):

@@ -62,7 +62,10 @@ def graded(painting: Painting) -> Image.Image:
     own = [(each, share) for each, share in painting.mix if each.name != "photograph"]
     if not (own and painting.strength):
         return _with_alpha(layout, result)
-    result = result.filter(colour_map(palette_of(layout.picture), painting.palette, painting.strength))
+    # Transport to the exact palette would cut smooth skies and skin into bands.
+    result = result.filter(
+        colour_map(palette_of(layout.picture), painting.palette, painting.strength, rounds=0)
+    )
     wanted = sum(
         share * min(MOST_GRAIN, grain_of(each.pictures[0])) for each, share in own if not each.stored
     )

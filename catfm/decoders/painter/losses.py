@@ -11,6 +11,7 @@ from catfm.decoders.painter.manner import SCALES, Manner
 
 # The weights of the nearest-neighbour term, for ResNet's stem and its first three stages. The Gram distance's are 1.
 NEAREST_WEIGHTS = (0.0, 1.0, 1.0, 0.6)
+COLOUR_WEIGHT = 0.3
 # Each step compares this many rows of the canvas with as many of the manner.
 COMPARED = 768
 # The weight of matching each of the manner's rows to the canvas. Matching the other way has the weight 1.
@@ -20,6 +21,12 @@ COVERAGE = 0.3
 def gram_distance(rows: Tensor, gram: Tensor) -> Tensor:
     """Return the distance from the Gram matrix of `rows` (n, c) to `gram` (c, c), relative to the norm of `gram`."""
     return ((rows.T @ rows).float() / len(rows) - gram).norm() / gram.norm()
+
+
+def sliced_distance(rows: Tensor, others: Tensor, directions: Tensor) -> Tensor:
+    """Return the squared Wasserstein distance of two sets of rows (n, c), averaged over unit `directions` (k, c)."""
+    ours, theirs = ((directions @ each.T).sort().values for each in (rows, others))
+    return (ours - theirs).square().mean()
 
 
 def likeness(units: Tensor, keys: Tensor, coverage: float = COVERAGE) -> Tensor:
@@ -54,13 +61,13 @@ def subject_likeness(features: Tensor, content: Tensor) -> Tensor:
 class StyleLoss:
     """The style loss compares a canvas with a manner's rows at one `scale`, wherever they lie.
 
-    Each of ResNet's layers adds a Gram distance and a nearest-neighbour term. Channels are standardised by the
-    manner's statistics.
+    Colours are compared by the sliced Wasserstein distance. Each of ResNet's layers adds a Gram distance and a
+    nearest-neighbour term. Channels are standardised by the manner's statistics.
     """
 
     def __init__(self, manner: Manner, scale: int, device: torch.device, rng: np.random.Generator) -> None:
         self.rng, self.bags = rng, []
-        for name in (f"{scale}.{layer}" for layer in range(SCALES[scale][1] + 1)):
+        for name in ("colour", *(f"{scale}.{layer}" for layer in range(SCALES[scale][1] + 1))):
             spread, mean = torch.std_mean(manner[name], dim=0, correction=0)
             spread = spread + 0.3 * spread.mean() + 1e-3
             rows = (manner[name] - mean) / spread
@@ -68,11 +75,18 @@ class StyleLoss:
                 [each.to(device) for each in (mean, spread, rows, rows.T @ rows / len(rows) + 1e-6)]
             )
 
-    def __call__(self, maps: Sequence[Tensor]) -> Tensor:
-        """Return the loss of a canvas's feature maps, each (height, width, channels)."""
+    def __call__(self, rgb: Tensor, maps: Sequence[Tensor]) -> Tensor:
+        """Return the loss of a canvas's pixels and feature maps, each (height, width, channels)."""
         terms = []
-        for layer, (whole, (mean, spread, bag, gram)) in enumerate(zip(maps, self.bags, strict=True)):
+        for layer, (whole, (mean, spread, bag, gram)) in enumerate(
+            zip((rgb, *maps), self.bags, strict=True), -1
+        ):
             rows = (self._sample(whole.flatten(0, 1)).float() - mean) / spread
+            if layer < 0:
+                directions = normalize(torch.from_numpy(self.rng.standard_normal((8, 3), np.float32)))
+                others = bag[self.rng.integers(len(bag), size=len(rows))]
+                terms.append(COLOUR_WEIGHT * sliced_distance(rows, others, directions.to(rows.device)))
+                continue
             terms.append(gram_distance(rows, gram))
             if NEAREST_WEIGHTS[layer]:
                 units, keys = normalize(rows - rows.mean(dim=0).detach()), normalize(self._sample(bag))

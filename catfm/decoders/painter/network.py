@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,6 +24,8 @@ from unclip_decode.memory import is_out_of_memory
 REPOSITORY = "timm/resnet18.a1_in1k"
 VARIABLE = "CATFM_RESNET"
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# In a smoothed gradient, a residual branch passes back only this share, because the shortcuts' are smoother.
+BRANCH_GRADIENT = 0.5
 _NORM = ("running_mean", "running_var", "weight", "bias")
 
 
@@ -35,6 +38,22 @@ class PainterMissing(CatfmError):
 
     def __str__(self) -> str:
         return f"{self.reason} For a quick picture without it, use --decoder preview."
+
+
+class _Pool(torch.autograd.Function):
+    """ResNet's max pool, with the smoother gradient of an average pool."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.save_for_backward(x)
+        return max_pool2d(x, 3, 2, 1)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        # On MPS, and on CUDA up to torch 2.13, this operator is wrong for channels-last input.
+        layout = torch.channels_last if gradient.is_cpu else torch.contiguous_format
+        gradient, x = (each.contiguous(memory_format=layout) for each in (gradient, *context.saved_tensors))
+        return torch.ops.aten.avg_pool2d_backward(gradient, x, [3, 3], [2, 2], [1, 1], False, True, None)
 
 
 class Features(nn.Module):
@@ -68,14 +87,20 @@ class Features(nn.Module):
         )
         self.requires_grad_(False)
 
-    def forward(self, x: Tensor, stages: int = 3) -> list[Tensor]:
-        """Return the maps (height, width, channels) after the stem and each stage. `x` comes from `prepared`."""
+    def forward(self, x: Tensor, stages: int = 3, smooth: bool = False) -> list[Tensor]:
+        """Return the maps (height, width, channels) after the stem and each stage. `x` comes from `prepared`.
+
+        `smooth` changes only their gradient, which then makes broader and calmer marks than the true one.
+        """
         x = self.stem(x[None].permute(0, 3, 1, 2)).relu_()
         maps = [x]
-        x = max_pool2d(x, 3, 2, 1)
+        x = _Pool.apply(x) if smooth else max_pool2d(x, 3, 2, 1)
         for number in range(2 * stages):
             first, second, shortcut = self.blocks[number].children()
-            x = (second(first(x).relu_()) + shortcut(x)).relu_()
+            branch = second(first(x).relu_())
+            if smooth:
+                branch.register_hook(lambda gradient: gradient * BRANCH_GRADIENT)
+            x = (branch + shortcut(x)).relu_()
             if number % 2 == 1:  # A stage has two blocks.
                 maps.append(x)
         return [each.permute(0, 2, 3, 1).squeeze(0) for each in maps]

@@ -145,8 +145,9 @@ class Optimiser:
         """Return the gradient of the style and content losses. `content` is the content picture's feature map."""
         with repeatable(self.features.device):
             seen = torch.from_numpy(_shifted(canvas, shift)).to(self.features.device).requires_grad_()
-            maps = self.features(self.features.prepared(seen), depth)
-            loss = style(maps)
+            # The rows of several works disagree, so their true gradient is grainy. One picture's keeps more subject.
+            maps = self.features(self.features.prepared(seen), depth, smooth=self.painting.pooled > 0.5)
+            loss = style(seen, maps)
             if content is not None:
                 kept = subject_likeness(maps[-1], content)
                 loss = loss - CONTENT_WEIGHT * (1 + lost) / self.boldness * kept

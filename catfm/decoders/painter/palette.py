@@ -22,11 +22,11 @@ def palette_of(picture: Image.Image) -> Pixels:
     return as_pixels(np.asarray(small.convert("RGB")).reshape(-1, 3) / 255)
 
 
-def colour_map(own: Pixels, palette: Pixels, share: float = 1.0) -> ImageFilter.Color3DLUT:
+def colour_map(own: Pixels, palette: Pixels, share: float = 1.0, rounds: int = 8) -> ImageFilter.Color3DLUT:
     """Return the filter that moves a picture whose palette is `own` a `share` of the way to another palette.
 
-    Its hues get the other's mean and covariance (the linear Monge map), and its lightness most of the other's
-    histogram.
+    Its hues get the other's mean and covariance (the linear Monge map), and then follow `rounds` of sliced optimal
+    transport.
     """
     lattice = as_pixels(np.mgrid[: (n := LATTICE), :n, :n][::-1].reshape(3, -1).T / (n - 1))
     start, goal = _lab(np.concatenate([own, lattice])), _lab(palette)
@@ -41,6 +41,11 @@ def colour_map(own: Pixels, palette: Pixels, share: float = 1.0) -> ImageFilter.
         np.cov(hues[counted].T) + 16 * np.eye(2), -0.5
     )  # A grey picture's noise is not amplified.
     moved[:, 1:] = hues @ whitening @ _power(np.cov(goal[:, 1:].T), 0.5) + goal[:, 1:].mean(axis=0)
+    for rotation in np.linalg.qr(np.random.default_rng(0).standard_normal((rounds, 3, 3))).Q:
+        turned = moved @ rotation
+        ours, theirs = _quantiles(turned[counted]), _quantiles(goal @ rotation)
+        shifts = [np.interp(turned[:, k], ours[:, k], theirs[:, k] - ours[:, k]) for k in range(3)]
+        moved[:, 1:] += (np.stack(shifts, axis=1) @ rotation.T)[:, 1:]
     rgb = cv2.cvtColor(as_pixels(moved[None, len(own) :]), cv2.COLOR_Lab2RGB)[0]
     return ImageFilter.Color3DLUT(LATTICE, as_pixels(lattice + share * (rgb - lattice)))
 

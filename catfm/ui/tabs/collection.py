@@ -87,7 +87,7 @@ class CollectionTab:
                 buttons.append(button("Index again", "index"))
             aside = ""
             if collection.aside:
-                bring = button(f"Bring back these {len(collection.aside):,}", "restore")
+                bring = button(f"Bring back {len(collection.aside):,} set aside", "restore")
                 aside = markup.folded(f"{len(collection.aside):,} set aside", _set_aside(collection), bring)
             if collection.brought_back:
                 buttons.append(

@@ -4,7 +4,7 @@ const [well, chooser, remark, catalogue, more, filter, words] =
   ['.well', '[type=file]', '.remark', '.catalogue', '.more', '.filter', '.words'].map(part => element.querySelector(part));
 const several = fixed.most > 1, IN_VIEW = 24, AT_A_TIME = 15, MOST_MINE = 200;
 const mine = () => kept('sessionStorage', 'mine') ?? [];
-let held, offered = [], asked = 0, choices = 0;
+let held, drawn, offered = [], asked = 0, choices = 0;
 
 const make = (tag, fields, ...children) => {
   const made = Object.assign(document.createElement(tag), fields);
@@ -182,8 +182,10 @@ async function offer() {
   const number = ++asked, answer = await server.tiles({wanted: filter.value});
   if (number !== asked || !answer) return;
   const own = mine().filter(picture => picture.name.toLowerCase().includes(filter.value.trim().toLowerCase()));
-  offered = [...own, ...answer.pictures];
   more.textContent = own.length ? '' : answer.hint;
+  // Drawing the same tiles again would take the keyboard's focus from one of them.
+  if (drawn === (drawn = JSON.stringify([own, answer.pictures]))) return;
+  offered = [...own, ...answer.pictures];
   catalogue.replaceChildren();
   catalogue.scrollTop = 0;
   offerMore();
