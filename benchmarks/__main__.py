@@ -8,7 +8,7 @@ from benchmarks.timing import report
 USUAL = ("flow", "embedding", "scoring", "page")
 ON_REQUEST = (
     *("scaling", "load", "memory", "map", "paths", "decoding"),
-    *("answers", "curating", "painter", "retracing"),
+    *("answers", "curating", "painter", "quality", "retracing"),
 )
 
 

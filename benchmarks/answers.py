@@ -15,12 +15,12 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
 import catfm
-from benchmarks.harness.walls import hung
 from benchmarks.timing import Figure, Figures, scratch_home
 from catfm.collection import Collection
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import complete
 from catfm.search.audit import audit
+from tests.support.walls import hung
 
 DRAWS, ORIGINALS = 200, 40
 

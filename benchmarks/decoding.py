@@ -4,8 +4,9 @@ from functools import partial
 
 import torch
 
-from benchmarks.harness.unclip import VAE, levels_apart, raw_vectors, stock_pictures, unclip_pipeline
 from benchmarks.timing import Figure, Figures, seconds
+from tests.support.pictures import levels_apart
+from tests.support.unclip import VAE, raw_vectors, stock_pictures, unclip_pipeline
 from unclip_decode import UnclipDecoder
 
 FULL_UNET = {

@@ -12,8 +12,8 @@ import torch
 from gradio_client import Client, handle_file
 
 import catfm
-from benchmarks.harness.serving import serving
 from benchmarks.timing import Figure, Figures
+from tests.support.serving import serving
 
 CLIENTS, REQUESTS = 20, 200
 # Far below the usual cap, which so few small requests would never reach.

@@ -11,12 +11,12 @@ import torch
 from playwright.sync_api import Page, sync_playwright
 
 import catfm
-from benchmarks.harness.serving import serving
 from benchmarks.timing import Figure, Figures, scratch_home, seconds
 from catfm.collection import Collection, Item
 from catfm.collection.atlas import Painters, map_name
 from catfm.collection.gallery import Gallery
 from catfm.storage.derived import remember
+from tests.support.serving import serving
 
 PICTURES = 20_000
 CHART = "document.querySelector('#map .map-frame').chart"

@@ -12,8 +12,8 @@ import psutil
 from playwright.sync_api import sync_playwright
 
 from benchmarks.embedding import camera_picture
-from benchmarks.harness.serving import serving
 from benchmarks.timing import Figure, Figures, peak_gb, seconds
+from tests.support.serving import serving
 
 MERGES = 5
 # Milliseconds from the click until new words, a new draft and a new finished picture are on the page.

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness.serving import ROOT
 from benchmarks.map import CHART, browsing, open_map
 from benchmarks.timing import scratch_home
+from tests.support.serving import ROOT
 
 STOPS = ("pencil", "halftone pop art", "pointillism", "swirling impasto", "woodcut", "neon", "stained glass")
 STEPS, STEP_MS, PAUSE_MS = 5, 200, 800

@@ -14,16 +14,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("NUMBA_NUM_THREADS", "1")  # Once UMAP starts Numba, torch gets this number too.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
-SLOW_FIXTURES = {"model", "stand_in_siglip", "real_clip", "browser", "server", "space"}
 # These groups are handed out first, so that no worker is left alone with a long one at the end.
 LONG_GROUPS = [
     "page",
-    "test_painter",
-    "test_studio",
     "real_clip",
-    "test_offline",
-    "test_clip_page",
+    "test_devices",
+    "test_manual",
     "test_space",
+    "test_clip_page",
+    "test_painter",
 ]
 
 
@@ -35,7 +34,7 @@ def pytest_configure(config):
 
 def group_of(item):
     """Return the name of the tests that run on one worker with this one, because they share a costly fixture."""
-    if item.path.parent.name == "ui" and "shared_app" in item.fixturenames:
+    if "shared_app" in item.fixturenames:
         return "page"
     if "real_clip" in item.fixturenames:
         return "real_clip"
@@ -50,18 +49,19 @@ def pytest_collection_modifyitems(items):
         return rank, bool(item.get_closest_marker("last"))
 
     for item in items:
-        if SLOW_FIXTURES & set(item.fixturenames):
-            item.add_marker("slow")
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
     items.sort(key=place)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def real_encoders_are_shared():
+def costly_work_is_shared_or_brief():
     from catfm.encoders.towers import ENCODERS
-    from tests.support.encoders import shared
+    from tests.support import tiny
+    from tests.support.encoders import remember_separations, shared
 
     with pytest.MonkeyPatch.context() as patch:
+        tiny.paint_briefly(patch.setattr)
+        remember_separations(patch.setattr)
         for name, spec in list(ENCODERS.items()):
             patch.setitem(ENCODERS, name, shared(spec))
         yield
@@ -92,14 +92,6 @@ def home(tmp_path_factory):
         yield folder
 
 
-@pytest.fixture(autouse=True)
-def painting_is_brief(request, monkeypatch):
-    from tests.support import tiny
-
-    if not request.node.get_closest_marker("paints"):
-        tiny.paint_briefly(monkeypatch.setattr)
-
-
 @pytest.fixture
 def new_home(tmp_path, monkeypatch):
     monkeypatch.setenv("CATFM_HOME", str(tmp_path / "home"))
@@ -115,7 +107,7 @@ def clip_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def unclip_folder(tmp_path_factory):
-    from benchmarks.harness.unclip import unclip_pipeline
+    from tests.support.unclip import unclip_pipeline
 
     folder = tmp_path_factory.mktemp("unclip")
     unclip_pipeline().save_pretrained(folder)
@@ -170,3 +162,19 @@ def real_clip():
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("CATFM_CLIP", raising=False)
         return Encoder("clip", torch.device("cpu"))
+
+
+@pytest.fixture
+def among_pictures(tmp_path, monkeypatch):
+    """The current folder has photo.jpg and painting.jpg, and no model is left loaded from another test."""
+    from PIL import Image
+
+    import catfm
+    from tests.support.samples import starter
+
+    monkeypatch.chdir(tmp_path)
+    for name, source in (("photo.jpg", starter("cat")), ("painting.jpg", starter("temple", "oil strokes"))):
+        Image.open(source).save(name, quality=95)
+    catfm.unload()
+    yield
+    catfm.unload()

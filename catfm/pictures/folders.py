@@ -25,6 +25,8 @@ SYSTEM_FOLDERS = (
     *("@eaDir", "#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot"),
 )
 TABLE = "labels.csv"
+# A folder with this file was made by `catfm-train grid`, so its files' names are contents.
+GRID = ".grid.json"
 LINKS = "a link to what is listed already, or to a parent"
 # With their numbers taken away, this is all that is left of the names that cameras and scanners give.
 SERIAL_WORDS = (
@@ -167,7 +169,7 @@ def survey(source: str | os.PathLike[str], numbered: bool = False) -> Listing:
         raise CatfmError(_unreadable(error)) from error
     if not path.is_dir() and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
         raise CatfmError(f'{source} is neither a folder nor a CSV file. Save a spreadsheet as "CSV UTF-8".')
-    listing = walk(path, numbered) if path.is_dir() else Listing(path.parent, path)
+    listing = walk(path, numbered or GRID in names) if path.is_dir() else Listing(path.parent, path)
     listing.table = listing.table or next((path / name for name in names if name.lower() == TABLE), None)
     if table := listing.table:
         listing._note_state(table.parent)

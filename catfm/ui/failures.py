@@ -37,7 +37,9 @@ def in_page_words(sentence: str) -> str:
     """Reword an error or a note of the library, so that it names settings by their labels on the page."""
     for theirs, ours in PAGE_WORDS.items():
         sentence = sentence.replace(theirs, ours)
-    sentence = re.sub(r"\b\w+(?= must be| is not valid)", lambda name: LABELS.get(name[0], name[0]), sentence)
+    sentence = re.sub(
+        r"(?:^|(?<=[,.] ))\w+(?= must be| is not valid)", lambda name: LABELS.get(name[0], name[0]), sentence
+    )
     sentence = re.sub(
         r"\b[a-z]+_[a-z]+\b(?!\.\w)",
         lambda name: f"“{LABELS[name[0]]}”" if name[0] in LABELS else name[0],

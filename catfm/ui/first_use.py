@@ -41,7 +41,8 @@ class FirstUse:
     usual decoder once it `paints`, and `problem` says why it could not be had.
     """
 
-    def __init__(self, studio: Callable[[], Studio], queue: JobQueue) -> None:
+    def __init__(self, studio: Callable[[], Studio], queue: JobQueue, on_gpu: bool) -> None:
+        self._on_gpu = on_gpu
         self._studio, self._queue, self._background = studio, queue, list[Job]()
         self.job: Job | None = None
         self.paints, self.problem = False, ""
@@ -55,8 +56,10 @@ class FirstUse:
         if hosting.on_space() or (self.job and self.job.running):
             return
         studio = self._studio()
-        self.paints, self.problem = _wants_unclip(studio) and unclip_is_proven(studio), ""
-        lacks = self.awaited or must_download(studio.model) or (_wants_unclip(studio) and not self.paints)
+        self.paints, self.problem = self._wants_unclip(studio) and unclip_is_proven(studio), ""
+        lacks = (
+            self.awaited or must_download(studio.model) or (self._wants_unclip(studio) and not self.paints)
+        )
         self.job = self._started(self._fetching()) if lacks else None
 
     def cancel(self) -> None:
@@ -112,6 +115,9 @@ class FirstUse:
             raise
         self.problem = ""
 
+    def _wants_unclip(self, studio: Studio) -> bool:
+        return self._on_gpu and bool(studio.unclip)
+
     def _started(self, work: Work) -> Job:
         self._background = [*(job for job in self._background if not job.stopped.is_set()), Job(work)]
         return self._background[-1].start()
@@ -124,16 +130,12 @@ class FirstUse:
             yield from switch(awaited)
             self.awaited = None
         self.warm_up()
-        if _wants_unclip(studio := self._studio()):
+        if self._wants_unclip(studio := self._studio()):
             if not unclip_is_proven(studio):  # Its round trip gives way to the page's jobs.
                 yield from self.fetch_unclip()
                 yield from self._queue.when_idle(_prove_unclip(studio))
             yield Progress(1, "Switching to unCLIP")
             self.paints = True
-
-
-def _wants_unclip(studio: Studio) -> bool:
-    return bool(studio.unclip) and studio.model.encoder.device.type != "cpu"
 
 
 def _loading(studio: Studio) -> Generator[Progress, None, None]:

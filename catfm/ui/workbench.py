@@ -47,7 +47,10 @@ class Workbench:
         self._use(Studio(standing_in, Collection(collection) if collection else pictures))
         if not hosting.ZERO_GPU:
             watch(self.collection.embedding(standing_in.encoder))
-        self.forgotten, self.first_use = forgotten, FirstUse(lambda: self.studio, self.queue)
+        self.forgotten, self.first_use = (
+            forgotten,
+            FirstUse(lambda: self.studio, self.queue, self.device.type != "cpu"),
+        )
         self.first_use.start(awaited, self._switching)
 
     def __enter__(self) -> Self:

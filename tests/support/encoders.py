@@ -15,6 +15,7 @@ from catfm.collection import Collection
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import SHAPES
 from catfm.encoders.towers import ENCODERS, Towers
+from catfm.model import Model
 
 STAND_IN_SIDE = 16
 
@@ -123,3 +124,19 @@ def stand_in(name):
 
     towers = Towers(_small_pixels, picture_tower, tokens, text_tower, layered_tower, SHAPES[name])
     return replace(ENCODERS[name], load=lambda source, device: towers)
+
+
+def remember_separations(assign=setattr):
+    """Make the bundled mixtures separate each large batch once. Every new studio separates the same word lists."""
+    separate, known = Model.separate, {}
+
+    def remembered(model, z, steps=1):
+        is_plain = isinstance(z, torch.Tensor) and z.is_cpu and not z.requires_grad and z.numel() > 50_000
+        if not (is_plain and model.name in ("siglip", "clip") and model.device.type == "cpu"):
+            return separate(model, z, steps)
+        key = model.fingerprint, steps, hashlib.sha1(z.float().contiguous().numpy()).digest()
+        if key not in known:
+            known[key] = separate(model, z, steps)
+        return tuple(half.clone() for half in known[key])
+
+    assign(Model, "separate", remembered)

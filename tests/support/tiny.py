@@ -5,7 +5,7 @@ import string
 
 import torch
 
-from benchmarks.harness.unclip import TEXT, UNET, VAE, clip_tokenizer
+from tests.support.unclip import TEXT, UNET, VAE, clip_tokenizer
 
 
 def save_clip(folder):

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from catfm.errors import CatfmError
 from catfm.pictures import look_alike
-from catfm.pictures.folders import Entry
+from catfm.pictures.folders import GRID, Entry
 from catfm.storage import is_damaged, read_json, write_json
 from catfm.storage.atomic import check_writable, set_aside, tidy_up
 from training.datasets.grids.cells import PLAIN, cell_path, file_names
-
-REGISTER = ".grid.json"
 
 
 def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence[Entry]) -> dict[str, Entry]:
@@ -23,7 +21,7 @@ def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence
     check_writable(folder)
     for place in (folder, *folder.glob("*/")):
         tidy_up(place)
-    path = folder / REGISTER
+    path = folder / GRID
     if is_damaged(path, "grid"):
         set_aside(path)
     stored = read_json(path, "grid") if path.exists() else {}

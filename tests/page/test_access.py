@@ -1,0 +1,119 @@
+"""Who gets in: the owner by a token, visitors without one, and nobody through a link that was not asked for."""
+
+import shutil
+import sys
+
+import httpx
+import psutil
+import pytest
+from gradio_client import Client, handle_file
+
+from catfm import CatfmError
+from catfm.model.files import save_model
+from catfm.ui.gate import owner_token
+from tests.page.visitor import expect
+from tests.support.samples import random_model, starter
+from tests.support.serving import AS_OWNER, ROOT, TOKEN, free_port, serving, wait_until
+
+OWNERS_CONTROLS = ("train-start", "model-choice", "collection-source", "add-groups-stage", '"styles-stage')
+# The app as on Kaggle, with a tunnel that only notes that it was asked for.
+IN_A_NOTEBOOK = """
+import os, pathlib, runpy, sys
+import catfm.ui
+prepare = catfm.ui.prepare_environment
+def prepare_then_replace_the_tunnel(host):
+    prepare(host)
+    import gradio.networking
+    def tunnel(**settings):
+        pathlib.Path(os.environ["TUNNEL"]).touch()
+        return "https://tunnel.invalid"
+    gradio.networking.setup_tunnel = tunnel
+catfm.ui.prepare_environment = prepare_then_replace_the_tunnel
+runpy.run_path("app.py", run_name="__main__")
+"""
+
+
+def controls(server, **settings):
+    config = httpx.get(f"{server.url}/config", trust_env=False, **settings).text
+    return [name for name in OWNERS_CONTROLS if name in config]
+
+
+def test_only_the_token_makes_an_owner(server):
+    assert controls(server, headers=AS_OWNER) == list(OWNERS_CONTROLS)
+    for headers in ({}, {"Authorization": "Bearer x"}, {"X-Forwarded-For": "127.0.0.1"}):
+        assert controls(server, headers=headers) == []
+    assert httpx.get(f"{server.url}/?token=é{TOKEN}", trust_env=False).status_code == 403
+
+
+def test_the_link_trades_its_token_for_a_cookie_that_other_pages_cannot_use(server):
+    entry = httpx.get(f"{server.owner_url}&__theme=dark", trust_env=False)
+    assert (entry.status_code, entry.headers["location"]) == (303, "./?__theme=dark")
+    assert "HttpOnly" in entry.headers["set-cookie"]
+    cookie = {"Cookie": entry.headers["set-cookie"].partition(";")[0]}
+    assert controls(server, headers=cookie | {"Sec-Fetch-Site": "same-origin"})
+    assert not controls(server, headers=cookie | {"Sec-Fetch-Site": "same-site"})
+
+    stale = {"Cookie": cookie["Cookie"][:-1]}
+    refusal = httpx.post(f"{server.url}/gradio_api/queue/join", headers=stale, trust_env=False)
+    assert (refusal.status_code, "Open the link" in refusal.text) == (403, True)
+    assert "Max-Age=0" in httpx.get(server.url, headers=stale, trust_env=False).headers["set-cookie"]
+
+
+def test_a_visitor_sees_none_of_the_owner_s_styles_models_or_folders(server, visit):
+    style = server.home / "styles" / "private.catfm-style"
+    style.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(ROOT / "tests" / "stored" / "1" / "woodcuts.catfm-style", style)
+    try:
+        owner, visitor = visit(server), visit(server, owner=False)
+        expect(owner('#style .catalogue .tile[title^="style:private"]')).to_be_visible()
+        expect(visitor("#header")).to_contain_text("You are a visitor")
+        expect(visitor("#style .catalogue .tile").first).to_be_visible()
+        expect(visitor('#style .catalogue .tile[title^="style:"]')).to_have_count(0)
+        expect(visitor.page.get_by_role("tab", name="Models")).to_have_count(0)
+        visitor.pick("content", "cat, photograph")
+        visitor("#style .words").fill("style:private")
+        visitor("#merge-start").click()
+        expect(visitor.status("merge")).to_contain_text("Visitors have no saved styles")
+    finally:
+        style.unlink()
+    found = Client(server.url, verbose=False).predict(
+        handle_file(starter("cat")), "content", 1, api_name="/search"
+    )
+    assert found["results"][0]["file"] == starter("cat").name
+
+
+@pytest.mark.parametrize("flags", [[], ["--share"]])
+def test_a_link_opens_only_when_asked_and_no_variable_widens_or_breaks_the_page(tmp_path, flags):
+    save_model(random_model(encoder="siglip"), tmp_path / "models" / "secret-project")
+    nobody = f"127.0.0.1:{free_port()}"
+    variables = {
+        "KAGGLE_KERNEL_RUN_TYPE": "Interactive",
+        "GRADIO_SHARE": "true",
+        "GRADIO_SERVER_NAME": "0.0.0.0",
+        "GRADIO_ALLOWED_PATHS": ROOT,
+        "no_proxy": "",
+        **({"http_proxy": f"http://{nobody}"} if flags else {"ALL_PROXY": f"socks://{nobody}"}),
+    }
+    command = sys.executable, "-c", IN_A_NOTEBOOK, "--model", "siglip", *flags
+    with serving(*command, CATFM_HOME=tmp_path, TUNNEL=tmp_path / "tunnel", **variables) as server:
+        merged = Client(server.url, verbose=False).predict(handle_file(starter("cat")), api_name="/embed")
+        assert merged["model"] == "siglip"
+        if flags:
+            wait_until((tmp_path / "tunnel").exists)
+        assert (tmp_path / "tunnel").exists() == bool(flags)
+        sockets = psutil.Process(server.process.pid).net_connections()
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        assert (
+            httpx.get(f"{server.url}/gradio_api/file={ROOT / 'app.py'}", trust_env=False).status_code == 403
+        )
+        for headers, listed in (({}, False), (AS_OWNER, True)):
+            config = httpx.get(f"{server.url}/config", headers=headers, trust_env=False).text
+            assert ("secret-project" in config) == listed
+
+
+def test_a_token_that_could_be_guessed_is_refused(monkeypatch):
+    monkeypatch.setenv("CATFM_TOKEN", "1234")
+    with pytest.raises(CatfmError, match="at least 16"):
+        owner_token()
+    monkeypatch.delenv("CATFM_TOKEN")
+    assert owner_token() != owner_token()

@@ -1,0 +1,153 @@
+"""The user's own collection and models. They change the whole app, so they come last."""
+
+import re
+from pathlib import Path
+
+import psutil
+import pytest
+from PIL import Image
+
+from catfm.actions.records import read_record
+from catfm.model.files import read_config
+from catfm.pictures.folders import Entry
+from tests.page.visitor import expect
+from tests.support.samples import picture_folder
+from tests.support.serving import wait_until
+
+pytestmark = pytest.mark.last
+SCRIPT = "<img src=x onerror=alert(1)>"
+
+
+def trainers(server):
+    return [
+        process
+        for process in psutil.process_iter(["ppid", "cmdline"])
+        if process.info["ppid"] == server.process.pid and "training" in (process.info["cmdline"] or ())
+    ]
+
+
+def use_pictures(user, source):
+    user.open("Collection")
+    user("#collection-source input").fill(source)
+    user("#collection-start").click()
+
+
+def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(user, visit, server, tmp_path):
+    folder = picture_folder(tmp_path / "my art")
+    Image.open(folder / "neon" / "cat.jpg").resize((1500, 1000)).save(folder / "neon" / "cat.jpg")
+    paths = [path.relative_to(folder) for path in sorted(folder.glob("*/*"))]
+    rows = "".join(f"{path};{SCRIPT}{path.parent.name}\n" for path in paths)
+    (folder / "labels.csv").write_text(f"Path;Style\n{rows}", encoding="utf-8-sig")
+    user.open("Map")
+    user.wait_for_trace("neon")
+    use_pictures(user, "~Pictures/x")
+    expect(user.status("collection")).to_contain_text("There is no folder")
+    use_pictures(user, f'"{folder}"')
+    expect(user("#in-use")).to_contain_text("my art (9 pictures)")
+    assert user("#map .waiting").first.get_attribute("hidden") is None, "the starter's map is still shown"
+    user("#relations-start").click()
+    expect(user.result("relations", "tbody tr")).to_have_count(3)
+    user.example("Search")
+    expect(user.result("search", ".tile").first).to_contain_text(SCRIPT)
+    user.page.wait_for_function("document.querySelector('#search-stage .tile img').naturalWidth > 0")
+    user.open("Map")
+    expect(user("#map .waiting").first).to_be_hidden()
+    expect(user("#map .legend")).to_contain_text("<img src=x")
+
+    other = visit(server)
+    other.pick("content", "mosaic/cat.jpg")
+    other("#style .filter").fill("cat")
+    expect(other("#style .catalogue .tile")).to_have_count(3)
+    (folder / "mosaic" / "cat.jpg").unlink()  # The first row, so all the others move up.
+    (folder / "labels.csv").write_text("Path;Style\n" + rows.partition("\n")[2])
+    user.open("Collection")
+    user.press("collections", "Index again")
+    expect(user("#in-use")).to_contain_text("my art (8 pictures)")
+    expect(user.result("collections", "tbody tr").first).to_contain_text(str(folder))
+    expect(user.result("relations", "table")).to_have_count(0)
+    user.open("Search")
+    expect(user.result("search", "a")).to_have_count(0)
+
+    other('#style .catalogue .tile[title*="neon/cat.jpg"]').click()
+    other("#merge-start").click()
+    expect(other.status("merge")).to_contain_text("mosaic/cat.jpg is no longer in the open collection")
+    other.pick("content", "pencil/rocket.jpg")
+    other("#merge-start").click()
+    expect(other.result("merge", ".command")).to_contain_text("catfm merge rocket.jpg cat.jpg")
+    (tmp_path / "made.png").write_bytes(other.fetch("#merge-stage .frame"))
+    assert (
+        read_record(tmp_path / "made.png").request.inputs[1].checksum
+        == Entry(folder / "neon" / "cat.jpg", {}).checksum()
+    )
+    folder.rename(tmp_path / "unplugged")
+    other("#merge-start").click()
+    expect(other.notices("merge")).to_contain_text("neon/cat.jpg has moved or changed since it was indexed")
+
+    user.open("Collection")
+    user.press("collections", "Bring back 1 set aside")
+    expect(user("#in-use")).to_contain_text("my art (9 pictures)")
+    user("#group-start").click()
+    user.press("group", "Add these groups as labels")
+    expect(user.notices("add-groups")).to_contain_text("my art now has the label “style group”")
+    user.page.once("dialog", lambda dialog: dialog.accept())
+    user.press("collections", "Delete")
+    expect(user("#in-use")).to_contain_text("starter")
+    expect(user.result("collections", "tbody tr")).to_have_count(1)
+    assert (list((server.home / "collections").iterdir()), len(list(tmp_path.glob("unplugged/*/*")))) == (
+        [],
+        8,
+    )
+
+
+def test_train_cancel_use_and_close(user, server, tmp_path):
+    user.open("Models")
+    user("#train-kind").get_by_text("A folder").click()
+    for number, path in enumerate(sorted(picture_folder(tmp_path).glob("*/*"))):
+        path.rename(path.with_stem(f"IMG_{number}"))
+    user("#train-folder input").fill(str(tmp_path))
+    user("#train-from input").click()
+    user.page.get_by_role("option", name="siglip", exact=True).click()
+    user("#train-start").click()
+    expect(user.result("train")).to_contain_text("my-model is ready")
+    expect(user.notices("train")).to_contain_text("Fine-tuned on 9 pictures with 3 style labels.")
+    user.press("train", "Use my-model")
+    home = Path(psutil.Process(server.process.pid).environ()["CATFM_HOME"])
+    assert read_config(home / "models" / "my-model").recipe["start"] == "siglip"
+    expect(user("#in-use")).to_contain_text("my-model")
+
+    user("#train-folder input").fill(str(picture_folder(tmp_path / "grid")))
+    user("#train-steps input").fill("100000")
+    user("#train-start").click()
+    expect(user.status("train")).to_contain_text("already a model my-model")
+    user("#train-name input").fill("second")
+    user("#train-start").click()
+    expect(user.result("train")).to_have_text("secondPreparing the data.")
+    expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
+    assert user.wait_for_trace("Loss", "#train-stage .plot")["x"][0] == 1
+    running = trainers(server)
+    user.reload()
+    user.open("Models")
+    expect(user("#train-name input")).to_have_value("second")
+    expect(user("#train-folder input")).to_be_visible()
+    user("#train-start").click()
+    expect(user.page.get_by_text("The run before is still going")).to_be_visible()
+    expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
+    assert trainers(server) == running
+    user.press("train", "Cancel")
+    wait_until(lambda: not trainers(server))
+
+
+def test_closing_the_app_ends_its_training_on_words(browser, server):
+    with browser.new_page() as page:
+        page.goto(server.owner_url)
+        expect(page.locator("#content .catalogue .tile").first).to_be_visible()
+        page.get_by_role("tab", name="Models").click()
+        page.locator("#train-subjects textarea").fill("a fox\na boat\na tree")
+        page.locator("#train-styles textarea").fill("ink\nneon\noil paint")
+        page.locator("#train-name input").fill("third")
+        page.locator("#train-steps input").fill("100000")
+        page.locator("#train-start").click()
+        wait_until(lambda: any("fit" in each.info["cmdline"] for each in trainers(server)))
+        (trainer,) = trainers(server)
+        server.process.kill()
+    wait_until(lambda: not trainer.is_running() or trainer.status() == psutil.STATUS_ZOMBIE)
