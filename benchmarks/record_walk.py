@@ -49,7 +49,7 @@ if __name__ == "__main__":
                 clip = {"x": tab["x"] - 6, "y": tab["y"] - 6, "width": tab["width"] + 12, "height": 512}
                 frames.append(Image.open(io.BytesIO(page.screenshot(clip=clip))))  # type: ignore[arg-type]
     durations = [STEP_MS if number % STEPS else PAUSE_MS for number in range(len(frames))]
-    path = ROOT / "docs" / "walk.webp"
+    path = ROOT / "docs" / "pictures" / "walk.webp"
     frames[0].save(
         path,
         save_all=True,

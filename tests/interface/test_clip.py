@@ -13,7 +13,7 @@ from catfm.model.files import save_model
 from catfm.model.loading import auto_model
 from catfm.progress import complete
 from catfm.setup import doctor
-from tests.model.test_authors_files import authors_h5
+from tests.interface.test_authors_files import authors_h5
 from tests.support.samples import grid, random_model
 from training.processes import Processes
 from training.recipe import read_recipe

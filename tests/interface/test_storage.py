@@ -326,10 +326,11 @@ def test_shares_of_manners_came_with_version_2_of_styles():
     assert new.shares[0][0] in {each.key for each in stored_manners()}
 
 
-def test_a_stored_mixture_gives_the_same_vectors():
-    model, z = catfm.load(STORED / "mixture", "cpu"), read_set(STORED / "set.h5").vectors[:4]
+@pytest.mark.parametrize("kind", ["mixture", "sharpened"])
+def test_a_later_kind_of_stored_model_gives_the_same_vectors(kind):
+    model, z = catfm.load(STORED / kind, "cpu"), read_set(STORED / "set.h5").vectors[:4]
     answers = torch.cat([torch.cat([*model.separate(z, n), model.merge(z, z.flip(0), n)]) for n in (1, 2)])
-    expected = load_file(STORED / "mixture-answers.safetensors")["mixture"]
+    expected = load_file(STORED / f"{kind}-answers.safetensors")[kind]
     torch.testing.assert_close(answers, expected, atol=1e-4, rtol=1e-4)
 
 

@@ -47,7 +47,7 @@ def merged(user, flags):
 
 def levels(record, *points):
     mask = Image.open(io.BytesIO(base64.b64decode(record.request.mask.png)))
-    return [mask.getpixel((int(x * mask.375), int(y * mask.height))) for x, y in points]
+    return [mask.getpixel((int(x * mask.width), int(y * mask.height))) for x, y in points]
 
 
 def opened(user, content):
@@ -58,8 +58,9 @@ def opened(user, content):
     expect(user("#mask .easel:not(.waiting)")).to_be_visible()
 
 
-def test_a_brushed_mask_and_a_crop_are_used_and_restored(visit, server, model):
-    user, touch = visit(server, width=375), width < 600
+@pytest.mark.parametrize("width", [375])
+def test_a_brushed_mask_and_a_crop_are_used_and_restored(visit, server, model, width):
+    user, touch = visit(server, width=width), width < 600
     opened(user, "cat, photograph")
     drag(user, "#mask canvas", (0.2, 0.3), (0.2, 0.9), touch)
     drag(user, "#mask canvas", (0.8, 0.3), (0.8, 0.9), touch)
@@ -80,7 +81,7 @@ def test_a_brushed_mask_and_a_crop_are_used_and_restored(visit, server, model):
         [round(edge * side / 100) for edge, side in zip((25, 10, 75, 50), style.size * 2, strict=True)]
     )
     assert cosine(user.vectors("merge"), model.merge(*model.embed([starter("cat"), part]))) > 0.9999
-    assert user.page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert user.page.evaluate("document.documentElement.scrollWidth") <= width
 
     user.example("Merge", 1)
     expect(user.result("merge", ".command")).to_have_text(
