@@ -57,11 +57,11 @@ def pytest_collection_modifyitems(items):
 def costly_work_is_shared_or_brief():
     from catfm.encoders.towers import ENCODERS
     from tests.support import tiny
-    from tests.support.encoders import remember_separations, shared
+    from tests.support.encoders import remember_work, shared
 
     with pytest.MonkeyPatch.context() as patch:
         tiny.paint_briefly(patch.setattr)
-        remember_separations(patch.setattr)
+        remember_work(patch.setattr)
         for name, spec in list(ENCODERS.items()):
             patch.setitem(ENCODERS, name, shared(spec))
         yield
@@ -73,6 +73,7 @@ def stand_in_siglip(request, monkeypatch, new_home):
 
     The stand-in cannot judge a picture's look, so previews are rough too.
     """
+    import catfm
     from catfm.encoders.towers import ENCODERS
     from tests.support import tiny
     from tests.support.encoders import stand_in
@@ -80,6 +81,15 @@ def stand_in_siglip(request, monkeypatch, new_home):
     assert "model" not in request.fixturenames, "the session's model could keep the stand-in for later tests"
     monkeypatch.setitem(ENCODERS, "siglip", stand_in("siglip"))
     tiny.preview_roughly(monkeypatch.setattr)
+    catfm.unload()
+    yield
+    catfm.unload()
+
+
+@pytest.fixture
+def unmeasured(monkeypatch):
+    """Results are not embedded to measure their fidelity, for tests that never read it."""
+    monkeypatch.setattr("catfm.actions.showing.fidelity", lambda *_: 1.0)
 
 
 @pytest.fixture(scope="session", autouse=True)

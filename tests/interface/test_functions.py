@@ -21,10 +21,9 @@ from catfm.model.files import save_model
 from catfm.pictures import read_picture
 from tests.support.samples import picture_folder, random_model, starter
 
-pytestmark = pytest.mark.usefixtures("stand_in_siglip")
 QUICK = {"size": 64, "decoder": "preview"}
 NONE = {"decoder": "none"}
-pytestmark = pytest.mark.usefixtures("among_pictures")
+pytestmark = pytest.mark.usefixtures("stand_in_siglip", "among_pictures")
 
 
 def tensor_of(path):

@@ -243,7 +243,7 @@ def test_a_model_replaces_only_a_model_and_only_from_one_run(data, tmp_path):
     assert str(data.parent) not in (tmp_path / "model" / "config.json").read_text()
 
 
-def test_two_processes_give_one_process_s_gradients_and_vectors(tmp_path, tiny_clip):
+def test_two_processes_give_one_process_s_gradients_and_vectors(tmp_path, stand_in_siglip):
     picture_folder(tmp_path / "pictures")
     launcher = [
         sys.executable,

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.page.notebook import notebook
 from tests.page.visitor import PATIENCE, visiting
 from tests.support.serving import serving
 
@@ -36,10 +37,11 @@ def browser():
 @pytest.fixture(scope="session")
 def shared_app(tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
-    variables = {"CATFM_HOME": folder / "home", "CATFM_MODEL": "siglip", "REAL_PREVIEWS": folder / "real"}
+    variables = notebook(folder) | {"CATFM_MODEL": "siglip", "REAL_PREVIEWS": folder / "real"}
     variables["HELD"] = folder / "held"
     with serving(sys.executable, "-m", "tests.page.quick_app", **variables) as running:
         running.switch, running.held, running.home = folder / "real", folder / "held", folder / "home"
+        running.tunnel = variables["TUNNEL"]
         yield running
 
 

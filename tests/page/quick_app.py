@@ -16,7 +16,8 @@ from catfm.decoders.painter.pipeline import PreviewDecoder
 from catfm.decoders.protocol import Drawn, Rendered
 from catfm.encoders.towers import ENCODERS
 from catfm.pictures import fit_size
-from tests.support.encoders import remember_separations, shared
+from tests.page.notebook import replace_the_tunnel
+from tests.support.encoders import remember_work, shared
 from tests.support.tiny import paint_briefly
 
 
@@ -59,6 +60,7 @@ if __name__ == "__main__":
     showing.fidelity = lambda *given: measure(*given) if os.path.exists(os.environ["REAL_PREVIEWS"]) else 1.0
     ENCODERS["siglip"] = shared(ENCODERS["siglip"])
     paint_briefly()
-    remember_separations()
+    remember_work()
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.
+    replace_the_tunnel()
     runpy.run_path("app.py", run_name="__main__")

@@ -1,36 +1,19 @@
 """Who gets in: the owner by a token, visitors without one, and nobody through a link that was not asked for."""
 
 import shutil
-import sys
 
 import httpx
-import psutil
 import pytest
 from gradio_client import Client, handle_file
 
 from catfm import CatfmError
-from catfm.model.files import save_model
 from catfm.ui.gate import owner_token
+from tests.page.notebook import assert_private
 from tests.page.visitor import expect
-from tests.support.samples import random_model, starter
-from tests.support.serving import AS_OWNER, ROOT, TOKEN, free_port, serving, wait_until
+from tests.support.samples import starter
+from tests.support.serving import AS_OWNER, ROOT, TOKEN
 
 OWNERS_CONTROLS = ("train-start", "model-choice", "collection-source", "add-groups-stage", '"styles-stage')
-# The app as on Kaggle, with a tunnel that only notes that it was asked for.
-IN_A_NOTEBOOK = """
-import os, pathlib, runpy, sys
-import catfm.ui
-prepare = catfm.ui.prepare_environment
-def prepare_then_replace_the_tunnel(host):
-    prepare(host)
-    import gradio.networking
-    def tunnel(**settings):
-        pathlib.Path(os.environ["TUNNEL"]).touch()
-        return "https://tunnel.invalid"
-    gradio.networking.setup_tunnel = tunnel
-catfm.ui.prepare_environment = prepare_then_replace_the_tunnel
-runpy.run_path("app.py", run_name="__main__")
-"""
 
 
 def controls(server, **settings):
@@ -82,33 +65,9 @@ def test_a_visitor_sees_none_of_the_owner_s_styles_models_or_folders(server, vis
     assert found["results"][0]["file"] == starter("cat").name
 
 
-@pytest.mark.parametrize("flags", [[], ["--share"]])
-def test_a_link_opens_only_when_asked_and_no_variable_widens_or_breaks_the_page(tmp_path, flags):
-    save_model(random_model(encoder="siglip"), tmp_path / "models" / "secret-project")
-    nobody = f"127.0.0.1:{free_port()}"
-    variables = {
-        "KAGGLE_KERNEL_RUN_TYPE": "Interactive",
-        "GRADIO_SHARE": "true",
-        "GRADIO_SERVER_NAME": "0.0.0.0",
-        "GRADIO_ALLOWED_PATHS": ROOT,
-        "no_proxy": "",
-        **({"http_proxy": f"http://{nobody}"} if flags else {"ALL_PROXY": f"socks://{nobody}"}),
-    }
-    command = sys.executable, "-c", IN_A_NOTEBOOK, "--model", "siglip", *flags
-    with serving(*command, CATFM_HOME=tmp_path, TUNNEL=tmp_path / "tunnel", **variables) as server:
-        merged = Client(server.url, verbose=False).predict(handle_file(starter("cat")), api_name="/embed")
-        assert merged["model"] == "siglip"
-        if flags:
-            wait_until((tmp_path / "tunnel").exists)
-        assert (tmp_path / "tunnel").exists() == bool(flags)
-        sockets = psutil.Process(server.process.pid).net_connections()
-        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
-        assert (
-            httpx.get(f"{server.url}/gradio_api/file={ROOT / 'app.py'}", trust_env=False).status_code == 403
-        )
-        for headers, listed in (({}, False), (AS_OWNER, True)):
-            config = httpx.get(f"{server.url}/config", headers=headers, trust_env=False).text
-            assert ("secret-project" in config) == listed
+def test_no_variable_opens_a_link_or_widens_the_page(server):
+    assert not server.tunnel.exists()
+    assert_private(server)
 
 
 def test_a_token_that_could_be_guessed_is_refused(monkeypatch):

@@ -10,20 +10,29 @@ import sys
 import pytest
 from gradio_client import Client, handle_file
 
+from tests.page.notebook import assert_private, notebook
 from tests.page.visitor import expect
 from tests.support.samples import cosine, starter
-from tests.support.serving import serving, wait_until
+from tests.support.serving import free_port, serving, wait_until
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, unclip_folder):
     # A background job ignores this signal, and so would the app.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    command = sys.executable, "-m", "tests.page.clip_app", "--model", "clip", "--device", "cpu"
-    with serving(
-        *command, CATFM_HOME=tmp_path_factory.mktemp("clip-home"), CATFM_UNCLIP=unclip_folder
-    ) as running:
+    command = sys.executable, "-m", "tests.page.clip_app", "--model", "clip", "--device", "cpu", "--share"
+    # This app downloads nothing, so it can also have proxies that nobody serves.
+    nobody = f"127.0.0.1:{free_port()}"
+    proxies = {"no_proxy": "", "http_proxy": f"http://{nobody}", "ALL_PROXY": f"socks://{nobody}"}
+    variables = notebook(tmp_path_factory.mktemp("clip-page")) | proxies
+    with serving(*command, CATFM_UNCLIP=unclip_folder, **variables) as running:
+        running.tunnel = variables["TUNNEL"]
         yield running
+
+
+def test_a_link_opens_when_it_is_asked_for_and_no_variable_widens_or_breaks_the_page(server):
+    wait_until(server.tunnel.exists)
+    assert_private(server)
 
 
 def make_small(user, tab):

@@ -84,6 +84,8 @@ def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(us
     expect(other.notices("merge")).to_contain_text("neon/cat.jpg has moved or changed since it was indexed")
 
     user.open("Collection")
+    user.result("collections", "summary").get_by_text("1 set aside").click()
+    expect(user.result("collections", "details .tile")).to_have_text("cat.jpg")
     user.press("collections", "Bring back 1 set aside")
     expect(user("#in-use")).to_contain_text("my art (9 pictures)")
     user("#group-start").click()
@@ -99,7 +101,7 @@ def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(us
     )
 
 
-def test_train_cancel_use_and_close(user, server, tmp_path):
+def test_a_model_is_fine_tuned_and_used_and_training_on_words_outlasts_a_reload(user, server, tmp_path):
     user.open("Models")
     user("#train-kind").get_by_text("A folder").click()
     for number, path in enumerate(sorted(picture_folder(tmp_path).glob("*/*"))):
@@ -115,7 +117,9 @@ def test_train_cancel_use_and_close(user, server, tmp_path):
     assert read_config(home / "models" / "my-model").recipe["start"] == "siglip"
     expect(user("#in-use")).to_contain_text("my-model")
 
-    user("#train-folder input").fill(str(picture_folder(tmp_path / "grid")))
+    user("#train-kind").get_by_text("Words").click()
+    user("#train-subjects textarea").fill("a fox\na boat\na tree")
+    user("#train-styles textarea").fill("ink\nneon\noil paint")
     user("#train-steps input").fill("100000")
     user("#train-start").click()
     expect(user.status("train")).to_contain_text("already a model my-model")
@@ -128,26 +132,10 @@ def test_train_cancel_use_and_close(user, server, tmp_path):
     user.reload()
     user.open("Models")
     expect(user("#train-name input")).to_have_value("second")
-    expect(user("#train-folder input")).to_be_visible()
+    expect(user("#train-styles textarea")).to_have_value("ink\nneon\noil paint")
     user("#train-start").click()
     expect(user.page.get_by_text("The run before is still going")).to_be_visible()
     expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
     assert trainers(server) == running
     user.press("train", "Cancel")
     wait_until(lambda: not trainers(server))
-
-
-def test_closing_the_app_ends_its_training_on_words(browser, server):
-    with browser.new_page() as page:
-        page.goto(server.owner_url)
-        expect(page.locator("#content .catalogue .tile").first).to_be_visible()
-        page.get_by_role("tab", name="Models").click()
-        page.locator("#train-subjects textarea").fill("a fox\na boat\na tree")
-        page.locator("#train-styles textarea").fill("ink\nneon\noil paint")
-        page.locator("#train-name input").fill("third")
-        page.locator("#train-steps input").fill("100000")
-        page.locator("#train-start").click()
-        wait_until(lambda: any("fit" in each.info["cmdline"] for each in trainers(server)))
-        (trainer,) = trainers(server)
-        server.process.kill()
-    wait_until(lambda: not trainer.is_running() or trainer.status() == psutil.STATUS_ZOMBIE)

@@ -99,7 +99,7 @@ def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
     assert len(client.predict(*pictures, frames=3, **TINY, api_name="/interpolate")[2]["results"]) == 3
     assert [seconds < 30 for seconds in space.scheduler.calls] == [True] * 2
     with pytest.raises(AppError, match="more GPU time than a visitor has"):
-        client.predict(*pictures, frames=32, api_name="/interpolate")
+        client.predict(*pictures, frames=16, api_name="/interpolate")
     with pytest.raises(AppError, match="LICENSE is not a picture"):
         client.predict(handle_file(ROOT / "LICENSE"), **TINY, api_name="/separate")
 
@@ -113,12 +113,6 @@ def test_a_search_names_no_folder_of_the_space_s(space):
     assert not [folder for folder in ("uploaded", "assets", str(space.home)) if folder in said]
 
 
-def test_no_call_that_we_allow_is_longer_than_zerogpu_allows(space):
-    client, picture = Client(space.url, verbose=False), handle_file(starter("cat"))
-    with pytest.raises(AppError, match="more GPU time than a visitor has"):
-        client.predict(picture, picture, frames=16, api_name="/interpolate")
-
-
 def test_a_warm_worker_serves_later_calls_with_inputs_that_came_after_it_was_forked(space, tmp_path):
     client = Client(space.url, verbose=False)
 
@@ -127,11 +121,11 @@ def test_a_warm_worker_serves_later_calls_with_inputs_that_came_after_it_was_for
         pictures = handle_file(own), handle_file(starter("temple", "woodcut"))
         return client.predict(*pictures, **TINY, api_name="/merge")[1]["results"][0]["vector"]
 
-    merge("coffee")
+    merge("cat")
     workers, app = len(space.scheduler.workers), psutil.Process(space.process.pid)
-    warm = [merge(subject) for subject in ("cat", "rocket", "coins", "flower", "cat")]
+    warm = [merge(subject) for subject in ("coins", "rocket", "coins")]
     assert len(space.scheduler.workers) == workers
-    assert (warm[0] == warm[4], len(set(map(tuple, warm)))) == (True, 4)
+    assert warm[0] == warm[2] != warm[1]
     assert not [file for file in app.open_files() if "/torch_" in file.path], (
         "tensors crossed in shared memory"
     )

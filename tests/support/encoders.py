@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
 from catfm.collection import Collection
+from catfm.decoders.painter.layouts import Layout
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import SHAPES
 from catfm.encoders.towers import ENCODERS, Towers
@@ -126,8 +127,11 @@ def stand_in(name):
     return replace(ENCODERS[name], load=lambda source, device: towers)
 
 
-def remember_separations(assign=setattr):
-    """Make the bundled mixtures separate each large batch once. Every new studio separates the same word lists."""
+def remember_work(assign=setattr):
+    """Make the bundled mixtures separate each large batch once, and the painter look for each picture's faces once.
+
+    Every new studio separates the same word lists, and most tests paint the same few photographs.
+    """
     separate, known = Model.separate, {}
 
     def remembered(model, z, steps=1):
@@ -139,4 +143,10 @@ def remember_separations(assign=setattr):
             known[key] = separate(model, z, steps)
         return tuple(half.clone() for half in known[key])
 
+    def faces(layout, find=Layout.faces.func):
+        if (key := (layout.picture.size, hashlib.sha1(layout.picture.tobytes()).digest())) not in known:
+            known[key] = find(layout)
+        return known[key]
+
     assign(Model, "separate", remembered)
+    assign(Layout, "faces", property(faces))

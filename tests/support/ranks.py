@@ -8,7 +8,9 @@ import torch
 
 from catfm.decoupler.alignment import Alignment
 from catfm.encoders import Encoder
+from catfm.encoders.towers import ENCODERS
 from catfm.progress import complete
+from tests.support.encoders import stand_in
 from tests.support.samples import grid, random_model
 from training.datasets.embedding import embed_source
 from training.datasets.sets import write_set
@@ -56,7 +58,7 @@ def results(processes, home, pictures):
         Trainer(task, Schedule(1, 1e-3), processes).backward(0)
         found[name] = torch.cat([parameter.grad.flatten() for parameter in task.parameters()])
     before, os.environ["CATFM_HOME"] = os.environ["CATFM_HOME"], str(home)
-    found["embedded"] = complete(embed_source(pictures, Encoder("clip", processes.device), processes))[
+    found["embedded"] = complete(embed_source(pictures, Encoder("siglip", processes.device), processes))[
         0
     ].vectors.float()
     os.environ["CATFM_HOME"] = before
@@ -64,6 +66,7 @@ def results(processes, home, pictures):
 
 
 if __name__ == "__main__":
+    ENCODERS["siglip"] = stand_in("siglip")
     folder, both = Path(sys.argv[1]), Processes("cpu")
     assert both.count == 2
     computed = results(both, folder / "together", folder / "pictures")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 
 import catfm
 from catfm.collection import Collection
@@ -137,8 +138,10 @@ def test_evaluate_scores_it(run, tmp_path):
 
 
 def test_scoring_a_folder_encodes_each_file_once(studio, tmp_path):
-    for name in ("cat", "rocket", "temple"):
-        shutil.copy(starter(name), tmp_path)
+    # No other test has these pictures, so the shared encoder remembers none of them.
+    like, *others = (Image.open(starter(name)).rotate(7) for name in ("coins", "cat", "rocket"))
+    for number, picture in enumerate(others):
+        picture.save(tmp_path / f"{number}.png")
     seen = []
 
     def count(layer, pixels, patches):
@@ -146,8 +149,8 @@ def test_scoring_a_folder_encodes_each_file_once(studio, tmp_path):
             seen.append(len(patches))
 
     with torch.nn.modules.module.register_module_forward_hook(count):
-        catfm.score(tmp_path, starter("cat", "neon"), model=studio, method="brushwork")
-    assert sum(seen) == 3 + 1
+        catfm.score(tmp_path, like, model=studio, method="brushwork")
+    assert sum(seen) == 2 + 1
 
 
 def test_brushwork_that_was_stored_with_its_scanning_is_searched_without(studio):

@@ -22,13 +22,12 @@ def tensor_of(path):
 def test_it_agrees_with_the_file_route(name):
     model = raw_model(name, "cpu") if name == "dinov2" else catfm.load(name, "cpu")
     describe = catfm.StyleEncoder(model)
-    for path in PICTURES[:1]:
-        halves = model.separate(model.embed(path))
-        for describe.factor, expected in zip(("content", "style"), halves, strict=True):
-            with torch.no_grad():
-                found = describe(tensor_of(path))
-            assert float(found @ normalize(expected).T) > 0.99
-            assert float(found.norm()) == pytest.approx(1)
+    halves = model.separate(model.embed(PICTURES[0]))
+    for describe.factor, expected in zip(("content", "style"), halves, strict=True):
+        with torch.no_grad():
+            found = describe(tensor_of(PICTURES[0]))
+        assert float(found @ normalize(expected).T) > 0.99
+        assert float(found.norm()) == pytest.approx(1)
 
 
 def test_it_keeps_the_caller_s_precision_and_leaves_the_model_alone(model):
@@ -45,12 +44,6 @@ def test_it_keeps_the_caller_s_precision_and_leaves_the_model_alone(model):
     for wrong, message in ((2 * picture - 1, "from -1 to 1"), (picture[0], r"\(n, 3, h, w\)")):
         with pytest.raises(CatfmError, match=message):
             describe(wrong)
-
-
-def test_clip_s_centre_square_is_cropped_as_for_a_file(tiny_clip):
-    model = raw_model("clip", "cpu")
-    found = catfm.StyleEncoder(model)(tensor_of(PICTURES[0]))
-    assert float(found @ normalize(model.embed(PICTURES[0])).T) > 0.999
 
 
 @pytest.mark.parametrize("steps", [1, 3])

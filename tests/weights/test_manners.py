@@ -21,6 +21,8 @@ from catfm.progress import complete
 from tests.support.pictures import levels_apart
 from tests.support.samples import picture_folder, starter
 
+pytestmark = pytest.mark.usefixtures("unmeasured")
+
 CAT = starter("cat")
 QUICK = {"decoder": "preview", "size": 128}
 

@@ -50,12 +50,6 @@ def each_picture_is_embedded_once():
         yield
 
 
-@pytest.fixture
-def brief(monkeypatch):
-    """Skip measuring the result."""
-    monkeypatch.setattr("catfm.actions.showing.fidelity", lambda *_: 1.0)
-
-
 def made(studio, content, style, options, **settings):
     return complete(studio.merge(content, style, options, **settings)).panels[0].pictures[0]
 
@@ -94,7 +88,10 @@ def test_the_pull_steers_one_and_the_same_painting_towards_a_vector(studio, monk
     assert cosine(a - b, goals[0] - goals[1]) > 0.1
 
 
-def test_a_seed_repeats_and_another_differs(studio, brief, monkeypatch):
+@torch.no_grad()
+def test_a_seed_repeats_and_another_differs_even_where_gradients_are_switched_off(
+    studio, unmeasured, monkeypatch
+):
     monkeypatch.setattr(optimiser, "PASSES", [optimiser.OptimiserPass(1, 2, 0.011, [0])])
     first, again, other = (
         made(studio, starter("coins"), starter("cat", "mosaic"), Options(seed=seed, size=128)).picture
@@ -103,7 +100,7 @@ def test_a_seed_repeats_and_another_differs(studio, brief, monkeypatch):
     assert levels_apart(first, again) == 0 < levels_apart(first, other)
 
 
-def test_a_matrix_gets_the_painter_and_says_how_long_is_left(studio, brief, monkeypatch):
+def test_a_matrix_gets_the_painter_and_says_how_long_is_left(studio, unmeasured, monkeypatch):
     clock = itertools.count(step=20)
     monkeypatch.setattr(
         "catfm.progress.time", SimpleNamespace(monotonic=lambda: time.monotonic() + next(clock))
@@ -119,7 +116,7 @@ def test_a_matrix_gets_the_painter_and_says_how_long_is_left(studio, brief, monk
     assert any(re.match(r"Picture 2 of 2, about \d+ \w+ left", each.message) for each in outcomes)
 
 
-def test_without_its_weights_auto_gives_the_preview_and_says_so(model, brief, monkeypatch, tmp_path):
+def test_without_its_weights_auto_gives_the_preview_and_says_so(model, unmeasured, monkeypatch, tmp_path):
     monkeypatch.setenv("CATFM_RESNET", str(tmp_path / "gone.safetensors"))
     studio, inputs = catfm.Studio(model), (starter("coins"), starter("cat", "mosaic"))
     outcome = complete(studio.merge(*inputs, Options(size=64)))
@@ -130,7 +127,7 @@ def test_without_its_weights_auto_gives_the_preview_and_says_so(model, brief, mo
 
 
 @BOTH
-def test_colours_are_kept_on_request(studio, brief, decoder):
+def test_colours_are_kept_on_request(studio, unmeasured, decoder):
     content, options = Image.open(starter("flower")), Options(decoder=decoder)
     kept, taken = (
         made(studio, content, starter("cat", "woodcut"), options.but(keep_colours=keep)).picture
@@ -167,7 +164,9 @@ def test_the_command_says_which_picture_stood_in_for_words(run, model, tmp_path)
 
 
 @BOTH
-def test_a_cut_out_comes_back_upright_with_its_transparency_dpi_and_a_profile(run, brief, tmp_path, decoder):
+def test_a_cut_out_comes_back_upright_with_its_transparency_dpi_and_a_profile(
+    run, unmeasured, tmp_path, decoder
+):
     cut_out, alpha = Image.open(starter("cat")).resize((300, 200)), Image.new("L", (300, 200))
     alpha.paste(255, (20, 30, 160, 170))
     cut_out.putalpha(alpha)
@@ -195,7 +194,7 @@ def test_a_cut_out_comes_back_upright_with_its_transparency_dpi_and_a_profile(ru
 
 
 @BOTH
-def test_a_print_looks_like_the_small_picture_and_is_as_sharp_as_its_content(studio, brief, decoder):
+def test_a_print_looks_like_the_small_picture_and_is_as_sharp_as_its_content(studio, unmeasured, decoder):
     content = Image.open(starter("rocket")).resize((2400, 800))
     content.paste("white", (800, 200, 1600, 600))
     content.paste("black", (1200, 200, 1600, 600))
@@ -213,7 +212,7 @@ def test_a_print_looks_like_the_small_picture_and_is_as_sharp_as_its_content(stu
 
 
 @BOTH
-def test_larger_strokes_are_coarser(studio, brief, decoder):
+def test_larger_strokes_are_coarser(studio, unmeasured, decoder):
     def fineness(size):
         options = Options(decoder=decoder, stroke_size=size)
         tones = to_lab(
@@ -251,13 +250,8 @@ def test_too_many_prints_at_once_are_refused(studio):
         catfm.interpolate([starter("cat"), starter("coins")], frames=32, size=6000)
 
 
-def test_it_paints_where_gradients_are_switched_off(studio, brief):
-    with torch.no_grad():
-        assert made(studio, starter("coins"), starter("cat", "neon"), Options(size=64)).decoder == "painter"
-
-
 def test_ctrl_c_keeps_a_finished_variation_whose_own_seed_makes_it_again(
-    run, model, brief, monkeypatch, tmp_path
+    run, model, unmeasured, monkeypatch, tmp_path
 ):
     def stopped_at_seed_9(painting, *arguments, finished=finishing.finished):
         if painting.options.seed == 9:

@@ -18,6 +18,8 @@ from catfm.progress import complete
 from tests.support.pictures import levels_apart
 from tests.support.samples import starter
 
+pytestmark = pytest.mark.usefixtures("unmeasured")
+
 BOTH = pytest.mark.parametrize("decoder", ["preview", "painter"])
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -81,3 +82,9 @@ def test_merges_and_frames_are_about_as_long_as_pictures(name):
     ]
     shares = torch.cat([z.norm(dim=-1).flatten() for z in made]) / torch.cat([a, b]).norm(dim=1).mean()
     assert 0.85 <= shares.min() <= shares.max() <= 1.10
+
+
+@torch.no_grad()
+def test_the_style_encoder_crops_a_tensor_as_clip_crops_its_file(clip):
+    pixels = torch.from_numpy(np.array(Image.open(starter("cat")))).permute(2, 0, 1)[None]
+    assert cosine(catfm.StyleEncoder(clip)(pixels), clip.separate(clip.embed(starter("cat")))[1]) > 0.99

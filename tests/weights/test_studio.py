@@ -16,6 +16,8 @@ from catfm.requests import Compare, Interpolate, Matrix, Separate
 from tests.support.pictures import levels_apart
 from tests.support.samples import cosine, random_model, starter
 
+pytestmark = pytest.mark.usefixtures("unmeasured")
+
 SMALL = Options(size=256, decoder="preview")
 
 

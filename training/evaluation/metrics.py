@@ -5,9 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import linear_sum_assignment
-from sklearn import metrics
-from sklearn.cluster import KMeans
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -23,13 +20,15 @@ class Clustering:
 
 def clustering(vectors: Tensor, labels: Tensor) -> Clustering:
     """Run K-means with one cluster for each label, and return its scores averaged over several seeds."""
+    from sklearn import cluster, metrics  # Importing these takes seconds, and most training never clusters.
+
     points, truth = normalize(vectors).numpy(), labels.numpy()
     scores = []
     starts = 4 if len(points) < 2000 else 1
     for seed in range(CLUSTERINGS):
         # K-means warns when a collapsed model gives too few distinct points.
         with warnings.catch_warnings(action="ignore"):
-            found = KMeans(len(labels.unique()), n_init=starts, random_state=seed).fit_predict(points)
+            found = cluster.KMeans(len(labels.unique()), n_init=starts, random_state=seed).fit_predict(points)
         nmi = metrics.normalized_mutual_info_score(truth, found)
         accuracy = matched_accuracy(labels, torch.from_numpy(found))
         scores.append([nmi, accuracy, metrics.adjusted_rand_score(truth, found)])
@@ -38,7 +37,10 @@ def clustering(vectors: Tensor, labels: Tensor) -> Clustering:
 
 def matched_accuracy(labels: Tensor, clusters: Tensor) -> float:
     """Return the accuracy under the best one-to-one matching of clusters to labels."""
-    table = metrics.cluster.contingency_matrix(labels.numpy(), clusters.numpy())
+    from scipy.optimize import linear_sum_assignment
+    from sklearn.metrics.cluster import contingency_matrix
+
+    table = contingency_matrix(labels.numpy(), clusters.numpy())
     return float(table[linear_sum_assignment(table, maximize=True)].sum() / len(labels))
 
 
@@ -90,9 +92,11 @@ def frechet_distance(first: Tensor, second: Tensor) -> float:
     It is |m1 - m2|² + tr(C1 + C2 - 2 sqrt(C1 C2)). The vectors are not normalised. Few rows bias it upward.
     """
     first, second = first.double(), second.double()
-    one, two = (torch.atleast_2d(vectors.T.cov()) for vectors in (first, second))
-    values, axes = torch.linalg.eigh(one)
-    root = axes * values.clamp_min(0).sqrt() @ axes.T
-    shared = torch.linalg.eigvalsh(root @ two @ root).clamp_min(0).sqrt().sum()
+    # Each covariance is RᵀR, so the trace of the root is the sum of the singular values of R1 R2ᵀ.
+    one, two = (
+        torch.linalg.qr(each - each.mean(dim=0), mode="r").R / (len(each) - 1) ** 0.5
+        for each in (first, second)
+    )
+    shared = torch.linalg.svdvals(one @ two.T).sum()
     between_means = (first.mean(dim=0) - second.mean(dim=0)).square().sum()
-    return max(0.0, float(between_means + one.trace() + two.trace() - 2 * shared))
+    return max(0.0, float(between_means + one.square().sum() + two.square().sum() - 2 * shared))

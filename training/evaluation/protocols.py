@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from scipy.stats import spearmanr
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -254,6 +253,8 @@ class Bench:
         scores = torch.cosine_similarity(
             vectors[rated].float(), centroids(vectors, ids.where(originals, -1))[ids[rated]]
         )
+        from scipy.stats import spearmanr
+
         return {"rating correlation": float(spearmanr(scores, ratings[rated]).statistic)}
 
     def _zero_shot(self, vectors: Tensor, factor: str) -> Figures:

@@ -17,7 +17,8 @@ from training.evaluation.retrieval import Ranking, nearest, split_queries
 # The covariance within labels gets this many times its mean eigenvalue added, since a label may have few pictures.
 RIDGE = 4.0
 # The logits are scaled to this standard deviation. The step's length is this share of the halves' spread.
-SHARPNESS, GAIN = 5.0, 0.8
+# A longer step gains more on the labelled pictures, but draws other artists' works towards the wrong labels.
+SHARPNESS, GAIN = 6.0, 0.35
 RESULTS = 5
 
 
