@@ -17,7 +17,6 @@ from catfm.subprocesses import end_with_parent, run_module
 from unclip_decode import DecodeError
 from unclip_decode.loading import REPOSITORIES, download_pipeline, usual_dtype
 
-CLIP = ENCODERS["clip"]
 _WEIGHTS = {"clip": "open_clip_model.safetensors", "align": "pytorch_model.bin"}
 
 

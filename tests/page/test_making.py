@@ -148,14 +148,14 @@ def test_matrix_and_one_style_for_many(user, held):
 
 
 def test_compare_keeps_every_column_and_marks_the_best(user):
-    user.example("Compare")
+    user.example("Compare", 1)
     table = user.result("compare", "tbody tr")
     expect(table).to_have_count(4)
     rows = {
         cells[0]: [int(cell.strip("%")) for cell in cells[1:]]
         for cells in (row.locator("td").all_inner_texts() for row in table.all())
     }
-    assert list(rows) == ["Our flow", "No contrastive loss", "Linear map", "No model"]
+    assert list(rows) == ["Our flow", "No model", "Linear map", "No contrastive loss"]
     assert rows["Our flow"][2] < rows["No model"][2]
     assert rows["Our flow"][0] > rows["No model"][0]
     for column, best in enumerate((max, max, min)):

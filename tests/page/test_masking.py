@@ -85,7 +85,7 @@ def test_a_brushed_mask_and_a_crop_are_used_and_restored(visit, server, model, w
 
     user.example("Merge", 1)
     expect(user.result("merge", ".command")).to_have_text(
-        "catfm merge astronaut-photograph.webp cat-woodcut.webp --model siglip"
+        "catfm merge rocket-photograph.webp flower-mosaic.webp --model siglip"
     )
     user.drop("#restore", "result.png", result.read_bytes())
     expect(user("#mask summary")).to_have_text("Paint only a part: mask.png")

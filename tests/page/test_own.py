@@ -1,7 +1,6 @@
 """The user's own collection and models. They change the whole app, so they come last."""
 
 import re
-from pathlib import Path
 
 import psutil
 import pytest
@@ -101,41 +100,45 @@ def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(us
     )
 
 
-def test_a_model_is_fine_tuned_and_used_and_training_on_words_outlasts_a_reload(user, server, tmp_path):
+def test_training_on_words_outlasts_a_reload_and_a_fine_tuned_model_is_used(user, server, tmp_path):
     user.open("Models")
-    user("#train-kind").get_by_text("A folder").click()
-    for number, path in enumerate(sorted(picture_folder(tmp_path).glob("*/*"))):
-        path.rename(path.with_stem(f"IMG_{number}"))
-    user("#train-folder input").fill(str(tmp_path))
-    user("#train-from input").click()
-    user.page.get_by_role("option", name="siglip", exact=True).click()
-    user("#train-start").click()
-    expect(user.result("train")).to_contain_text("my-model is ready")
-    expect(user.notices("train")).to_contain_text("Fine-tuned on 9 pictures with 3 style labels.")
-    user.press("train", "Use my-model")
-    home = Path(psutil.Process(server.process.pid).environ()["CATFM_HOME"])
-    assert read_config(home / "models" / "my-model").recipe["start"] == "siglip"
-    expect(user("#in-use")).to_contain_text("my-model")
-
-    user("#train-kind").get_by_text("Words").click()
     user("#train-subjects textarea").fill("a fox\na boat\na tree")
     user("#train-styles textarea").fill("ink\nneon\noil paint")
     user("#train-steps input").fill("100000")
+    user("#train-name input").fill("secret-project")
     user("#train-start").click()
-    expect(user.status("train")).to_contain_text("already a model my-model")
-    user("#train-name input").fill("second")
+    expect(user.status("train")).to_contain_text("already a model secret-project")
+    user("#train-name input").fill("endless")
     user("#train-start").click()
-    expect(user.result("train")).to_have_text("secondPreparing the data.")
+    expect(user.result("train")).to_have_text("endlessPreparing the data.")
     expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
     assert user.wait_for_trace("Loss", "#train-stage .plot")["x"][0] == 1
-    running = trainers(server)
+    (trainer,) = trainers(server)
+    trainer.suspend()  # It would only take the processor from the page.
     user.reload()
     user.open("Models")
-    expect(user("#train-name input")).to_have_value("second")
+    expect(user("#train-name input")).to_have_value("endless")
     expect(user("#train-styles textarea")).to_have_value("ink\nneon\noil paint")
     user("#train-start").click()
     expect(user.page.get_by_text("The run before is still going")).to_be_visible()
     expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
-    assert trainers(server) == running
+    assert trainers(server) == [trainer]
     user.press("train", "Cancel")
+    expect(user.status("train")).to_contain_text("Cancelled")
     wait_until(lambda: not trainers(server))
+
+    user("#train-kind").get_by_text("A folder").click()
+    for number, path in enumerate(
+        sorted(picture_folder(tmp_path, ("cat", "rocket"), ("pencil", "neon")).glob("*/*"))
+    ):
+        path.rename(path.with_stem(f"IMG_{number}"))
+    user("#train-folder input").fill(str(tmp_path))
+    user("#train-name input").fill("tuned")
+    user("#train-from input").click()
+    user.page.get_by_role("option", name="siglip", exact=True).click()
+    user("#train-start").click()
+    expect(user.result("train")).to_contain_text("tuned is ready")
+    expect(user.notices("train")).to_contain_text("Fine-tuned on 4 pictures with 2 style labels.")
+    user.press("train", "Use tuned")
+    assert read_config(server.home / "models" / "tuned").recipe["start"] == "siglip"
+    expect(user("#in-use")).to_contain_text("tuned")

@@ -19,15 +19,16 @@ from catfm.ui.parts.painting import PaintingTab
 from catfm.ui.parts.result import Sheet
 from catfm.ui.picture import name_of
 
+# The rivals are shown in this order, so that those that differ most from the flow come next to it.
 TITLES = {
     "siglip": "Our flow",
     "clip": "Our flow",
+    NO_MODEL: "No model",
+    "siglip-linear": "Linear map",
+    "clip-linear": "Linear map",
     "siglip-scflow": "No contrastive loss",
     "clip-scflow": "No contrastive loss",
     "scflow": "SCFlow (the authors')",
-    "siglip-linear": "Linear map",
-    "clip-linear": "Linear map",
-    NO_MODEL: "No model",
 }
 EXPLAINED = (
     "Each column's best is marked. Kept is how close a merged vector's content or style is to the input's, from 0% "
@@ -40,8 +41,8 @@ EXPLAINED = (
 class CompareTab(PaintingTab[Compare]):
     kind, empty = Compare, "Each model's merge and figures appear here."
     examples = [
-        Example("Does the cat leak?", Compare(content="temple, photograph", style="cat, watercolour")),
-        Example("Astronaut in pencil", Compare(content="astronaut, photograph", style="flower, pencil")),
+        Example("Van Gogh's temple", Compare(content="temple, photograph", style="words:Vincent van Gogh")),
+        Example("Does the cat leak?", Compare(content="temple, photograph", style="cat, woodcut")),
     ]
 
     def ask(self) -> None:

@@ -32,8 +32,12 @@ class InterpolateTab(PaintingTab[Interpolate]):
     )
     examples = [
         Example(
-            "Pencil to stained glass",
-            Interpolate(stops=("cat, pencil", "temple, stained glass"), frames=FRAMES),
+            "Hiroshige to Van Gogh",
+            Interpolate(
+                stops=("words:Utagawa Hiroshige", "words:Vincent van Gogh"),
+                content="temple, photograph",
+                frames=FRAMES,
+            ),
         ),
         Example(
             "Flower to cat",

@@ -27,8 +27,8 @@ class MergeTab(PaintingTab[Merge]):
         Example(title, Merge(content=f"{content}, photograph", styles=(style,)))
         for title, content, style in (
             ("Van Gogh's temple", "temple", "words:Vincent van Gogh"),
-            ("Woodcut astronaut", "astronaut", "cat, woodcut"),
             ("Mosaic rocket", "rocket", "flower, mosaic"),
+            ("Cézanne's coffee", "coffee", "words:Paul Cezanne"),
             ("Cat in oils", "cat", "temple, oil strokes"),
         )
     ]
