@@ -14,8 +14,9 @@ from training.datasets.triplets import Pool, Sampler
 from training.methods import OBJECTIVES
 from training.methods.networks import network_settings
 from training.processes import Processes
-from training.recipe import Recipe, read_recipe
+from training.recipe import read_recipe
 from training.running.trainer import Schedule, Trainer
+from training.settings import Recipe
 
 # The transformer's whole batch of 384 would not fit in memory beside its optimiser.
 PAPER_BATCH = 32

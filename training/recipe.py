@@ -1,4 +1,4 @@
-"""Reads recipes, the TOML files that hold the options of a training run. It also offers the options' classes."""
+"""Reads recipes, the TOML files that hold the options of a training run."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -11,41 +11,7 @@ from catfm.errors import CatfmError, first_line
 from catfm.model.loading import named_models
 from catfm.storage import VERSIONS
 from catfm.storage.locations import expand
-from training.settings import (
-    CONTRASTIVE,
-    FLOW,
-    FRESH_STARTS,
-    IDLE,
-    LOOP,
-    LOSSES,
-    Code,
-    Count,
-    Data,
-    Loss,
-    Recipe,
-    Weight,
-    check_names,
-    with_changes,
-)
-
-__all__ = [
-    "CONTRASTIVE",
-    "Code",
-    "Count",
-    "Data",
-    "FLOW",
-    "IDLE",
-    "LOOP",
-    "LOSSES",
-    "Loss",
-    "RECIPES",
-    "Recipe",
-    "Weight",
-    "built_in",
-    "parse_changes",
-    "read_recipe",
-    "read_toml",
-]
+from training.settings import FRESH_STARTS, Data, Recipe, check_names, with_changes
 
 RECIPES = Path(__file__).with_name("recipes")
 

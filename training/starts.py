@@ -3,7 +3,7 @@
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.model.loading import load
-from training.recipe import Recipe
+from training.settings import Recipe
 
 
 def start_of(recipe: Recipe) -> Model | None:

@@ -21,7 +21,7 @@ from tests.support.manual import ROOT, blocks, executed, quoted, table
 from tests.support.samples import picture_folder, starter
 from tests.support.unclip import unclip_pipeline
 from training import cli as training_cli
-from training.recipe import Data, Recipe
+from training.settings import Data, Recipe
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PROGRAMS = {"catfm": cli.app, "catfm-train": training_cli.app}

@@ -9,8 +9,9 @@ import catfm
 from tests.support.samples import grid
 from training.datasets.triplets import Pool, Sampler
 from training.evaluation.scorecard import precision
-from training.recipe import Data, read_recipe
+from training.recipe import read_recipe
 from training.running.ablations import planned
+from training.settings import Data
 
 ROOT = Path(__file__).parents[2]
 CHECK = ROOT.parent / "shared" / "data" / "check"

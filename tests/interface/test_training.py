@@ -21,9 +21,9 @@ from training.datasets.sets import VectorSet, write_set
 from training.methods.networks import network_settings
 from training.methods.objective import MethodObjective
 from training.processes import Processes
-from training.recipe import LOSSES, Data, Recipe, built_in, read_recipe
+from training.recipe import built_in, read_recipe
 from training.running.fitting import fit
-from training.settings import MIXTURE
+from training.settings import LOSSES, MIXTURE, Data, Recipe
 
 SHORT = {"steps": 4, "batch": 24}
 

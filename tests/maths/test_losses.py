@@ -14,8 +14,8 @@ from training.methods import OBJECTIVES
 from training.methods.flow_matching import times
 from training.methods.linear import effects
 from training.methods.losses import FactorLoss, hard_negative_loss
-from training.recipe import Data, Recipe
 from training.running.aligning import PICTURE_TEMPERATURE, TEXT_TEMPERATURE, alignment_losses
+from training.settings import Data, Recipe
 
 SEEDS = range(3)
 

@@ -7,6 +7,7 @@ import torch
 from pytest import approx
 from sklearn.metrics import silhouette_score
 
+from catfm.progress import complete
 from tests.support.samples import cosine, grid
 from training.datasets.sets import VectorSet
 from training.evaluation import metrics, retrieval
@@ -121,7 +122,9 @@ def test_merge_figures():
 
 def test_zero_shot_and_retrieval_figures():
     bench = one_hot_grid()
-    figures = bench.factor("style", bench.data.vectors * torch.tensor([0.75] * 4 + [1] * 3)).figures
+    figures = complete(
+        bench.scoring("style", bench.data.vectors * torch.tensor([0.75] * 4 + [1] * 3))
+    ).figures
     expected = {"zero-shot accuracy": 100, "text similarity": 0.8, "similarity to content text": 0.6}
     expected |= {"P@1": 100, "R@10": 100, "P@10": 30, "database mAP@1": 100, "snapping rate": 0, "AUOSCR": 1}
     assert {name: figures[f"style {name}"] for name in expected} == approx(expected)
@@ -138,9 +141,9 @@ def test_a_given_split_and_ratings():
         "split": ["", "Query", "", "query", "", ""],
     }
     vectors = torch.stack([angles.cos(), angles.sin()], 1)
-    figures = (
-        Bench(VectorSet("clip", vectors, labels), Protocol(ratings="rating")).factor("style", vectors).figures
-    )
+    figures = complete(
+        Bench(VectorSet("clip", vectors, labels), Protocol(ratings="rating")).scoring("style", vectors)
+    ).figures
     assert (figures["style rating correlation"], figures["style database mAP@1"]) == approx((0.5, 50))
 
 
@@ -152,7 +155,8 @@ def test_unlabelled_rows_change_no_figure():
         {k: [*v, *[""] * 9] for k, v in data.labels.items()},
     )
     plain, more = (
-        Bench(each, Protocol()).factor("content", each.vectors.float()).figures for each in (data, padded)
+        complete(Bench(each, Protocol()).scoring("content", each.vectors.float())).figures
+        for each in (data, padded)
     )
     for name in ("P@1", "P@10", "F1@50", "silhouette"):
         assert more[f"content {name}"] == approx(plain[f"content {name}"])

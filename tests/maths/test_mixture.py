@@ -18,8 +18,7 @@ from training.datasets.sets import VectorSet
 from training.datasets.triplets import Pool
 from training.methods.linear import effects, scatter
 from training.methods.networks import new_network
-from training.recipe import Data, Recipe
-from training.settings import MIXTURE
+from training.settings import MIXTURE, Data, Recipe
 
 DATA = Data("grid", content=0.3, style=0.5, subjects=0.8, styles=0.9)
 RECIPE = Recipe((DATA,), network={"kind": "mixture"})

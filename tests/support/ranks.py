@@ -17,10 +17,11 @@ from training.datasets.sets import write_set
 from training.datasets.triplets import Pool, Sampler
 from training.methods.flow_matching import ContrastiveFlowMatching
 from training.processes import Processes
-from training.recipe import Data, Recipe, read_recipe
+from training.recipe import read_recipe
 from training.running.aligning import AlignmentTask
 from training.running.fitting import fit
 from training.running.trainer import Schedule, Trainer
+from training.settings import Data, Recipe
 
 
 def tasks():

@@ -14,8 +14,9 @@ from tests.support.samples import cosine, grid, starter
 from tests.support.unclip import raw_vectors, stock_pictures, unclip_pipeline
 from training.datasets.sets import write_set
 from training.processes import Processes
-from training.recipe import LOSSES, read_recipe
+from training.recipe import read_recipe
 from training.running.fitting import fit
+from training.settings import LOSSES
 from unclip_decode import DecodeError, UnclipDecoder
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -9,7 +9,7 @@ from typer import Option
 from catfm.limits import MAX_FLOW_STEPS
 
 if TYPE_CHECKING:
-    from training.recipe import Recipe
+    from training.settings import Recipe
 
 
 def output_option(help: str) -> Any:

@@ -29,7 +29,7 @@ from training.datasets.prompts import Prompts, time_notice
 from training.datasets.sets import VectorSet, read_set, set_encoder
 from training.datasets.textures.prompts import texture_prompts
 from training.processes import Processes
-from training.recipe import Data, Recipe
+from training.settings import Data, Recipe
 from training.starts import start_of
 
 BUNDLED = Path(__file__).parents[1] / "data"

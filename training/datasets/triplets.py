@@ -10,7 +10,7 @@ from torch import Tensor
 from catfm.errors import CatfmError
 from training.datasets.seeding import permutation
 from training.datasets.sets import VectorSet
-from training.recipe import Data
+from training.settings import Data
 
 
 @dataclass(frozen=True)

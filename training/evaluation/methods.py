@@ -38,13 +38,8 @@ class Described:
     merged: tuple[Tensor, Tensor] | None = None
 
 
-def score(bench: Bench, described: Described) -> Result:
-    """Return all of a method's figures and curves on `bench`."""
-    return complete(scoring(bench, described))
-
-
 def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Result]:
-    """Do the work of `score`, and yield its progress."""
+    """Return all of a method's figures and curves on `bench`."""
     result = Result()
     for number, (factor, vectors) in enumerate(described.vectors.items()):
         stages = bench.scoring(factor, vectors, described.own_space)
@@ -74,15 +69,10 @@ def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Res
     return result
 
 
-def by_model(model: Model, data: VectorSet, steps: int = 1, name: str = "") -> Described:
-    """Separate every vector of `data` with a model."""
-    return complete(describing(model, data, steps, name))
-
-
 def describing(
     model: Model, data: VectorSet, steps: int = 1, name: str = ""
 ) -> Generator[Progress, None, Described]:
-    """Do the work of `by_model`, and yield its progress."""
+    """Separate every vector of `data` with a model."""
     halves: dict[str, Tensor] = {}
     dtype = torch.float16 if len(data) > MOST_IN_FLOAT32 else torch.float32
     for start in range(0, len(data), ROWS_AT_ONCE):
@@ -98,7 +88,7 @@ def describing(
 
 
 def score_model(bench: Bench, model: Model) -> Result:
-    return score(bench, by_model(model, bench.data))
+    return complete(scoring(bench, complete(describing(model, bench.data))))
 
 
 def by_class(name: str, data: VectorSet) -> Described:

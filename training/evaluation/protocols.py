@@ -10,13 +10,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.errors import CatfmError
-from catfm.progress import Progress, complete
+from catfm.progress import Progress
 from training.datasets.seeding import permutation
 from training.datasets.sets import CONTENT_WORDS, VectorSet
 from training.datasets.triplets import Pool
 from training.evaluation import metrics
 from training.evaluation.retrieval import Ranking, centroids, nearest, snapping_rate, split_queries
-from training.recipe import Data
+from training.settings import Data
 
 Figures = dict[str, float]
 Merge = Callable[[Tensor, Tensor], Tensor]
@@ -114,14 +114,13 @@ class Bench:
                 )
         return found
 
-    def factor(self, factor: str, vectors: Tensor, own_space: bool = True) -> Result:
-        """Return the figures of one factor's vectors (n, d). `own_space` allows comparing them with text."""
-        return complete(self.scoring(factor, vectors, own_space))
-
     def scoring(
         self, factor: str, vectors: Tensor, own_space: bool = True
     ) -> Generator[Progress, None, Result]:
-        """Do the work of `factor`, and yield its progress. `vectors` may be float16."""
+        """Return the figures of one factor's vectors (n, d), which may be float16.
+
+        `own_space` allows comparing them with text.
+        """
         if factor not in self.ids:
             return Result()
         result = Result()

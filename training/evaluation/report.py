@@ -41,10 +41,6 @@ class Report:
     def figures(self) -> list[str]:
         return list(dict.fromkeys(name for result in self.results.values() for name in result.figures))
 
-    def save(self, output: Path) -> tuple[Path, Path]:
-        """Write the JSON and the page, and return their paths."""
-        return save_reports([self], output)
-
     def fields(self) -> dict[str, Any]:
         results = {name: asdict(result) for name, result in self.results.items()}
         return {"source": self.source, "rows": self.rows, "protocol": self.protocol, "results": results}
@@ -55,9 +51,6 @@ class Report:
             [figure, *(shown(figure, value) for value in self._values(figure))] for figure in self.figures
         )
         return markdown(["", *self.results], rows)
-
-    def html(self) -> str:
-        return _page([self])
 
     def section(self) -> str:
         """Return this report's part of the page."""

@@ -36,7 +36,7 @@ class InfoNce(nn.Module):
 class FactorLoss(nn.Module):
     """The contrastive loss for one factor, on vectors (n, d) with labels (n,).
 
-    `name` is one of `recipe.LOSSES`, a `module:Class`, or a table of such a `kind` and its arguments. Rows
+    `name` is one of `settings.LOSSES`, a `module:Class`, or a table of such a `kind` and its arguments. Rows
     labelled -1 are left out. With `mined`, InfoNCE and Multi-Similarity choose their pairs as the authors' code does.
     """
 

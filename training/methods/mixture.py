@@ -15,7 +15,7 @@ from catfm.flow.mixture import MixtureFlow, Prototypes
 from catfm.storage.eight_bits import packed, unpacked
 from training.datasets.triplets import Pool
 from training.methods.linear import Scatter, effects, whole_covariance
-from training.recipe import Recipe
+from training.settings import Recipe
 
 # The mean of fewer pictures shows their subjects as much as their style. Prompts for a style share their subjects.
 FEWEST_PICTURES = 12

@@ -14,7 +14,7 @@ from catfm.plugins import is_code
 from training.datasets.triplets import Pool
 from training.methods import mixture
 from training.methods.linear import Scatter, linear_map, scatter
-from training.recipe import Recipe
+from training.settings import Recipe
 
 _SIZES = {
     "compact": {"hidden": 768, "mixer": 64},

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from catfm import flow
 from training.datasets.triplets import Sampler, Triplets
 from training.methods.losses import FactorLoss
-from training.recipe import Recipe
+from training.settings import Recipe
 
 Run = Callable[..., Tensor]
 """`run(function, *rows)` is `function(*rows)`, in mixed precision and shared among the processes."""

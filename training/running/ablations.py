@@ -24,9 +24,10 @@ from training.evaluation.protocols import Bench, Figures, Protocol
 from training.evaluation.report import markdown
 from training.evaluation.tables import OPEN_SET, RAW, ablation_tables
 from training.processes import Processes
-from training.recipe import LOSSES, Data, Recipe, read_recipe, read_toml
+from training.recipe import read_recipe, read_toml
 from training.running.checkpoints import RunFolder
 from training.running.fitting import run_key, train
+from training.settings import LOSSES, Data, Recipe
 
 TABLE_VIII = ("infonce", "margin", "multi-similarity", "proxy-anchor")
 GROUPS: dict[str, dict[str, dict[str, Any]]] = {

@@ -34,9 +34,9 @@ from training.methods.networks import network_settings, new_network
 from training.methods.objective import validation_scores
 from training.methods.sharpening import sharpened, usable_labels
 from training.processes import Processes
-from training.recipe import Data, Recipe
 from training.running.checkpoints import RunFolder, only_run
 from training.running.trainer import Schedule, Trainer
+from training.settings import Data, Recipe
 from training.starts import start_of
 
 FEWEST_CONTENTS = 20
