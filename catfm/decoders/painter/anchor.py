@@ -6,7 +6,7 @@ from catfm.decoders.painter.layouts import Layout
 from catfm.decoders.pixels import Pixels, as_pixels, blur, resize, size_of, to_rgb
 
 # Each step moves the canvas back towards the guide by these shares of the difference.
-OUTLINES = 0.09
+OUTLINES = 0.07
 FACES = 0.2
 BROAD_LIGHT = 0.08
 PLAIN = 0.12  # Shapes on a plain ground.
