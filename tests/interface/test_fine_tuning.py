@@ -18,7 +18,7 @@ from training.datasets import prompts as prompt_sets
 from training.datasets.sets import VectorSet, write_set
 from training.datasets.sources import read_source
 from training.methods.losses import FactorLoss
-from training.methods.sharpening import RIDGE, fitted_layer
+from training.methods.sharpening import RIDGE, fitted_layer, sharpened
 from training.processes import Processes
 from training.recipe import read_recipe
 from training.running.fitting import fit, run_key
@@ -173,3 +173,9 @@ def test_numbered_files_are_contents_only_if_one_number_shows_one_subject(
             shutil.copy(starter(subject, style), tmp_path / "art" / style / f"IMG_000{number}.webp")
     data = complete(read_source(str(tmp_path / "art"), catfm.load("siglip", "cpu").encoder))
     assert (len(data.names("style")), len(data.names("content"))) == (3, 0 if shuffled else 6)
+
+
+def test_the_reported_gain_is_on_held_out_pictures_so_random_labels_gain_nothing():
+    noise = torch.randn(200, 256, generator=torch.Generator().manual_seed(0))
+    tuned = complete(sharpened(random_model(256), noise, {"style": torch.arange(200) % 5}, 0))
+    assert list(tuned.config.scores.values()) == pytest.approx([20, 20], abs=6)

@@ -325,6 +325,8 @@ def test_an_unmounted_drive_s_pictures_stay_as_they_were(index, drive, col, then
     assert [(i.path, i.labels) for i in done.collection.items[:3]] == [(i.path, i.labels) for i in before]
     assert (done.counts["unreachable"], done.collection.aside) == (3, [])
     assert str(drive) in [origin.location for origin in done.collection.sources]
+    if drive_is_known:
+        assert index(source, prune=True).collection.items[:3] == done.collection.items[:3]
 
 
 def test_a_drive_under_another_name_has_moved_but_a_whole_copy_of_it_has_not(index, drive, tmp_path):
@@ -518,6 +520,8 @@ def test_a_joined_collection_brings_its_credits_and_what_it_set_aside(index, art
     away = art.rename(tmp_path / "away")
     joined = index(other).collection
     assert (len(joined), len(joined.aside), joined.credits) == (6, 3, ["A museum"])
+    (other / INDEX).write_text((other / INDEX).read_text().replace("A museum", "A gallery"))
+    assert index(other).collection.credits == ["A museum", "A gallery"]
     away.rename(art)
     assert counts(index(None)) == (6, 0, {})
     assert counts(index(None, restore=True)) == (9, 0, {"restored": 3})

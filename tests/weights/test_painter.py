@@ -17,11 +17,12 @@ from catfm.actions.records import read_record
 from catfm.decoders.painter import finishing, optimiser, pipeline
 from catfm.decoders.painter.choosing import named_manner
 from catfm.decoders.painter.layouts import Layout
+from catfm.decoders.painter.losses import subject_likeness
 from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.pipeline import PainterDecoder
 from catfm.decoders.painter.pull import Pull
 from catfm.decoders.painter.references import Reference
-from catfm.decoders.pixels import blur, to_lab
+from catfm.decoders.pixels import blur, size_of, to_lab, to_rgb
 from catfm.decoders.protocol import Drawn, Rendered
 from catfm.decoders.subjects import picture_of
 from catfm.encoders import Encoder
@@ -86,6 +87,22 @@ def test_the_pull_steers_one_and_the_same_painting_towards_a_vector(studio, monk
 
     a, b = map(pulled_towards, goals)
     assert cosine(a - b, goals[0] - goals[1]) > 0.1
+
+
+def test_the_content_loss_keeps_the_content_s_features(studio, monkeypatch):
+    photo, reference = Image.open(starter("cat")), Reference.of(named_manner("Claude Monet"))
+    painting, features = Painting(Layout(photo), [(reference, 1)]), studio.painter.features.load()
+
+    def kept():
+        *_, canvas = optimiser.Optimiser(
+            painting, reference.manner(studio.model, features), features, None
+        ).steps()
+        maps = (features(features.prepared(each))[-1] for each in (canvas, to_rgb(photo, size_of(canvas))))
+        return subject_likeness(*maps)
+
+    held = kept()
+    monkeypatch.setattr(optimiser, "CONTENT_WEIGHT", 0)
+    assert held > kept()
 
 
 @torch.no_grad()
