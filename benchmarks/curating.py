@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from PIL import Image
 from sklearn.metrics import adjusted_rand_score
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -34,9 +35,10 @@ COUNT, COPIES, DRAWS = 100_000, 1000, 10
 def large_studio(folder: Path) -> catfm.Studio:
     """Return a studio over a large synthetic collection, in which one picture in a hundred is a copy.
 
-    Its vectors are blends of the bundled paintings', with random brushwork and the starter's thumbnails.
+    Its vectors are blends of the bundled paintings', with random brushwork. Its thumbnails are noise, since an
+    audit would take pictures that shared a few real ones for copies, and never stop comparing.
     """
-    model, starter, painters = catfm.load("siglip", "cpu"), Collection.starter(), Painters.bundled()
+    model, painters = catfm.load("siglip", "cpu"), Painters.bundled()
     torch.manual_seed(0)
     first, second = torch.randint(len(painters.vectors), (2, COUNT))
     known = painters.vectors.half()
@@ -45,13 +47,12 @@ def large_studio(folder: Path) -> catfm.Studio:
     )
     vectors = torch.cat([vectors, normalize(torch.randn(COUNT, NUMBERS)).half()], dim=1)
     vectors[-COPIES:] = vectors[:COPIES]
-    (folder / "pictures").symlink_to(starter.thumbnails)
+    (folder / "pictures").mkdir()
+    for row in range(COUNT - COPIES):
+        noise = Image.frombytes("RGB", (24, 24), random.Random(row).randbytes(24 * 24 * 3))
+        noise.resize((96, 96)).save(folder / "pictures" / f"{row:016x}.webp", method=0)
     items = [
-        Item(
-            f"/art/{row}.jpg",
-            starter.items[row % (COUNT - COPIES) % len(starter)].thumbnail,
-            {"style": painters.names[n]},
-        )
+        Item(f"/art/{row}.jpg", f"{row % (COUNT - COPIES):016x}.webp", {"style": painters.names[n]})
         for row, n in enumerate(painters.painter[first].tolist())
     ]
     return catfm.Studio(model, Collection.write(folder, "", model.encoder, items, vectors))
