@@ -31,7 +31,7 @@ def starter(name: str) -> Path:
 
 def command_peak(*arguments: object) -> float:
     """Return the peak memory of `catfm interpolate` in GB."""
-    command = [sys.executable, "-m", "catfm", "interpolate", *map(str, arguments)]
+    command = [sys.executable, "-m", "catfm", "interpolate", *map(str, arguments), "--overwrite"]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     peak = 0.0
     while process.poll() is None:

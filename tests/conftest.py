@@ -14,6 +14,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("NUMBA_NUM_THREADS", "1")  # Once UMAP starts Numba, torch gets this number too.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
+# glibc would give each large tensor's memory back to the system, and fault it in again. The workers inherit this.
+os.environ.setdefault("MALLOC_TOP_PAD_", str(2**26))
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
+
 # These groups are handed out first, so that no worker is left alone with a long one at the end.
 LONG_GROUPS = [
     "page",

@@ -22,9 +22,9 @@ STAND_IN_SIDE = 16
 
 
 class QuickLinear(TorchFunctionMode):
-    """Runs float32 linear layers in oneDNN. On AMD processors that is twice as fast as torch's choice, MKL."""
+    """Runs float32 linear layers in oneDNN. On AMD processors with AVX-512, that is twice as fast as MKL."""
 
-    usable = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    usable = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
     def __torch_function__(self, function, types, arguments=(), settings=None):
         if function is torch.nn.functional.linear and self.usable and not torch.is_autocast_enabled("cpu"):
