@@ -132,5 +132,5 @@ def measure() -> Figures:
             for corner in ((560, 450), (560, 510), (500, 510)):
                 page.mouse.move(*corner)
             took = seconds(select)
-            heading = page.locator("#map-about-stage h4").inner_text()
+            heading = page.locator("#map-about-stage .stage-body h4").inner_text()
             yield Figure(f"A lasso with {heading.partition(', of')[0]}", f"{took:.1f} s")

@@ -1,6 +1,6 @@
 """Measures how indexing and search scale to ten times as many pictures, up to a million.
 
-The million takes 20 minutes, 14 GB each of memory and disk, and two million files.
+The million takes 25 minutes, 5 GB of memory, 14 GB of disk and two million files.
 """
 
 import gc

@@ -2,7 +2,7 @@
 // {name, needs, checksum} is a gap, where a restored picture is missing. An ordered picker also has {name, words}.
 const [well, chooser, remark, catalogue, more, filter, words] =
   ['.well', '[type=file]', '.remark', '.catalogue', '.more', '.filter', '.words'].map(part => element.querySelector(part));
-const several = fixed.most > 1, IN_VIEW = 24, AT_A_TIME = 15, MOST_MINE = 200;
+const several = fixed.most > 1, IN_VIEW = 24, AT_A_TIME = 4, MOST_MINE = 200;
 const mine = () => kept('sessionStorage', 'mine') ?? [];
 let held, drawn, offered = [], asked = 0, choices = 0;
 
@@ -200,7 +200,7 @@ catalogue.addEventListener('keydown', event => {
   if (!step) return;
   event.preventDefault();
   const place = [...catalogue.children].indexOf(event.target) + step;
-  if (place >= catalogue.children.length) offerMore();
+  while (offered.length && place >= catalogue.children.length) offerMore();
   const next = catalogue.children[place];
   if (next) (event.target.tabIndex = -1, next.tabIndex = 0, next.focus());
 });
