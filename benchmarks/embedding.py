@@ -14,13 +14,16 @@ from torch.utils.data import DataLoader
 from transformers import AutoImageProcessor, SiglipModel
 
 from benchmarks.timing import Figure, Figures, scratch_home, seconds
-from catfm.collection import Collection, Origin
+from catfm.collection import Collection
+from catfm.collection.collection import Origin
 from catfm.collection.updating import update
 from catfm.devices import has_fast_bfloat16
-from catfm.encoders import PICTURE_BATCH, Encoder
+from catfm.encoders import Encoder
 from catfm.encoders.bulk import embed_files
+from catfm.encoders.encoder import PICTURE_BATCH
 from catfm.pictures.folders import list_pictures, survey
 from catfm.progress import complete
+from catfm.requests import Index
 
 PHOTOS = 32
 
@@ -54,7 +57,9 @@ def reading(encoder: Encoder, processor: Any, size: tuple[int, int], count: int)
         ):
             alone = seconds(lambda: complete(embed_files(encoder, list_pictures(art))))
             whole = seconds(
-                lambda: complete(update({Origin(str(art)): survey(art)}, Path(folder, "collection"), encoder))
+                lambda: complete(
+                    update({Origin(str(art)): survey(art)}, Path(folder, "collection"), encoder, Index())
+                )
             )
     measured = f"{count / alone:.0f} a second; {count / whole:.0f} with checksums, trimming and thumbnails"
     return Figure("Reading JPEGs of {} by {} px".format(*size), measured, f"{count / theirs:.0f} a second")

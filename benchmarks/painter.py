@@ -42,10 +42,8 @@ GROUP = 16
 def pairs(folder: Path) -> tuple[list[tuple[Entry, Entry]], list[Entry]]:
     """Return 64 seeded pairs of a photograph and a painting, and the other photographs."""
     rng, photos = np.random.default_rng(11), list_pictures(folder / "photos")
-    works, styles = (
-        [*list_pictures(folder / "paintings"), *list_pictures(folder / "more-paintings")],
-        list[Entry](),
-    )
+    works = [*list_pictures(folder / "paintings"), *list_pictures(folder / "more-paintings")]
+    styles = list[Entry]()
     for name in f"{TWICE} {TWICE} {ONCE}".split():
         own = [work for work in works if name in work.labels["style"] and work not in styles]
         styles.append(own[rng.integers(len(own))])

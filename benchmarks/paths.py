@@ -52,10 +52,8 @@ def measure() -> Figures:
     with scratch_home() as home:
         for pair in pairs:
             frames = catfm.interpolate(pair, content, frames=24, progress=id)
-            pictures, name = (
-                [each.best.picture for each in frames],
-                " to ".join(each.stem for each in pair),
-            )
+            pictures = [each.best.picture for each in frames]
+            name = " to ".join(each.stem for each in pair)
             saved = (f"{kind} {flicker(frames_in(frames.save(home / f'a{kind}'))):.2f}" for kind in TYPES[:3])
             yield Figure(
                 f"Flicker, {name}", f"{flicker(pictures):.2f} ({', '.join(saved)})", "1 for a cross-fade"

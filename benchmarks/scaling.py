@@ -22,11 +22,13 @@ from torch.nn.functional import normalize
 
 import catfm
 from benchmarks.timing import Figure, Figures, peak_gb, scratch_home, seconds
-from catfm.collection import Collection, Item, Origin
+from catfm.collection import Collection, Item
+from catfm.collection.collection import Origin
 from catfm.collection.updating import update
 from catfm.encoders.brushwork import NUMBERS
-from catfm.pictures.folders import Entry, survey
+from catfm.pictures.folders import file_stamp, survey
 from catfm.progress import complete
+from catfm.requests import Index
 
 FEW = 64
 QUERIES = range(0, 180, 18)  # Rows of the starter collection.
@@ -61,7 +63,7 @@ def index_pictures(count: int) -> tuple[float, float]:
             )
         took = seconds(
             lambda: complete(
-                update({Origin(str(folder)): survey(folder)}, Path(folder, "collection"), encoder)
+                update({Origin(str(folder)): survey(folder)}, Path(folder, "collection"), encoder, Index())
             )
         )
     return took, peak_gb(os.getpid())
@@ -74,18 +76,16 @@ def invent(home: Path, count: int) -> None:
     Image.new("RGB", (32, 32), "grey").save(home / "tiny.webp")
     tiny, art, items = (home / "tiny.webp").read_bytes(), home / "art", []
     for number in range(count):
-        labels, checksum = (
-            {
-                "style": f"painter {number // 1000}",
-            },
-            f"{number:032x}",
-        )
+        labels = {
+            "style": f"painter {number // 1000}",
+        }
+        checksum = f"{number:032x}"
         path = art / labels["style"] / f"work {number}.jpg"
         if number % 1000 == 0:
             path.parent.mkdir(parents=True)
         path.touch()
         (thumbnails / f"{checksum}.webp").write_bytes(tiny)
-        items.append(Item(str(path), f"{checksum}.webp", labels, Entry(path, {}).stamp, checksum, str(art)))
+        items.append(Item(str(path), f"{checksum}.webp", labels, file_stamp(path), checksum, str(art)))
     torch.manual_seed(0)
     vectors = torch.empty(count, model.dim + NUMBERS, dtype=torch.float16)
     for block in vectors.split(10_000):

@@ -10,48 +10,21 @@ if TYPE_CHECKING:
     from catfm.actions import Studio
     from catfm.actions.results import Frames, Parts, Result
     from catfm.collection import Collection
-    from catfm.decoders.options import Options
     from catfm.library.looking import audit, find, group, index, relations, score
     from catfm.library.making import compare, decode, interpolate, matrix, merge, redo, separate
     from catfm.library.session import unload
     from catfm.library.style_encoder import StyleEncoder
     from catfm.model import Model
     from catfm.model.loading import load
+    from catfm.requests.options import Options
 
 __version__ = "0.1.0"
-__all__ = [
-    "CatfmError",
-    "Collection",
-    "Frames",
-    "Model",
-    "Options",
-    "Parts",
-    "Result",
-    "Studio",
-    "StyleEncoder",
-    "allow_code",
-    "audit",
-    "compare",
-    "decode",
-    "find",
-    "group",
-    "index",
-    "interpolate",
-    "load",
-    "matrix",
-    "merge",
-    "redo",
-    "relations",
-    "score",
-    "separate",
-    "unload",
-]
 
 # Deferred, so that `import catfm` and `catfm --help` do not wait for torch.
 _HOMES = {
     "Collection": "collection",
     "Model": "model",
-    "Options": "decoders.options",
+    "Options": "requests.options",
     "Studio": "actions",
     "StyleEncoder": "library.style_encoder",
     "load": "model.loading",
@@ -62,6 +35,7 @@ _HOMES = {
     ),
     **dict.fromkeys(("audit", "find", "group", "index", "relations", "score"), "library.looking"),
 }
+__all__ = ["CatfmError", "allow_code", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

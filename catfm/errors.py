@@ -2,7 +2,8 @@
 
 import re
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -15,6 +16,16 @@ class CatfmError(ValueError):
 
 class Damaged(CatfmError):
     """A stored file that is there, and cannot be understood."""
+
+
+class WeightsMissing(CatfmError):
+    """A decoder's weights could not be had. Its arguments are the `decoder` and the `reason`."""
+
+    def __str__(self) -> str:
+        decoder, reason = self.args
+        return (
+            f"{reason} To paint without it, use --decoder {'painter' if decoder == 'unclip' else 'preview'}."
+        )
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
@@ -60,9 +71,27 @@ def system_failure(error: OSError) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """Return the first sentence of a library's error, to quote in ours. If that is empty or long, return its class
-    name.
-    """
-    sentence = re.split(r"[.:]\s*\n|\.\s", str(error).strip() + "\n")[0]
-    sentence = " ".join(sentence.split())
+    """Return the first sentence of a library's error, to quote in ours, or its class if that is empty or long."""
+    sentence = " ".join(re.split(r"[.:]\s*\n|\.\s", str(error).strip() + "\n")[0].split())
     return sentence if 0 < len(sentence) <= 200 else type(error).__name__
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether an error says that no memory was left. Only CUDA has a class for it."""
+    said = re.search("out of memory|Invalid buffer size|can't allocate memory|not enough memory", str(error))
+    return isinstance(error, MemoryError) or bool(said and isinstance(error, RuntimeError))
+
+
+@contextmanager
+def failing(failure: str, fix: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Turn errors of those `kinds` in the block into a `CatfmError` that says `failure`, the cause and `fix`.
+
+    Without `kinds` it takes any, since the errors of the Hub, the network and the user's code share no class.
+    """
+    caught = kinds or (Exception,)
+    try:
+        yield
+    except caught as error:
+        if isinstance(error, CatfmError) or is_out_of_memory(error):
+            raise
+        raise CatfmError(f"{failure} ({first_line(error)}). {fix}") from error

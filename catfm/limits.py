@@ -1,6 +1,8 @@
 """Choices and limits that the library, the command line and the page share. Importing this is instant."""
 
 FACTORS = ("style", "content", "both")
+# In the order in which a model separates them.
+HALVES = ("content", "style")
 WORDS_PREFIX = "words:"
 STYLE_PREFIX = "style:"
 METHODS = ("combined", "catfm", "decoupler", "raw", "brushwork")
@@ -34,3 +36,4 @@ ANY_PATH_SIZE = 2048
 AUTOMATIC_MASKS = ("subject", "background")
 # A result's record holds its mask if that takes at most this many characters.
 MAX_STORED_MASK = 500_000
+SET_SUFFIXES = (".h5", ".hdf5")

@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any
 
-from catfm.errors import CatfmError, first_line
+from catfm.errors import CatfmError, failing
 
 NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d]\w*")
 _allowed: set[str] = set()
@@ -35,12 +35,8 @@ def imported(name: str, base: type = object) -> Any:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # Last, so that it hides no installed package.
     module, _, attribute = name.partition(":")
-    try:
+    with failing(f"Could not import {name}", "Install it, or run this in its folder."):
         found = getattr(importlib.import_module(module), attribute)
-    except Exception as error:  # It is the user's code, and may raise anything.
-        raise CatfmError(
-            f"Could not import {name} ({first_line(error)}). Install it, or run this in its folder."
-        ) from error
     if not (isinstance(found, type) and issubclass(found, base)):
         raise CatfmError(f"{name} must be a {'class' if base is object else f'subclass of {base.__name__}'}.")
     return found

@@ -5,9 +5,14 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+SECONDS_BETWEEN_LINES = 60
+S = TypeVar("S")
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -19,19 +24,18 @@ class Progress:
     notes: tuple[str, ...] = ()
 
 
+Work = Generator[Progress, None, T]
+Steps = Generator[Any, None, Any]
+"""Work whose steps say more than how far it is, such as what it has painted."""
+
+
 class Aside(str):
     """A note that only tells how something was done, and that the user has no need to act on."""
 
 
-def noted(*notes: str) -> Generator[Progress, None, None]:
+def noted(*notes: str) -> Work[None]:
     """Yield a step for each note. Such a step says nothing of how far the work is."""
     return (Progress(1, note, (note,)) for note in notes)
-
-
-SECONDS_BETWEEN_LINES = 60
-S = TypeVar("S")
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 def relay(work: Generator[S, None, T], convert: Callable[[S], U]) -> Generator[U, None, T]:
@@ -47,9 +51,7 @@ def relay(work: Generator[S, None, T], convert: Callable[[S], U]) -> Generator[U
         work.close()
 
 
-def part_of(
-    work: Generator[Progress, None, T], number: int, count: int, title: str = ""
-) -> Generator[Progress, None, T]:
+def part_of(work: Work[T], number: int, count: int, title: str = "") -> Work[T]:
     """Run `work` as one of `count` equal parts of a job, with its progress scaled to match. `number` starts at 0."""
 
     def placed(step: Progress) -> Progress:
@@ -77,7 +79,7 @@ def complete(work: Generator[S, None, T], on_step: Callable[[S], object] = lambd
         on_step(step)
 
 
-def watch(work: Generator[Progress, None, T]) -> T:
+def watch(work: Work[T]) -> T:
     """Run `work` with a progress bar, and return its result."""
     with progress_bar() as show:
         return complete(work, show)

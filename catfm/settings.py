@@ -1,7 +1,7 @@
 """Settings that describe themselves, so that flags, forms, routes and records all follow from one definition."""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self, get_origin
@@ -47,9 +47,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
 
     def __init__(self, **given: Any) -> None:
-        known = list(type(self).model_fields)
-        if unknown := next((name for name in given if name not in known), None):
-            raise CatfmError(f"There is no option {unknown!r}. {self._advice(unknown)}")
+        check_names((name for name in given if name not in type(self).model_fields), self.names())
         try:
             super().__init__(**given)
         except ValidationError as error:
@@ -57,11 +55,6 @@ class Settings(BaseModel):
             if isinstance(cause := first.get("ctx", {}).get("error"), CatfmError):
                 raise cause from None
             raise CatfmError(f"{first['loc'][0]} is not valid: {first['msg']}.") from None
-
-    @classmethod
-    def _advice(cls, unknown: str) -> str:
-        close = difflib.get_close_matches(unknown, cls.names(), 1)
-        return f"Did you mean {close[0]}?" if close else f"The options are {', '.join(cls.names())}."
 
     @classmethod
     def names(cls) -> list[str]:
@@ -112,3 +105,11 @@ class Settings(BaseModel):
     def asked(self, *names: str) -> list[str]:
         """Return those of the named fields that differ from their defaults. A default asks for nothing."""
         return [name for name in names if getattr(self, name) != self.default(name)]
+
+
+def check_names(given: Iterable[str], known: Sequence[str], where: str = "") -> None:
+    """Refuse an option that is not `known`, and suggest the nearest."""
+    if unknown := next((name for name in given if name not in known), None):
+        close = difflib.get_close_matches(unknown, known, 1)
+        fix = f"Did you mean {close[0]}?" if close else f"The options are {', '.join(known)}."
+        raise CatfmError(f"There is no option {unknown!r}{where and f' for {where}'}. {fix}")

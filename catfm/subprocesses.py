@@ -7,22 +7,23 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from catfm.errors import CatfmError
-from catfm.progress import Progress
+from catfm.progress import Progress, Work
 
 HEARTBEAT_SECONDS = 1.0
 
 
-def run_trainer(*arguments: object) -> Generator[Progress, None, None]:
-    """Run `catfm-train` with these arguments in a child process, and yield its progress."""
-    return run_module("training", [*arguments, "--attached"], "the trainer")
+def run_trainer(*arguments: object, **flags: object) -> Work[None]:
+    """Run `catfm-train` with these arguments and flags in a child process, and yield its progress."""
+    typed = (f"--{name}={value}" for name, value in flags.items())
+    return run_module("training", [*arguments, *typed, "--attached"], "the trainer")
 
 
-def run_module(module: str, arguments: Sequence[object], title: str) -> Generator[Progress, None, None]:
+def run_module(module: str, arguments: Sequence[object], title: str) -> Work[None]:
     """Run a module in a child process, and yield its progress.
 
     A step is yielded at least once a second, so that the caller can kill the child at any time by closing the
@@ -64,7 +65,7 @@ def run_module(module: str, arguments: Sequence[object], title: str) -> Generato
             )
 
 
-def _steps(lines: "queue.SimpleQueue[bytes | None]", latest: Progress) -> Generator[Progress, None, None]:
+def _steps(lines: "queue.SimpleQueue[bytes | None]", latest: Progress) -> Work[None]:
     """Yield the progress in the child's lines, repeating the latest step while the child is silent."""
     while True:
         try:
@@ -103,3 +104,14 @@ def end_with_parent() -> None:
         os._exit(130)
 
     threading.Thread(target=wait, daemon=True).start()
+
+
+def fork_safe_lock() -> "threading.RLock":
+    """Return a reentrant lock that a fork waits for.
+
+    A child that inherited a lock while another thread held it could never acquire it.
+    """
+    lock = threading.RLock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock

@@ -24,21 +24,22 @@ from catfm.devices import pick_device, quick_precision
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import Brush, bundled_projection, parted, scanning_file, with_brushwork
 from catfm.encoders.encoder import PICTURE_BATCH
+from catfm.limits import HALVES
 from catfm.model.files import WEIGHTS, dictionary_file
 from catfm.model.loading import load, raw_model
-from catfm.pictures import PictureLike, read_picture
 from catfm.pictures.folders import list_pictures
+from catfm.pictures.reading import PictureLike, read_picture
 from catfm.progress import complete, watch
 from catfm.search.scoring import UNRELATED
-from catfm.storage import read_tensors, write_json, write_tensors
 from catfm.storage.derived import digest, locate
 from catfm.storage.eight_bits import packed
+from catfm.storage.formats import read_tensors, write_json, write_tensors
 from catfm.storage.locations import ASSETS
 from catfm.ui.tabs.merge import MergeTab
+from catfm.vectors import permutation
 from training.datasets.dictionary import NOUNS, WordNet
 from training.datasets.manners import build_manners
 from training.datasets.rescanning import rescanned
-from training.datasets.seeding import permutation
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 from training.datasets.starter import build_starter
@@ -126,7 +127,7 @@ def unrelated(
             entry = entries[int(row)]
             paths.append(entry.path)
             kinds.append(kind)
-            keys = [(factor, entry.labels.get(factor, entry.path)) for factor in ("content", "style")]
+            keys = [(factor, entry.labels.get(factor, entry.path)) for factor in HALVES]
             labels.append([numbers.setdefault(key, len(numbers)) for key in keys])
     tensors = {"labels": torch.tensor(labels), "kinds": torch.tensor(kinds)}
     for name in ("siglip", "clip", "dinov2"):

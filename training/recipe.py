@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from catfm.collection.sources import is_named
-from catfm.errors import CatfmError, first_line
+from catfm.errors import CatfmError, failing
 from catfm.model.loading import named_models
-from catfm.storage import VERSIONS
+from catfm.settings import check_names
+from catfm.storage.formats import VERSIONS, read_text
 from catfm.storage.locations import expand
-from training.settings import FRESH_STARTS, Data, Recipe, check_names, with_changes
+from training.settings import FRESH_STARTS, Data, Recipe, with_changes
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -60,16 +61,10 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise CatfmError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise CatfmError(
-            f"{path} is not valid TOML ({first_line(error)}). Use straight quotes, and / in paths."
-        ) from error
-    except OSError as error:
-        raise CatfmError(f"Could not read the recipe {path}: {error.strerror}. Check the path.") from error
+    with failing(
+        f"{path} is not valid TOML", "Use straight quotes, and / in paths.", tomllib.TOMLDecodeError
+    ):
+        return tomllib.loads(read_text(path))
 
 
 def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:

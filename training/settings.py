@@ -1,9 +1,7 @@
 """Defines and checks the options of a training run. docs/reference.md explains each."""
 
-import difflib
-import inspect
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Annotated, Any, Literal, cast, get_args
 
@@ -11,6 +9,7 @@ from pydantic import Field, StrictBool, TypeAdapter, ValidationError
 
 from catfm.errors import CatfmError, whole_number
 from catfm.plugins import NAME, is_code
+from catfm.settings import check_names
 
 Loss = Literal["contrastive", "infonce", "margin", "multi-similarity", "proxy-anchor"]
 LOSSES = get_args(Loss)
@@ -128,7 +127,7 @@ class Recipe:
     subject_gain: Weight = 1.0
     content_rest: Weight = 0.0
     style_rest: Weight = 0.0
-    merge_weights: tuple[_Signed, _Signed, _Signed, _Signed, _Signed, _Signed] = (
+    merge_weights: Annotated[tuple[_Signed, ...], Field(min_length=6, max_length=6)] = (
         0.0,
         0.0,
         1.0,
@@ -207,26 +206,16 @@ def _check_loss(option: str, loss: str | Mapping[str, Any]) -> None:
 
 
 def _check_network(network: object) -> None:
-    from catfm.flow.networks import KINDS
+    from catfm.flow.networks import default_sizes
 
     if isinstance(network, dict) and is_code(network.get("kind")):
         return
     if not isinstance(network, dict) or network.get("kind") not in ("compact", "mixture", "transformer"):
         raise CatfmError('[network] needs kind = "compact", "mixture", "transformer" or "module:Class".')
-    # The data decides the length of the vectors and the numbers of prototypes.
-    sizes = inspect.signature(KINDS[network["kind"]]).parameters
-    known = [name for name in sizes if name not in ("dim", "subjects", "styles")]
-    check_names(network, ["kind", *known], f"a {network['kind']} network")
+    check_names(network, ["kind", *default_sizes(network["kind"])], f"a {network['kind']} network")
     for name in set(network) - {"kind"}:
         smallest = 0 if name in ("hidden", "mixer") else 1
         network[name] = whole_number(name, network[name], smallest, 65536)
-
-
-def check_names(given: Mapping[str, Any], known: Sequence[str], where: str) -> None:
-    if unknown := next((name for name in given if name not in known), None):
-        close = difflib.get_close_matches(unknown, known, 1)
-        fix = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known)}."
-        raise CatfmError(f"There is no option {unknown!r} for {where}. {fix}")
 
 
 def with_changes(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

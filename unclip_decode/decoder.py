@@ -4,9 +4,10 @@ The stock pipeline cannot start from a picture, pause between steps or run witho
 the loop is ours. It draws the same noise in the same order, and gives the same pictures.
 """
 
+import threading
 import warnings
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,8 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from unclip_decode.devices import best, exclusive
 from unclip_decode.graphs import Replayed
-from unclip_decode.loading import VECTOR_SIZE, load_pipeline, usual_dtype
-from unclip_decode.memory import is_out_of_memory
+from unclip_decode.loading import VECTOR_SIZE, lacks_memory, load_pipeline, usual_device, usual_dtype
 from unclip_decode.settings import MAX_SEED, DecodeError, Settings, whole
 
 # Spelled out: saved pipelines ship PNDM, and DDIM's own defaults (epsilon, clipping) are wrong here.
@@ -34,6 +33,7 @@ SCHEDULE: dict[str, Any] = {
 SHORTEST_RAW_VECTOR = 2.0
 
 Run = Generator[tuple[int, int], None, list[Image.Image]]
+Lock = AbstractContextManager[object]
 
 
 class Cancelled(Exception):
@@ -56,11 +56,12 @@ def make_scheduler(sampler: str) -> Any:
 class UnclipDecoder:
     """Turns raw CLIP ViT-L/14 vectors into pictures. It has no safety checker.
 
-    `retried` says whether the latest run overflowed in half precision, and was made again in float32.
+    `retried` says whether the latest run overflowed in half precision, and was made again in float32. Each step holds
+    the `lock`, so give it the one that your other threads hold while they use the device.
     """
 
-    def __init__(self, pipeline: Any, batch_size: int | None = None) -> None:
-        self.pipeline = pipeline
+    def __init__(self, pipeline: Any, batch_size: int | None = None, lock: Lock | None = None) -> None:
+        self.pipeline, self.lock = pipeline, lock or threading.RLock()
         self.device: torch.device = pipeline.unet.device
         self.dtype: torch.dtype = pipeline.unet.dtype
         self.batch_size = batch_size or (4 if self.device.type == "cuda" else 1)
@@ -88,18 +89,19 @@ class UnclipDecoder:
         repo_or_folder: str | Path | None = None,
         device: str | torch.device | None = None,
         dtype: torch.dtype | None = None,
+        lock: Lock | None = None,
     ) -> "UnclipDecoder":
         """Load a decoder from the Hub or a folder.
 
         By default it runs on the best available device, in half precision if that is a GPU.
         """
-        device = best() if device is None else torch.device(device)
+        device = usual_device() if device is None else torch.device(device)
         pipeline = load_pipeline(repo_or_folder, dtype or usual_dtype(device))
         try:
-            with exclusive(device):
-                return cls(pipeline.to(device))
+            with lock or nullcontext():
+                return cls(pipeline.to(device), lock=lock)
         except RuntimeError as error:
-            if not is_out_of_memory(error):
+            if not lacks_memory(error):
                 raise
             raise DecodeError(
                 f"unCLIP does not fit in the memory of {device}. Close other programs that use it, "
@@ -173,7 +175,7 @@ class UnclipDecoder:
             dtype = torch.float32 if settings.full_precision or self.retried else loaded_as
             return (yield from run(dtype))
         finally:
-            with exclusive(self.device):
+            with self.lock:
                 self._cast(loaded_as)
 
     def _locking_each_step(self, run: Run) -> Run:
@@ -181,7 +183,7 @@ class UnclipDecoder:
         with closing(run):
             while True:
                 try:
-                    with exclusive(self.device):
+                    with self.lock:
                         step = next(run)
                 except StopIteration as end:
                     return list(end.value)
@@ -220,7 +222,7 @@ class UnclipDecoder:
                 pictures += [self._to_picture(latent) for latent in latents.split(1)]
                 continue
             except RuntimeError as error:
-                if not is_out_of_memory(error):
+                if not lacks_memory(error):
                     raise
             # Past the except block, the traceback no longer holds the failed batch's tensors.
             self._free_memory()

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,7 +11,6 @@ from typing import Any
 
 import torch
 
-from unclip_decode.memory import is_out_of_memory
 from unclip_decode.settings import DecodeError
 
 # Stability withdrew its own copies. Those without "-l" or "-small" in the name read ViT-H vectors.
@@ -87,7 +87,7 @@ def _first_found(fetch: Callable[..., Any], source: str | Path | None, dtype: to
                 # We bring our own vectors, so the 304M-parameter image encoder is never fetched.
                 return fetch(name, variant=variant, image_encoder=None, feature_extractor=None)
             except Exception as error:  # Hub, network and file errors share no base class.
-                if is_out_of_memory(error):
+                if lacks_memory(error):
                     raise
                 if failure is None or variant is None:
                     failure = error
@@ -114,3 +114,18 @@ def _hub_problem(error: BaseException | None) -> str:
 def _is_path(source: str | Path) -> bool:
     """Return whether `source` is a folder's path and not a Hub id, which has the form `owner/name`."""
     return isinstance(source, Path) or source.startswith(("/", ".", "~")) or source.count("/") != 1
+
+
+def usual_device() -> torch.device:
+    """Return the GPU if there is one that can compute, and otherwise the CPU."""
+    device = torch.accelerator.current_accelerator(check_available=True)
+    with suppress(RuntimeError):
+        return (square := torch.ones(2, 2, device=device)).matmul(square).device
+    return torch.device("cpu")
+
+
+def lacks_memory(error: BaseException) -> bool:
+    """Return whether an error of torch's says that CUDA, MPS or the CPU had no memory left."""
+    return isinstance(error, MemoryError) or bool(
+        re.search("(of|allocate|enough) memory|buffer size", str(error))
+    )

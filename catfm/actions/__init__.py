@@ -1,5 +1,3 @@
 """How each request is run, and what it gives."""
 
 from catfm.actions.studio import Studio
-
-__all__ = ["Studio"]

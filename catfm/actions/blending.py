@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from catfm.decoders.pixels import Pixels, as_pixels, blur, noise, ranks, resize
-from catfm.pictures import fit_size
+from catfm.pictures.reading import fit_size
 
 # What is broader than this share of the long side is light and colour, and what is finer is marks.
 BROAD = 1 / 50

@@ -1,7 +1,7 @@
 """Paints many pictures in one style, and saves each as it is finished."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from torch import Tensor
@@ -9,17 +9,16 @@ from torch import Tensor
 from catfm.actions.masks import UnfitMask, read_mask
 from catfm.actions.records import Record, read_record
 from catfm.actions.studio import Studio
-from catfm.decoders.options import Options
 from catfm.errors import CatfmError
 from catfm.pictures.folders import Listing
-from catfm.progress import Progress, noted, relay, time_left
-from catfm.requests import Merge
+from catfm.progress import Progress, Work, noted, relay, time_left
+from catfm.requests import Merge, Options
 from catfm.storage.outputs import numbered
 
 
 def merge_each(
     studio: Studio, request: Merge, jobs: Sequence[tuple[Path, Path]], resume: bool = False
-) -> Generator[Progress, None, dict[Path, Tensor]]:
+) -> Work[dict[Path, Tensor]]:
     """Run a merge with each job's picture as its content, save it at the job's path, and return the pictures' vectors.
 
     A picture that cannot be read, or that the mask does not suit, is reported and skipped. With `resume`, a file that

@@ -1,25 +1,24 @@
 """Searching, scoring, grouping, auditing and relating. Each returns findings, which can show and save themselves."""
 
 import os
-from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from catfm import requests
-from catfm.collection.relations import Relations
 from catfm.collection.sources import is_named, parse_source, pictures_of
 from catfm.decoupler.descriptions import Columns, Describer, Description, Endpoint
-from catfm.encoders import DECODE_SIDE
+from catfm.encoders.encoder import DECODE_SIDE
 from catfm.errors import CatfmError
 from catfm.export.findings import Hits, of_audit, of_groups, of_scores, of_search
+from catfm.export.relations import Relations
 from catfm.export.sheets import Findings
 from catfm.model.inputs import as_input, notes_on
 from catfm.model.styles import style_file
-from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry, Listing
-from catfm.progress import Progress, noted
+from catfm.pictures.reading import read_picture
+from catfm.progress import Progress, Work, noted
 from catfm.requests.looking import Describing
 from catfm.search import Search
 from catfm.search import audit as auditing
@@ -49,12 +48,15 @@ def _own_descriptor(studio: "Studio", request: Describing, method: str) -> Descr
     )
 
 
-def find(studio: "Studio", request: requests.Find) -> Generator[Progress, None, Hits]:
+def find(studio: "Studio", request: requests.Find) -> Work[Hits]:
     yield Progress(0, "Reading the query")
     queries = studio.gallery.as_indexed(request.queries)
     yield from noted(*notes_on(queries))
     method = chosen_method(studio.model, request.method, request.by, queries)
-    own = _own_descriptor(studio, request, method)
+    if own := _own_descriptor(studio, request, method):
+        Columns(request.style_descriptions, request.content_descriptions).check(
+            studio.gallery.collection.label_names
+        )
     finder = Search(studio.gallery, own) if own else studio.finder(method)
     yield from finder.preparing()
     typed = Description(request.style_words, request.content_words)
@@ -63,7 +65,7 @@ def find(studio: "Studio", request: requests.Find) -> Generator[Progress, None, 
     return of_search(studio.gallery.collection, queries, request.but(method=method), found)
 
 
-def score(studio: "Studio", request: requests.Score) -> Generator[Progress, None, Findings[Score]]:
+def score(studio: "Studio", request: requests.Score) -> Work[Findings[Score]]:
     sides: list[list[Entry | tuple[str, Image.Image]]] = [[], []]
     names, held, columns = dict[str, str](), {}, set[str]()
     for side, given, kind in zip(
@@ -90,7 +92,7 @@ def score(studio: "Studio", request: requests.Score) -> Generator[Progress, None
     )
 
 
-def listing(path: Path) -> Generator[Progress, None, Listing]:
+def listing(path: Path) -> Work[Listing]:
     """List the pictures that a path stands for. A file that the user named must be readable."""
     if file := style_file(path):
         return Listing(file.parent, entries=[Entry(file, {})])
@@ -107,20 +109,17 @@ def _short_names(found: Listing) -> dict[str, str]:
     return {str(p): p.relative_to(above).as_posix() if above in p.parents else p.name for p in paths}
 
 
-def group(studio: "Studio", request: requests.Group) -> Generator[Progress, None, Findings[grouping.Group]]:
+def group(studio: "Studio", request: requests.Group) -> Work[Findings[grouping.Group]]:
     groups = yield from grouping.group(studio.finder(request.method, request.by), request.by, request.k)
     return of_groups(studio.gallery.collection, request.by, groups)
 
 
-def audit(studio: "Studio", request: requests.Audit) -> Generator[Progress, None, Findings[auditing.Doubt]]:
+def audit(studio: "Studio", request: requests.Audit) -> Work[Findings[auditing.Doubt]]:
     finder = studio.finder(request.method, auditing.judged_by(request.label))
     return of_audit(studio.gallery.collection, (yield from auditing.audit(finder, request.label)))
 
 
-def relate(studio: "Studio", request: requests.Relate) -> Generator[Progress, None, Relations]:
-    labels, finder = (
-        studio.gallery.collection.column(request.label),
-        studio.finder(request.method, request.by),
-    )
-    yield from finder.preparing()
-    return Relations.of(finder.units(request.by), labels)
+def relate(studio: "Studio", request: requests.Relate) -> Work[Relations]:
+    labels = studio.gallery.collection.column(request.label)
+    yield from (finder := studio.finder(request.method, request.by)).preparing()
+    return Relations(finder.units(request.by), labels, request.label)

@@ -18,8 +18,8 @@ from PIL import Image, ImageChops
 from catfm.errors import CatfmError, printable
 from catfm.limits import AUTOMATIC_MASKS, MAX_PREVIEW_SIZE, MAX_STORED_MASK
 from catfm.model.inputs import EmbeddedInput, Input, Words, as_input
-from catfm.pictures import PictureLike, first_frames, fit_size, is_first_of_many, read_picture
 from catfm.pictures.arrays import Array, array_picture, is_array
+from catfm.pictures.reading import PictureLike, first_frames, fit_size, is_first_of_many, read_picture
 from catfm.pictures.whole import cut, read_whole
 from catfm.storage.locations import expand
 

@@ -10,15 +10,14 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from catfm.actions.masks import read_mask
-from catfm.decoders.options import Options
 from catfm.errors import CatfmError, first_line
 from catfm.export.files import stored_text
 from catfm.limits import AUTOMATIC_MASKS, MAX_STORED_MASK, MAX_WORDS
 from catfm.model import Model
 from catfm.model.inputs import recorded_as
-from catfm.requests import MAKING, Compare, Decode, Making, Merge
+from catfm.requests import MAKING, Compare, Decode, Making, Merge, Options
 from catfm.settings import ARGUMENT
-from catfm.storage import check_stamp, stamp
+from catfm.storage.formats import check_stamp, stamp
 from catfm.storage.migrations import upgraded_result
 
 Name = Annotated[str, Field(max_length=2 * MAX_WORDS)]

@@ -20,7 +20,7 @@ from catfm.limits import AUTOMATIC_MASKS, WORDS_PREFIX
 from catfm.model.inputs import Input, recorded_as
 from catfm.model.styles import SUFFIX, saved_styles
 from catfm.pictures.file_types import SUFFIXES
-from catfm.pictures.folders import Entry
+from catfm.pictures.folders import file_checksum
 from catfm.requests import Making, Merge
 from catfm.storage.formats import reading
 
@@ -61,7 +61,7 @@ def row_in(collection: Collection, named: Named) -> int | None:
     alike = [row for row, item in enumerate(collection.items) if Path(item.path).name == named.name]
     if not named.checksum:
         return alike[0] if len(alike) == 1 else None
-    rows = [row for row in alike if Entry(collection.original(row), {}).checksum() == named.checksum]
+    rows = [row for row in alike if file_checksum(collection.original(row)) == named.checksum]
     return next(
         iter(rows + [row for row, item in enumerate(collection.items) if item.checksum == named.checksum]),
         None,
@@ -72,11 +72,11 @@ def _found(named: Named, studio: Studio, folders: Sequence[Path]) -> Path:
     """Return the file or the folder that has an input's checksum or, if none was recorded, its name."""
     paths = [*(path for folder in folders for path in _within(folder)), *saved_styles().values()]
     alike = [path for path in paths if path.name == Path(named.name).name]
-    if not named.checksum and len({Entry(path, {}).checksum() or path.resolve() for path in alike}) == 1:
+    if not named.checksum and len({file_checksum(path) or path.resolve() for path in alike}) == 1:
         return alike[0]
     for path in alike + sorted(paths, key=Path.is_dir) if named.checksum else ():
         with suppress(CatfmError):
-            if (recorded_as(path)[1] if path.is_dir() else Entry(path, {}).checksum()) == named.checksum:
+            if (recorded_as(path)[1] if path.is_dir() else file_checksum(path)) == named.checksum:
                 return path
     for collection in (studio.gallery.collection, Collection.starter()):
         if (row := row_in(collection, named)) is not None:

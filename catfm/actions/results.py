@@ -24,7 +24,7 @@ from catfm.model.inputs import EmbeddedInput
 from catfm.progress import Progress
 from catfm.requests import Interpolate
 from catfm.storage.locations import expand
-from catfm.storage.outputs import check_outputs, check_target
+from catfm.storage.outputs import check_output, check_outputs
 
 PathLike = str | os.PathLike[str]
 # A notebook stores what it shows, so it gets at most this many pixels across, and this many frames.
@@ -186,15 +186,18 @@ class Parts(NamedTuple):
         """Save content.png and style.png in a folder or, given a file's name, one figure or the two vectors."""
         if (path := expand(path)).suffix.lower() in (*PLATE_TYPES, *NUMBER_TYPES):
             return Frames(self).save(path)
-        if path.is_file():
-            raise CatfmError(
-                f"{path} is a file. Name a folder for the two pictures, or a figure such as parts.png."
-            )
-        files = [path / f"{name}.png" for name in self._fields]
-        check_outputs([], files)
+        check_outputs([], files := self.files_in(path))
         for part, file in zip(self, files, strict=True):
             part.save(file)
         return path
+
+    @classmethod
+    def files_in(cls, folder: Path) -> list[Path]:
+        if folder.is_file():
+            raise CatfmError(
+                f"{folder} is a file. Name a folder for the two pictures, or a figure such as parts.png."
+            )
+        return [folder / f"{name}.png" for name in cls._fields]
 
     def _repr_png_(self) -> bytes | None:
         return Frames(self)._repr_png_()
@@ -227,8 +230,7 @@ class Outcome(Progress):
 
     def checked(self, path: PathLike, types: Sequence[str]) -> Path:
         """Return a path to save at, once it is known to be for vectors or one of the `types`, and to be no input."""
-        check_target(path := expand(path), (*types, *NUMBER_TYPES))
-        check_outputs([path], reads=self.reads, overwrite=True)
+        check_output(path := expand(path), (*types, *NUMBER_TYPES), self.reads, overwrite=True)
         return path
 
 

@@ -13,6 +13,7 @@ from catfm.actions.records import Record
 from catfm.actions.results import Outcome, Result
 from catfm.decoders.protocol import Target, fidelity
 from catfm.decoders.subjects import picture_of
+from catfm.limits import HALVES
 from catfm.model.inputs import EmbeddedInput, files_of, notes_on
 from catfm.progress import Progress
 from catfm.requests import Making
@@ -66,9 +67,7 @@ class Showing(Generic[R]):
         studio, space = studio or self.studio, "raw" if target.shows == "picture" else target.shows
         halves = {space: target.vector}
         if space == "raw":
-            halves = dict(
-                zip(("content", "style"), torch.cat(studio.model.separate(target.vector)), strict=True)
-            )
+            halves = dict(zip(HALVES, torch.cat(studio.model.separate(target.vector)), strict=True))
         words = {
             factor: each.name(halves[factor])
             for factor, each in studio.vocabularies.items()

@@ -1,7 +1,5 @@
 """Lays the pictures of any decoder over the content picture, through a mask."""
 
-from collections.abc import Generator
-
 import cv2
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter, ImageOps, ImageStat
@@ -10,10 +8,9 @@ from catfm.actions.masks import Mask, UnfitMask
 from catfm.actions.subject import find_subject
 from catfm.encoders import Encoder
 from catfm.model.inputs import EmbeddedInput
-from catfm.pictures import fit_size
-from catfm.pictures.reading import read_alpha_and_dpi
+from catfm.pictures.reading import fit_size, read_alpha_and_dpi
 from catfm.pictures.whole import read_whole
-from catfm.progress import Aside, Progress
+from catfm.progress import Aside, Progress, Work
 
 # The soft edge is a blur of this share of the long side.
 SOFTNESS = 1 / 400
@@ -33,7 +30,7 @@ class Stencil:
         self._fills_ground = False
         self._layers: dict[int, tuple[Image.Image, Image.Image]] = {}
 
-    def find(self) -> Generator[Progress, None, Image.Image]:
+    def find(self) -> Work[Image.Image]:
         """Find the subject if the mask is an automatic one, and return the `cover`."""
         if self.cover:
             return self.cover

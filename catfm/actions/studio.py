@@ -2,9 +2,10 @@
 
 import warnings
 import weakref
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from catfm import requests
@@ -12,21 +13,20 @@ from catfm.actions import looking, making, paths
 from catfm.actions.showing import Showings
 from catfm.collection import Collection
 from catfm.collection.gallery import Gallery
-from catfm.decoders.options import Options
 from catfm.decoders.painter.pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.protocol import Decoder, NoDecoder
 from catfm.decoders.unclip import UnclipRenderer
 from catfm.errors import CatfmError
-from catfm.limits import FLOW_METHOD
+from catfm.limits import FLOW_METHOD, HALVES
 from catfm.model import Model
-from catfm.model.inputs import Input, InputCache
+from catfm.model.inputs import Input, InputCache, files_of
 from catfm.model.words import Vocabulary
-from catfm.progress import Progress
+from catfm.progress import Progress, Steps
+from catfm.requests import Options
 from catfm.search import Search
 from catfm.search.descriptors import Descriptor, chosen_method
 from catfm.search.scoring import Scale, Scorer
 
-Steps = Generator[Any, None, Any]
 ACTIONS: dict[type[requests.Request], Callable[["Studio", Any], Steps]] = {
     requests.Merge: making.merge,
     requests.Separate: making.separate,
@@ -61,7 +61,7 @@ class Studio:
     @cached_property
     def vocabularies(self) -> dict[str, Vocabulary]:
         """The phrases that name a content and a style. An encoder that reads no text has none."""
-        factors = ("content", "style") if self.model.encoder.spec.reads_text else ()
+        factors = HALVES if self.model.encoder.spec.reads_text else ()
         return {factor: Vocabulary(self.model, factor) for factor in factors}
 
     def finder(self, method: str = FLOW_METHOD, by: str = "style") -> Search:
@@ -88,10 +88,8 @@ class Studio:
         model.encoder = self.model.encoder
         other = Studio(model, collection or self.gallery.collection)
         other.inputs, other.unclip = self.inputs, self.unclip
-        other.painter.features, other.painter.chooser.saved = (
-            self.painter.features,
-            self.painter.chooser.saved,
-        )
+        other.painter.features = self.painter.features
+        other.painter.chooser.saved = self.painter.chooser.saved
         return other
 
     def decoder(self, request: requests.Making) -> Decoder:
@@ -123,6 +121,12 @@ class Studio:
         return self.run(
             requests.Merge(content=content, styles=style, options=options or Options(), **settings)
         )
+
+    def files_read(self, request: requests.Request) -> Iterator[Path]:
+        """Yield the files that a request reads, none of which its results may replace."""
+        for given in (*request.inputs, getattr(request, "mask", None), getattr(request, "alignment", None)):
+            yield from files_of(given)
+        yield from self.gallery.collection.files()
 
     def reading(self) -> Progress:
         """Return the step that comes before any input is embedded."""

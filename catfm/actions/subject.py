@@ -12,11 +12,11 @@ from PIL import Image, ImageFilter
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from catfm.devices import exclusive
 from catfm.encoders import Encoder
-from catfm.pictures import fit_size
-from catfm.storage import read_tensors
+from catfm.pictures.reading import fit_size
+from catfm.storage.formats import read_tensors
 from catfm.storage.locations import ASSETS
-from unclip_decode.devices import exclusive
 
 PROBE = ASSETS / "subject-dinov2.safetensors"
 PATCH, SEEN_SIDE, CUT_SIDE = 14, 448, 640
@@ -33,10 +33,8 @@ SAME, MARK = 5, 60
 def find_subject(picture: Image.Image, dino: Encoder) -> Image.Image | None:
     """Return a mask that is white on the subject, or None if nothing stands out from a ground."""
     size = fit_size(picture.size, SEEN_SIDE, PATCH, 4 * PATCH)
-    patches, probe = (
-        tokens(picture.resize(size), dino)[1:],
-        read_tensors(PROBE, "vectors", "dinov2")[0]["probe"],
-    )
+    patches = tokens(picture.resize(size), dino)[1:]
+    probe = read_tensors(PROBE, "vectors", "dinov2")[0]["probe"]
     scores = smoothed(pad(patches, (0, 1), value=1) @ probe, patches)
     grid = cv2.medianBlur(scores.view(size[1] // PATCH, -1).numpy(), 3)
     low, high = np.quantile(grid, [0.05, 0.995])

@@ -13,7 +13,6 @@ from PIL import Image
 from torch import Tensor
 
 from catfm.collection.atlas import Atlas
-from catfm.decoders.options import Options
 from catfm.decoders.painter.choosing import named_manner
 from catfm.decoders.painter.finishing import finished_draft, graded
 from catfm.decoders.painter.layouts import Layout
@@ -23,9 +22,10 @@ from catfm.decoders.painter.references import Reference
 from catfm.decoders.painter.stored_manners import StoredManner
 from catfm.model.style_file import TYPICAL
 from catfm.model.styles import Style
-from catfm.pictures import read_picture
 from catfm.pictures.labels import tidy
+from catfm.pictures.reading import read_picture
 from catfm.pictures.style_part import part_for_style
+from catfm.requests import Options
 from catfm.storage.locations import STARTER
 
 T = TypeVar("T")

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import catfm
-from catfm.decoders.options import Options
-from catfm.requests import Interpolate, Making, Merge
+from catfm.requests import Interpolate, Making, Merge, Options
 from catfm.settings import ARGUMENT, Settings
+from catfm.storage.outputs import reserving
 
 if TYPE_CHECKING:
     from catfm import Model, Studio
 
 MODEL, FILES, PAINTING = "The model", "Files", "Painting"
 MODEL_HELP = "auto, siglip, clip, scflow, a model's folder, a Hub id or a .ckpt file."
+ModelFlag = Annotated[str, Option(help=MODEL_HELP, rich_help_panel=MODEL)]
 DeviceFlag = Annotated[
     str | None, Option(help="cpu, cuda or mps. By default, the best there is.", rich_help_panel=MODEL)
 ]
@@ -33,7 +34,7 @@ AllowCodeFlag = Annotated[
     Option(metavar="MODULE:CLASS", help="Let a model import this class of yours.", rich_help_panel=MODEL),
 ]
 # Flags have these types. Any other field is given as text, which its request reads.
-PLAIN_TYPES = (bool, int, float, str, int | None, str | None, Path | None)
+PLAIN_TYPES = (bool, int, float, str, bool | None, int | None, str | None, Path | None)
 REPEATED: dict[Any, Any] = {tuple[float, ...]: list[float], dict[str, str]: list[str]}
 
 
@@ -45,7 +46,7 @@ def output_flag(help_text: str) -> Any:
 class ModelFlags:
     """Which model to load, and where to run it."""
 
-    model: Annotated[str, Option(help=MODEL_HELP, rich_help_panel=MODEL)] = "auto"
+    model: ModelFlag = "auto"
     device: DeviceFlag = None
 
     def load(self) -> "Model":
@@ -70,7 +71,7 @@ def _flags_of(kind: type[Settings], optional: bool = False) -> Iterator[Paramete
         if takes not in PLAIN_TYPES:
             takes = REPEATED.get(takes, list[str] if kind.takes_many(name) else str)
             default = default if field.is_required() else None
-        if takes is bool and (optional or default):
+        if takes in (bool, bool | None) and (optional or default is not False):
             flag += f"/--no-{flag[2:]}"
         text = f"{about.help} {about.limits}".rstrip()
         group = about.group or (PAINTING if kind is Options else None)
@@ -104,7 +105,6 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathered(allow_code: list[str] | None = None, **given: Any) -> None:
-        from catfm.storage.outputs import reserving
 
         catfm.allow_code(*allow_code or ())
         for group, (kind, flags) in groups.items():

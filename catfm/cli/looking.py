@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from catfm.cli.flags import FILES, ModelFlags, OverwriteFlag, output_flag
 from catfm.cli.typer_app import tell
 from catfm.errors import CatfmError, one_of
 from catfm.limits import MAX_PREVIEW_SIZE
 from catfm.progress import watch
-from catfm.requests import Audit, Find, Group, Relate, Request, Score
+from catfm.requests import Audit, Find, Group, Index, Relate, Request, Score
+from catfm.storage.outputs import check_output, check_target
 
 if TYPE_CHECKING:
     from catfm import Studio
@@ -33,17 +34,10 @@ class Forms:
     ] = None
     overwrite: OverwriteFlag = False
 
-    def give(self, studio: "Studio", request: Request, labels: Path | None = None) -> Any:
+    def give(self, studio: "Studio", request: Request) -> Any:
         """Run the request, and write and print its findings. No file may replace other work or an input."""
-        from catfm.library.looking import files_read
-        from catfm.storage.outputs import check_outputs, check_target
-
-        for path, types in ((self.table, [".csv"]), (labels, [".csv"]), (self.sheet, [".html", ".htm"])):
-            if path:
-                check_target(path, types)
-        check_outputs(
-            [self.table, self.sheet, labels], reads=files_read(studio, request), overwrite=self.overwrite
-        )
+        for path, types in ((self.table, [".csv"]), (self.sheet, [".html", ".htm"])):
+            check_output(path, types, studio.files_read(request), self.overwrite)
         findings = watch(studio.run(request))
         for path in filter(None, (self.table, self.sheet)):
             findings.save(path)
@@ -52,35 +46,8 @@ class Forms:
 
 
 def index(
-    source: Annotated[
-        str | None,
-        Argument(
-            help="A folder of pictures, a labels.csv, or hf:OWNER/NAME. By default, all indexed before."
-        ),
-    ] = None,
-    *,
-    output: Annotated[Path, Option("--output", "-o", help="The collection's folder.")],
-    split: Annotated[str, Option(help="Of a Hub data set.")] = "train",
-    limit: Annotated[int | None, Option(min=1, help="Take only this many pictures.")] = None,
-    maps: Annotated[bool, Option(help="Also arrange the maps, so that the page need not.")] = True,
-    prune: Annotated[
-        bool, Option("--prune", help="Delete the pictures whose files are gone, of any source.")
-    ] = False,
-    restore: Annotated[
-        bool | None,
-        Option(
-            help="Bring back the pictures that were set aside, though their files are gone, or set those aside again."
-        ),
-    ] = None,
-    trim: Annotated[
-        bool | None,
-        Option(
-            "--trim/--no-trim", help="Leave out frames, mounts and borders. A new collection does by default."
-        ),
-    ] = None,
-    model: ModelFlags,
+    request: Index, output: Annotated[Path, output_flag("The collection's folder.")], model: ModelFlags
 ) -> None:
-    """Add pictures to a collection to search, map and pick from. Run it again to update, resume or repair."""
     from catfm.collection.crew import Crew
     from catfm.collection.indexing import index_source
 
@@ -89,11 +56,11 @@ def index(
         if crew.rank:
             crew.serve(loaded.encoder)
             return
-        done = watch(index_source(source, output, loaded, split, limit, maps, prune, restore, trim, crew))
+        done = watch(index_source(request, output, loaded, crew))
     tell(done.skipped, "Skipped: ")
-    tell(done.restored if restore else (), "Brought back: ")
+    tell(done.restored if request.restore else (), "Brought back: ")
     print(f"{output}: {done.summary}")
-    if restore and done.restored:
+    if request.restore and done.restored:
         tell(["--no-restore sets them aside again."])
     if done.counts["unreachable"]:
         tell(["Pictures that are out of reach stay in the collection. --prune deletes those that are gone."])
@@ -125,7 +92,9 @@ def group(
 
     if labels and forms.table and forms.table.resolve() == labels.resolve():
         raise CatfmError("--csv and --labels name the same file. Change one.")
-    groups = forms.give(studio := model.studio(collection), request, labels)
+    studio = model.studio(collection)
+    check_output(labels, [".csv"], studio.files_read(request), forms.overwrite)
+    groups = forms.give(studio, request)
     if labels:
         save_labels(studio.gallery.collection, request.by, groups, labels)
 
@@ -146,21 +115,11 @@ def relations(
     as_json: JsonFlag = False,
     overwrite: OverwriteFlag = False,
 ) -> None:
-    from catfm.export.sheets import text_table
-    from catfm.storage.outputs import check_outputs, check_target
-
+    is_table = output and output.suffix.lower() == ".csv"
     if output:
         check_target(output, [".html", ".csv"])
-    studio = model.studio(collection)
-    check_outputs([output], reads=studio.gallery.collection.files(), overwrite=overwrite)
-    nearest = (related := watch(studio.run(request))).nearest()
-    if output:
-        related.save(output)
-    data = {
-        name: [{"label": n, "similarity": round(c, 4)} for n, c in near] for name, near in nearest.items()
-    }
-    lines = ([name, ", ".join(f"{n} ({c:.2f})" for n, c in near)] for name, near in nearest.items())
-    print(json.dumps(data, indent=2) if as_json else text_table([request.label, "nearest"], lines))
+    table, sheet = (output, None) if is_table else (None, output)
+    Forms(as_json, table, sheet, overwrite).give(model.studio(collection), request)
 
 
 def map_(
@@ -182,12 +141,10 @@ def map_(
     from catfm.collection.atlas import Atlas
     from catfm.collection.gallery import SPACES
     from catfm.export.plots import FIGURE_TYPES, map_groups, save_map
-    from catfm.storage.outputs import check_outputs, check_target
 
     one_of("--by", by, SPACES)
-    check_target(output, (*FIGURE_TYPES, ".html"))
     gallery = model.studio(collection).gallery
-    check_outputs([output], reads=gallery.collection.files(), overwrite=overwrite)
+    check_output(output, (*FIGURE_TYPES, ".html"), gallery.collection.files(), overwrite)
     groups = map_groups(gallery.collection, by, label)
     watch(gallery.collection.embedding(gallery.model.encoder))
     print(save_map(Atlas(gallery, by), groups, output, size, captions))

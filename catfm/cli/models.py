@@ -9,6 +9,7 @@ from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.errors import CatfmError
 from catfm.progress import watch
 from catfm.storage.locations import expand
+from catfm.storage.outputs import check_outputs, free_name
 
 PublicFlag = Annotated[
     bool, Option("--public", help="Let anyone see it. A repository that is public already needs this too.")
@@ -46,7 +47,6 @@ def convert(
     import catfm
     from catfm.model.files import WEIGHTS, check_model_target, save_model
     from catfm.model.loading import files_of
-    from catfm.storage.outputs import check_outputs, free_name
 
     name = checkpoint or model
     if not name or (checkpoint and model):

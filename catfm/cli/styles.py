@@ -11,6 +11,7 @@ from catfm.errors import CatfmError
 from catfm.limits import STYLE_PREFIX
 from catfm.progress import watch
 from catfm.storage.locations import expand
+from catfm.storage.outputs import check_outputs
 
 app = new_app(f"Save the style of many pictures, to use as {STYLE_PREFIX}NAME or to send to a colleague.")
 
@@ -29,7 +30,6 @@ def save(
     """Save the style that some pictures share."""
     from catfm.actions.looking import listing
     from catfm.model.styles import Style, exactly_named, place_for, style_name
-    from catfm.storage.outputs import check_outputs
 
     if (path := place_for(name)).exists() and not overwrite:
         raise CatfmError(f"There is already a style {path.stem!r}. Choose another name, or add --overwrite.")

@@ -12,8 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from catfm.cli.flags import with_flags
-from catfm.errors import OUT_OF_MEMORY, CatfmError, system_failure
-from unclip_decode.memory import is_out_of_memory
+from catfm.errors import OUT_OF_MEMORY, CatfmError, is_out_of_memory, system_failure
 
 
 class Command(TyperCommand):

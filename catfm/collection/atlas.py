@@ -7,19 +7,19 @@ it takes a minute, and its own `transform` moves a point according to its batch.
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from catfm.collection.gallery import Gallery, in_space
 from catfm.encoders import Encoder
-from catfm.storage import read_tensors
 from catfm.storage.derived import derived, digest, locate
 from catfm.storage.eight_bits import unpacked
+from catfm.storage.formats import read_tensors
 from catfm.storage.locations import ASSETS
+from catfm.vectors import centroids, nearest, permutation
 
 NEIGHBOURS = 5
 FEWEST_FOR_UMAP = 10
@@ -99,20 +99,13 @@ class Atlas:
             stretched.append(np.interp(asked, edges, np.append(0, np.cumsum(widths))))
         return np.stack(stretched, axis=1)
 
-    def nearest_painters(self, vector: Tensor, count: int = 3) -> list[tuple[str, float]]:
-        """Return the painters whose mean direction is nearest to a raw vector (d,), with the cosines."""
+    def nearest_painters(self, vector: Tensor) -> list[str]:
+        """Return the three painters whose mean direction is nearest to a raw vector (d,)."""
         if not self.painters:
             return []
-        paintings = self.units[len(self.gallery.collection) :]
-        sums = torch.zeros(len(self.painters.names), paintings.shape[1]).index_add(
-            0, self.painters.painter, paintings
-        )
-        query = normalize(in_space(self.gallery.model, vector[None], self.space))[0]
-        best = (normalize(sums) @ query).topk(count)
-        return [
-            (self.painters.names[row], cosine)
-            for cosine, row in zip(best.values.tolist(), best.indices.tolist(), strict=True)
-        ]
+        means = centroids(self.units[len(self.gallery.collection) :], self.painters.painter)
+        rows = nearest(in_space(self.gallery.model, vector[None], self.space), means, 3)[1][0]
+        return [self.painters.names[row] for row in rows]
 
 
 def among(units: Tensor, known: Tensor, points: Tensor) -> Tensor:
@@ -147,30 +140,19 @@ def fit(units: Tensor) -> Tensor:
     """Return 2D points (n, 2) for unit vectors (n, d), by UMAP or, for a handful of vectors, by PCA."""
     if len(units) < FEWEST_FOR_UMAP:
         left, lengths, _ = torch.linalg.svd(units - units.mean(dim=0), full_matrices=False)
-        return torch.nn.functional.pad(left * lengths, (0, 2))[:, :2].contiguous()
+        return pad(left * lengths, (0, 2))[:, :2].contiguous()
     if len(units) > MOST_FOR_UMAP:
-        known = units[torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:MOST_FOR_UMAP]]
+        known = units[permutation(len(units))[:MOST_FOR_UMAP]]
         points = fit(known)
         return torch.cat([among(block, known, points) for block in units.split(1024)])
     with warnings.catch_warnings(action="ignore"):  # It warns that a seed turns its threads off.
         from umap import UMAP
 
-        count = min(30, len(units) - 1)
-        reducer = UMAP(
-            n_neighbors=count, min_dist=0.5, random_state=0, precomputed_knn=_neighbours(units, count)
+        # Exact neighbours spare UMAP's slowest compilation. It wants each row itself first.
+        cosines, rows = nearest(units, units, min(29, len(units) - 2), own := torch.arange(len(units)))
+        exact = (
+            torch.cat([own[:, None], rows], dim=1).numpy(),
+            pad((1 - cosines).clamp_min(0), (1, 0)).numpy(),
         )
+        reducer = UMAP(n_neighbors=1 + rows.shape[1], min_dist=0.5, random_state=0, precomputed_knn=exact)
         return torch.from_numpy(reducer.fit_transform(units.numpy())).float().nan_to_num()
-
-
-def _neighbours(units: Tensor, count: int) -> tuple[Any, Any]:
-    """Return exact cosine neighbours and distances, with each row itself first. This avoids UMAP's slowest
-    compilation.
-    """
-    rows, distances = [], []
-    for block in torch.arange(len(units)).split(1024):
-        similarity = units[block] @ units.T
-        similarity[torch.arange(len(block)), block] = 2
-        best = similarity.topk(count)
-        rows.append(best.indices)
-        distances.append((1 - best.values).clamp_min(0))
-    return torch.cat(rows).numpy(), torch.cat(distances).numpy()

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,15 +19,16 @@ from catfm.encoders.brushwork import BRUSHWORK, Brush, parted
 from catfm.encoders.journal import Journal
 from catfm.encoders.thumbnails import cached_as, thumbnail_vectors
 from catfm.errors import CatfmError, Damaged, printable
-from catfm.pictures import read_picture
 from catfm.pictures.folders import TABLE
-from catfm.progress import Progress, complete
-from catfm.storage import read_tensors, reading, stamp
+from catfm.pictures.reading import read_picture
+from catfm.progress import Work, complete
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
+from catfm.storage.formats import read_tensors, reading, stamp
 from catfm.storage.locations import INDEX, STARTER, THUMBNAILS, expand
 from catfm.storage.long_json import parse_lines, read_long, write_long
-from catfm.storage.rows import BLOCK, read_rows, shapes_in, writing_rows
+from catfm.storage.rows import read_rows, shapes_in, writing_rows
+from catfm.vectors import BLOCK
 
 SPARE_INDEX = ".collection.spare.json"
 THUMBNAIL_SIDE = 512
@@ -365,7 +366,7 @@ class Collection:
         """Return raw vectors (n, d) in float16. For another encoder than its own, the thumbnails are embedded once."""
         return complete(self.embedding(encoder))
 
-    def embedding(self, encoder: Encoder) -> Generator[Progress, None, Tensor]:
+    def embedding(self, encoder: Encoder) -> Work[Tensor]:
         """Do what `vectors` does, and yield the progress. An interrupted run resumes."""
         if encoder.identity == self.encoder_identity:
             return self.stored_vectors

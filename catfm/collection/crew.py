@@ -5,21 +5,30 @@ The first process does all that a single one would, and deals out the long parts
 
 import itertools
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import torch.distributed as dist
 
-from catfm.encoders import PICTURE_BATCH, Encoder
-from catfm.errors import CatfmError, first_line
-from catfm.progress import Progress, complete, noted, part_of
+from catfm.encoders import Encoder
+from catfm.encoders.encoder import PICTURE_BATCH
+from catfm.errors import failing
+from catfm.progress import Work, complete, noted, part_of
 
 T = TypeVar("T")
 U = TypeVar("U")
 # A process may wait for as long as another takes to download a data set or to embed its share.
 PATIENCE = timedelta(days=20)
+_in_touch = partial(
+    failing,
+    "Another of the indexing processes is out of reach",
+    "Run the command again to resume.",
+    RuntimeError,
+    ValueError,
+)
 
 
 class Crew:
@@ -49,11 +58,11 @@ class Crew:
 
     def share(
         self,
-        work: Callable[[Encoder, list[T]], Generator[Progress, None, U]],
+        work: Callable[[Encoder, list[T]], Work[U]],
         encoder: Encoder,
         jobs: Sequence[T],
-        first: Callable[[Encoder, list[T]], Generator[Progress, None, U]] | None = None,
-    ) -> Generator[Progress, None, list[U]]:
+        first: Callable[[Encoder, list[T]], Work[U]] | None = None,
+    ) -> Work[list[U]]:
         """Have each process do `work` on a share of the jobs, with its own encoder, and return their results.
 
         Jobs are dealt in whole batches, so the encoder sees the batches that it would see in a single process. This
@@ -91,14 +100,3 @@ class Crew:
             dist.gather_object(result, None if self.rank else results)
         self._is_busy = False
         return results
-
-
-@contextmanager
-def _in_touch() -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, ValueError) as error:
-        raise CatfmError(
-            f"Another of the indexing processes is out of reach ({first_line(error)}). "
-            "Run the command again to resume."
-        ) from error

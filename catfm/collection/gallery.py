@@ -1,10 +1,9 @@
 """A collection's content, style and raw vectors under one model, and nearest-neighbour search in them."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -16,13 +15,13 @@ from catfm.collection.queries import Queries
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput, Input
-from catfm.progress import Progress, complete
+from catfm.progress import Progress, Work, complete
 from catfm.storage.derived import digest, locate, recall
 from catfm.storage.eviction import trim_cache
-from catfm.storage.rows import BLOCK, writing_rows
+from catfm.storage.rows import writing_rows
+from catfm.vectors import BLOCK, top_rows
 
 SPACES = ("style", "content", "raw")
-ROWS_AT_ONCE = 4096
 # Separating more vectors than this takes longer than reading the result back.
 WORTH_CACHING = 2000
 _LENGTHENING = 4
@@ -52,36 +51,6 @@ def lengthened(model: Model, half: Tensor) -> Tensor:
     return torch.lerp(model.anchors.picture_mean, half, _LENGTHENING)
 
 
-def top_rows(units: Tensor, query: Tensor, count: int) -> list[tuple[int, float]]:
-    """Return the rows of `units` (n, d, float16) that are nearest to `query` (d,), with their cosines."""
-    return list(islice(ranked_rows([units], query, count), count))
-
-
-def ranked_rows(
-    parts: Sequence[Tensor], query: Tensor, first: int, rows: Sequence[int] | None = None
-) -> Iterator[tuple[int, float]]:
-    """Yield every row, or each of `rows`, with its cosine to `query`, nearest first.
-
-    A row's vector is its `parts` (n, dᵢ, float16) end to end, and all rows have one length. A search is bound by
-    memory, so it scans once in half precision. Shortlists are then ranked exactly, starting with the `first` nearest.
-    """
-    query = normalize(query.float(), dim=0)
-    pieces = query.half().split([part.shape[1] for part in parts])
-    rough = torch.stack(list(map(torch.mv, parts, pieces))).float().sum(dim=0)
-    allowed = torch.arange(len(rough)) if rows is None else torch.tensor(rows)
-    rough = rough[allowed]
-    given: set[int] = set()
-    while len(given) < len(rough):
-        count = first + 4 * len(given)
-        shortlist = allowed[rough.topk(min(2 * count + 64, len(rough))).indices].sort().values
-        vectors = torch.cat([part[shortlist] for part in parts], dim=1).float()
-        exact = (normalize(vectors) @ query).clamp(-1, 1)
-        best = exact.argsort(descending=True, stable=True)[:count]
-        hits = zip(shortlist[best].tolist(), exact[best].tolist(), strict=True)
-        yield from (hit for hit in hits if hit[0] not in given)
-        given.update(shortlist[best].tolist())
-
-
 class Gallery:
     """A collection with the vectors that one model gives it."""
 
@@ -105,7 +74,7 @@ class Gallery:
             complete(self.preparing(space))
         return self._units[space]
 
-    def preparing(self, space: str) -> Generator[Progress, None, None]:
+    def preparing(self, space: str) -> Work[None]:
         """Compute or recall the unit vectors of a space. Separating gives both content and style, so both are kept."""
         if space in self._units:
             return
@@ -114,7 +83,7 @@ class Gallery:
             self.raw = yield from collection.embedding(model.encoder)
         names = ["raw"] if space == "raw" else ["content", "style"]
 
-        def separating(append: Callable[[str, Tensor], None]) -> Generator[Progress, None, None]:
+        def separating(append: Callable[[str, Tensor], None]) -> Work[None]:
             for number, rows in enumerate(collection.blocks(model.encoder)):
                 if len(collection) > WORTH_CACHING:
                     yield Progress(number * BLOCK / len(collection), "Separating the collection")

@@ -3,7 +3,7 @@
 import itertools
 import os
 import shutil
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,51 +17,32 @@ from catfm.collection.updating import Indexed, locked, trims, update
 from catfm.errors import CatfmError, Damaged
 from catfm.model import Model
 from catfm.pictures import hub_data
-from catfm.pictures.folders import Entry, Listing
-from catfm.progress import Progress, noted
-from catfm.storage import SYSTEM_FILES, is_ours
+from catfm.pictures.folders import Listing, file_stamp
+from catfm.progress import Work, noted
+from catfm.requests.looking import Index
 from catfm.storage.atomic import SCRATCH, check_writable, writing
 from catfm.storage.derived import digest
+from catfm.storage.formats import SYSTEM_FILES, is_ours
 from catfm.storage.locations import INDEX, expand
 from catfm.storage.user_data import user_data
 
 
-def index_source(
-    source: str | None,
-    folder: Path,
-    model: Model,
-    split: str = "train",
-    limit: int | None = None,
-    maps: bool = True,
-    prune: bool = False,
-    restore: bool | None = None,
-    trim: bool | None = None,
-    crew: Crew | None = None,
-) -> Generator[Progress, None, Indexed]:
-    """Index a folder, a `labels.csv` or `hf:OWNER/NAME`, and prepare what the page needs to show it with `model`.
+def index_source(request: Index, folder: Path, model: Model, crew: Crew | None = None) -> Work[Indexed]:
+    """Bring the collection in `folder` up to date, and prepare what the page needs to show it with `model`.
 
-    If `source` is None or the collection itself, all the sources that the collection remembers are indexed again.
-    Only `prune` deletes, and only pictures whose files are gone. `restore` brings back the pictures that were set aside
-    or, if it is false, undoes that. A new collection trims frames and borders unless `trim` is false.
+    If the request's source is None or the collection itself, all the sources that it remembers are indexed again.
     """
     _check_target(folder)
-    if prune and restore:
-        raise CatfmError(
-            "--prune deletes the pictures that --restore would bring back. Choose one of the two."
-        )
-    named = parse_source(source, split, limit) if source else None
+    named = parse_source(request.source, request.split, request.limit) if request.source else None
     if named and named.location == os.path.realpath(folder):
         named = None
     origins = [named] if named else _remembered(folder)
-    if not origins and (prune or not source):
+    if not origins and (request.prune or not request.source):
         raise CatfmError(f"{folder} remembers no source. Name the folder of pictures to index.")
-    if (
-        not prune
-        and restore is None
-        and (last := (yield from unchanged_since(folder, origins, model.encoder)))
-    ):
+    only_updates = not request.asked("prune", "restore")
+    if only_updates and (last := (yield from unchanged_since(folder, origins, model.encoder))):
         done = Indexed(Collection(folder), skipped=last.skipped)
-        trims(trim, done.collection)
+        trims(request.trim, done.collection)
         yield from noted(*last.notes)
     else:
         sources: dict[Origin, Listing | Collection] = {}
@@ -69,13 +50,13 @@ def index_source(
             try:
                 sources[origin] = collection_at(origin) or (yield from pictures_of(origin))
             except CatfmError as error:
-                if named or prune:
+                if named or request.prune:
                     raise
                 sources[origin] = Listing(Path(origin.location), unreadable=[str(error)])
         name = _name_of(named, sources[named]) if named else ""
-        done = yield from update(sources, folder, model.encoder, name, prune, restore, trim, crew)
+        done = yield from update(sources, folder, model.encoder, request, name, crew)
         note_run(done, sources, model.encoder)
-    yield from prepare_views(model, done.collection, maps)
+    yield from prepare_views(model, done.collection, request.maps)
     return done
 
 
@@ -97,7 +78,7 @@ def cached_collection(source: str) -> Path:
                 first = map(collection.item, range(min(20, len(collection))))
                 items = (item for item in first if item.source == origin.key)
                 same = (
-                    Entry(location / Path(item.path).relative_to(origin.location), {}).stamp == item.stamp
+                    file_stamp(location / Path(item.path).relative_to(origin.location)) == item.stamp
                     for item in items
                 )
                 if origin.location == location or (not os.path.exists(origin.location) and any(same)):

@@ -1,8 +1,8 @@
 """Looks at the files of a collection's sources, and at the places of those that it holds, for the plan to judge."""
 
 import os
-from collections import defaultdict
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cache
@@ -14,15 +14,15 @@ from catfm.collection.plan import Row, Scan, Source, Trace
 from catfm.encoders import Encoder
 from catfm.encoders.bulk import key_of, read_ahead
 from catfm.errors import CatfmError
-from catfm.pictures import look_alike
-from catfm.pictures.folders import Entry, Listing, not_listed
-from catfm.progress import Progress
+from catfm.pictures.folders import Entry, Listing, file_checksum, file_stamp, not_listed
+from catfm.pictures.reading import look_alike
+from catfm.progress import Progress, Work
 from catfm.storage.outputs import file_identity
 
 
 def scan(
     held: list[Row], sources: Mapping[Origin, Listing | Collection], home: Path, encoder: Encoder, crew: Crew
-) -> Generator[Progress, None, Scan]:
+) -> Work[Scan]:
     """Describe the sources' files as they are now. Only a new or a touched file is read for its checksum.
 
     `home` is the collection's folder of thumbnails. Each listing's entries are used up, since a million fill gigabytes.
@@ -39,31 +39,20 @@ def scan(
             root, entries, source.entries = source.root, source.entries[: origin.limit], []
         files, missing, listed = list[Item](), set[str](), bool(entries or remembers)
         while entries:
-            path, stamp, old = str((entry := entries.pop()).path), entry.stamp, known.get(str(entry.path))
+            path = str((entry := entries.pop()).path)
+            stamp, old, mount = file_stamp(path), known.get(path), mount_of(os.path.dirname(path))
             checksum = old.checksum if old and old.stamp == stamp else ""
-            new = Item(
-                path,
-                f"{checksum}.webp",
-                entry.labels,
-                stamp,
-                checksum,
-                origin.key,
-                mount_of(os.path.dirname(path)),
-            )
+            new = Item(path, f"{checksum}.webp", entry.labels, stamp, checksum, origin.key, mount)
             if stamp or not old:
                 files.append(old if old and old == new else new)
             else:
                 missing.add(path)
         files.reverse()
         unread = [item.path for item in files if not item.checksum]
-        checksums = {
-            path: each
-            for share in (yield from crew.share(checksums_of, encoder, unread))
-            for path, each in share.items()
-        }
+        checksums = ChainMap(*(yield from crew.share(checksums_of, encoder, unread)))
         for number, item in enumerate(files):
             if not item.checksum:
-                name = checksums[item.path] or key_of(Entry(Path(item.path), {}))
+                name = checksums[item.path] or key_of(item.path)
                 files[number] = replace(item, checksum=checksums[item.path], thumbnail=f"{name}.webp")
         found.append(Source(origin.key, root if listed else None, files, frozenset(missing), remembers))
     del known
@@ -108,9 +97,9 @@ def trace_of(path: Path) -> Trace:
     return Trace()
 
 
-def checksums_of(_: Encoder, paths: list[str]) -> Generator[Progress, None, dict[str, str]]:
+def checksums_of(_: Encoder, paths: list[str]) -> Work[dict[str, str]]:
     found = {}
-    with closing(read_ahead(lambda path: Entry(Path(path), {}).checksum(), paths)) as read:
+    with closing(read_ahead(file_checksum, paths)) as read:
         for number, (path, checksum) in enumerate(zip(paths, read, strict=True)):
             found[path] = checksum
             if number % 32 == 0:
@@ -122,10 +111,8 @@ def checksum_in(collection: Collection, item: Item) -> str:
     """Return the checksum by which a joined collection's picture is known, even if that stored none."""
     if item.checksum:
         return item.checksum
-    original = Entry(Path(item.path), {})
-    return (
-        original if original.stamp == item.stamp != "" else Entry(collection.thumbnails / item.thumbnail, {})
-    ).checksum()
+    is_there = file_stamp(item.path) == item.stamp != ""
+    return file_checksum(item.path if is_there else collection.thumbnails / item.thumbnail)
 
 
 def _of_collection(
@@ -134,8 +121,8 @@ def _of_collection(
     """Return the files of a collection's pictures, and the rows of those whose files are away or are set aside."""
     entries, remembered = [], [Row(item, "aside") for item in other.aside]
     for row, item in enumerate(other.items[: origin.limit]):
-        if not item.kept and (entry := Entry(other.original(row), dict(item.labels))).stamp:
-            entries.append(entry)
+        if not item.kept and file_stamp(other.original(row)):
+            entries.append(Entry(other.original(row), dict(item.labels)))
             known.setdefault(item.path, item)
         else:
             remembered.append(Row(item))
@@ -188,10 +175,10 @@ def _follow_moves(listing: Listing, known: Mapping[str, Item]) -> None:
     missing, followed = defaultdict(list), {}
     for entry in listing.entries:
         item = known.get(str(entry.path))
-        if not entry.stamp and (key := item.checksum if item else label_key(entry.labels)):
+        if not file_stamp(entry.path) and (key := item.checksum if item else label_key(entry.labels)):
             missing[key].append(entry)
     for path in unlisted if missing else ():
-        rows = missing.get(Entry(path, {}).checksum())
+        rows = missing.get(file_checksum(path))
         if not rows and (item := known.get(str(path))):
             rows = missing.get(label_key(item.labels))
         if rows:

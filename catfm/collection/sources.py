@@ -1,18 +1,17 @@
 """Interprets the SOURCE that a user gives to either command or to the page."""
 
 import os
-from collections.abc import Generator
 from pathlib import Path
 
 from catfm.collection.collection import Collection, Origin
 from catfm.errors import CatfmError
+from catfm.limits import SET_SUFFIXES
 from catfm.pictures import hub_data
 from catfm.pictures.folders import Entry, Listing, survey
-from catfm.progress import Progress
+from catfm.progress import Work
 from catfm.storage.hub import HUB_ID
 from catfm.storage.locations import INDEX, STARTER, expand
 
-SET_SUFFIXES = (".h5", ".hdf5")
 # Sources that are named and not paths, and those of them that hold vectors alone.
 VECTOR_PREFIXES = ("bundled:", "scflow:", "prompts:")
 NAMES = ("starter", "prompts")
@@ -50,7 +49,7 @@ def collection_at(origin: Origin) -> Collection | None:
     return Collection(origin.location) if os.path.isfile(Path(origin.location, INDEX)) else None
 
 
-def pictures_of(origin: Origin) -> Generator[Progress, None, Listing]:
+def pictures_of(origin: Origin) -> Work[Listing]:
     """List an origin's pictures, downloading a Hub data set first.
 
     A collection gives its originals, and its thumbnails where the originals are missing.

@@ -4,22 +4,23 @@ A run leaves a record in the cache. Without one, the next run compares the pictu
 """
 
 import json
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from catfm.collection.collection import Collection, Origin
 from catfm.collection.updating import Indexed
-from catfm.encoders import DECODE_SIDE, Encoder
+from catfm.encoders import Encoder
+from catfm.encoders.encoder import DECODE_SIDE
 from catfm.errors import CatfmError
-from catfm.pictures import hub_data, read_picture
+from catfm.pictures import hub_data
 from catfm.pictures.file_types import SUFFIXES, passed_over
 from catfm.pictures.folders import Listing, folder_state
-from catfm.progress import Progress
-from catfm.storage import stamp
-from catfm.storage.atomic import replacing
+from catfm.pictures.reading import read_picture
+from catfm.progress import Progress, Work
 from catfm.storage.derived import digest
+from catfm.storage.formats import stamp, write_text
 from catfm.storage.locations import THUMBNAILS, cache
 
 
@@ -35,22 +36,16 @@ class LastRun:
 
 def note_run(done: Indexed, sources: Mapping[Origin, Listing | Collection], encoder: Encoder) -> None:
     """Store a run's record, if the next run depends on nothing but the files in the folders that it listed."""
-    folder, listings = (
-        done.collection.folder,
-        [each for each in sources.values() if isinstance(each, Listing)],
-    )
+    listings = [each for each in sources.values() if isinstance(each, Listing) and each.states]
     local = not any(origin.location.startswith(hub_data.PREFIX) for origin in sources)
-    if (
-        done.failed is not None
-        and local
-        and len(listings) == len(sources)
-        and all(each.states for each in listings)
-    ):
+    if done.failed is not None and local and len(listings) == len(sources):
+        folder = done.collection.folder
         states = {path: state for each in listings for path, state in each.states.items()}
         states |= {str(each): folder_state(each) for each in (folder, folder / THUMBNAILS)}
         notes = [note for each in listings for note in passed_over(each.left_out)]
-        with suppress(CatfmError), replacing(_file(folder, list(sources), encoder)) as draft:
-            draft.write_text(json.dumps(vars(LastRun(states, done.failed, done.skipped, notes))))
+        with suppress(CatfmError):
+            record = LastRun(states, done.failed, done.skipped, notes)
+            write_text(_file(folder, list(sources), encoder), json.dumps(vars(record)))
 
 
 def _file(folder: Path, origins: Sequence[Origin], encoder: Encoder) -> Path:
@@ -58,9 +53,7 @@ def _file(folder: Path, origins: Sequence[Origin], encoder: Encoder) -> Path:
     return cache() / "derived" / f"last-run-{digest(run, stamp('collection'), sorted(SUFFIXES))}.json"
 
 
-def unchanged_since(
-    folder: Path, origins: Sequence[Origin], encoder: Encoder
-) -> Generator[Progress, None, LastRun | None]:
+def unchanged_since(folder: Path, origins: Sequence[Origin], encoder: Encoder) -> Work[LastRun | None]:
     """Return the last run's record, if no file has changed since and the unreadable ones still cannot be read."""
     try:
         record = LastRun(**json.loads(_file(folder, origins, encoder).read_bytes()))

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,10 +11,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from catfm.collection import embedding
 from catfm.collection.collection import SPARE_INDEX, Collection, Item, Origin
 from catfm.collection.crew import Crew
-from catfm.collection.embedding import JOURNAL
+from catfm.collection.embedding import JOURNAL, Embedder
 from catfm.collection.plan import ASIDE, Row, plan
 from catfm.collection.scan import scan
 from catfm.encoders import Encoder
@@ -23,7 +22,8 @@ from catfm.errors import CatfmError, Damaged
 from catfm.pictures.file_types import passed_over
 from catfm.pictures.folders import LINKS, Listing
 from catfm.pictures.labels import unify_spellings
-from catfm.progress import Progress, noted
+from catfm.progress import Progress, Work, noted
+from catfm.requests.looking import Index
 from catfm.storage.atomic import set_aside, tidy_up, writing
 from catfm.storage.locations import INDEX, THUMBNAILS
 
@@ -55,9 +55,8 @@ class Indexed:
         if self.new != self.counts["added"] + self.counts["changed"]:
             said["newly embedded"] = self.new
         changes = ", ".join(f"{count:,} {what}" for what, count in said.items() if count) or "nothing changed"
-        return f"{len(self.collection):,} pictures; {changes}" + f"; {len(self.skipped):,} skipped" * bool(
-            self.skipped
-        )
+        skipped = f"; {len(self.skipped):,} skipped" if self.skipped else ""
+        return f"{len(self.collection):,} pictures; {changes}{skipped}"
 
 
 @contextmanager
@@ -82,60 +81,49 @@ def update(
     sources: Mapping[Origin, Listing | Collection],
     folder: Path,
     encoder: Encoder,
+    request: Index,
     name: str = "",
-    prune: bool = False,
-    restore: bool | None = None,
-    trim: bool | None = None,
     crew: Crew | None = None,
-) -> Generator[Progress, None, Indexed]:
-    """Bring the collection in `folder` up to date with its sources. `plan` explains `prune` and `restore`."""
+) -> Work[Indexed]:
+    """Bring the collection in `folder` up to date with its sources. A new one is given the `name`."""
     joined, crew = [each for each in sources.values() if isinstance(each, Collection)], crew or Crew()
-    listings = [each for each in sources.values() if isinstance(each, Listing)]
     with locked(folder, indexing=True):
         old = yield from _opened(folder)
-        trim = trims(trim, old, joined)
+        embedder = Embedder(folder, encoder, trims(request.trim, old, joined))
+        journal, skipped = embedder.journal, []
         held = [*map(Row, old.items), *(Row(item, "aside") for item in old.aside)] if old else []
         found = yield from scan(held, sources, folder / THUMBNAILS, encoder, crew)
         for listing, source in zip(sources.values(), found.sources, strict=True):
             if isinstance(listing, Listing):
                 links = [Path(new.path) for new in source.files if new.path in found.links]
                 listing.left_out[LINKS] = listing.left_out.get(LINKS, []) + links
+                skipped += listing.unreadable
                 yield from noted(*passed_over(listing.left_out))
 
-        rows = plan(held, found, prune, restore)
+        rows = plan(held, found, request.prune, request.restore)
         in_doubt = any(source.missing for source in found.sources) or any(row.item.kept for row in rows)
-        counts, rows = (
-            Counter(row.fate for row in rows if row.fate == "removed"),
-            [r for r in rows if r.fate != "removed"],
-        )
+        counts = Counter(row.fate for row in rows if row.fate == "removed")
+        rows = [row for row in rows if row.fate != "removed"]
         del found
 
-        journal = embedding.journal_of(folder, encoder, trim)
         yield from _lend(old, journal, encoder)
         for other in joined:
-            yield from embedding.take_from(other, rows, journal, folder, encoder, trim)
-        new, failures = yield from embedding.embed_lacking(rows, journal, folder, encoder, trim, crew)
+            yield from embedder.take_from(other, rows)
+        new, failures = yield from embedder.embed_lacking(rows, crew)
         failed = [row.item.path for row in rows if row.fate == "added" and row.item.thumbnail in failures]
         rows = _without_failures(rows, failures)
-        if all(row.item.thumbnail not in journal for row in rows):
-            raise CatfmError(
-                f"None of the {len(failures):,} pictures could be read. {min(failures.values(), default='')}"
-            )
-        usable = [row.item for row in rows if row.item.thumbnail in journal]
-        skipped = sorted(failures.values()) + (
-            yield from embedding.repair_thumbnails(usable, folder / THUMBNAILS, trim)
-        )
+        if not (usable := [row.item for row in rows if row.item.thumbnail in journal]):
+            first = min(failures.values(), default="")
+            raise CatfmError(f"None of the {len(failures):,} pictures could be read. {first}")
+        unread = sorted(failures.values()) + (yield from embedder.repair_thumbnails(usable))
 
         counts.update(row.fate for row in rows if row.fate in COUNTED)
-        settled = len(failed) == len(skipped) and not (in_doubt or counts["unreachable"])
+        settled = len(failed) == len(unread) and not (in_doubt or counts["unreachable"])
+        origins = _sources_to_remember(old.sources if old else [], list(sources), rows, request.prune)
+        made = _commit(rows, embedder, old, origins, joined, name)
+        restored = [row.item.path for row in rows if row.fate == "restored"]
         return Indexed(
-            _commit(rows, journal, old, list(sources), joined, folder, encoder, name, trim, prune),
-            new,
-            [sentence for listing in listings for sentence in listing.unreadable] + skipped,
-            counts,
-            len(journal.marked),
-            [row.item.path for row in rows if row.fate == "restored"],
-            failed if settled else None,
+            made, new, skipped + unread, counts, len(journal.marked), restored, failed if settled else None
         )
 
 
@@ -151,7 +139,7 @@ def trims(asked: bool | None, old: Collection | None, joined: Sequence[Collectio
     return all(other.trim for other in joined) if asked is None else bool(asked)
 
 
-def _opened(folder: Path) -> Generator[Progress, None, Collection | None]:
+def _opened(folder: Path) -> Work[Collection | None]:
     """Open the collection in `folder`, from its spare index if need be. Damaged files are renamed and kept."""
     tidy_up(folder)
     tidy_up(folder / THUMBNAILS)
@@ -169,7 +157,7 @@ def _opened(folder: Path) -> Generator[Progress, None, Collection | None]:
     return None
 
 
-def _lend(old: Collection | None, journal: Journal, encoder: Encoder) -> Generator[Progress, None, None]:
+def _lend(old: Collection | None, journal: Journal, encoder: Encoder) -> Work[None]:
     if old and old.encoder_identity == encoder.identity and (path := old.folder / old.vector_file).exists():
         try:
             old.lend(journal, lambda item: item.thumbnail)
@@ -196,38 +184,32 @@ def _without_failures(rows: Sequence[Row], failures: Mapping[str, str]) -> list[
 
 
 def _commit(
-    rows: Sequence[Row],
-    journal: Journal,
+    rows: list[Row],
+    embedder: Embedder,
     old: Collection | None,
-    origins: Sequence[Origin],
-    joined: Sequence[Collection],
-    folder: Path,
-    encoder: Encoder,
+    sources: list[Origin],
+    joined: list[Collection],
     name: str,
-    trim: bool,
-    prune: bool,
 ) -> Collection:
     """Write the collection, and only then delete the thumbnails that it no longer has."""
-    parts = [*filter(None, [old]), *joined]
+    parts, folder = [*filter(None, [old]), *joined], embedder.folder
     own_labels = list(dict.fromkeys(column for each in parts for column in each.own_labels))
     credits = list(dict.fromkeys(credit for each in parts for credit in each.credits))
     items = [_with_own_labels(row, own_labels) for row in rows if row.fate not in ASIDE]
     aside = [row.item for row in rows if row.fate in ASIDE]
     unify_spellings(item.labels for item in items)
-    sources = _sources_to_remember(old.sources if old else [], origins, items + aside, prune)
     if old and (not name or len(sources) > 1 or not all(item.source for item in items)):
         name = old.name
 
     def vectors(some: Sequence[Item]) -> Tensor:
-        return journal.vectors([item.thumbnail for item in some])
+        return embedder.journal.vectors([item.thumbnail for item in some])
 
-    made = Collection.write(
-        folder, name or folder.name, encoder, items, vectors, credits, sources, aside, own_labels, trim
-    )
+    rest = credits, sources, aside, own_labels, embedder.trim
+    made = Collection.write(folder, name or folder.name, embedder.encoder, items, vectors, *rest)
     kept = {row.item.thumbnail for row in rows}
     for item in (*old.items, *old.aside) if old else ():
         if item.thumbnail not in kept:
-            (folder / THUMBNAILS / item.thumbnail).unlink(missing_ok=True)
+            (embedder.thumbnails / item.thumbnail).unlink(missing_ok=True)
     return made
 
 
@@ -239,21 +221,19 @@ def _with_own_labels(row: Row, columns: Sequence[str]) -> Item:
 
 
 def _sources_to_remember(
-    earlier: Sequence[Origin], indexed: Sequence[Origin], items: Sequence[Item], prune: bool
+    earlier: Sequence[Origin], indexed: Sequence[Origin], rows: Sequence[Row], prune: bool
 ) -> list[Origin]:
     """Return the sources in the order in which they were last indexed, since the last one's labels count.
 
     A source is forgotten only when none of the pictures came from it, and it is gone or the run prunes.
     """
-    keys, owners = {origin.key for origin in indexed}, {item.source for item in items}
+    keys, owners = {origin.key for origin in indexed}, {row.item.source for row in rows}
 
     def is_needed(origin: Origin) -> bool:
-        inside = (Path(item.path).is_relative_to(origin.location) for item in items)
-        return (
-            origin.key in owners
-            or any(inside)
-            or (os.path.exists(origin.location) and (origin in indexed or not prune))
+        holds_some = origin.key in owners or any(
+            Path(row.item.path).is_relative_to(origin.location) for row in rows
         )
+        return holds_some or (os.path.exists(origin.location) and (origin in indexed or not prune))
 
     others = [origin for origin in earlier if origin.key not in keys]
     return list(filter(is_needed, [*others, *indexed]))

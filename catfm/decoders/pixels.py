@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from catfm.pictures import fit_size
+from catfm.pictures.reading import fit_size
 
 Pixels = NDArray[np.float32]
 """Pixels are (height, width, 3) in CIELAB or RGB, or (height, width) for one channel."""

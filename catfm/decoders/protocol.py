@@ -9,12 +9,12 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from catfm.decoders.options import Options
 from catfm.devices import quick_precision
 from catfm.encoders import Encoder
 from catfm.model.inputs import EmbeddedInput
-from catfm.pictures import fit_size
+from catfm.pictures.reading import fit_size
 from catfm.progress import Progress
+from catfm.requests import Options
 
 TITLES = {"preview": "Preview", "painter": "Painter", "unclip": "unCLIP"}
 # Fidelity is measured on a copy of at most this long side, so that it does not depend on a picture's size.

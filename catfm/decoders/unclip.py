@@ -10,13 +10,14 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from catfm.decoders.options import Options
 from catfm.decoders.protocol import Drawing, Drawn, Rendered, Target
-from catfm.encoders import LOADING
-from catfm.errors import CatfmError
+from catfm.devices import exclusive
+from catfm.encoders.towers import LOADING
+from catfm.errors import CatfmError, WeightsMissing
 from catfm.model import Model
-from catfm.pictures import fit_size
+from catfm.pictures.reading import fit_size
 from catfm.progress import relay, time_left
+from catfm.requests import Options
 from catfm.storage.hub import is_cached
 from unclip_decode import DecodeError, UnclipDecoder
 from unclip_decode.loading import REPOSITORIES
@@ -33,17 +34,6 @@ MASKED = (
 )
 
 
-class UnclipMissing(CatfmError):
-    """unCLIP could not be downloaded or loaded. `reason` gives the cause without the advice."""
-
-    def __init__(self, reason: object) -> None:
-        self.reason = str(reason).replace("name a folder", "set CATFM_UNCLIP to a folder")
-        super().__init__(self.reason)
-
-    def __str__(self) -> str:
-        return f"{self.reason} To paint without it, use --decoder painter."
-
-
 def cpu_minutes(options: Options) -> float:
     """Estimate the minutes that unCLIP takes for one picture on this CPU, by timing a matrix product."""
     steps = options.steps * (options.layout_strength if options.keep_layout else 1)
@@ -54,6 +44,10 @@ def cpu_minutes(options: Options) -> float:
 def _cpu_tflops() -> float:
     square = torch.ones(1024, 1024)
     return 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=3)) / 1e12
+
+
+def unclip_missing(error: Exception) -> WeightsMissing:
+    return WeightsMissing("unclip", str(error).replace("name a folder", "set CATFM_UNCLIP to a folder"))
 
 
 def download_gb(device: torch.device) -> float:
@@ -92,15 +86,16 @@ class UnclipRenderer:
         return self._decoder is not None
 
     def load(self) -> UnclipDecoder:
-        """Return the model, downloading it if needed. Raise `UnclipMissing` if that fails."""
+        """Return the model, downloading it if needed. Raise `WeightsMissing` if that fails."""
         if self._decoder:
             return self._decoder
         with LOADING:
             if self._decoder is None:
                 try:
-                    self._decoder = UnclipDecoder.from_pretrained(self.source, self.model.encoder.device)
+                    device = self.model.encoder.device
+                    self._decoder = UnclipDecoder.from_pretrained(self.source, device, lock=exclusive(device))
                 except DecodeError as error:
-                    raise UnclipMissing(error) from error
+                    raise unclip_missing(error) from error
                 if os.environ.get("CATFM_FAST_UNCLIP") == "1":
                     self._decoder.speed_up()
             return self._decoder

@@ -1,5 +1,3 @@
 """StyleDecoupler, with its alignment and its descriptions."""
 
 from catfm.decoupler.decoupler import PHRASES, StyleDecoupler, combine, purify
-
-__all__ = ["PHRASES", "StyleDecoupler", "combine", "purify"]

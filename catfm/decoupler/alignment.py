@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
-from catfm.storage import read_tensors, reading, write_tensors
+from catfm.storage.formats import read_tensors, reading, write_tensors
 from catfm.storage.locations import ASSETS
 
 BUNDLED = ASSETS / "alignment-siglip.safetensors"

@@ -11,6 +11,7 @@ from catfm.decoupler.alignment import Alignment
 from catfm.decoupler.descriptions import Description
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
+from catfm.limits import HALVES
 from catfm.model.wordlists import word_vectors
 
 PHRASES = 5
@@ -43,7 +44,7 @@ class StyleDecoupler:
 
     @cached_property
     def phrases(self) -> dict[str, Tensor]:
-        return {factor: normalize(word_vectors(self.encoder, factor)) for factor in ("content", "style")}
+        return {factor: normalize(word_vectors(self.encoder, factor)) for factor in HALVES}
 
     def text_features(self, factor: str, vectors: Tensor, descriptions: Sequence[Description] = ()) -> Tensor:
         """Return unit text features (n, d) of each picture's description or, if it has none, of its nearest

@@ -18,10 +18,10 @@ from PIL import Image
 
 from catfm.errors import CatfmError
 from catfm.limits import MAX_WORDS
-from catfm.pictures import read_picture
 from catfm.pictures.labels import tidy
-from catfm.storage import read_json, write_json
+from catfm.pictures.reading import read_picture
 from catfm.storage.derived import digest
+from catfm.storage.formats import read_json, write_json
 from catfm.storage.locations import cache
 
 KEY_VARIABLE = "CATFM_API_KEY"

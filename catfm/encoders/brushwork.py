@@ -13,8 +13,8 @@ from torch.nn.functional import layer_norm, normalize
 
 from catfm.encoders.encoder import Encoder
 from catfm.encoders.towers import EncoderSpec, Towers
-from catfm.storage import read_tensors, write_tensors
 from catfm.storage.eight_bits import packed, unpacked
+from catfm.storage.formats import read_tensors, write_tensors
 from catfm.storage.locations import ASSETS
 
 # Stored brushwork is filed under this. Raise its number whenever a projection is fitted anew.

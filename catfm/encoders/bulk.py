@@ -16,13 +16,13 @@ from torch import Tensor
 from catfm.encoders.encoder import PICTURE_BATCH, Encoder
 from catfm.encoders.journal import Journal
 from catfm.errors import CatfmError
-from catfm.pictures import first_frames, is_first_of_many, read_picture
-from catfm.pictures.folders import Entry
-from catfm.progress import Progress, noted
+from catfm.pictures.folders import Entry, file_checksum, file_stamp
+from catfm.pictures.reading import first_frames, is_first_of_many, read_picture
+from catfm.progress import Progress, Work, noted
 from catfm.storage.derived import digest
 from catfm.storage.eviction import trim_cache
 
-DECODE_SIDE = 512
+READ_SIDE = 512
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -35,16 +35,16 @@ class Embedded:
     vectors: Tensor
     skipped: list[str]
 
-    def checked(self) -> "Embedded":
-        """Return the result, or raise an error if no picture could be read."""
+    def told(self) -> Work[None]:
+        """Yield a note for each file that was skipped, or raise an error if all were."""
         if not self.entries:
             raise CatfmError(f"None of the {len(self.skipped):,} pictures could be read. {self.skipped[0]}")
-        return self
+        return noted(*(f"Skipped: {sentence}" for sentence in self.skipped))
 
 
-def key_of(entry: Entry) -> str:
+def key_of(path: str | Path) -> str:
     """Return a key made from a file's path, size and modification time."""
-    return digest(str(entry.path), entry.stamp)
+    return digest(str(path), file_stamp(path))
 
 
 def _readers() -> int:
@@ -67,11 +67,9 @@ def read_ahead(read: Callable[[T], U], files: Iterable[T]) -> Generator[U, None,
         pool.shutdown(cancel_futures=True)
 
 
-def embed_files(
-    encoder: Encoder, entries: Sequence[Entry], folder: Path | None = None
-) -> Generator[Progress, None, Embedded]:
+def embed_files(encoder: Encoder, entries: Sequence[Entry], folder: Path | None = None) -> Work[Embedded]:
     """Embed the files that can be read, and report the others. With a `folder` for a journal, a run can resume."""
-    journal, keys = Journal(encoder, folder), list(map(key_of, entries))
+    journal, keys = Journal(encoder, folder), [key_of(entry.path) for entry in entries]
     waiting = {key: entry.path for key, entry in zip(keys, entries, strict=True) if key not in journal}
     failures = yield from embed_into(
         journal, list(waiting.items()), len(entries) - len(waiting), bool(folder)
@@ -91,7 +89,7 @@ def embed_into(
     earlier: int = 0,
     follows_moves: bool = False,
     treat: Callable[[str, Path, Image.Image], Image.Image] = lambda name, path, picture: picture,
-) -> Generator[Progress, None, dict[str, str]]:
+) -> Work[dict[str, str]]:
     """Put each job's file in the journal under the job's name, and return a sentence for each name that failed.
 
     The progress also counts `earlier` pictures as done. If it `follows_moves`, a file is also known by its checksum.
@@ -102,11 +100,11 @@ def embed_into(
     def prepare(job: tuple[str, str | Path]) -> tuple[str, str, Tensor] | None:
         """Return a file's name, checksum and pixels, unless it is unreadable or its vector is in the journal."""
         name, path = job[0], Path(job[1])
-        if (checksum := Entry(path, {}).checksum() if follows_moves else "") in journal:
+        if (checksum := file_checksum(path) if follows_moves else "") in journal:
             journal.places[name] = journal.places[checksum]
             return None
         try:
-            picture = read_picture(path, DECODE_SIDE)
+            picture = read_picture(path, READ_SIDE)
         except CatfmError as error:
             # Files in different folders may share a name, so the message gives the whole path.
             failures[name] = (

@@ -12,14 +12,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from catfm.devices import quick_precision
+from catfm.devices import exclusive, quick_precision
 from catfm.encoders.from_hub import load_any
 from catfm.encoders.towers import CLIP_WEIGHTS, ENCODERS, LOADING, EncoderSpec, Towers
-from catfm.errors import CatfmError, first_line
-from catfm.pictures import PictureLike, read_picture
+from catfm.errors import CatfmError, failing
+from catfm.pictures.reading import PictureLike, read_picture
 from catfm.storage.hub import HUB_ID, is_cached
-from unclip_decode.devices import exclusive
-from unclip_decode.memory import is_out_of_memory
 
 IMPORTED = re.compile(r"\w[\w.+-]{0,99}")
 PICTURE_BATCH = 16
@@ -94,19 +92,17 @@ class Encoder:
                 f"{self.name} is known only by its imported vectors, so CAtFM cannot read or paint pictures or "
                 "words with it. Work on vectors, or import them again with the encoder's Hub id as its name."
             )
-        known = ENCODERS.get(self.name)
-        with LOADING, exclusive(self.device):
-            try:
-                self._towers = self._towers or (known.load if known else load_any)(self.source, self.device)
-            except Exception as error:  # Hub, network and file errors share no base class.
-                if is_out_of_memory(error):
-                    raise
-                raise CatfmError(
-                    f"Could not load the {known.title if known else self.name} encoder from {self.source} "
-                    f"({first_line(error)}). Check the connection to huggingface.co and try again, "
-                    f"or set {self.variable} to a folder that holds it."
-                ) from error
-            return self._towers
+        title, load = (
+            (known.title, known.load) if (known := ENCODERS.get(self.name)) else (self.name, load_any)
+        )
+        fix = f"Check the connection to huggingface.co and try again, or set {self.variable} to a folder that holds it."
+        with (
+            LOADING,
+            exclusive(self.device),
+            failing(f"Could not load the {title} encoder from {self.source}", fix),
+        ):
+            self._towers = self._towers or load(self.source, self.device)
+        return self._towers
 
     def pixels(self, picture: PictureLike) -> Tensor:
         """Return one picture as the tensor that the network takes."""

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from catfm.encoders.encoder import Encoder
 from catfm.errors import CatfmError
-from catfm.storage import read_tensors, write_tensors
 from catfm.storage.atomic import tidy_up
 from catfm.storage.derived import digest
+from catfm.storage.formats import read_tensors, write_tensors
 from catfm.storage.rows import read_rows
 
 Block = Tensor | tuple[Path, Sequence[str]]
@@ -26,11 +26,9 @@ class Journal:
     """
 
     def __init__(self, encoder: Encoder, folder: Path | None = None, kind: str = "") -> None:
-        self.encoder, self.folder, self.prefix = (
-            encoder,
-            folder,
-            digest(encoder.identity, *filter(None, [kind])),
-        )
+        self.encoder = encoder
+        self.folder = folder
+        self.prefix = digest(encoder.identity, *filter(None, [kind]))
         self.places: dict[str, tuple[int, int]] = {}
         self.marked, self._blocks, self._read = set[str](), list[Block](), set[Path]()
         self.read()

@@ -1,6 +1,6 @@
 """Embeds a collection's thumbnails with an encoder other than the one that indexed it, and caches the vectors."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from torch import Tensor
@@ -9,9 +9,9 @@ from catfm.encoders.bulk import embed_files
 from catfm.encoders.encoder import Encoder
 from catfm.errors import CatfmError
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress, complete
-from catfm.storage import read_json, read_tensors
+from catfm.progress import Work, complete
 from catfm.storage.derived import digest, recall, remember
+from catfm.storage.formats import read_json, read_tensors
 from catfm.storage.locations import INDEX, STARTER, THUMBNAILS, cache
 
 
@@ -22,7 +22,7 @@ def cached_as(encoder: Encoder, vector_file: str) -> str:
 
 def thumbnail_vectors(
     encoder: Encoder, folder: Path, vector_file: str, thumbnails: Sequence[str]
-) -> Generator[Progress, None, Tensor]:
+) -> Work[Tensor]:
     """Return the thumbnails' vectors (n, d) in float16. An interrupted run resumes."""
     name = cached_as(encoder, vector_file)
     if stored := recall(name, "vectors", encoder.name):

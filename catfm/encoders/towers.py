@@ -13,8 +13,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from catfm.encoders.siglip import siglip_pixels, siglip_towers
-from catfm.storage.hub import cached_file, load_cached_first, reaching
-from unclip_decode.locks import fork_safe_lock
+from catfm.errors import failing
+from catfm.storage.hub import cached_file, load_cached_first
+from catfm.subprocesses import fork_safe_lock
 
 # transformers and diffusers import lazily and patch torch while they load, so two loads must never overlap.
 LOADING = fork_safe_lock()
@@ -127,7 +128,7 @@ def load_siglip(source: str, device: torch.device) -> Towers:
     @cache
     def tokenizer() -> Callable[[list[str]], Tensor]:
         fix = "Check the connection to huggingface.co, or set CATFM_SIGLIP to a folder that holds it."
-        with LOADING, reaching(f"Could not load SigLIP's tokenizer from {source}", fix):
+        with LOADING, failing(f"Could not load SigLIP's tokenizer from {source}", fix):
             return padded_tokens(load_cached_first(source, load_tokenizer), text.length)
 
     return Towers(

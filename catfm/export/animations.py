@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageOps
 
-from catfm.errors import CatfmError, first_line
+from catfm.errors import failing
 from catfm.export.files import exif_of, on_white
 from catfm.storage.atomic import replacing
 
@@ -43,25 +43,23 @@ def write_mp4(path: Path, read: Read, count: int, milliseconds: int, comment: st
     """Write H.264 in yuv420p, which every player reads. That needs even sides, so an odd one repeats its last line."""
     import av  # Slow to import, and only a video needs it.
 
-    try:
-        with av.open(str(path), "w", "mp4", {"movflags": "faststart"}) as video:
-            video.metadata["comment"] = comment
-            settings = {"crf": "16", "preset": "veryfast"}
-            stream = video.add_stream("libx264", Fraction(1000, milliseconds), settings)
-            assert isinstance(stream, av.VideoStream)
-            width, height = read(0).size
-            codec = stream.codec_context
-            codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-            codec.colorspace = codec.color_primaries = codec.color_trc = BT709
-            for number in range(count):
-                pixels = np.pad(np.asarray(read(number)), ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-                frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
-                video.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="ITU709")))
-            video.mux(stream.encode())
-    except av.FFmpegError as error:
-        raise CatfmError(
-            f"Could not write {path.name}: {first_line(error)}. Try a .webp or a .gif."
-        ) from error
+    with (
+        failing(f"Could not write {path.name}", "Try a .webp or a .gif.", av.FFmpegError),
+        av.open(str(path), "w", "mp4", {"movflags": "faststart"}) as video,
+    ):
+        video.metadata["comment"] = comment
+        settings = {"crf": "16", "preset": "veryfast"}
+        stream = video.add_stream("libx264", Fraction(1000, milliseconds), settings)
+        assert isinstance(stream, av.VideoStream)
+        width, height = read(0).size
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec.colorspace = codec.color_primaries = codec.color_trc = BT709
+        for number in range(count):
+            pixels = np.pad(np.asarray(read(number)), ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            video.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="ITU709")))
+        video.mux(stream.encode())
 
 
 def write_gif(path: Path, read: Read, durations: Sequence[int], comment: str) -> None:

@@ -13,9 +13,9 @@ from PIL import ExifTags, Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
-from catfm.pictures import read_picture
-from catfm.storage import stamp
+from catfm.pictures.reading import read_picture
 from catfm.storage.atomic import replacing
+from catfm.storage.formats import stamp
 from catfm.storage.outputs import SOFTWARE
 
 PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")

@@ -10,7 +10,7 @@ from catfm.collection import Collection
 from catfm.collection.gallery import Neighbour
 from catfm.export.sheets import MOST_CARDS, Card, Findings, Section, text_table
 from catfm.model.inputs import EmbeddedInput
-from catfm.pictures import PictureLike
+from catfm.pictures.reading import PictureLike
 from catfm.requests import Find
 from catfm.search.audit import CAVEAT, Audit, Doubt
 from catfm.search.groups import Group
@@ -63,10 +63,8 @@ def of_search(collection: Collection, queries: Sequence[EmbeddedInput], request:
                 labels=dict(collection.item(near.row).labels),
             )
         )
-        ways, similarity = (
-            [found.differences.get(row, "a copy") for row in hit.copies],
-            round(hit.similarity, 4),
-        )
+        ways = [found.differences.get(row, "a copy") for row in hit.copies]
+        similarity = round(hit.similarity, 4)
         cells = [hit.caption, _short_paths(collection, hit.copies), "; ".join(ways)]
         rows.append(
             [collection.short_path(hit.row), similarity, *cells, "match" if number < count else "restyled"]
@@ -225,10 +223,8 @@ def of_audit(collection: Collection, found: Audit) -> Doubts:
     """Describe an audit: its doubtful labels, each beside the works that suggest another, and its duplicates."""
     rows, doubtful, data, lines = [], [], [], []
     for each in found.doubtful:
-        path, cells = (
-            collection.short_path(each.row),
-            {"label": each.label, "suggested": each.suggested, "doubt": each.doubt},
-        )
+        path = collection.short_path(each.row)
+        cells = {"label": each.label, "suggested": each.suggested, "doubt": each.doubt}
         rows.append(["doubtful", path, *cells.values(), _short_paths(collection, each.neighbours), ""])
         cards = [
             replace(_card(collection, each.row, f"Doubt {each.doubt:.1f}"), mark="In doubt"),

@@ -12,7 +12,7 @@ from catfm.export.files import PICTURE_TYPES, save_picture
 from catfm.export.fonts import font_for
 from catfm.export.plots import INCH, drawing
 from catfm.model.inputs import EmbeddedInput
-from catfm.pictures import PictureLike, fit_size, read_picture
+from catfm.pictures.reading import PictureLike, fit_size, read_picture
 
 VECTOR_TYPES = (".pdf", ".svg")
 PLATE_TYPES = (*PICTURE_TYPES, *VECTOR_TYPES)

@@ -11,10 +11,10 @@ from typing import TypeVar
 
 from catfm.errors import CatfmError
 from catfm.export.html import template
-from catfm.pictures import PictureLike, read_picture
-from catfm.storage.atomic import replacing
+from catfm.pictures.reading import PictureLike, read_picture
+from catfm.storage.formats import write_text
 from catfm.storage.locations import expand
-from catfm.storage.outputs import check_outputs, check_target
+from catfm.storage.outputs import check_output
 from catfm.storage.tables import save_table
 
 SIDE = 240
@@ -76,13 +76,10 @@ class Findings(list[T]):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Save the table (.csv), or one page that holds its own thumbnails and no script (.html)."""
-        check_target(path := expand(path), (".csv", ".html", ".htm"))
-        check_outputs([path], reads=self.reads(), overwrite=True)
+        check_output(path := expand(path), (".csv", ".html", ".htm"), self.reads(), overwrite=True)
         if path.suffix.lower() == ".csv":
             return save_table(self.header, self.rows, path)
-        with replacing(path) as draft:
-            draft.write_text(self._page(MOST_CARDS), encoding="utf-8")
-        return path
+        return write_text(path, self._page(MOST_CARDS))
 
     def __repr__(self) -> str:
         more = f"\nand {len(self.rows) - SHOWN_ROWS:,} more" * (len(self.rows) > SHOWN_ROWS)

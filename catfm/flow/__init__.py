@@ -2,5 +2,3 @@
 
 from catfm.flow.protocol import Network
 from catfm.flow.solver import Field, merge, separate, solve
-
-__all__ = ["Field", "Network", "merge", "separate", "solve"]

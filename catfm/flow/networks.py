@@ -1,5 +1,6 @@
 """Velocity networks, by the `kind` that a model's config names."""
 
+import inspect
 from typing import Any
 
 from torch import nn
@@ -45,3 +46,9 @@ def build_network(settings: dict[str, Any]) -> Network:
 def flow_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """Return the settings of a network's flow, without any sharpening."""
     return settings["flow"] if settings["kind"] == "sharpened" else settings
+
+
+def default_sizes(kind: str) -> dict[str, int]:
+    """Return the sizes that a recipe may choose for a kind of network. The data decides the others."""
+    parameters = inspect.signature(KINDS[kind]).parameters.values()
+    return {each.name: each.default for each in parameters if each.name not in ("dim", "subjects", "styles")}

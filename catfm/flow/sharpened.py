@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from catfm.flow.protocol import Network
+from catfm.limits import HALVES
 
-HALVES = ("content", "style")
 # The step fades out between these distances from the labelled pictures' mean, as multiples of their own usual distance.
 FAMILIAR, FOREIGN = 1.3, 1.7
 

@@ -15,27 +15,28 @@ from catfm.actions.records import Made, Record, read_record
 from catfm.actions.redoing import request_of
 from catfm.actions.results import Frames, Parts, PathLike, Separations
 from catfm.errors import CatfmError
-from catfm.library.session import Given, ModelLike, OnProgress, inputs_of, is_many, run, studio_of
+from catfm.library.session import (
+    Given,
+    ModelLike,
+    OnProgress,
+    inputs_of,
+    is_many,
+    run,
+    studio_from,
+    studio_of,
+)
 from catfm.model.inputs import Input
 from catfm.model.model import Vectors
 from catfm.pictures.folders import walk
 from catfm.progress import noted
 from catfm.requests import Compare, Decode, Interpolate, Making, Matrix, Merge, Separate
-from catfm.requests.making import NO_MODEL
 from catfm.storage.locations import expand
 
 Some = Given | Sequence[Given]
 
 
-def _studio(settings: dict[str, Any]) -> tuple[Studio, OnProgress]:
-    """Take the arguments that all functions share out of `settings`, and leave those of the request."""
-    return studio_of(settings.pop("model", "auto"), settings.pop("collection", None)), settings.pop(
-        "progress", None
-    )
-
-
 def _made(kind: type[Making], **settings: Any) -> Frames:
-    studio, progress = _studio(settings)
+    studio, progress = studio_from(settings)
     return run(studio.run(kind(**settings)), progress).results
 
 
@@ -61,13 +62,7 @@ def merge(
     if cover and len(contents) > 1:  # So that none is painted in vain.
         for each in contents:
             cover.check_fits(each)
-    settings |= {
-        "styles": inputs_of(style),
-        "strength": strength,
-        "weights": weights,
-        "mask": cover,
-        "crops": crops,
-    }
+    settings.update(styles=inputs_of(style), strength=strength, weights=weights, mask=cover, crops=crops)
     if is_many(content):
         return [_made(Merge, content=each, **settings)[0] for each in contents]
     return _made(Merge, content=_one(content), **settings)[0]
@@ -119,7 +114,7 @@ def compare(
     """
     if isinstance(model, list | tuple):
         settings["models"] = list(map(os.fspath, model))
-        model = first_model(settings["models"])
+        model = Compare(content=content, style=style, models=settings["models"]).first_model
     return _made(Compare, content=_one(content), style=_one(style), model=model, **settings)
 
 
@@ -142,7 +137,7 @@ def redo(result: PathLike, folder: PathLike | None = None, **changes: Any) -> An
     """
     record = read_record(expand(result))
     changes.setdefault("model", record.model)
-    studio, progress = _studio(changes)
+    studio, progress = studio_from(changes)
     request = again(record, studio, expand(result), folder, changes, progress)
     results = shown(record, run(studio.run(request), progress).results)
     if record.is_one_picture and len(results) == 1:
@@ -172,11 +167,6 @@ def shown(record: Record, results: Frames) -> Frames:
     results = replace(outcome, record=replace(outcome.record, made=Made(figure=record.made.figure))).results
     rows = record.made.rows if len(results) == record.request.count else ()
     return Frames(results[row] for row in rows if row < len(results)) or results
-
-
-def first_model(names: Sequence[str]) -> str:
-    """Return the model whose encoder a comparison of these uses."""
-    return next((name for name in names if name != NO_MODEL), "auto")
 
 
 def each_picture(given: Some, progress: OnProgress = None) -> list[Input]:

@@ -17,7 +17,7 @@ from catfm.model import Model
 from catfm.model.inputs import Input, as_input
 from catfm.model.loading import files_of, load
 from catfm.pictures.arrays import Array, is_batch
-from catfm.pictures.folders import Entry
+from catfm.pictures.folders import file_stamp
 from catfm.progress import Progress, complete, progress_bar
 from catfm.storage.locations import INDEX, expand
 
@@ -42,6 +42,12 @@ def studio_of(model: ModelLike, collection: CollectionLike = None) -> Studio:
     return _studio(model, _collection(collection))
 
 
+def studio_from(settings: dict[str, Any]) -> tuple[Studio, OnProgress]:
+    """Take the arguments that all functions share out of `settings`, and leave those of the request."""
+    studio = studio_of(settings.pop("model", "auto"), settings.pop("collection", None))
+    return studio, settings.pop("progress", None)
+
+
 def _collection(given: CollectionLike) -> Collection | None:
     if given is None or isinstance(given, Collection):
         return given
@@ -49,7 +55,7 @@ def _collection(given: CollectionLike) -> Collection | None:
 
 
 def _stamps(files: Sequence[Path]) -> tuple[tuple[Path, str], ...]:
-    return tuple((file.absolute(), Entry(file, {}).stamp) for file in files if file.is_file())
+    return tuple((file.absolute(), file_stamp(file)) for file in files if file.is_file())
 
 
 @lru_cache(KEPT)

@@ -13,8 +13,8 @@ from torch.nn.functional import interpolate, normalize
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.library.session import ModelLike, studio_of
+from catfm.limits import HALVES
 from catfm.pictures.arrays import check_range
-from catfm.search.descriptors import HALVES
 
 # Pixels that are being optimised stray from 0 to 1. Only a range that is plainly another one is refused.
 TOLERANCE = 0.5

@@ -13,8 +13,6 @@ from PIL import Image
 from catfm.media import craft, drawing, painting, prints, tiles
 from catfm.media.fields import Array, Rng
 
-__all__ = ["STYLES", "stylise"]
-
 # Large enough to anti-alias the marks at 512 px and stay crisp at 1024, small enough to be quick.
 CANVAS_SIDE = 720
 

@@ -8,6 +8,7 @@ from torch.nn.functional import normalize
 
 from catfm.encoders import Encoder
 from catfm.encoders.thumbnails import starter_vectors
+from catfm.limits import HALVES
 from catfm.model.wordlists import word_vectors
 
 
@@ -35,6 +36,4 @@ def bundled_anchors(encoder: Encoder) -> Anchors:
     pictures = starter_vectors(encoder)
     if not encoder.spec.reads_text:
         return Anchors.measure(pictures, pictures)
-    return Anchors.measure(
-        pictures, torch.cat([word_vectors(encoder, factor) for factor in ("content", "style")])
-    )
+    return Anchors.measure(pictures, torch.cat([word_vectors(encoder, factor) for factor in HALVES]))

@@ -10,8 +10,11 @@ import torch
 
 from catfm.errors import CatfmError
 from catfm.flow.networks import KINDS, build_network, flow_settings
-from catfm.model.model import Anchors, Model, ModelConfig
-from catfm.storage import (
+from catfm.model.anchors import Anchors
+from catfm.model.model import Model, ModelConfig
+from catfm.storage.atomic import replacing, set_aside, temporary_folder
+from catfm.storage.eight_bits import unpacked
+from catfm.storage.formats import (
     check_replaceable,
     is_damaged,
     read_json,
@@ -20,8 +23,6 @@ from catfm.storage import (
     write_json,
     write_tensors,
 )
-from catfm.storage.atomic import replacing, set_aside, temporary_folder
-from catfm.storage.eight_bits import unpacked
 from catfm.storage.locations import ASSETS
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"

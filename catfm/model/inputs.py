@@ -18,10 +18,16 @@ from catfm.errors import CatfmError, printable
 from catfm.limits import MAX_WORDS, WORDS_PREFIX
 from catfm.model.model import Model
 from catfm.model.styles import Style, style_file, style_name
-from catfm.pictures import PictureLike, first_frames, is_first_of_many, look_alike, read_picture
 from catfm.pictures.arrays import Array, array_picture, is_array
-from catfm.pictures.folders import Entry, Listing, survey
-from catfm.pictures.reading import read_alpha_and_dpi
+from catfm.pictures.folders import Listing, file_checksum, file_stamp, survey
+from catfm.pictures.reading import (
+    PictureLike,
+    first_frames,
+    is_first_of_many,
+    look_alike,
+    read_alpha_and_dpi,
+    read_picture,
+)
 from catfm.pictures.style_part import part_for_style
 from catfm.pictures.whole import cut, read_whole
 from catfm.progress import Aside, complete
@@ -119,7 +125,7 @@ class InputCache:
         if style_file(given):  # Its notes name it, and another visitor's copy may have another name.
             key = key, name
         elif folder := _folder(given):
-            key = digest(list(map(key_of, folder.entries)))
+            key = digest([key_of(entry.path) for entry in folder.entries])
         source = replace(self._remembered(key, lambda: self._embed(given)), name=name, checksum=checksum)
         return source if isinstance(given, Words) else replace(source, original=given)
 
@@ -249,7 +255,7 @@ def _checksum_of_all(files: tuple[tuple[Path, str], ...]) -> str:
     """Return a checksum of files that does not depend on their names: of all their sizes, and a sample of contents."""
     sized = sorted((stamp.partition("-")[0], path) for path, stamp in files)
     sampled = {size for size, _ in sized[:: 1 + len(sized) // 64]}
-    known = sorted(size + (Entry(path, {}).checksum() if size in sampled else "") for size, path in sized)
+    known = sorted(size + (file_checksum(path) if size in sampled else "") for size, path in sized)
     return hashlib.sha256(" ".join(known).encode()).hexdigest()[:32]
 
 
@@ -258,14 +264,13 @@ def _identify(given: PictureLike | Words) -> tuple[object, str]:
     if isinstance(given, Words):
         return given, given.text.strip()
     if file := style_file(given):
-        return Entry(file, {}).checksum(), style_name(file)
+        return file_checksum(file), style_name(file)
     if folder := _folder(given):
-        return _checksum_of_all(tuple((each.path, each.stamp) for each in folder.entries)), printable(
-            folder.root.name
-        )
+        stamps = tuple((each.path, file_stamp(each.path)) for each in folder.entries)
+        return _checksum_of_all(stamps), printable(folder.root.name)
     if isinstance(given, str | os.PathLike):
         path = expand(given)
-        if checksum := Entry(path, {}).checksum():
+        if checksum := file_checksum(path):
             return checksum, printable(path.name)
     picture = read_picture(given, KEPT_SIDE)  # For a path that cannot be read, this says why.
     return fingerprint_of(picture), "your picture"

@@ -12,14 +12,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from catfm import flow
-from catfm.devices import pick_device
+from catfm.devices import exclusive, pick_device
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError, whole_number
-from catfm.limits import FACTORS, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
+from catfm.limits import FACTORS, HALVES, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
 from catfm.model.anchors import Anchors, bundled_anchors
-from catfm.pictures import PictureLike, is_picture_like
 from catfm.pictures.arrays import Array, is_array, is_batch
-from unclip_decode.devices import exclusive
+from catfm.pictures.reading import PictureLike, is_picture_like
 
 Vectors = Tensor | ArrayLike
 ROWS_AT_ONCE = 1024
@@ -145,7 +144,7 @@ class Model:
 
     def path(self, stops: Tensor, factor: str, frames: int, merged: bool = True, steps: int = 1) -> Tensor:
         """Return evenly paced paths (frames, n, d) through stops (stops, n, d). The first stop gives the other half."""
-        halves = dict(zip(("content", "style"), self.separate(stops.flatten(0, 1), steps), strict=True))
+        halves = dict(zip(HALVES, self.separate(stops.flatten(0, 1), steps), strict=True))
         for name, half in halves.items():
             half = half.view_as(stops)
             halves[name] = half if factor in (name, "both") else half[:1].expand_as(stops)

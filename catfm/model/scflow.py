@@ -12,7 +12,7 @@ from torch import Tensor
 from catfm.errors import CatfmError
 from catfm.flow.networks import build_network
 from catfm.model.model import Model, ModelConfig
-from catfm.storage import reading
+from catfm.storage.formats import reading
 
 REPOSITORY, CHECKPOINT, DOWNLOAD_GB = "CompVis/SCFlow", "scflow_last.ckpt", 9.9
 # The only size that the authors train.
@@ -60,7 +60,7 @@ ALLOWED: dict[str, Any] = {
 _ALLOWING = threading.Lock()  # torch keeps one list of allowed classes for the whole process.
 
 
-def read_checkpoint(path: Path, device: str | torch.device | None = None, name: str | None = None) -> Model:
+def read_checkpoint(path: Path, device: str | torch.device | None = None) -> Model:
     """Convert one of the authors' checkpoints into a model on the CLIP encoder."""
     with reading(path):
         unsafe = set(torch.serialization.get_unsafe_globals_in_checkpoint(path))
@@ -86,7 +86,7 @@ def read_checkpoint(path: Path, device: str | torch.device | None = None, name: 
     if not all(tensor.isfinite().all() for tensor in network.parameters()):
         raise CatfmError(f"{path} holds NaN or infinity. Use an earlier checkpoint.")
     return Model(
-        ModelConfig("clip", settings, {"converted_from": path.name}), network, None, name or path.stem, device
+        ModelConfig("clip", settings, {"converted_from": path.name}), network, None, path.stem, device
     )
 
 

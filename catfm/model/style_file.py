@@ -11,8 +11,8 @@ from torch import Tensor
 from catfm.encoders.brushwork import BRUSHWORK, NUMBERS
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import Damaged
-from catfm.pictures import read_picture
-from catfm.storage import read_tensors, reading
+from catfm.pictures.reading import read_picture
+from catfm.storage.formats import read_tensors, reading
 
 # A style keeps this many typical pictures at this size, and the vectors of `MOST_KEPT` pictures.
 TYPICAL, SIDE, MOST_KEPT = 4, 768, 1000

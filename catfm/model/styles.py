@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,12 +18,12 @@ from catfm.errors import CatfmError, printable
 from catfm.limits import STYLE_PREFIX
 from catfm.model.model import Model
 from catfm.model.style_file import MOST_KEPT, SIDE, TYPICAL, read_style
-from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry
 from catfm.pictures.labels import tidy
-from catfm.progress import Progress, noted
-from catfm.storage import write_tensors
+from catfm.pictures.reading import read_picture
+from catfm.progress import Work
 from catfm.storage.derived import digest
+from catfm.storage.formats import write_tensors
 from catfm.storage.locations import cache, expand
 from catfm.storage.names import check_name
 from catfm.storage.user_data import user_data
@@ -54,7 +54,7 @@ class Style:
     shares: tuple[tuple[str, float], ...] = ()
 
     @classmethod
-    def of(cls, model: Model, entries: Sequence[Entry]) -> Generator[Progress, None, "Style"]:
+    def of(cls, model: Model, entries: Sequence[Entry]) -> Work["Style"]:
         """Learn the style that the pictures share. If the only entry is a style file, return that style."""
         if files := list(filter(None, (style_file(entry.path) for entry in entries))):
             if len(entries) > 1:
@@ -63,8 +63,8 @@ class Style:
                 )
             return cls.read(files[0])
         journal = cache() / "embedded" / digest(str(entries[0].path.absolute().parent))
-        done = (yield from embed_files(with_brushwork(model.encoder), entries, journal)).checked()
-        yield from noted(*(f"Skipped: {sentence}" for sentence in done.skipped))
+        done = yield from embed_files(with_brushwork(model.encoder), entries, journal)
+        yield from done.told()
         kept = torch.linspace(0, len(done.entries) - 1, min(MOST_KEPT, len(done.entries))).round().long()
         vectors, brushwork = parted(model.encoder, done.vectors[kept].float())
         typical = _typical(model, vectors)

@@ -7,6 +7,7 @@ import re
 import sys
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby, islice
@@ -55,24 +56,22 @@ class Entry:
     path: Path
     labels: dict[str, str]
 
-    @property
-    def stamp(self) -> str:
-        """The file's size and modification time, or an empty string if it is missing."""
-        try:
-            status = self.path.stat()
-        except (OSError, ValueError):
-            return ""
-        return f"{status.st_size}-{status.st_mtime_ns}"
 
-    def checksum(self) -> str:
-        """Return a hash of the file's contents, or an empty string if it is unreadable or too large."""
-        try:
-            if not self.path.is_file() or self.path.stat().st_size > MAX_BYTES:
-                return ""
-            with self.path.open("rb") as file:
+def file_stamp(path: str | Path) -> str:
+    """Return a file's size and modification time, or an empty string if it is missing."""
+    with suppress(OSError, ValueError):
+        status = os.stat(path)
+        return f"{status.st_size}-{status.st_mtime_ns}"
+    return ""
+
+
+def file_checksum(path: str | Path) -> str:
+    """Return a hash of a file's contents, or an empty string if it is unreadable or too large."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
+            with open(path, "rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-        except (OSError, ValueError):
-            return ""
+    return ""
 
 
 @dataclass

@@ -2,16 +2,14 @@
 
 import io
 import itertools
-from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, failing
 from catfm.pictures.labels import PATH_COLUMNS
-from catfm.progress import Progress
-from catfm.storage import hub
+from catfm.progress import Progress, Work
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache
@@ -20,7 +18,7 @@ from catfm.storage.tables import save_table
 PREFIX = "hf:"
 
 
-def fetch(name: str, split: str = "train", limit: int | None = None) -> Generator[Progress, None, Path]:
+def fetch(name: str, split: str = "train", limit: int | None = None) -> Work[Path]:
     """Download a data set into the cache, and return its folder. It is streamed, so `limit` also limits the
     download.
     """
@@ -30,7 +28,7 @@ def fetch(name: str, split: str = "train", limit: int | None = None) -> Generato
         raise CatfmError("Hub data sets need another package. Run: pip install datasets") from error
     folder = cache() / "datasets" / digest(name, split)
     rows: list[dict[str, str]] = []
-    with hub.reaching(f"Could not read the data set {name}", "Check its name, its split and the connection."):
+    with failing(f"Could not read the data set {name}", "Check its name, its split and the connection."):
         data = datasets.load_dataset(name, split=split, streaming=True)
         features = data.features or {}
         column = next((key for key, kind in features.items() if isinstance(kind, datasets.Image)), None)

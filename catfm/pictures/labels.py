@@ -2,11 +2,13 @@
 
 import csv
 import io
+import os
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from catfm.errors import CatfmError, printable
+from catfm.errors import CatfmError, failing, printable
+from catfm.storage.formats import read_text
 from catfm.storage.tables import original_text
 
 PATH_COLUMNS = ("path", "file", "filename", "file_name", "file name", "image")
@@ -44,18 +46,10 @@ def read_rows(file: Path) -> list[tuple[str, dict[str, str]]]:
 
 
 def _read(file: Path, by_path: bool) -> list[tuple[str, dict[str, str]]]:
-    try:
-        if file.stat().st_size > MAX_BYTES:
-            raise CatfmError(f"{file} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        return _rows(file, file.read_text(encoding="utf-8-sig"), by_path)
-    except UnicodeDecodeError as error:
-        raise CatfmError(f'{file} is not UTF-8 text. Save it again as "CSV UTF-8".') from error
-    except csv.Error as error:
-        raise CatfmError(
-            f"{file} is not valid CSV ({error}). Look for an unclosed quotation mark."
-        ) from error
-    except OSError as error:
-        raise CatfmError(f"Could not read {file}: {error.strerror}. Check the path.") from error
+    if os.path.isfile(file) and file.stat().st_size > MAX_BYTES:
+        raise CatfmError(f"{file} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+    with failing(f"{file} is not valid CSV", "Look for an unclosed quotation mark.", csv.Error):
+        return _rows(file, read_text(file, '"CSV UTF-8"'), by_path)
 
 
 def _header(file: Path, text: str, by_path: bool) -> tuple[int, str, list[str]]:

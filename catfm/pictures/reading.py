@@ -20,7 +20,7 @@ from catfm.errors import CatfmError, first_line
 from catfm.limits import MAX_BYTES, MAX_PIXELS
 from catfm.pictures.arrays import Array, array_picture, is_array
 from catfm.storage.locations import expand
-from unclip_decode.locks import fork_safe_lock
+from catfm.subprocesses import fork_safe_lock
 
 PictureLike = str | os.PathLike[str] | Image.Image
 

@@ -4,22 +4,6 @@ Importing this package does not load torch.
 """
 
 from catfm.requests.base import Request
-from catfm.requests.looking import Audit, Find, Group, Relate, Score
+from catfm.requests.looking import Audit, Find, Group, Index, Relate, Score
 from catfm.requests.making import MAKING, Compare, Decode, Interpolate, Making, Matrix, Merge, Separate
-
-__all__ = [
-    "MAKING",
-    "Audit",
-    "Compare",
-    "Decode",
-    "Find",
-    "Group",
-    "Interpolate",
-    "Making",
-    "Matrix",
-    "Merge",
-    "Relate",
-    "Request",
-    "Score",
-    "Separate",
-]
+from catfm.requests.options import Options

@@ -1,10 +1,10 @@
-"""The requests that look at pictures: searches, scores, groups, audits and relations."""
+"""The requests that look at pictures: indexing, searches, scores, groups, audits and relations."""
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD, MAX_GROUPS
@@ -22,6 +22,37 @@ METHODS = {
 DECOUPLER = "StyleDecoupler"
 Method = Annotated[str, About(f"{BEST_METHOD} is brushwork where that applies.", "Method", choices=METHODS)]
 By = Annotated[str, About("What to compare.", "By", choices={"style": "Style", "content": "Content"})]
+
+
+class Index(Request):
+    """Add pictures to a collection to search, map and pick from. Run it again to update, resume or repair."""
+
+    action = "index"
+    source: Annotated[
+        str | None,
+        About(
+            "A folder of pictures, a labels.csv, or hf:OWNER/NAME. By default, all indexed before.",
+            flag=ARGUMENT,
+        ),
+    ] = None
+    split: Annotated[str, About("Of a Hub data set.")] = "train"
+    limit: Annotated[int | None, About("Take only this many pictures.", range=(1, 10**9))] = None
+    maps: Annotated[bool, About("Also arrange the maps, so that the page need not.")] = True
+    prune: Annotated[bool, About("Delete the pictures whose files are gone, of any source.")] = False
+    restore: Annotated[
+        bool | None, About("Bring back the pictures that were set aside, or set those aside again.")
+    ] = None
+    trim: Annotated[
+        bool | None, About("Leave out frames, mounts and borders. A new collection does by default.")
+    ] = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.prune and self.restore:
+            raise CatfmError(
+                "--prune deletes the pictures that --restore would bring back. Choose one of the two."
+            )
+        return self
 
 
 class Describing(Request):

@@ -5,7 +5,6 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, field_validator, model_validator
 
-from catfm.decoders.options import Options
 from catfm.errors import CatfmError, number
 from catfm.limits import (
     ANY_PATH_SIZE,
@@ -20,6 +19,7 @@ from catfm.limits import (
     MAX_WHOLE_FRAMES,
 )
 from catfm.requests.base import Many, Request, or_words
+from catfm.requests.options import Options
 from catfm.settings import ARGUMENT, About
 
 Box = tuple[float, float, float, float]
@@ -319,6 +319,11 @@ class Compare(Making):
     @property
     def count(self) -> int:
         return len(self.models) or MAX_COMPARED
+
+    @property
+    def first_model(self) -> str:
+        """The model whose encoder the comparison uses."""
+        return next((name for name in self.models if name != NO_MODEL), "auto")
 
     def part(self, row: int) -> tuple[Making, int]:
         return self.but(models=[self.models[row]]), 0

@@ -1,5 +1,3 @@
 """Finding and scoring pictures by style or by content."""
 
 from catfm.search.search import Search
-
-__all__ = ["Search"]

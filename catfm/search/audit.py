@@ -1,7 +1,7 @@
 """Checking a collection's labels against its pictures. It gives evidence, not an attribution."""
 
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.progress import Progress, noted
+from catfm.progress import Progress, Work, noted
 from catfm.search.copies import Copies
 from catfm.search.search import Search
+from catfm.vectors import BLOCK, sums_by_label
 
 CAVEAT = "This is evidence, not an attribution: an early or unusual work stands out as a wrong label does."
-AT_ONCE = 4096
 # The regulariser for whitening, in units of the mean eigenvalue that so many works can have.
 # With less, a few works would be fitted to their labels, wrong ones included.
 RIDGE = 5
@@ -55,7 +55,7 @@ def judged_by(label: str | None) -> str:
     return "content" if label == "content" else "style"
 
 
-def audit(finder: Search, label: str | None = None) -> Generator[Progress, None, Audit]:
+def audit(finder: Search, label: str | None = None) -> Work[Audit]:
     """Find duplicates, and doubtful labels in the column `label`. That is "style" by default, if there is one."""
     collection = finder.gallery.collection
     column = label or "style"
@@ -88,8 +88,8 @@ def audit(finder: Search, label: str | None = None) -> Generator[Progress, None,
     return Audit(listed, duplicates, differences)
 
 
-def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> list[Doubt]:
-    """Return the works whose doubt is above `least`, given unit vectors (n, d). Unlabelled works are ignored.
+def doubts(units: Tensor, labels: Sequence[str]) -> list[Doubt]:
+    """Return the works whose doubt is above `DOUBTFUL`, given unit vectors (n, d). Unlabelled works are ignored.
 
     Each work has a cosine to the centre of the other works with its label, and a cosine to the nearest other
     label's centre. Its doubt is the second minus the first, divided by the standard deviation of the first over all
@@ -100,18 +100,18 @@ def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> lis
     rows = torch.tensor([row for row, name in enumerate(labels) if name])
     ids = torch.tensor([numbers[name] for name in labels if name])
     points = _whitened(units[rows].float(), ids)
-    sums = torch.zeros(len(names), points.shape[1]).index_add(0, ids, points)
+    sums = sums_by_label(points, ids)
     centres = normalize(sums)
     parts = []
-    for block, own in zip(points.split(AT_ONCE), ids.split(AT_ONCE), strict=True):
+    for block, own in zip(points.split(BLOCK), ids.split(BLOCK), strict=True):
         rival = (block @ centres.T).scatter(1, own[:, None], -2).max(dim=1)
         parts.append(((block * normalize(sums[own] - block)).sum(dim=1), rival.values, rival.indices))
     to_own, to_rival, rivals = map(torch.cat, zip(*parts, strict=True))
     doubt = (to_rival - to_own) / to_own.std().clamp_min(1e-3)
     found = []
-    for rival in rivals[doubt > least].unique():
+    for rival in rivals[doubt > DOUBTFUL].unique():
         theirs = (ids == rival).nonzero()[:, 0]
-        for block in ((doubt > least) & (rivals == rival)).nonzero()[:, 0].split(256):
+        for block in ((doubt > DOUBTFUL) & (rivals == rival)).nonzero()[:, 0].split(256):
             near = (points[block] @ points[theirs].T).topk(min(EVIDENCE, len(theirs))).indices
             found += [
                 Doubt(int(rows[n]), names[ids[n]], names[rival], round(float(doubt[n]), 3), evidence)
@@ -123,11 +123,10 @@ def doubts(units: Tensor, labels: Sequence[str], least: float = DOUBTFUL) -> lis
 def _whitened(points: Tensor, ids: Tensor) -> Tensor:
     """Whiten the points in place by their covariance within labels, and return them as unit vectors."""
     normalize(points.sub_(points.mean(dim=0)), out=points)
-    sizes = ids.bincount()[:, None]
-    sums = torch.zeros(len(sizes), points.shape[1]).index_add(0, ids, points)
+    sizes, sums = ids.bincount()[:, None], sums_by_label(points, ids)
     variances, axes = torch.linalg.eigh(points.T @ points - sums.T @ (sums / sizes))
     variances = variances.clamp_min(0)
     onto = axes / (variances + RIDGE * variances.sum() / min(points.shape) + 1e-6).sqrt()
-    for block in points.split(AT_ONCE):
+    for block in points.split(BLOCK):
         block.copy_(normalize(block @ onto))
     return points

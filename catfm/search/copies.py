@@ -4,7 +4,7 @@ Vectors alone cannot, because two works of a series lie as close together as a p
 the candidates, and their pixels are then compared.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from catfm.collection.gallery import Gallery
 from catfm.errors import CatfmError
 from catfm.model.inputs import EmbeddedInput
-from catfm.pictures import PictureLike, read_picture
-from catfm.progress import Progress, noted
+from catfm.pictures.reading import PictureLike, read_picture
+from catfm.progress import Progress, Work, noted
 from catfm.search.neighbours import nearest_others
 from catfm.search.pixels import SIDE, Look, differences_between
 from catfm.storage.outputs import file_identity
@@ -108,7 +108,7 @@ class Copies:
 
         return lambda row: any(matches(row, *each) for each in pictures)
 
-    def sets(self) -> Generator[Progress, None, list[list[int]]]:
+    def sets(self) -> Work[list[list[int]]]:
         """Return the rows of each picture that the collection holds more than once."""
         from scipy.cluster.hierarchy import DisjointSet
 
@@ -141,7 +141,7 @@ class Copies:
         sets = (self._without_links(list(each)) for each in joined.subsets())
         return sorted(each for each in sets if len(each) > 1)
 
-    def _described(self, sets: Sequence[Sequence[int]]) -> Generator[Progress, None, dict[int, str]]:
+    def _described(self, sets: Sequence[Sequence[int]]) -> Work[dict[int, str]]:
         """Say how each later row of each set differs from the first."""
         differences = {row: "a copy of another of these" for rows in sets for row in rows[1:]}
         for number, (first, *rest) in enumerate(sets):

@@ -1,6 +1,6 @@
 """Style and content descriptors for search and scoring: by the flow, with brushwork, by StyleDecoupler, or raw."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,20 +13,20 @@ from catfm.collection.gallery import lengthened
 from catfm.decoupler import StyleDecoupler, combine
 from catfm.decoupler.alignment import Alignment, bundled_alignment
 from catfm.decoupler.descriptions import Columns, Describer, Description
-from catfm.encoders import PICTURE_BATCH, Encoder
+from catfm.encoders import Encoder
 from catfm.encoders.brushwork import NUMBERS, Brush, parted, with_brushwork, without_scanning
 from catfm.encoders.bulk import embed_files
+from catfm.encoders.encoder import PICTURE_BATCH
 from catfm.errors import CatfmError
-from catfm.limits import BEST_METHOD, FLOW_METHOD, METHODS
+from catfm.limits import BEST_METHOD, FLOW_METHOD, HALVES, METHODS
 from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress
+from catfm.progress import Progress, Work
 
 Halves = dict[str, Tensor]
 """Unit vectors (n, d) under "content" and "style"."""
 
-HALVES = ("content", "style")
 # The brushwork is scaled to this length, and appended to the flow's unit style vector.
 BRUSHWORK_LENGTH = 0.5
 
@@ -104,22 +104,17 @@ class Descriptor:
         ]
         return {factor: torch.cat([halves[factor] for halves in each]) for factor in HALVES}
 
-    def of_files(
-        self, entries: Sequence[Entry]
-    ) -> Generator[Progress, None, tuple[list[Entry], Halves, list[str]]]:
-        """Return the files that could be read, their descriptors, and a sentence for each unreadable file."""
+    def of_files(self, entries: Sequence[Entry]) -> Work[tuple[Sequence[Entry], Halves]]:
+        """Return the files that could be read, and their descriptors."""
         raw: dict[str, Tensor] = {}
-        skipped = []
         for encoder in self._readers():
-            done = (yield from embed_files(encoder, entries)).checked()
+            done = yield from embed_files(encoder, entries)
+            yield from done.told()
             entries, raw = done.entries, raw | self._named(encoder, done.vectors)
-            skipped += done.skipped
-        descriptions = yield from self.describe(
-            [(entry.path, entry.labels) for entry in entries], strict=False
-        )
-        return list(entries), self.halves(raw, descriptions), skipped
+        descriptions = yield from self.describe([(entry.path, entry.labels) for entry in entries])
+        return entries, self.halves(raw, descriptions)
 
-    def of_held(self, pictures: Sequence[Image.Image]) -> Generator[Progress, None, Halves]:
+    def of_held(self, pictures: Sequence[Image.Image]) -> Work[Halves]:
         """Return the descriptors of pictures that are in memory, as `of_files` would for their files."""
         parts = []
         for start in range(0, len(pictures), PICTURE_BATCH):
@@ -143,15 +138,8 @@ class Descriptor:
         vectors, brushwork = parted(self.model.encoder, rows)
         return {self.model.encoder.name: vectors, **brushwork}
 
-    def describe(
-        self, pictures: Sequence[tuple[Path, Mapping[str, str]]], strict: bool = True
-    ) -> Generator[Progress, None, list[Description]]:
-        """Return each picture's description, or an empty list if there is no describer.
-
-        With `strict`, a column of descriptions that no picture has is an error.
-        """
-        if isinstance(self.describer, Columns) and strict:
-            self.describer.check(list(dict.fromkeys(name for _, labels in pictures for name in labels)))
+    def describe(self, pictures: Sequence[tuple[Path, Mapping[str, str]]]) -> Work[list[Description]]:
+        """Return each picture's description, or an empty list if there is no describer."""
         if not self.describer:
             return []
         descriptions = []

@@ -1,7 +1,7 @@
 """Sorting a collection into groups by style or by content, with no labels."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,9 @@ from catfm.collection.gallery import in_space
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import MAX_GROUPS
 from catfm.model.words import Vocabulary
-from catfm.progress import Progress
+from catfm.progress import Progress, Work
 from catfm.search.search import Search
+from catfm.vectors import BLOCK, centroids, nearest, permutation
 
 # The tree is built on a sample of this many. The others join the nearest group.
 MOST_IN_TREE = 4000
@@ -35,9 +36,7 @@ class Group:
     paths: Sequence[Path] = ()
 
 
-def group(
-    finder: Search, by: str = "style", count: int | None = None
-) -> Generator[Progress, None, list[Group]]:
+def group(finder: Search, by: str = "style", count: int | None = None) -> Work[list[Group]]:
     """Cluster a collection, and return named groups, the largest first.
 
     Without a `count`, the number of groups is the one with the best silhouette score, discounted for small groups.
@@ -65,9 +64,7 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
     from scipy.cluster.hierarchy import fcluster, ward
     from sklearn.metrics import silhouette_score
 
-    sample = (
-        torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:MOST_IN_TREE].sort().values
-    )
+    sample = permutation(len(units))[:MOST_IN_TREE].sort().values
     points = _projected(units, units[sample].float())
     known = points[sample]
     # Each moves towards its neighbours, which thins the bridges between groups.
@@ -84,8 +81,8 @@ def cluster(units: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
 
     counts = [count] if count else [n for n in COUNTS if n <= max(3, len(known) // FEWEST_EACH)]
     found = torch.from_numpy(max((fcluster(tree, n, "maxclust") - 1 for n in counts), key=merit)).long()
-    centres = normalize(torch.zeros(int(found.max()) + 1, known.shape[1]).index_add(0, found, known))
-    ids = torch.cat([(block @ centres.T).argmax(dim=1) for block in points.split(8192)])
+    centres = centroids(known, found)
+    ids = nearest(points, centres, 1)[1][:, 0]
     ids[sample] = found
     return ids, (points * centres[ids]).sum(dim=1).clamp(-1, 1)
 
@@ -95,7 +92,7 @@ def _projected(units: Tensor, sample: Tensor) -> Tensor:
     mean = sample.mean(dim=0)
     _, lengths, axes = torch.linalg.svd(normalize(sample - mean), full_matrices=False)
     onto = axes[:AXES].T / lengths[:AXES].clamp_min(1e-3).sqrt()
-    return torch.cat([normalize((block.float() - mean) @ onto) for block in units.split(8192)])
+    return torch.cat([normalize((block.float() - mean) @ onto) for block in units.split(BLOCK)])
 
 
 def _names(finder: Search, by: str, members: list[Tensor]) -> list[str]:

@@ -1,20 +1,17 @@
 """Every picture's nearest others, without comparing all pairs of a large collection."""
 
-from collections.abc import Generator
-
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from catfm.progress import Progress
+from catfm.progress import Progress, Work
+from catfm.vectors import BLOCK, nearest, permutation
 
 MOST_EXACT = 10_000
-AT_ONCE = 1024
 # Past that, pictures are sorted into cells of about this many, and each is looked for in its nearest few.
 CELL, CELLS_EACH = 400, 4
 
 
-def nearest_others(units: Tensor, count: int) -> Generator[Progress, None, tuple[Tensor, Tensor]]:
+def nearest_others(units: Tensor, count: int) -> Work[tuple[Tensor, Tensor]]:
     """Return the cosines and rows (n, count) of each unit vector's nearest others, nearest first.
 
     If there are fewer than `count` others, the remaining cosines are -2.
@@ -22,32 +19,22 @@ def nearest_others(units: Tensor, count: int) -> Generator[Progress, None, tuple
     everyone = torch.arange(len(units))
     cosines = torch.full((len(units), count), -2.0)
     rows = everyone[:, None].repeat(1, count)
-    cells = _cells(units) if len(units) > MOST_EXACT else [(everyone, everyone)]
-    for number, (members, near) in enumerate(cells):
-        if len(members) == 0:
-            continue
-        known = units[near].float()
-        for block in members.split(AT_ONCE):
-            yield Progress(number / len(cells), "Comparing the pictures")
-            similarity = (units[block].float() @ known.T).masked_fill_(block[:, None] == near, -2)
-            best = similarity.topk(min(count, len(near)))
-            cosines[block, : len(near)], rows[block, : len(near)] = best.values, near[best.indices]
+    cells = _cells(units) if len(units) > MOST_EXACT else torch.zeros(len(units), 1, dtype=torch.long)
+    last = cells.max() + 1
+    for cell in cells[:, 0].unique():
+        near = (cells == cell).any(dim=1)
+        for block in everyone[cells[:, 0] == cell].split(BLOCK):
+            yield Progress(float(cell / last), "Comparing the pictures")
+            best, found = nearest(units[block], units, count, block, near)
+            cosines[block, : best.shape[1]], rows[block, : best.shape[1]] = best, found
     return cosines, rows
 
 
-def _cells(units: Tensor) -> list[tuple[Tensor, Tensor]]:
-    """Split the vectors into k-means cells. Return, for each, the rows in it and the rows in or near it."""
+def _cells(units: Tensor) -> Tensor:
+    """Split the vectors into k-means cells, and return each one's nearest cells (n, `CELLS_EACH`)."""
     from sklearn.cluster import KMeans
 
-    sample = units[
-        torch.randperm(len(units), generator=torch.Generator().manual_seed(0))[:MOST_EXACT]
-    ].float()
+    sample = units[permutation(len(units))[:MOST_EXACT]].float()
     count = max(CELLS_EACH, min(len(units) // CELL, len(sample) // 10))
     means = KMeans(count, init="random", n_init=1, max_iter=8, random_state=0).fit(sample).cluster_centers_
-    centres = normalize(torch.from_numpy(means).float())
-    places = torch.cat(
-        [(block.float() @ centres.T).topk(CELLS_EACH).indices for block in units.split(AT_ONCE)]
-    )
-    return [
-        ((places[:, 0] == n).nonzero()[:, 0], (places == n).any(dim=1).nonzero()[:, 0]) for n in range(count)
-    ]
+    return torch.cat([nearest(block, torch.from_numpy(means), CELLS_EACH)[1] for block in units.split(BLOCK)])

@@ -1,6 +1,6 @@
 """Scoring files against references, which may be saved styles, and telling which are copies."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby, zip_longest
@@ -10,13 +10,14 @@ from typing import Any
 import torch
 from PIL import Image
 
+from catfm.limits import HALVES
 from catfm.model.inputs import EmbeddedInput
 from catfm.model.styles import Style, style_file, style_name
-from catfm.pictures import PictureLike
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress, noted
+from catfm.pictures.reading import PictureLike
+from catfm.progress import Progress, Work, noted
 from catfm.search.copies import CANDIDATES, is_copy, miniature
-from catfm.search.descriptors import HALVES, Descriptor, Halves
+from catfm.search.descriptors import Descriptor, Halves
 from catfm.search.scoring import Score, Scorer
 
 # A saved style keeps most of its pictures only as vectors. This content cosine counts as a copy of one of those.
@@ -30,7 +31,7 @@ _Held = tuple[str, Image.Image]
 
 def rate(
     scorer: Scorer, pictures: Sequence[Entry | _Held], references: Sequence[Entry | _Held]
-) -> Generator[Progress, None, list[Score]]:
+) -> Work[list[Score]]:
     """Score the readable `pictures` against the references, in order, and mark those that are copies of one."""
     known, wanted = yield from _described(scorer.descriptor, references)
     read, found = yield from _described(scorer.descriptor, pictures)
@@ -52,7 +53,7 @@ def rate(
 
 def _described(
     descriptor: Descriptor, given: Sequence[Entry | _Held]
-) -> Generator[Progress, None, tuple[list[Reference], Halves]]:
+) -> Work[tuple[list[Reference], Halves]]:
     """Return each readable picture with its name, in order, and their descriptors."""
     known: list[Reference] = []
     parts = []
@@ -66,8 +67,7 @@ def _described(
             known += run
             parts.append((yield from descriptor.of_held([picture for _, picture in run])))
         elif which == "file":
-            read, halves, skipped = yield from descriptor.of_files(run)
-            yield from noted(*(f"Skipped: {sentence}" for sentence in skipped))
+            read, halves = yield from descriptor.of_files(run)
             known += [(str(entry.path), entry.path) for entry in read]
             parts.append(halves)
         else:
@@ -78,9 +78,7 @@ def _described(
     return known, {factor: torch.cat([part[factor] for part in parts]) for factor in HALVES}
 
 
-def _of_style(
-    descriptor: Descriptor, path: Path
-) -> Generator[Progress, None, tuple[list[Reference], Halves]]:
+def _of_style(descriptor: Descriptor, path: Path) -> Work[tuple[list[Reference], Halves]]:
     """Return all the pictures that a saved style kept, with their names, and their descriptors."""
     style, name = Style.read(path).seen_by(descriptor.model.encoder), style_name(path)
     raw = {style.encoder: style.vectors, **style.beside}

@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from catfm.collection import Collection
-from catfm.search.descriptors import HALVES, Descriptor, Halves
-from catfm.storage import read_tensors
+from catfm.limits import HALVES
+from catfm.search.descriptors import Descriptor, Halves
 from catfm.storage.eight_bits import unpacked
+from catfm.storage.formats import read_tensors
 from catfm.storage.locations import ASSETS
 
 UNRELATED = ASSETS / "unrelated.safetensors"

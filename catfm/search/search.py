@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import cast
@@ -10,17 +10,19 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from catfm.collection.gallery import ROWS_AT_ONCE, WORTH_CACHING, Gallery, Neighbour, ranked_rows
+from catfm.collection.gallery import WORTH_CACHING, Gallery, Neighbour
 from catfm.decoupler.descriptions import Description
 from catfm.encoders.brushwork import has_scanning, without_scanning
 from catfm.errors import CatfmError, whole_number
+from catfm.limits import HALVES
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.labels import tidy
-from catfm.progress import Progress, complete
+from catfm.progress import Progress, Work, complete
 from catfm.search.composition import composed_like
 from catfm.search.copies import Copies, miniatures_of
-from catfm.search.descriptors import BRUSHWORK_LENGTH, HALVES, Descriptor, Halves, chosen_method
+from catfm.search.descriptors import BRUSHWORK_LENGTH, Descriptor, Halves, chosen_method
 from catfm.storage.derived import digest, recall, remember
+from catfm.vectors import BLOCK, ranked_rows
 
 # A search sets aside at most this many pictures, so that it stays quick where all have one composition.
 _MOST_APART = 60
@@ -46,7 +48,7 @@ class Search:
         self._units: Halves | None = None
         self._brushwork: Tensor | None = None
 
-    def preparing(self) -> Generator[Progress, None, None]:
+    def preparing(self) -> Work[None]:
         """Compute what the first search needs, such as other encoders' vectors and descriptions, and yield the
         progress.
         """
@@ -55,7 +57,7 @@ class Search:
             yield from self.gallery.preparing("raw" if descriptor.method == "raw" else "style")
             if descriptor.brush and self._brushwork is None:
                 self._brushwork = BRUSHWORK_LENGTH * (yield from collection.embedding(descriptor.brush))
-                for block in self._brushwork.split(ROWS_AT_ONCE):
+                for block in self._brushwork.split(BLOCK):
                     if has_scanning(block, encoder := descriptor.model.encoder.name):
                         block.copy_(BRUSHWORK_LENGTH * without_scanning(block, encoder))
             return
@@ -73,9 +75,9 @@ class Search:
         for reader in descriptor.encoders.values():
             raw[reader.name] = yield from collection.embedding(reader)
         units: Halves = {}
-        for start in range(0, len(collection), ROWS_AT_ONCE):
+        for start in range(0, len(collection), BLOCK):
             yield Progress(start / len(collection), "Separating the collection")
-            rows = slice(start, start + ROWS_AT_ONCE)
+            rows = slice(start, start + BLOCK)
             block = {key: vectors[rows] for key, vectors in raw.items()}
             for factor, part in descriptor.halves(block, descriptions[rows]).items():
                 if factor not in units:

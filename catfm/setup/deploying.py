@@ -1,13 +1,14 @@
 """Putting the page on Hugging Face Spaces."""
 
 import shutil
-from collections.abc import Generator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from catfm.collection.preparing import prepare_views, view_files
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, failing
 from catfm.model.loading import load, named_models
-from catfm.progress import Progress, noted
+from catfm.progress import Work, noted
 from catfm.storage import hub
 from catfm.storage.atomic import temporary_folder
 
@@ -16,7 +17,7 @@ FILES = ("app.py", "requirements.txt", "README.md", "LICENSE")
 FOLDERS = ("catfm", "unclip_decode", "assets", "docs")
 
 
-def stage(folder: Path, model: str) -> Generator[Progress, None, None]:
+def stage(folder: Path, model: str) -> Work[None]:
     """Fill `folder` with a Space: the page, a named model, and all that the page would compute for it."""
     if not all((ROOT / name).exists() for name in (*FILES, *FOLDERS)):
         raise CatfmError("Deploying needs the repository, not the wheel. Clone it, and run this there.")
@@ -36,7 +37,7 @@ def stage(folder: Path, model: str) -> Generator[Progress, None, None]:
         shutil.copy(path, folder / "assets" / "derived")
 
 
-def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Progress, None, str]:
+def deploy(space: str, model: str, hardware: str, private: bool) -> Work[str]:
     """Upload the page to a Space, and return its address. It uses the API, as the Hub refuses binary files in plain
     git.
     """
@@ -45,8 +46,12 @@ def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Pr
     with temporary_folder() as folder:
         yield from stage(folder, model)
         yield from noted(f"Uploading to {space}, to run on {hardware}")
-        with hub.reaching(
-            f"Could not deploy to {space}", "Check the name and the hardware, and log in with: hf auth login"
+        with (
+            failing(
+                f"Could not deploy to {space}",
+                "Check the name and the hardware, and log in with: hf auth login",
+            ),
+            _within_plan(space),
         ):
             api = huggingface_hub.HfApi()
             made = hub.open_repository(
@@ -65,3 +70,19 @@ def deploy(space: str, model: str, hardware: str, private: bool) -> Generator[Pr
                 repo_id=made.repo_id, repo_type="space", folder_path=folder, delete_patterns=stale
             )
     return str(made)
+
+
+@contextmanager
+def _within_plan(space: str) -> Iterator[None]:
+    """Explain the status 402, with which the Hub refuses a Space that the account's plan does not cover."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        yield
+    except HfHubHTTPError as error:
+        if error.response.status_code != 402:
+            raise
+        raise CatfmError(
+            f"Could not deploy to {space}, because the Hub asks for a paid plan. "
+            "A free personal account can host two Gradio Spaces, and only on ZeroGPU (--hardware zero-a10g)."
+        ) from error

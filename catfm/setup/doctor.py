@@ -3,7 +3,7 @@
 import platform
 import shutil
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -11,7 +11,6 @@ import torch
 from catfm import __version__
 from catfm.actions import Studio
 from catfm.collection import Collection
-from catfm.decoders.options import Options
 from catfm.decoders.protocol import Target
 from catfm.decoders.unclip import download_gb, unclip_on_disk
 from catfm.devices import fallback_notice
@@ -21,7 +20,8 @@ from catfm.errors import CatfmError
 from catfm.model import scflow
 from catfm.model.files import read_config
 from catfm.model.loading import load, named_models
-from catfm.progress import Progress, complete
+from catfm.progress import Work, complete
+from catfm.requests import Options
 from catfm.storage import hub
 from catfm.storage.locations import cache, data_folder
 
@@ -61,7 +61,7 @@ def round_trip(studio: Studio, options: Options | None = None) -> RoundTrip:
     return complete(round_trip_steps(studio, options))
 
 
-def round_trip_steps(studio: Studio, options: Options | None = None) -> Generator[Progress, None, RoundTrip]:
+def round_trip_steps(studio: Studio, options: Options | None = None) -> Work[RoundTrip]:
     options = options or Options()
     starter = Collection.starter()
     labels = [(item.labels["content"], item.labels["style"]) for item in starter.items]

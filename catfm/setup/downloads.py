@@ -2,16 +2,16 @@
 
 import os
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
 import torch
 
-from catfm.decoders.unclip import UnclipMissing, download_gb
+from catfm.decoders.unclip import download_gb, unclip_missing
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
-from catfm.progress import Progress
+from catfm.progress import Progress, Work
 from catfm.storage import hub
 from catfm.subprocesses import end_with_parent, run_module
 from unclip_decode import DecodeError
@@ -20,24 +20,24 @@ from unclip_decode.loading import REPOSITORIES, download_pipeline, usual_dtype
 _WEIGHTS = {"clip": "open_clip_model.safetensors", "align": "pytorch_model.bin"}
 
 
-def download_encoder(name: str) -> Generator[Progress, None, None]:
+def download_encoder(name: str) -> Work[None]:
     """Download the weights of one of `ENCODERS`. Its small files follow when it is loaded."""
     spec = ENCODERS[name]
     return _watched([name], spec.title, spec.download_gb, [spec.repository])
 
 
-def download_unclip(device: torch.device) -> Generator[Progress, None, None]:
+def download_unclip(device: torch.device) -> Work[None]:
     """Download unCLIP into the Hub's cache, in the precision that `device` uses."""
     repositories = [source] if (source := os.environ.get("CATFM_UNCLIP")) else REPOSITORIES
     try:
         yield from _watched(["unclip", device], "unCLIP", download_gb(device), repositories)
     except CatfmError as error:
-        raise UnclipMissing(error) from error
+        raise unclip_missing(error) from error
 
 
 def _watched(
     arguments: Sequence[object], title: str, gigabytes: float, repositories: Sequence[str]
-) -> Generator[Progress, None, None]:
+) -> Work[None]:
     """Run a download in a child process, and yield its progress. Closing the generator cancels it.
 
     Progress is measured by the size of the files in the Hub's cache. The Hub's `tqdm_class` would not serve,

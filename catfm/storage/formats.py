@@ -122,10 +122,7 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
 
 
 def write_json(path: Path, kind: str, fields: Mapping[str, Any]) -> None:
-    with replacing(path) as draft:
-        text = json.dumps({**stamp(kind), **fields}, indent=1, ensure_ascii=False)
-        # The escape of a byte in a file name that is not UTF-8 is also JSON's, so the name comes back.
-        draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+    write_text(path, json.dumps({**stamp(kind), **fields}, indent=1, ensure_ascii=False) + "\n")
 
 
 def read_tensors(path: Path, kind: str, encoder: str | None) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
@@ -153,3 +150,20 @@ def write_tensors(
     header = json.dumps({**stamp(kind), "encoder": encoder, **fields})
     with replacing(path) as draft:
         draft.write_bytes(save({name: t.contiguous() for name, t in tensors.items()}, {"catfm": header}))
+
+
+def read_text(path: Path, save_as: str = "UTF-8") -> str:
+    """Return the text of a file that the user wrote. `save_as` is what their program calls UTF-8."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise CatfmError(f"{path} is not UTF-8 text. Save it again as {save_as}.") from error
+    except OSError as error:
+        raise CatfmError(f"Could not read {path}: {error.strerror}. Check the path.") from error
+
+
+def write_text(path: Path, text: str) -> Path:
+    """Write text atomically. The escape of a byte in a file name that is not UTF-8 is also JSON's, so it comes back."""
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+    return path

@@ -2,36 +2,18 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from catfm.errors import CatfmError, first_line
-from unclip_decode.memory import is_out_of_memory
+from catfm.errors import CatfmError, failing, is_out_of_memory
 
 MODEL_FILES = ["config.json", "model.safetensors"]
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # How long to wait for the Hub to say whether a cached model has a newer version.
 _SECONDS_TO_ANSWER = 3
-_FREE_PLAN = "A free personal account can host two Gradio Spaces, and only on ZeroGPU (--hardware zero-a10g)."
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
-
-
-@contextmanager
-def reaching(
-    failure: str, fix: str = "Check the name and the connection to huggingface.co."
-) -> Iterator[None]:
-    """Turn any error in a block that uses the Hub into a `CatfmError` that says `failure` and `fix`."""
-    try:
-        yield
-    except CatfmError:
-        raise
-    except Exception as error:  # Hub, network and file errors share no base class.
-        if getattr(getattr(error, "response", None), "status_code", None) == 402:
-            raise CatfmError(f"{failure}, because the Hub asks for a paid plan. {_FREE_PLAN}") from error
-        raise CatfmError(f"{failure} ({first_line(error)}). {fix}") from error
 
 
 def is_cached(repository: str, name: str) -> bool:
@@ -74,14 +56,17 @@ def cached_files(repositories: Iterable[str]) -> list[Path]:
     return [path for name in names for path in Path(constants.HF_HUB_CACHE, name).glob("blobs/*")]
 
 
-def download_file(repository: str, name: str) -> Path:
+def hub_file(repository: str, name: str) -> Path:
     """Return the path of a repository's file, which is downloaded unless it is in the cache."""
     import huggingface_hub
 
-    if cached := cached_file(repository, name):
-        return cached
-    with reaching(f"Could not download {name} from {repository}", "Check the connection to huggingface.co."):
-        return Path(huggingface_hub.hf_hub_download(repository, name))
+    return cached_file(repository, name) or Path(huggingface_hub.hf_hub_download(repository, name))
+
+
+def download_file(repository: str, name: str) -> Path:
+    """Do what `hub_file` does, and explain a failure."""
+    with failing(f"Could not download {name} from {repository}", "Check the connection to huggingface.co."):
+        return hub_file(repository, name)
 
 
 def download_model(repository: str) -> Path:
@@ -101,7 +86,10 @@ def download_model(repository: str) -> Path:
                 "The Hub did not say whether %s has changed, so the cached copy is used.", repository
             )
             return config.parent
-    with reaching(f"{repository} is no folder here and could not be downloaded"):
+    with failing(
+        f"{repository} is no folder here and could not be downloaded",
+        "Check the name and the connection to huggingface.co.",
+    ):
         return Path(huggingface_hub.snapshot_download(repository, allow_patterns=MODEL_FILES))
 
 
@@ -124,7 +112,7 @@ def push_model(folder: Path, repository: str, private: bool = True) -> None:
     """Upload a model's folder to the Hub, creating the repository if needed."""
     import huggingface_hub
 
-    with reaching(f"Could not push to {repository}", "Check the name, and log in with: hf auth login"):
+    with failing(f"Could not push to {repository}", "Check the name, and log in with: hf auth login"):
         api = huggingface_hub.HfApi()
         repository = open_repository(api, repository, private).repo_id
         api.upload_folder(repo_id=repository, folder_path=folder, allow_patterns=MODEL_FILES)

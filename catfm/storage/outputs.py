@@ -11,7 +11,6 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from filelock import FileLock, Timeout
-from PIL import ExifTags, Image
 
 from catfm.errors import CatfmError
 from catfm.storage.atomic import check_writable, tidy_up
@@ -108,6 +107,13 @@ def check_outputs(
         refuse_to_replace(others + [path for path in renewed if path.exists() and not made_by_us(path)])
 
 
+def check_output(path: Path | None, types: Sequence[str], reads: Iterable[object], overwrite: bool) -> None:
+    """Refuse an output, if there is one, that has none of those suffixes or that `check_outputs` refuses."""
+    if path:
+        check_target(path, types)
+        check_outputs([path], [], reads, overwrite)
+
+
 def refuse_to_replace(paths: Sequence[Path]) -> None:
     """Raise the error for outputs that hold other work, if there are any."""
     if paths:
@@ -137,6 +143,8 @@ def distinct_names(sources: Iterable[str]) -> dict[str, str]:
 
 def made_by_us(path: Path) -> bool:
     """Return whether a file carries the mark that CAtFM puts on its results."""
+    from PIL import ExifTags, Image  # Commands import this module before they print their help.
+
     if path.suffix == ".md":  # Tables have no mark of their own, and come with their JSON.
         return made_by_us(path.with_suffix(".json"))
     with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), path.open("rb") as file:

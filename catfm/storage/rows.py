@@ -12,8 +12,6 @@ from torch import Tensor
 from catfm.storage.atomic import replacing
 from catfm.storage.formats import reading, stamp
 
-BLOCK = 4096
-
 
 @contextmanager
 def writing_rows(

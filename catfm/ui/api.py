@@ -1,7 +1,6 @@
 """The routes of the HTTP API. They stand apart from the tabs, whose widgets may change."""
 
 import inspect
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,16 @@ from catfm.actions import Studio
 from catfm.actions.figures import check_figure
 from catfm.actions.results import Frames, Result
 from catfm.collection import Collection
-from catfm.decoders.options import Options
 from catfm.errors import CatfmError, one_of, printable, whole_number
 from catfm.export.findings import Hit
 from catfm.limits import AUTOMATIC_MASKS, MAX_WHOLE_FRAMES, MOST_RESULTS
 from catfm.model.inputs import notes_on
-from catfm.progress import noted
-from catfm.requests import Find, Interpolate, Making, Merge, Separate
+from catfm.progress import Steps, noted
+from catfm.requests import Find, Interpolate, Making, Merge, Options, Separate
 from catfm.settings import Settings
 from catfm.ui import hosting
-from catfm.ui.failures import explain
-from catfm.ui.jobs import Job, Work
+from catfm.ui.failures import explain, for_its_reader
+from catfm.ui.jobs import Job
 from catfm.ui.running import allowed, call, run
 from catfm.ui.temp_files import file_url, new_folder, saved_data
 from catfm.ui.unchecked import Upload
@@ -46,10 +44,8 @@ def add_routes(bench: Workbench) -> None:
         """Run a request. Return its results, and a function from a title and a suffix to a new file's path."""
         if request.options.decoder == "none":
             raise CatfmError("A route returns pictures, so it needs a decoder. Choose another than none.")
-        results, folder = (
-            _awaited(bench, run(bench, allowed(bench, request, patient=True))).result.results,
-            new_folder(),
-        )
+        results = _awaited(bench, run(bench, allowed(bench, request, patient=True))).result.results
+        folder = new_folder()
         return results, lambda title, suffix: folder / f"{title.lower()}-{results[0].best.decoder}{suffix}"
 
     def pictures(request: Making) -> tuple[Any, ...]:
@@ -87,19 +83,19 @@ def add_routes(bench: Workbench) -> None:
         request = Find(
             queries=(uploaded(picture, "picture"),), k=whole_number("k", k, 1, MOST_RESULTS), **settings
         )
-        job, folder, collection = _awaited(bench, run(bench, request)), new_folder(), bench.collection
+        job, collection = _awaited(bench, run(bench, request)), bench.collection
         return {
             "model": bench.studio.model.name,
             "collection": collection.name,
             "method": job.result.method,
-            "results": [_about(collection, hit, folder) for hit in job.result],
-            "restyled": [_about(collection, hit, folder) for hit in job.result.restyled],
-            "notes": job.notes,
+            "results": [_about(collection, hit) for hit in job.result],
+            "restyled": [_about(collection, hit) for hit in job.result.restyled],
+            "notes": list(map(for_its_reader, job.notes)),
         }
 
     def embed(picture: str) -> dict[str, Any]:
         job = _awaited(bench, call(bench, _embedded, uploaded(picture, "picture")))
-        return {**job.result, "notes": job.notes}
+        return {**job.result, "notes": list(map(for_its_reader, job.notes))}
 
     # Callers give arguments by position, so each route's later ones stay where they came in among the options.
     options = _defaults(Options, *Options.about())
@@ -123,7 +119,7 @@ def _defaults(kind: type[Settings], *names: str) -> dict[str, Any]:
     return {name: kind.default(name) for name in names}
 
 
-def _awaited(bench: Workbench, work: Work) -> Job:
+def _awaited(bench: Workbench, work: Steps) -> Job:
     """Queue the work, and return its job once that has a result. It is cancelled if its client has gone.
 
     Gradio stops only a generator when its client has gone, and a generator would answer in another form.
@@ -151,7 +147,7 @@ def _offer(
         try:
             return answer(**dict(zip(names, values, strict=True)))
         except Exception as error:
-            raise gr.Error(explain(error), print_exception=False) from error
+            raise gr.Error(for_its_reader(explain(error)), print_exception=False) from error
 
     kind, needed = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
     parameters = [inspect.Parameter(each, kind, default=defaults.get(each, needed)) for each in names]
@@ -194,12 +190,12 @@ def _details(results: Frames) -> dict[str, Any]:
     return {
         "model": record.model,
         "command": record.command(),
-        "notes": notes,
+        "notes": list(map(for_its_reader, notes)),
         "results": list(map(about, results)),
     }
 
 
-def _embedded(studio: Studio, picture: Path) -> Work:
+def _embedded(studio: Studio, picture: Path) -> Steps:
     """Embed a picture as the collection would."""
     (source,) = studio.gallery.as_indexed([picture])
     yield from noted(*notes_on([source]))
@@ -208,17 +204,14 @@ def _embedded(studio: Studio, picture: Path) -> Work:
     return {"model": studio.model.name, "encoder": studio.model.encoder.name, **vectors}
 
 
-def _about(collection: Collection, hit: Hit, folder: Path) -> dict[str, Any]:
-    """Describe a hit. Its thumbnail is copied to `folder`, so that its address does not say where the collection is."""
-    file, *copies = (
-        printable(path if hosting.is_owner() else path.name)
-        for path in map(collection.original, (hit.row, *hit.copies))
-    )
+def _about(collection: Collection, hit: Hit) -> dict[str, Any]:
+    paths = map(collection.original, (hit.row, *hit.copies))
+    file, *copies = (printable(path if hosting.is_owner() else path.name) for path in paths)
     return {
         "file": file,  # gradio_client would try to download whatever has a "path".
         "similarity": hit.similarity,
         "caption": hit.caption,
         "labels": hit.labels,
         "copies": copies,
-        "thumbnail": file_url(Path(shutil.copy(hit.thumbnail, folder))) if hit.thumbnail.exists() else None,
+        "thumbnail": file_url(hit.thumbnail) if hit.thumbnail.exists() else None,
     }

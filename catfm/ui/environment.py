@@ -5,7 +5,7 @@ from urllib.request import getproxies
 
 import httpx
 
-from catfm.errors import CatfmError, first_line
+from catfm.errors import failing
 
 THIS_COMPUTER = "127.0.0.1"
 # Each of these would let others reach the page, the computer's files or the page's source code.
@@ -32,9 +32,6 @@ def prepare_environment(host: str) -> None:
     for scheme, address in proxies.items():
         # GNOME writes socks://, which httpx knows as socks5://.
         os.environ[f"{scheme}_proxy"] = address.replace("socks://", "socks5://")
-    try:
+    fix = "Correct or unset the *_PROXY variables."
+    with failing("The proxy settings cannot be used", fix, ValueError, httpx.InvalidURL):
         httpx.Client().close()
-    except (ValueError, httpx.InvalidURL) as error:
-        raise CatfmError(
-            f"The proxy settings cannot be used ({first_line(error)}). Correct or unset the *_PROXY variables."
-        ) from error

@@ -6,12 +6,16 @@ from html import unescape
 
 import gradio as gr
 
-from catfm.decoders.options import Options
-from catfm.decoders.painter.network import PainterMissing
-from catfm.decoders.unclip import UnclipMissing
-from catfm.errors import OUT_OF_MEMORY, CatfmError, printable, system_failure
-from catfm.requests import Find, Interpolate, Merge
-from unclip_decode.memory import is_out_of_memory
+from catfm.errors import (
+    OUT_OF_MEMORY,
+    CatfmError,
+    WeightsMissing,
+    is_out_of_memory,
+    printable,
+    system_failure,
+)
+from catfm.requests import Find, Interpolate, Merge, Options
+from catfm.ui import hosting
 
 log = logging.getLogger(__name__)
 # The library and the routes name a setting as an argument, and the page by its label.
@@ -23,7 +27,6 @@ LABELS = {
 }
 PAGE_WORDS = {
     "add --start siglip": "choose a model under “Start from”",
-    " Set validation = 0 to train on them.": "",
     "Lower learning_rate.": "Try fewer “Training steps”, or choose a model under “Start from”.",
     'start must be "linear", "zero" or a model.': "“Start from” must name a model.",
     "Use decoupler or combined, not": "Choose StyleDecoupler as the method, and not",
@@ -31,10 +34,22 @@ PAGE_WORDS = {
     "(--layout-strength)": "under Advanced settings",
     "Make one with: catfm index": "Name the folder of pictures instead",
 }
+INSTEAD = {
+    "unclip": "The page goes on with the painter.",
+    "painter": "Choose the preview under Advanced settings.",
+}
+# The start of an absolute path, as far as its last separator.
+FOLDERS = re.compile(r"(?<![^\s(])(?:/|[A-Za-z]:\\|\\\\)(?:(?:(?! /)[^/\\\n])*[/\\])+")
+
+
+def for_its_reader(sentence: str) -> str:
+    """Return a message as it is for the owner, and for a visitor without the folders of the paths in it."""
+    return sentence if hosting.is_owner() else FOLDERS.sub("", sentence)
 
 
 def in_page_words(sentence: str) -> str:
     """Reword an error or a note of the library, so that it names settings by their labels on the page."""
+    sentence = for_its_reader(sentence)
     for theirs, ours in PAGE_WORDS.items():
         sentence = sentence.replace(theirs, ours)
     sentence = re.sub(
@@ -50,10 +65,9 @@ def in_page_words(sentence: str) -> str:
 
 def explain(error: Exception) -> str:
     """Return a sentence for any error. One that nobody foresaw is logged too."""
-    if isinstance(error, UnclipMissing):
-        return f"{error.reason} The page goes on with the painter."
-    if isinstance(error, PainterMissing):
-        return f"{error.reason} Choose the preview under Advanced settings."
+    if isinstance(error, WeightsMissing):
+        decoder, reason = error.args
+        return f"{reason} {INSTEAD[decoder]}"
     if isinstance(error, CatfmError):
         return printable(error)
     if isinstance(error, OSError) and error.filename:

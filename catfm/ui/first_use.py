@@ -2,25 +2,25 @@
 
 import os
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 import torch
 
 from catfm.actions import Studio
-from catfm.decoders.unclip import UnclipMissing, unclip_on_disk
+from catfm.decoders.unclip import unclip_on_disk
 from catfm.encoders.towers import ENCODERS
-from catfm.errors import CatfmError
+from catfm.errors import CatfmError, WeightsMissing
 from catfm.limits import BEST_METHOD
 from catfm.model import Model
-from catfm.progress import Progress, complete, relay
+from catfm.progress import Progress, Steps, Work, complete, relay
 from catfm.setup.doctor import round_trip_steps
 from catfm.setup.downloads import download_encoder, download_unclip
 from catfm.storage.derived import digest, recall, remember
 from catfm.ui import hosting
 from catfm.ui.failures import explain
-from catfm.ui.jobs import Job, JobQueue, Work
+from catfm.ui.jobs import Job, JobQueue
 
 # Closing waits this many seconds at most for a step of background work, such as loading the encoder.
 LONGEST_STEP = 20
@@ -31,7 +31,7 @@ def must_download(model: Model) -> bool:
     return not hosting.on_space() and model.encoder.identity in ENCODERS and not model.encoder.on_disk
 
 
-Switch = Callable[[Model], Generator[Progress, None, None]]
+Switch = Callable[[Model], Work[None]]
 
 
 class FirstUse:
@@ -84,12 +84,12 @@ class FirstUse:
         for encoder in studio.finder("combined").descriptor.encoders.values():
             encoder.load()
         complete(studio.finder(BEST_METHOD).preparing())  # The map finds its groups outside any GPU call.
-        with suppress(UnclipMissing):
+        with suppress(WeightsMissing):
             complete(self.fetch_unclip())
             if studio.unclip:
                 self.paints = studio.unclip.preferred = True
 
-    def await_encoder(self) -> Generator[Progress, None, None]:
+    def await_encoder(self) -> Work[None]:
         """Wait for the encoder in use, if it is not here yet, and show its download."""
         if not must_download(model := self._studio().model):
             return
@@ -100,7 +100,7 @@ class FirstUse:
             yield from download_encoder(model.encoder.name)
         self.retry()
 
-    def fetch_unclip(self) -> Generator[Progress, None, None]:
+    def fetch_unclip(self) -> Work[None]:
         """Download and load unCLIP, unless that is done."""
         if hosting.ZERO_GPU and self.problem:
             raise CatfmError("This Space could not load unCLIP. Choose the preview under Advanced settings.")
@@ -110,7 +110,7 @@ class FirstUse:
                     yield from download_unclip(unclip.model.encoder.device)
                 yield Progress(1, "Loading unCLIP")
                 unclip.load()
-        except UnclipMissing as error:
+        except WeightsMissing as error:
             self.paints, self.problem = False, explain(error)
             raise
         self.problem = ""
@@ -118,11 +118,11 @@ class FirstUse:
     def _wants_unclip(self, studio: Studio) -> bool:
         return self._on_gpu and bool(studio.unclip)
 
-    def _started(self, work: Work) -> Job:
+    def _started(self, work: Steps) -> Job:
         self._background = [*(job for job in self._background if not job.stopped.is_set()), Job(work)]
         return self._background[-1].start()
 
-    def _fetching(self) -> Generator[Progress, None, None]:
+    def _fetching(self) -> Work[None]:
         awaited, switch = self.awaited, self._switch
         if must_download(model := awaited or self._studio().model):
             yield from download_encoder(model.encoder.name)
@@ -138,7 +138,7 @@ class FirstUse:
             self.paints = True
 
 
-def _loading(studio: Studio) -> Generator[Progress, None, None]:
+def _loading(studio: Studio) -> Work[None]:
     """Load what the first action needs, in steps between which the page can close."""
     parts: list[Callable[[], object]] = [studio.model.encoder.load, lambda: studio.vocabularies]
     parts += [
@@ -159,7 +159,7 @@ def _proof(studio: Studio) -> str:
     return f"round-trip-{digest(encoder.identity, os.environ.get('CATFM_UNCLIP'), encoder.device.type)}"
 
 
-def _prove_unclip(studio: Studio) -> Generator[Progress, None, None]:
+def _prove_unclip(studio: Studio) -> Work[None]:
     """Run unCLIP's round trip, and remember that it passed."""
     checking = "Checking that unCLIP reads the encoder's vectors"
     yield Progress(0, checking)

@@ -17,19 +17,17 @@ import torch
 from catfm.actions import Studio
 from catfm.actions.results import Outcome
 from catfm.errors import CatfmError
-from catfm.progress import relay
+from catfm.progress import Steps, relay
 from catfm.ui import hosting
 from catfm.ui.failures import explain
 
-StudioJob = Callable[..., Generator[Any, None, Any]]
+StudioJob = Callable[..., Steps]
 
 # A Space has one studio from launch to exit, so every worker inherits it under the same id.
 _STUDIOS: WeakValueDictionary[int, Studio] = WeakValueDictionary()
 
 
-def call(
-    studio: Studio, job: StudioJob, arguments: tuple[Any, ...], seconds: int
-) -> Generator[Any, None, Any]:
+def call(studio: Studio, job: StudioJob, arguments: tuple[Any, ...], seconds: int) -> Steps:
     """Yield the steps of `job(studio, *arguments)`, which must be a module-level generator, and return its result."""
     if not hosting.ZERO_GPU:
         return (yield from job(studio, *arguments))

@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from catfm.decoders.options import Options
 from catfm.errors import CatfmError
+from catfm.requests import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 

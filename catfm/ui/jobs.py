@@ -4,19 +4,16 @@ import contextvars
 import queue
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Self
 
-from catfm.progress import Progress
+from catfm.progress import Progress, Steps
 from catfm.ui.failures import explain
 
 # Python's locks are not fair, so without a pause the map could not get the GPU between two steps.
 SECONDS_BETWEEN_IDLE_STEPS = 0.02
-
-Work = Generator[Any, None, Any]
-"""Yields its `Progress`, and a `View` whenever it has more to show."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +25,17 @@ class View:
     """
 
     html: str
-    again: Callable[[str], Work] | None = None
+    again: Callable[[str], Steps] | None = None
     when_stopped: Callable[[], str] | None = None
 
 
 class Job:
-    """One piece of work, with its latest `step` and `view`, and then its `result`. Cancelling it freezes those."""
+    """One piece of work, with its latest `step` and `view`, and then its `result`. Cancelling it freezes those.
 
-    def __init__(self, work: Work) -> None:
+    The work yields its `Progress`, and a `View` whenever it has more to show.
+    """
+
+    def __init__(self, work: Steps) -> None:
         self.step: Progress | None = None
         self.result: Any = None
         self.view: View | None = None
@@ -72,7 +72,7 @@ class Job:
             self.stopped.set()
 
     def _follow(self) -> None:
-        def keeping_result() -> Work:
+        def keeping_result() -> Steps:
             self.result = yield from self._work
 
         with closing(keeping_result()) as steps:
@@ -108,7 +108,7 @@ class JobQueue:
         jobs = list(self._jobs)
         return sum(not other.cancelled for other in jobs[: jobs.index(job)]) if job in jobs else 0
 
-    def when_idle(self, work: Work) -> Work:
+    def when_idle(self, work: Steps) -> Steps:
         """Relay `work` from another thread, taking each of its steps only while no job runs or waits.
 
         A job that arrives meanwhile waits for one step at most. While it gives way, its latest step is repeated.

@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from catfm.actions.walk import Walk
 from catfm.collection.atlas import Atlas, is_fitted
 from catfm.collection.gallery import SPACES, Gallery
-from catfm.progress import Progress
-from catfm.ui.jobs import Job, Work
+from catfm.progress import Progress, Steps
+from catfm.ui.jobs import Job
 
 _ARRANGING = threading.Lock()
 
@@ -35,7 +35,7 @@ class Maps:
     def arrange_ahead(self, still_wanted: Callable[[], bool]) -> None:
         """Arrange them all in the background. The Map tab reports any failure."""
 
-        def arranging() -> Work:
+        def arranging() -> Steps:
             for space in SPACES:
                 if still_wanted():
                     yield Progress(0, f"Arranged the {self[space].space} map")

@@ -7,11 +7,12 @@ from typing import Any
 import gradio as gr
 from fastapi import FastAPI
 from starlette.middleware import Middleware
+from starlette.routing import Route
 
-from catfm.collection import Collection
 from catfm.decoders.painter.stored_manners import SWATCHES
-from catfm.errors import CatfmError, first_line
+from catfm.errors import failing
 from catfm.limits import MAX_BYTES
+from catfm.storage.locations import STARTER, THUMBNAILS
 from catfm.ui.api import add_routes
 from catfm.ui.client_paths import GuardedBlocks
 from catfm.ui.gate import Gate
@@ -30,6 +31,7 @@ from catfm.ui.tabs.score import ScoreTab
 from catfm.ui.tabs.search import SearchTab
 from catfm.ui.tabs.separate import SeparateTab
 from catfm.ui.tabs.train import TrainTab
+from catfm.ui.temp_files import show_folder, shown_file
 from catfm.ui.workbench import Workbench
 
 GROUPS: dict[str, dict[str, Callable[[Page], object]]] = {
@@ -55,7 +57,9 @@ MOST_WAITING = 2000
 
 def build_page(bench: Workbench, for_owner: bool) -> gr.Blocks:
     """Build the owner's page, or the one that visitors get."""
-    gr.set_static_paths([PLOTLY_JS, SWATCHES, Collection.starter().thumbnails, bench.collection.thumbnails])
+    for folder in (PLOTLY_JS.parent, SWATCHES, STARTER / THUMBNAILS):
+        show_folder(folder)
+    gr.set_static_paths([STARTER / THUMBNAILS])
     blocks = GuardedBlocks(title="CAtFM", analytics_enabled=False, fill_width=True)
     blocks.bench, blocks.for_owner = bench, for_owner
     blocks.max_threads = MOST_WATCHING + 40  # Gradio also takes it as the most events under way.
@@ -93,28 +97,25 @@ def launch(bench: Workbench, host: str, port: int | None, share: bool, token: st
         "show_error": False,
         "ssr_mode": False,
     }
-    page, gate = build_page(bench, for_owner=False), {}
+    page, shown = build_page(bench, for_owner=False), Route("/shown/{alias}/{name:path}", shown_file)
+    gate: dict[str, Any] = {}
     if token:
         owners = gr.mount_gradio_app(
-            FastAPI(openapi_url=None), build_page(bench, for_owner=True), "", **settings
+            FastAPI(openapi_url=None, routes=[shown]), build_page(bench, for_owner=True), "", **settings
         )
         gate = {"middleware": [Middleware(Gate, owners, token)], "lifespan": owners.router.lifespan_context}
-    try:
+    with failing("Could not start the page", "Choose another port with --port.", OSError):
         _, local, public = page.launch(
             server_name=host,
             server_port=port,
             share=share,
-            app_kwargs=gate,
+            app_kwargs={"routes": [shown], **gate},
             max_threads=page.max_threads,
             prevent_thread_lock=True,
             inline=False,
             quiet=True,
             **settings,
         )
-    except OSError as error:
-        raise CatfmError(
-            f"Could not start the page ({first_line(error)}). Choose another port with --port."
-        ) from error
     for address in filter(None, (local.rstrip("/"), public)):
         if token:
             print(f"Open CAtFM at {address}/?token={token}")

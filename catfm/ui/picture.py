@@ -3,7 +3,7 @@
 import re
 import shutil
 import unicodedata
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from pathlib import Path
@@ -15,10 +15,10 @@ from catfm.collection import Collection
 from catfm.errors import CatfmError, printable
 from catfm.model.inputs import Words
 from catfm.model.styles import Style, style_file, style_name
-from catfm.pictures import read_picture
 from catfm.pictures.file_types import SUFFIXES
-from catfm.pictures.folders import Entry
-from catfm.progress import Progress, noted, relay
+from catfm.pictures.folders import file_checksum, file_stamp
+from catfm.pictures.reading import read_picture
+from catfm.progress import Progress, Work, noted, relay
 from catfm.requests import Request
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
@@ -87,7 +87,7 @@ class Picture:
     def find(cls, named: Named, collection: Collection) -> "Picture | None":
         """Return the picture that a record names, if it is a saved style or a collection has it."""
         for path in offered_styles().values():
-            if named.checksum and Entry(path, {}).checksum() == named.checksum:
+            if named.checksum and file_checksum(path) == named.checksum:
                 return cls.of_style(path)
         rows = ((known, row_in(known, named)) for known in (collection, starter()))
         return next((cls.of_row(known, row) for known, row in rows if row is not None), None)
@@ -112,7 +112,7 @@ class Picture:
         if self.thumbnail:
             return self.thumbnail
         style = style_file(self.path)
-        key = digest(str(self.path), style and Entry(style, {}).stamp)
+        key = digest(str(self.path), style and file_stamp(style))
         if not (copy := served() / "small" / f"{key}.jpg").exists():
             picture = Style.read(style).pictures[0] if style else read_picture(self.path, SHOWN_SIDE)
             picture.thumbnail((SHOWN_SIDE, SHOWN_SIDE))
@@ -141,7 +141,7 @@ def _as_stem(name: str) -> str:
     return re.sub("-+", "-", kept)[:LONGEST_STEM].strip("-")
 
 
-def with_names(work: Generator[Progress, None, T], names: Mapping[str, str]) -> Generator[Progress, None, T]:
+def with_names(work: Work[T], names: Mapping[str, str]) -> Work[T]:
     """Relay `work`. In its notes, the `names` replace the private paths of uploads."""
 
     def named(text: str) -> str:
@@ -157,18 +157,18 @@ def with_names(work: Generator[Progress, None, T], names: Mapping[str, str]) -> 
     )
 
 
-def resolved(chosen: R) -> Generator[Progress, None, R]:
+def resolved(chosen: R) -> Work[R]:
     """Return a request whose inputs were chosen on the page, with those as a studio takes them."""
     return chosen.with_inputs((yield from inputs_of(chosen.inputs)))
 
 
-def inputs_of(choices: Sequence[Choice]) -> Generator[Progress, None, list[Any]]:
+def inputs_of(choices: Sequence[Choice]) -> Work[list[Any]]:
     """Return paths and words, as a studio takes them. A thumbnail stands in for an original that has changed."""
     inputs: list[Any] = []
     for choice in choices:
         if isinstance(choice, Words):
             inputs.append(choice)
-        elif choice.thumbnail and choice.stamp and Entry(choice.path, {}).stamp != choice.stamp:
+        elif choice.thumbnail and choice.stamp and file_stamp(choice.path) != choice.stamp:
             said = f"{choice.name} has moved or changed since it was indexed, so its small copy was used."
             yield from noted(said)
             inputs.append(Path(shutil.copy(choice.thumbnail, new_folder() / choice.path.name)))

@@ -11,9 +11,10 @@ from catfm.collection import Collection
 from catfm.errors import CatfmError
 from catfm.model import Model
 from catfm.model.loading import load
-from catfm.storage import read_json, reading, write_json
+from catfm.storage.formats import read_json, reading, write_json
 from catfm.storage.locations import INDEX, STARTER, expand
-from catfm.storage.user_data import PAGE_CHOICES, user_data
+from catfm.storage.migrations import PAGE_CHOICES
+from catfm.storage.user_data import user_data
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 from catfm.actions import Studio
 from catfm.decoders.unclip import unclip_on_disk
 from catfm.errors import CatfmError
+from catfm.progress import Steps
 from catfm.requests import Making, Request
 from catfm.ui import gpu_calls, hosting
-from catfm.ui.jobs import Work
 from catfm.ui.workbench import Workbench
 
 R = TypeVar("R", bound=Making)
@@ -46,7 +46,7 @@ def allowed(bench: Workbench, request: R, patient: bool = False, pictures: int =
 
 def run(
     bench: Workbench, request: Request, job: gpu_calls.StudioJob = Studio.run, *arguments: Any, times: int = 1
-) -> Work:
+) -> Steps:
     """Run a request, or a `job(studio, request, *arguments)` that runs it that many `times`, and return the result."""
     if not isinstance(request, Making):
         return (yield from call(bench, job, request, *arguments, pictures=len(request.inputs)))
@@ -60,7 +60,7 @@ def run(
     return (yield from gpu_calls.call(bench.studio, job, (request, *arguments), seconds))
 
 
-def call(bench: Workbench, job: gpu_calls.StudioJob, *arguments: Any, pictures: int = 1) -> Work:
+def call(bench: Workbench, job: gpu_calls.StudioJob, *arguments: Any, pictures: int = 1) -> Steps:
     """Run `job(studio, *arguments)`, a module-level generator that embeds that many pictures and paints none."""
     seconds = hosting.seconds_for(pictures, None, False)
     yield from bench.first_use.await_encoder()

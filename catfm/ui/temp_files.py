@@ -1,4 +1,4 @@
-"""A folder of its own for the page's uploads and results, kept within an age and a size."""
+"""The files that the page serves: its uploads and results, kept within an age and a size, and the folders it shows."""
 
 import base64
 import os
@@ -9,12 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+
 from catfm.errors import CatfmError
 from catfm.storage.atomic import temporary_folder, writing
 from catfm.storage.eviction import evict, size_limit
 
 SECONDS_BETWEEN = 15
 OLDEST = 6 * 3600
+_SHOWN: dict[Path, str] = {}
 
 
 def served() -> Path:
@@ -24,8 +28,32 @@ def served() -> Path:
     return Path(get_upload_folder())
 
 
+def show_folder(folder: Path) -> None:
+    """Serve a folder's files at addresses that do not say where it is."""
+    _SHOWN.setdefault(folder, secrets.token_hex(8))
+
+
 def file_url(path: Path) -> str:
+    """Return the address of a file in the page's own folder, or in one that is shown."""
+    for folder in (path.parent, path, *path.parents[1:]):
+        if alias := _SHOWN.get(folder):
+            return f"shown/{alias}/{quote(path.relative_to(folder).as_posix())}".removesuffix("/.")
     return f"gradio_api/file={quote(path.as_posix())}"
+
+
+def shown_file(request: Request) -> Response:
+    """Answer a request for such an address. A collection may be a stranger's, so none of its files runs as a page."""
+    for folder, alias in list(_SHOWN.items()):
+        file = Path(os.path.realpath(folder / request.path_params["name"].replace("\0", "")))
+        if (
+            alias == request.path_params["alias"]
+            and file.is_relative_to(folder.resolve())
+            and os.path.isfile(file)
+        ):
+            return FileResponse(
+                file, headers={"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
+            )
+    return Response(status_code=404)
 
 
 def new_folder() -> Path:

@@ -1,27 +1,27 @@
 """What every tab works with: the open model and collection."""
 
 import gc
-from collections.abc import Generator
 from pathlib import Path
 from typing import Self
 
+import gradio as gr
 import torch
 
 from catfm.actions import Studio
 from catfm.collection import Collection
 from catfm.collection.preparing import prepare_views
-from catfm.devices import pick_device
+from catfm.devices import exclusive, pick_device
 from catfm.encoders import Encoder
 from catfm.model import Model
 from catfm.model.loading import auto_model, load, named_models
-from catfm.progress import Progress, watch
+from catfm.progress import Progress, Work, watch
 from catfm.storage.locations import expand
 from catfm.ui import hosting, recent
 from catfm.ui.first_use import FirstUse, must_download
 from catfm.ui.jobs import JobQueue
 from catfm.ui.maps import Maps
 from catfm.ui.saved_styles import offered_styles
-from unclip_decode.devices import exclusive
+from catfm.ui.temp_files import show_folder
 
 
 class Workbench:
@@ -47,10 +47,8 @@ class Workbench:
         self._use(Studio(standing_in, Collection(collection) if collection else pictures))
         if not hosting.ZERO_GPU:
             watch(self.collection.embedding(standing_in.encoder))
-        self.forgotten, self.first_use = (
-            forgotten,
-            FirstUse(lambda: self.studio, self.queue, self.device.type != "cpu"),
-        )
+        self.forgotten = forgotten
+        self.first_use = FirstUse(lambda: self.studio, self.queue, self.device.type != "cpu")
         self.first_use.start(awaited, self._switching)
 
     def __enter__(self) -> Self:
@@ -64,13 +62,13 @@ class Workbench:
     def collection(self) -> Collection:
         return self.studio.gallery.collection
 
-    def open_model(self, name: str) -> Generator[Progress, None, None]:
+    def open_model(self, name: str) -> Work[None]:
         """Switch to a model. If its encoder must be downloaded first, that goes on in the background."""
         yield Progress(0, f"Loading {name}")
         in_use, is_named = name == self.studio.model.name, name in named_models()
         model = self.studio.model if in_use else load(name, self.device)
 
-        def switching(model: Model) -> Generator[Progress, None, None]:
+        def switching(model: Model) -> Work[None]:
             if not in_use:
                 yield from self._switching(model)
             if is_named or not in_use:
@@ -83,12 +81,12 @@ class Workbench:
             yield from switching(model)
         self.first_use.start(awaited, switching)
 
-    def open_collection(self, collection: Collection) -> Generator[Progress, None, None]:
+    def open_collection(self, collection: Collection) -> Work[None]:
         yield from prepare_views(self.studio.model, collection, maps=False)
         self._adopt(self.studio.with_model(self.studio.model, collection))
         recent.remember(collection=str(collection.folder))
 
-    def _switching(self, model: Model) -> Generator[Progress, None, None]:
+    def _switching(self, model: Model) -> Work[None]:
         same = model.config.encoder == self.studio.model.config.encoder
         studio = self.studio.with_model(model) if same else Studio(model, self.collection)
         yield from prepare_views(studio.model, self.collection, maps=False)
@@ -97,6 +95,8 @@ class Workbench:
 
     def _use(self, studio: Studio) -> None:
         studio.painter.chooser.saved = offered_styles  # So that no visitor is painted in the owner's styles.
+        show_folder(thumbnails := studio.gallery.collection.thumbnails)
+        gr.set_static_paths([thumbnails])  # So that a route can be given one of them by its path.
         self.studio, self.maps, self.forgotten = studio, Maps(studio.gallery), list[str]()
 
     def _adopt(self, studio: Studio) -> None:

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import catfm
-from catfm.encoders import covering_squares
+from catfm.encoders.encoder import covering_squares
 from catfm.model.files import save_model
 from catfm.model.loading import auto_model
 from catfm.progress import complete

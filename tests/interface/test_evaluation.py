@@ -136,10 +136,7 @@ def test_a_large_set_s_pieces_and_half_precision_change_no_figure(monkeypatch):
         replace(made, labels={**made.labels, "style": ["", "", *made.column("style")[2:]]}), Protocol()
     )
     whole = score_model(bench, model).figures
-    for name, value in (
-        ("retrieval.ROWS_AT_ONCE", 37),
-        ("methods.ROWS_AT_ONCE", 50),
-        ("methods.MOST_IN_FLOAT32", 1),
-    ):
-        monkeypatch.setattr(f"training.evaluation.{name}", value)
+    monkeypatch.setattr("catfm.vectors.BLOCK", 9)
+    monkeypatch.setattr("training.evaluation.methods.BLOCK", 50)
+    monkeypatch.setattr("training.evaluation.methods.MOST_IN_FLOAT32", 1)
     assert score_model(bench, model).figures == pytest.approx(whole, abs=0.1)

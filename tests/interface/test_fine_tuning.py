@@ -121,10 +121,8 @@ def by_artist(works=12, artists=8, factor="style", seed=0):
 
 @pytest.mark.parametrize("half", [0, 1])
 def test_one_kind_of_label_sharpens_that_half_and_leaves_all_else(tmp_path, half):
-    factor, start = (
-        ("content", "style")[half],
-        random_model(32, kind="transformer", width=8, layers=1, heads=2),
-    )
+    factor = ("content", "style")[half]
+    start = random_model(32, kind="transformer", width=8, layers=1, heads=2)
     save_model(start, tmp_path / "start", torch.float32)
     data = by_artist(24, factor=factor)
     known, unseen = data.subset(torch.arange(96)), data.subset(torch.arange(96, 192))

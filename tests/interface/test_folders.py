@@ -4,7 +4,6 @@ import json
 import shutil
 import sys
 from contextlib import closing
-from functools import partial
 
 import h5py
 import numpy as np
@@ -17,6 +16,7 @@ from catfm.collection import Collection
 from catfm.collection.indexing import index_source
 from catfm.pictures.folders import list_pictures, survey
 from catfm.progress import complete
+from catfm.requests import Index
 from tests.support import tiny
 from tests.support.samples import forbid, picture_folder, random_model, starter
 from training.datasets.embedding import embed_source
@@ -99,10 +99,10 @@ def test_embed_with_each_encoder_lists_what_it_skips(
 
 def test_indexing_again_embeds_only_what_changed(folder, tmp_path, tiny_clip):
     model, target = random_model(), tmp_path / "collection"
-    assert complete(index_source(str(folder), target, model, maps=False)).new == 9
+    assert complete(index_source(Index(source=str(folder), maps=False), target, model)).new == 9
     Image.open(starter("coffee")).save(folder / "neon" / "cat.jpg")
     (folder / "pencil" / "cat.jpg").unlink()
-    done = complete(index_source(str(folder), target, model, maps=False))
+    done = complete(index_source(Index(source=str(folder), maps=False), target, model))
     assert (done.new, len(done.collection), len(done.collection.aside)) == (1, 8, 2)
     fresh = model.embed([item.path for item in done.collection.items])
     assert torch.cosine_similarity(done.collection.stored_vectors.float(), fresh).min() > 0.999
@@ -110,9 +110,11 @@ def test_indexing_again_embeds_only_what_changed(folder, tmp_path, tiny_clip):
 
 def test_an_interrupted_index_loses_nothing(folder, tmp_path, tiny_clip, monkeypatch):
     monkeypatch.setattr("catfm.encoders.bulk.PICTURE_BATCH", 2)
-    indexing = partial(
-        index_source, str(folder), target := tmp_path / "collection", random_model(), maps=False
-    )
+    target = tmp_path / "collection"
+
+    def indexing(**settings):
+        return index_source(Index(source=str(folder), maps=False, **settings), target, random_model())
+
     complete(indexing(limit=3))
     with closing(indexing()) as work:
         next(step for step in work if "Embedded 7 " in step.message)
@@ -126,7 +128,7 @@ def test_a_collection_is_never_written_over_other_files(folder, run):
 
 
 def test_a_collection_cannot_point_outside_itself(folder, tmp_path, tiny_clip):
-    complete(index_source(str(folder), tmp_path / "c", random_model(), maps=False))
+    complete(index_source(Index(source=str(folder), maps=False), tmp_path / "c", random_model()))
     stored = json.loads((tmp_path / "c" / "collection.json").read_text())
     stored["items"][0]["thumbnail"] = "../../secret.png"
     (tmp_path / "c" / "collection.json").write_text(json.dumps(stored))
@@ -147,7 +149,9 @@ def test_a_data_set_becomes_a_collection_or_a_set(tmp_path, tiny_clip, run):
     datasets.Dataset.from_dict(rows, features).to_parquet(tmp_path / "set" / "train.parquet")
     for new in (2, 0):
         done = complete(
-            index_source(f"hf:{tmp_path / 'set'}", tmp_path / "c", random_model(), limit=2, maps=False)
+            index_source(
+                Index(source=f"hf:{tmp_path / 'set'}", limit=2, maps=False), tmp_path / "c", random_model()
+            )
         )
         assert done.new == new
     assert [item.labels for item in done.collection.items] == [
@@ -205,10 +209,10 @@ def test_an_animation_says_that_it_gave_one_frame(folder, run, tiny_clip, tmp_pa
 
 def test_embedding_a_renamed_folder_embeds_nothing(folder, tiny_clip, monkeypatch):
     encoder = random_model().encoder
-    first, _ = complete(embed_source(folder, encoder))
+    first = complete(embed_source(folder, encoder))
     (folder / "neon").rename(folder / "nitro")
     monkeypatch.setattr(encoder, "embed_prepared", None)
-    again, _ = complete(embed_source(folder.rename(folder.with_name("renamed")), encoder))
+    again = complete(embed_source(folder.rename(folder.with_name("renamed")), encoder))
     assert (torch.equal(again.vectors, first.vectors), again.names("style")[1]) == (True, "nitro")
 
 

@@ -11,12 +11,14 @@ import torch
 from PIL import Image
 
 import catfm
-from catfm.collection import SPARE_INDEX, Collection
+from catfm.collection import Collection
+from catfm.collection.collection import SPARE_INDEX
 from catfm.collection.indexing import add_column, cached_collection, index_source
 from catfm.collection.scan import trace_of
 from catfm.export.findings import save_labels
 from catfm.model.inputs import Words
 from catfm.progress import complete
+from catfm.requests import Index
 from catfm.search.groups import Group
 from catfm.storage.locations import INDEX
 from tests.support.samples import forbid, picture_folder, random_model, starter
@@ -44,7 +46,8 @@ def index(col, tiny_clip):
     def run(source, **settings):
         steps = []
         done = complete(
-            index_source(source and str(source), col, model, maps=False, **settings), steps.append
+            index_source(Index(source=source and str(source), maps=False, **settings), col, model),
+            steps.append,
         )
         run.notes = " ".join(step.message for step in steps if step.notes)
         return done
@@ -171,10 +174,10 @@ def test_a_picture_moved_over_another_takes_its_place(index, art):
 
 def test_the_page_finds_the_collection_of_a_folder_that_was_renamed(art, new_home, tiny_clip):
     folder = cached_collection(str(art))
-    complete(index_source(str(art), folder, random_model(), maps=False))
+    complete(index_source(Index(source=str(art), maps=False), folder, random_model()))
     renamed = art.rename(art.with_name("renamed"))
     assert cached_collection(str(renamed)) == folder
-    assert complete(index_source(str(renamed), folder, random_model(), maps=False)).new == 0
+    assert complete(index_source(Index(source=str(renamed), maps=False), folder, random_model())).new == 0
     assert cached_collection(str(picture_folder(art, ["coins"]))) != folder
 
 
@@ -207,7 +210,7 @@ def test_version_1_migrates_without_embedding_even_what_has_moved(index, art, sh
 def test_another_encoder_takes_pictures_out_of_reach_from_their_thumbnails(index, art, shoot, col, model):
     index(shoot)
     shutil.rmtree(shoot)
-    done = complete(index_source(str(art / "neon"), col, model, maps=False))
+    done = complete(index_source(Index(source=str(art / "neon"), maps=False), col, model))
     assert (done.collection.encoder, len(done.collection)) == ("siglip", 5)
     expected = model.embed(done.collection.thumbnail(0))
     assert torch.cosine_similarity(done.collection.stored_vectors[:1].float(), expected) > 0.999
@@ -446,7 +449,7 @@ def test_adding_a_column_keeps_what_a_stopped_run_embedded(index, art, shoot, co
     collection = index(art).collection
     for number in range(20):
         Image.new("RGB", (64, 64), (10 * number, 0, 0)).save(shoot / f"{number}.png")
-    work = index_source(str(shoot), col, index.model, maps=False)
+    work = index_source(Index(source=str(shoot), maps=False), col, index.model)
     next(step for step in work if step.message.startswith("Embedded 25"))
     work.close()
     add_column(collection, "group", ["mine"] * 9)
@@ -496,7 +499,7 @@ def test_a_file_that_arrives_during_a_run_is_found_by_the_next(index, art, col):
         if step.message.startswith("Embedded"):
             picture_folder(art, ["coins"], ["neon"])
 
-    assert complete(index_source(str(art), col, index.model, maps=False), arrive).new == 9
+    assert complete(index_source(Index(source=str(art), maps=False), col, index.model), arrive).new == 9
     assert counts(index(art)) == (10, 1, {"added": 1})
 
 
@@ -511,9 +514,9 @@ def test_a_damaged_item_spoils_only_its_row_and_is_repaired(index, art, col):
 
 def test_a_joined_collection_brings_its_credits_and_what_it_set_aside(index, art, tmp_path):
     other = tmp_path / "other"
-    complete(index_source(str(art), other, index.model, maps=False))
+    complete(index_source(Index(source=str(art), maps=False), other, index.model))
     shutil.rmtree(art / "neon")
-    complete(index_source(None, other, index.model, maps=False))
+    complete(index_source(Index(source=None, maps=False), other, index.model))
     (other / INDEX).write_text(
         (other / INDEX).read_text().replace('"credits": []', '"credits": ["A museum"]')
     )

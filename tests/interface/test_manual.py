@@ -15,7 +15,7 @@ from PIL import Image
 
 import catfm
 from catfm import cli
-from catfm.storage import VERSIONS
+from catfm.storage.formats import VERSIONS
 from tests.support import tiny
 from tests.support.manual import ROOT, blocks, executed, quoted, table
 from tests.support.samples import picture_folder, starter
@@ -104,10 +104,8 @@ def test_the_style_loss_moves_a_picture_towards_the_style():
     ("number", "make"), [(5, unclip_pipeline), (6, tiny.kandinsky)], ids=["unCLIP", "Kandinsky"]
 )
 def test_diffusers_pipelines_paint_from_a_merged_vector(number, make, tiny_clip, run, monkeypatch):
-    (command,), code = (
-        blocks("docs/guides/library.md", "sh"),
-        blocks("docs/guides/library.md", "python")[number],
-    )
+    (command,) = blocks("docs/guides/library.md", "sh")
+    code = blocks("docs/guides/library.md", "python")[number]
     kind, pictures = type(pipeline := make()), []
     monkeypatch.setattr(kind, "from_pretrained", lambda name: pipeline)
     monkeypatch.setattr(

@@ -11,8 +11,8 @@ from PIL.PngImagePlugin import PngInfo
 
 from catfm import CatfmError
 from catfm.actions.masks import read_mask
-from catfm.pictures import read_picture
 from catfm.pictures.folders import survey
+from catfm.pictures.reading import read_picture
 from tests.support.samples import starter
 
 CAT = Image.open(starter("cat")).convert("RGB")

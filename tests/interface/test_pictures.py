@@ -10,7 +10,7 @@ from PIL import Image, ImageCms, ImageDraw, ImageOps
 
 from catfm import CatfmError
 from catfm.limits import MAX_BYTES
-from catfm.pictures import read_picture
+from catfm.pictures.reading import read_picture
 from tests.support.pictures import levels_apart
 from tests.support.samples import cosine, starter
 

@@ -97,10 +97,8 @@ def test_redo_makes_the_same_pixels_from_renamed_inputs(stand_in_siglip, run, co
 
 
 def test_redo_returns_what_its_file_showed_and_any_setting_overrides(stand_in_siglip, run):
-    parts, frames = (
-        catfm.separate("photo.jpg", **QUICK),
-        catfm.interpolate(["photo.jpg", "painting.jpg"], **QUICK),
-    )
+    parts = catfm.separate("photo.jpg", **QUICK)
+    frames = catfm.interpolate(["photo.jpg", "painting.jpg"], **QUICK)
     assert catfm.redo(parts.style.save("style.png")).image == parts.style.image
     assert catfm.redo(frames[2].save("frame.png")).image == frames[2].image
     assert isinstance(frames[1:4], catfm.Frames)

@@ -27,8 +27,8 @@ from catfm.encoders.journal import Journal
 from catfm.model.files import save_model
 from catfm.model.styles import Style
 from catfm.progress import complete
-from catfm.storage import VERSIONS, read_json, read_tensors
 from catfm.storage.atomic import replacing
+from catfm.storage.formats import VERSIONS, read_json, read_tensors
 from catfm.storage.outputs import check_outputs
 from catfm.ui.temp_files import sweep
 from tests.support.samples import grid, random_model, snapshot

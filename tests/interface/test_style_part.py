@@ -13,9 +13,9 @@ import catfm
 from catfm.collection import Collection
 from catfm.model.inputs import InputCache, Words
 from catfm.model.styles import Style
-from catfm.pictures import read_picture
 from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import survey
+from catfm.pictures.reading import read_picture
 from catfm.pictures.style_part import part_for_style
 from catfm.progress import complete
 from tests.support.samples import shared

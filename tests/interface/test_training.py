@@ -14,6 +14,7 @@ import catfm
 from catfm import CatfmError
 from catfm.flow.networks import build_network
 from catfm.progress import complete
+from catfm.storage.outputs import reserving
 from tests.support import ranks
 from tests.support.samples import BUNDLED, cosine, grid, picture_folder
 from tests.support.serving import free_port
@@ -235,9 +236,12 @@ def test_a_model_replaces_only_a_model_and_only_from_one_run(data, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(CatfmError, match="not a CAtFM model's"):
         trained(data, tmp_path, **SHORT)
-    with closing(fit(read_recipe(str(data), SHORT), tmp_path / "model", Processes("cpu"))) as first:
+    with (
+        reserving(),
+        closing(fit(read_recipe(str(data), SHORT), tmp_path / "model", Processes("cpu"))) as first,
+    ):
         next(first)
-        with pytest.raises(CatfmError, match="Another program is training"):
+        with reserving(), pytest.raises(CatfmError, match="Another program is writing"):
             trained(data, tmp_path / "model", **SHORT)
     trained(data, tmp_path / "model", **SHORT)
     assert str(data.parent) not in (tmp_path / "model" / "config.json").read_text()
@@ -259,10 +263,8 @@ def test_two_processes_give_one_process_s_gradients_and_vectors(tmp_path, stand_
         check=True,
         timeout=300,
     )
-    two, one = (
-        torch.load(tmp_path / "results.pt"),
-        ranks.results(Processes("cpu"), tmp_path / "alone", tmp_path / "pictures"),
-    )
+    two = torch.load(tmp_path / "results.pt")
+    one = ranks.results(Processes("cpu"), tmp_path / "alone", tmp_path / "pictures")
     assert json.loads((tmp_path / "model" / "config.json").read_text())["recipe"]["steps"] == 3
     for name in one:
         assert one[name].abs().max() > 1e-3

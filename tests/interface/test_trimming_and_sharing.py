@@ -16,6 +16,7 @@ from catfm.collection import Collection
 from catfm.collection.indexing import index_source
 from catfm.errors import CatfmError
 from catfm.progress import complete
+from catfm.requests import Index
 from tests.support.samples import picture_folder, random_model, starter
 
 
@@ -33,7 +34,7 @@ def art(tmp_path):
 
 
 def index(source, folder, model, **settings):
-    return complete(index_source(source and str(source), folder, model, maps=False, **settings))
+    return complete(index_source(Index(source=source and str(source), maps=False, **settings), folder, model))
 
 
 def contents(collection):
@@ -92,10 +93,8 @@ def test_collections_join_without_embedding(art, tmp_path, model, originals):
 
 def test_a_new_collection_follows_the_one_it_is_made_from_unless_told_otherwise(art, tmp_path, model):
     whole = index(art, tmp_path / "a", model, trim=False).collection
-    same, other = (
-        index(whole.folder, tmp_path / "b", model),
-        index(whole.folder, tmp_path / "c", model, trim=True),
-    )
+    same = index(whole.folder, tmp_path / "b", model)
+    other = index(whole.folder, tmp_path / "c", model, trim=True)
     assert (same.new, same.collection.trim, other.new, other.trimmed) == (0, False, 3, 1)
 
 

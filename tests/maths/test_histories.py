@@ -14,6 +14,7 @@ from catfm.collection import Collection
 from catfm.collection.indexing import index_source
 from catfm.encoders import Encoder
 from catfm.progress import complete
+from catfm.requests import Index
 from tests.support.samples import random_model
 
 
@@ -111,7 +112,7 @@ def test_no_history_loses_or_doubles_a_picture(tmp_path, monkeypatch, tiny_clip,
     monkeypatch.setattr("catfm.collection.indexing.prepare_views", lambda *_: iter(()))
 
     def indexing(source, name="own", **settings):
-        return index_source(source and str(source), tmp_path / name, model, **settings)
+        return index_source(Index(source=source and str(source), **settings), tmp_path / name, model)
 
     for folder in world.folders():
         complete(indexing(folder))

@@ -134,11 +134,9 @@ def test_proxy_anchor_loss(seed):
 
 
 def test_hard_negative_loss():
-    merged, target, references = (
-        torch.tensor([[2.0, 0]]),
-        torch.tensor([[1.0, 0]]),
-        torch.tensor([[[0.0, 1], [-1, 0]]]),
-    )
+    merged = torch.tensor([[2.0, 0]])
+    target = torch.tensor([[1.0, 0]])
+    references = torch.tensor([[[0.0, 1], [-1, 0]]])
     assert float(hard_negative_loss(merged, target, references, 1)) == pytest.approx(
         1 - math.e / (math.e + 1 + 1 / math.e)
     )

@@ -8,6 +8,7 @@ from pytest import approx
 from sklearn.metrics import silhouette_score
 
 from catfm.progress import complete
+from catfm.vectors import nearest
 from tests.support.samples import cosine, grid
 from training.datasets.sets import VectorSet
 from training.evaluation import metrics, retrieval
@@ -28,12 +29,12 @@ def test_precision_recall_f1_and_csd_s_map():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_nearest_in_blocks_equals_a_full_sort(seed, monkeypatch):
-    monkeypatch.setattr(retrieval, "PAIRS_AT_ONCE", 100)
+    monkeypatch.setattr("catfm.vectors.PAIRS_AT_ONCE", 100)
     vectors = randn(30, 5, seed=seed) * torch.arange(1, 31)[:, None]
     slow = [
         sorted(set(range(30)) - {q}, key=lambda r: -cosine(vectors[q], vectors[r]))[:4] for q in range(30)
     ]
-    assert retrieval.nearest(vectors, vectors, 4, torch.arange(30)).tolist() == slow
+    assert nearest(vectors, vectors, 4, torch.arange(30))[1].tolist() == slow
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -60,11 +60,9 @@ def test_subject_likeness_ignores_a_change_of_tone_but_not_of_place():
 
 
 def test_the_sliced_distance_is_the_cheapest_matching_along_each_direction():
-    rows, others, directions = (
-        random(7, 3),
-        random(7, 3, seed=1),
-        torch.nn.functional.normalize(random(4, 3, seed=2)),
-    )
+    rows = random(7, 3)
+    others = random(7, 3, seed=1)
+    directions = torch.nn.functional.normalize(random(4, 3, seed=2))
     costs = [((rows @ each)[:, None] - others @ each).square() for each in directions]
     expected = np.mean([cost[linear_sum_assignment(cost)].mean() for cost in costs])
     assert losses.sliced_distance(rows, others, directions) == pytest.approx(expected)

@@ -15,7 +15,7 @@ from catfm.collection import atlas
 from catfm.decoders.painter.pipeline import PreviewDecoder
 from catfm.decoders.protocol import Drawn, Rendered
 from catfm.encoders.towers import ENCODERS
-from catfm.pictures import fit_size
+from catfm.pictures.reading import fit_size
 from tests.page.notebook import replace_the_tunnel
 from tests.support.encoders import remember_work, shared
 from tests.support.tiny import paint_briefly

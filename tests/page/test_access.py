@@ -1,5 +1,6 @@
 """Who gets in: the owner by a token, visitors without one, and nobody through a link that was not asked for."""
 
+import re
 import shutil
 
 import httpx
@@ -7,6 +8,7 @@ import pytest
 from gradio_client import Client, handle_file
 
 from catfm import CatfmError
+from catfm.ui.failures import in_page_words
 from catfm.ui.gate import owner_token
 from tests.page.notebook import assert_private
 from tests.page.visitor import expect
@@ -76,3 +78,35 @@ def test_a_token_that_could_be_guessed_is_refused(monkeypatch):
         owner_token()
     monkeypatch.delenv("CATFM_TOKEN")
     assert owner_token() != owner_token()
+
+
+@pytest.mark.parametrize(
+    "said, told",
+    [
+        (
+            "There is no picture at /home/ann/my art/cat.jpg. Check the path.",
+            "There is no picture at cat.jpg. Check the path.",
+        ),
+        (
+            r"Could not use C:\Users\Ann Lee\cat.jpg: Access is denied.",
+            "Could not use cat.jpg: Access is denied.",
+        ),
+        ("Could not move /a/b to /c/d e/f (no room).", "Could not move b to f (no room)."),
+        (
+            "Use owner/name, http://host/v1 or neon/cat.jpg.",
+            "Use owner/name, http://host/v1 or neon/cat.jpg.",
+        ),
+    ],
+)
+def test_a_visitor_s_messages_name_no_folder(said, told):
+    assert in_page_words(said) == told
+
+
+def test_a_shown_folder_gives_only_its_own_files(server):
+    config = httpx.get(f"{server.url}/config", trust_env=False).text
+    assert str(ROOT) not in config
+    folder = re.search(r"(shown/\w+)/cat-photograph.webp", config)[1]
+    asked = ("cat-photograph.webp", "%2e%2e/collection.json", f"%2f{ROOT}/app.py", "absent.webp", "%00")
+    answers = [httpx.get(f"{server.url}/{folder}/{name}", trust_env=False) for name in asked]
+    assert [each.status_code for each in answers] == [200, 404, 404, 404, 404]
+    assert answers[0].content == starter("cat").read_bytes()

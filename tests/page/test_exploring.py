@@ -69,10 +69,8 @@ def test_placing_searching_colouring_and_the_lasso(user, tmp_path):
 
     # The lasso goes around all the woodcuts, and closes on the dot that it began on.
     dots = np.array([user.traces()["woodcut"][axis] for axis in "xy"]).T
-    (left, top), (right, bottom) = (
-        user.on_map(dots[:, 0].min(), dots[:, 1].max()),
-        user.on_map(dots[:, 0].max(), dots[:, 1].min()),
-    )
+    left, top = user.on_map(dots[:, 0].min(), dots[:, 1].max())
+    right, bottom = user.on_map(dots[:, 0].max(), dots[:, 1].min())
     first = user.on_map(*dots[dots[:, 0].argmin()])
     first[0] -= 3
     around = [(left - 9, top - 9), (right + 9, top - 9), (right + 9, bottom + 9), (left - 9, bottom + 9)]

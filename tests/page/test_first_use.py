@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import catfm
-from catfm.decoders.unclip import UnclipMissing
 from catfm.encoders import Encoder
+from catfm.errors import WeightsMissing
 from catfm.progress import Progress, complete
 from catfm.requests import Merge
 from catfm.setup import downloads
@@ -58,9 +58,9 @@ def test_a_download_shows_its_size_and_cancelling_leaves_no_part(empty_hub, tmp_
 
 
 def test_a_download_that_fails_says_why(empty_hub):
-    with pytest.raises(UnclipMissing) as failure:
+    with pytest.raises(WeightsMissing) as failure:
         complete(downloads.download_unclip(torch.device("cpu")))
-    assert failure.value.reason == (
+    assert failure.value.args[1] == (
         "Could not load unCLIP from the Hub: the download failed, so check the connection. "
         "Try again, or set CATFM_UNCLIP to a folder that holds it."
     )

@@ -1,6 +1,7 @@
 """The user's own collection and models. They change the whole app, so they come last."""
 
 import re
+from urllib.parse import unquote
 
 import psutil
 import pytest
@@ -8,10 +9,10 @@ from PIL import Image
 
 from catfm.actions.records import read_record
 from catfm.model.files import read_config
-from catfm.pictures.folders import Entry
+from catfm.pictures.folders import file_checksum
 from tests.page.visitor import expect
 from tests.support.samples import picture_folder
-from tests.support.serving import wait_until
+from tests.support.serving import ROOT, wait_until
 
 pytestmark = pytest.mark.last
 SCRIPT = "<img src=x onerror=alert(1)>"
@@ -53,7 +54,8 @@ def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(us
     expect(user("#map .waiting").first).to_be_hidden()
     expect(user("#map .legend")).to_contain_text("<img src=x")
 
-    other = visit(server)
+    other, addresses = visit(server, owner=False), []
+    other.page.on("request", lambda request: addresses.append(unquote(request.url)))
     other.pick("content", "mosaic/cat.jpg")
     other("#style .filter").fill("cat")
     expect(other("#style .catalogue .tile")).to_have_count(3)
@@ -74,13 +76,21 @@ def test_a_folder_becomes_the_collection_and_its_pictures_keep_their_identity(us
     other("#merge-start").click()
     expect(other.result("merge", ".command")).to_contain_text("catfm merge rocket.jpg cat.jpg")
     (tmp_path / "made.png").write_bytes(other.fetch("#merge-stage .frame"))
-    assert (
-        read_record(tmp_path / "made.png").request.inputs[1].checksum
-        == Entry(folder / "neon" / "cat.jpg", {}).checksum()
+    assert read_record(tmp_path / "made.png").request.inputs[1].checksum == file_checksum(
+        folder / "neon" / "cat.jpg"
     )
     folder.rename(tmp_path / "unplugged")
     other("#merge-start").click()
     expect(other.notices("merge")).to_contain_text("neon/cat.jpg has moved or changed since it was indexed")
+    other.open("Map")
+    other.wait_for_trace("painters")
+    other.lasso(
+        *(other.on_map(x, y) for x, y in ((-0.01, -0.01), (1.01, -0.01), (1.01, 1.01), (-0.01, 1.01)))
+    )
+    exported = other.download(other.result("map-about").get_by_text("Export these")).read_text()
+    assert "my art/neon/cat.jpg" in exported
+    told = " ".join([exported, *addresses, other.page.content()])
+    assert [folder for folder in (tmp_path, server.home, ROOT) if str(folder) in told] == []
 
     user.open("Collection")
     user.result("collections", "summary").get_by_text("1 set aside").click()

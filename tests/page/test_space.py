@@ -13,9 +13,9 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from packaging.requirements import Requirement
 
-from catfm.decoders.options import Options
 from catfm.model.files import save_model
 from catfm.progress import complete
+from catfm.requests import Options
 from catfm.setup import deploying
 from catfm.ui import hosting
 from tests.page import zero_gpu
@@ -87,10 +87,8 @@ def test_the_repository_is_a_valid_space():
 
 
 def test_an_action_is_one_gpu_call_and_visitors_cannot_change_the_prompt(space):
-    client, pictures = (
-        Client(space.url, verbose=False),
-        [handle_file(starter(name)) for name in ("cat", "coins")],
-    )
+    client = Client(space.url, verbose=False)
+    pictures = [handle_file(starter(name)) for name in ("cat", "coins")]
     space.scheduler.calls.clear()
     usual = client.predict(*pictures, **TINY, prompt=Options().prompt, api_name="/merge")[1]
     with pytest.raises(AppError, match="Only the page's owner can change the prompt"):

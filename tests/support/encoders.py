@@ -100,10 +100,8 @@ def stand_in(name):
     random projection of the difference. Vectors of words, and brushwork, are arbitrary but repeatable.
     """
     generator = torch.Generator().manual_seed(0)
-    known, vectors = (
-        _starter_pixels(),
-        Collection.starter().vectors(Encoder(name, torch.device("cpu"))).float(),
-    )
+    known = _starter_pixels()
+    vectors = Collection.starter().vectors(Encoder(name, torch.device("cpu"))).float()
     projection = 0.02 * torch.randn(known.shape[1], vectors.shape[1], generator=generator)
     letters = torch.randn(256, vectors.shape[1], generator=generator)
     patches = torch.randn(3 * STAND_IN_SIDE, SHAPES[name][1], generator=generator)

@@ -85,7 +85,7 @@ def _run(operator, *arguments, **settings):
 def install():
     """Register the device, and make it the best one that CAtFM finds. Return it."""
     from catfm import devices
-    from unclip_decode import devices as found
+    from catfm import devices as found
 
     _setup_privateuseone_for_python_backend(NAME)
     _libraries.append(library := torch.library.Library("aten", "IMPL"))

@@ -59,9 +59,9 @@ def results(processes, home, pictures):
         Trainer(task, Schedule(1, 1e-3), processes).backward(0)
         found[name] = torch.cat([parameter.grad.flatten() for parameter in task.parameters()])
     before, os.environ["CATFM_HOME"] = os.environ["CATFM_HOME"], str(home)
-    found["embedded"] = complete(embed_source(pictures, Encoder("siglip", processes.device), processes))[
-        0
-    ].vectors.float()
+    found["embedded"] = complete(
+        embed_source(pictures, Encoder("siglip", processes.device), processes)
+    ).vectors.float()
     os.environ["CATFM_HOME"] = before
     return found
 

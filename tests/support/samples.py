@@ -8,7 +8,8 @@ import torch
 from PIL import Image
 
 from catfm.flow.networks import build_network
-from catfm.model import Model, ModelConfig
+from catfm.model import Model
+from catfm.model.model import ModelConfig
 from catfm.storage.locations import ASSETS
 from training.datasets.sets import VectorSet
 

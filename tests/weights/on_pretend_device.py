@@ -6,7 +6,8 @@ import torch
 import catfm
 from catfm.encoders import Encoder
 from catfm.flow.networks import build_network
-from catfm.model import Model, ModelConfig
+from catfm.model import Model
+from catfm.model.model import ModelConfig
 from catfm.progress import complete
 from catfm.requests import Merge
 from tests.support import pretend_device

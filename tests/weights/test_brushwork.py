@@ -15,6 +15,7 @@ from catfm.encoders import Encoder
 from catfm.encoders.brushwork import Brush, has_scanning, parted, statistics, with_brushwork, without_scanning
 from catfm.model.styles import Style
 from catfm.progress import complete
+from catfm.requests import Index
 from catfm.search.descriptors import Descriptor
 from catfm.storage.eight_bits import packed, unpacked
 from tests.support.samples import cosine, picture_folder, random_model, starter
@@ -76,7 +77,7 @@ def test_one_pass_gives_the_usual_vector_and_the_bundled_brushwork(model, real_c
 
 def test_indexing_stores_it_and_an_older_collection_gets_it_once(model, tmp_path, passes, new_home):
     art, brush = picture_folder(tmp_path / "art", ("cat", "rocket"), ("neon",)), Brush(model.encoder)
-    complete(index_source(str(art), tmp_path / "new", model, maps=False))
+    complete(index_source(Index(source=str(art), maps=False), tmp_path / "new", model))
     new = Collection(shutil.copytree(tmp_path / "new", tmp_path / "old").with_name("new"))
     wanted = new.vectors(brush)
     assert (wanted.shape, len(passes)) == ((2, 256), 2)
@@ -87,7 +88,7 @@ def test_indexing_stores_it_and_an_older_collection_gets_it_once(model, tmp_path
     assert passes[2:] == [brush.name] * 2
 
     shutil.copy(starter("temple", "pencil"), art / "neon" / "temple.webp")
-    complete(index_source(str(art), tmp_path / "old", model, maps=False))
+    complete(index_source(Index(source=str(art), maps=False), tmp_path / "old", model))
     assert Collection(tmp_path / "old").vectors(brush).float().norm(dim=1).tolist() == pytest.approx(
         [1, 1, 1], abs=0.01
     )

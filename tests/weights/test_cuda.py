@@ -7,7 +7,8 @@ from safetensors.torch import save_file
 
 import catfm
 from catfm.flow.networks import build_network
-from catfm.model import Model, ModelConfig
+from catfm.model import Model
+from catfm.model.model import ModelConfig
 from catfm.progress import complete
 from tests.support.pictures import levels_apart
 from tests.support.samples import cosine, grid, starter

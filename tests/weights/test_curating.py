@@ -18,6 +18,7 @@ from catfm.collection.indexing import index_source
 from catfm.limits import MAX_GROUPS
 from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
+from catfm.requests import Index
 from catfm.search import audit, groups, neighbours
 from catfm.search.copies import is_copy, miniature
 from tests.support.samples import starter
@@ -140,7 +141,7 @@ def art(model, tmp_path_factory):
     cat = Image.open(starter("cat", "neon"))
     cat.reduce(2).save(folder / "neon" / "small.png")
     cropped(cat, *[0.05] * 4).save(folder / "neon" / "crop.jpg")
-    complete(index_source(str(folder), folder.with_name("c"), model, maps=False))
+    complete(index_source(Index(source=str(folder), maps=False), folder.with_name("c"), model))
     return folder
 
 

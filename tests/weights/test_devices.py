@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import catfm
-from catfm import CatfmError
+from catfm import CatfmError, devices
 from catfm.decoders.painter.network import repeatable
 from catfm.devices import fallback_notice, pick_device
 from catfm.pictures import reading
@@ -20,7 +20,7 @@ from catfm.progress import complete
 from catfm.requests import Separate
 from catfm.setup import doctor
 from tests.support.samples import random_model, starter
-from unclip_decode import devices
+from unclip_decode.loading import usual_device
 
 
 @pytest.fixture
@@ -43,6 +43,7 @@ def old_gpu(monkeypatch):
 
 def test_a_gpu_that_is_too_old_is_passed_over_with_a_sentence(old_gpu):
     assert (pick_device(), catfm.load().name) == (torch.device("cpu"), "siglip")
+    assert usual_device() == torch.device("cpu")
     assert "no kernel image" in fallback_notice()
     with pytest.raises(CatfmError, match="no kernel image.*or use cpu"):
         pick_device("cuda")
@@ -57,7 +58,7 @@ def test_the_doctor_notices_a_cpu_only_torch_beside_an_nvidia_driver(monkeypatch
 
 def test_no_two_threads_use_mps_at_once(tiny_clip, monkeypatch):
     lock, inside, most = devices.exclusive(torch.device("mps")), set(), []
-    for module in ("catfm.model.model", "catfm.encoders.encoder", "unclip_decode.decoder"):
+    for module in ("catfm.model.model", "catfm.encoders.encoder", "catfm.decoders.unclip"):
         monkeypatch.setattr(f"{module}.exclusive", lambda device: lock)
     studio = catfm.Studio(random_model())
     pipeline, network = studio.unclip.load().pipeline, studio.model.encoder.load().picture_tower
@@ -161,6 +162,5 @@ def test_under_torchrun_each_process_probes_only_its_own_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     monkeypatch.setenv("LOCAL_RANK", "2")
-    for module in (devices, catfm.devices):
-        monkeypatch.setattr(module, "fault", lambda device: probed.append(device) or "")
+    monkeypatch.setattr(devices, "fault", lambda device: probed.append(device) or "")
     assert {pick_device(), pick_device("cuda"), *probed} == {torch.device("cuda:2")}

@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 import catfm
 from catfm import CatfmError
 from catfm.model.loading import raw_model
-from catfm.pictures import read_picture
+from catfm.pictures.reading import read_picture
 from tests.support.samples import starter
 
 PICTURES = [starter("cat"), starter("rocket", "woodcut")]

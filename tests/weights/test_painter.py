@@ -75,10 +75,8 @@ def test_the_pull_steers_one_and_the_same_painting_towards_a_vector(studio, monk
     monkeypatch.setattr(optimiser, "PASSES", [optimiser.OptimiserPass(1, 6, 0.011, [0, 3])])
     goals = studio.model.embed([starter("cat", "pencil"), starter("rocket", "neon")])
     reference = Reference.of(named_manner("Claude Monet"))
-    painting, features = (
-        Painting(Layout(Image.open(starter("cat"))), [(reference, 1)]),
-        studio.painter.features.load(),
-    )
+    painting = Painting(Layout(Image.open(starter("cat"))), [(reference, 1)])
+    features = studio.painter.features.load()
 
     def pulled_towards(goal):
         manner, pull = reference.manner(studio.model, features), Pull(studio.model, {}, goal, 1, None)

@@ -72,10 +72,8 @@ def test_the_pull_knows_a_lost_subject_from_a_kept_one(studio):
 @pytest.mark.parametrize("brushed", [0, 1])
 def test_a_print_has_detail_that_an_enlargement_lacks(brushed):
     small = opened("temple", "oil strokes").resize((200, 200))
-    drawn, enlarged = (
-        redrawn(small, (1200, 1200), brushed, 0),
-        small.resize((1200, 1200), Image.Resampling.LANCZOS),
-    )
+    drawn = redrawn(small, (1200, 1200), brushed, 0)
+    enlarged = small.resize((1200, 1200), Image.Resampling.LANCZOS)
     ours, theirs = ((light - blur(light, 1.5)).std() for light in map(lightness, (drawn, enlarged)))
     assert ours > 2 * theirs
     assert levels_apart(drawn.resize((100, 100)), small.resize((100, 100))) < 6

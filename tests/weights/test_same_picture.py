@@ -13,6 +13,7 @@ from catfm.collection.indexing import index_source
 from catfm.export.findings import of_audit
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import complete
+from catfm.requests import Index
 from catfm.search.audit import Audit, Doubt, audit
 from catfm.search.copies import is_copy, miniature
 from catfm.search.pixels import Look, differences_between
@@ -71,7 +72,7 @@ def test_an_audit_says_how_copies_differ_and_marks_the_suspect(model, tmp_path):
     (cat := Image.open(starter("cat")).convert("RGB")).save(folder / "a.png")
     for way in ("mirrored", "in grey", "turned"):
         CHANGES[way](cat).save(folder / f"{way}.png")
-    pictures = complete(index_source(str(folder), tmp_path / "c", model, maps=False)).collection
+    pictures = complete(index_source(Index(source=str(folder), maps=False), tmp_path / "c", model)).collection
     found = of_audit(pictures, complete(audit(catfm.Studio(model, pictures).finder())))
     assert found.data["differences"] == [
         {str(folder / f"{way}.png"): way for way in ("mirrored", "in grey", "turned")}

@@ -10,10 +10,10 @@ import torch
 from torch.nn.functional import normalize
 
 from catfm.collection.atlas import Painters
-from catfm.collection.gallery import top_rows
-from catfm.collection.relations import Relations
+from catfm.export.relations import Relations
 from catfm.limits import METHODS
 from catfm.model.inputs import Words
+from catfm.vectors import top_rows
 from tests.support.samples import picture_folder, starter
 
 
@@ -95,7 +95,7 @@ def test_a_reference_s_subject_leaks_and_an_unrelated_picture_does_not(run, mode
 
 def test_relations_put_alike_labels_side_by_side():
     angles = torch.tensor([0.0, 3.0, 0.2, 3.2, 0.0, 1.0])
-    related = Relations.of(torch.stack([angles.cos(), angles.sin()], dim=1), ["a", "b", "<c>", "d", "a", ""])
+    related = Relations(torch.stack([angles.cos(), angles.sin()], dim=1), ["a", "b", "<c>", "d", "a", ""])
     assert {name: near[0][0] for name, near in related.nearest().items()} == {
         "a": "<c>",
         "<c>": "a",
@@ -108,7 +108,7 @@ def test_relations_put_alike_labels_side_by_side():
 
 def test_the_impressionists_find_each_other(model):
     painters = Painters.bundled()
-    related = Relations.of(
+    related = Relations(
         model.separate(painters.vectors)[1], [painters.names[row] for row in painters.painter]
     )
     movement = dict(zip(painters.names, painters.movements, strict=True))

@@ -171,10 +171,8 @@ def test_what_compare_measures():
 @pytest.mark.parametrize("space", SPACES)
 def test_the_map_is_bundled_and_places_a_picture_whatever_its_batch(studio, new_home, space):
     assert is_fitted(studio.gallery, space)
-    atlas, vectors = (
-        Atlas(studio.gallery, space),
-        studio.model.embed([starter("cat", "neon"), starter("coins"), Image.new("RGB", (9, 9))]),
-    )
+    atlas = Atlas(studio.gallery, space)
+    vectors = studio.model.embed([starter("cat", "neon"), starter("coins"), Image.new("RGB", (9, 9))])
     torch.testing.assert_close(atlas.place(vectors)[2:], atlas.place(vectors[2:]), atol=0.01, rtol=0)
     row = [item.caption for item in studio.gallery.collection.items].index("cat, neon")
     assert torch.dist(atlas.place(vectors)[0], atlas.points[row]) < 0.05

@@ -17,7 +17,7 @@ from catfm.errors import Damaged
 from catfm.model.styles import Style
 from catfm.pictures.folders import Entry
 from catfm.progress import complete
-from catfm.storage import read_tensors, write_tensors
+from catfm.storage.formats import read_tensors, write_tensors
 from tests.support.samples import cosine, starter
 
 STORED = Path(__file__).parents[1] / "stored" / "1" / "woodcuts.catfm-style"

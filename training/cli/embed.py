@@ -8,7 +8,9 @@ from typer import Argument, Option
 
 from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.errors import CatfmError
-from training.cli.flags import EncoderFlag, SetOutput, check_set_output
+from catfm.limits import SET_SUFFIXES
+from catfm.storage.outputs import check_output
+from training.cli.flags import EncoderFlag, SetOutput
 from training.cli.launch import launch
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ def embed(
 
     if is_set(Path(source)):
         raise CatfmError(f"{source} is already embedded. Give it to fit or evaluate.")
-    check_set_output(output, files_of(source), overwrite)
+    check_output(output, SET_SUFFIXES, files_of(source), overwrite)
     absolute = os.path.abspath(source) if os.path.exists(source) else source
     data = launch(device, lambda p: read_source(absolute, Encoder(encoder, p.device), processes=p))
     if data:
@@ -51,7 +53,7 @@ def import_(
     """Turn vectors that were computed elsewhere into a labelled set."""
     from training.datasets.importing import import_vectors
 
-    check_set_output(output, [vectors, labels], overwrite)
+    check_output(output, SET_SUFFIXES, [vectors, labels], overwrite)
     _save(output, import_vectors(vectors, labels, encoder))
 
 

@@ -6,18 +6,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag, OverwriteFlag
+from catfm.cli.flags import DeviceFlag, OverwriteFlag, output_flag
 from catfm.plugins import allow_code
 from catfm.progress import watch
+from catfm.storage.outputs import check_output, check_outputs, check_target, distinct_names
 from training.cli.flags import (
     DataFlag,
     FlowStepsFlag,
     SeedFlag,
     SetFlag,
     StepsFlag,
-    check_output,
     input_files,
-    output_option,
     recipe_from_flags,
 )
 from training.cli.launch import launch
@@ -31,7 +30,7 @@ METHODS = (
 def evaluate(
     methods: Annotated[list[str], Argument(help=METHODS, metavar="MODEL...")],
     data: DataFlag,
-    output: Annotated[Path, output_option("The report's name. It is written as .json and as .html.")],
+    output: Annotated[Path, output_flag("The report's name. It is written as .json and as .html.")],
     style_column: Annotated[str, Option(help="The column that holds the style labels.")] = "style",
     content_column: Annotated[str, Option(help="The column that holds the content labels.")] = "content",
     ratings: Annotated[str, Option(help="A column of ratings to correlate style scores with.")] = "",
@@ -64,11 +63,11 @@ def evaluate(
     from catfm.decoupler.descriptions import Columns
     from catfm.devices import pick_device
     from catfm.model import loading
-    from catfm.storage.outputs import check_outputs, check_target
     from training.datasets.grids.cells import read_phrases
     from training.evaluation.comparing import Comparison, is_class
     from training.evaluation.protocols import Protocol
     from training.evaluation.report import report_paths, save_reports
+    from training.evaluation.tables import report_table
 
     allow_code(*filter(is_class, methods))
     paths = report_paths(output)
@@ -86,16 +85,14 @@ def evaluate(
             source, protocol, pick_device(device), flow_steps, columns, alignment, text, maps
         )
         reports.append(watch(comparison.run(methods)))
-        if len(data) > 1:
-            print(source)
-        print(reports[-1].text(), end="\n\n")
+        print(report_table(reports[-1].fields()).markdown(), end="\n\n")
         save_reports(reports, output)  # Saved after each source, because the next one may fail.
     print(*paths, sep="\n")
 
 
 def ablate(
     data: DataFlag,
-    output: Annotated[Path, output_option("The folder for the tables and the finished runs.")],
+    output: Annotated[Path, output_flag("The folder for the tables and the finished runs.")],
     recipe: Annotated[str, Argument(help="The recipe to vary.")] = "ablation",
     only: Annotated[
         list[str] | None,
@@ -114,7 +111,6 @@ def ablate(
     keep_models: Annotated[bool, Option("--keep-models", help="Also keep each run's model.")] = False,
 ) -> None:
     """Run the CAtFM paper's ablations. Run it again to resume."""
-    from catfm.storage.outputs import check_outputs
     from training.running import ablations
 
     parsed = recipe_from_flags(recipe, changes, steps=steps)
@@ -133,20 +129,17 @@ def scorecard(
     ],
     data: Annotated[Path, Option(help="A folder with the labelled sets styledrop, pacs and wikiart.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
-    output: Annotated[Path | None, output_option("Also write the table, as .csv or .tex.")] = None,
+    output: Annotated[Path | None, output_flag("Also write the table, as .csv or .tex.")] = None,
     flow_steps: FlowStepsFlag = 1,
     device: DeviceFlag = None,
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Print the headline figures: nine scores of separating and merging real pictures, and their mean."""
     from catfm.model.loading import load, raw_model
-    from catfm.storage.outputs import distinct_names
     from training.evaluation import scorecard as scoring
-    from training.evaluation.report import markdown
     from training.evaluation.tables import TABLE_TYPES, Table, save_tables
 
-    if output:
-        check_output(output, TABLE_TYPES, data.glob("*/*.csv"), overwrite)
+    check_output(output, TABLE_TYPES, data.glob("*/*.csv"), overwrite)
     cards, sets = {}, {}
     for name, title in distinct_names(models).items():
         model = (
@@ -159,7 +152,7 @@ def scorecard(
     table = Table(["", *cards], rows)
     if output:
         save_tables([table], output)
-    print(json.dumps(cards, indent=2) if as_json else markdown(table.header, table.rows))
+    print(json.dumps(cards, indent=2) if as_json else table.markdown())
 
 
 def export(
@@ -168,7 +161,7 @@ def export(
     ],
     output: Annotated[
         Path,
-        output_option("A .csv or .tex file for tables, or a .png, .pdf or .svg file for curves."),
+        output_flag("A .csv or .tex file for tables, or a .png, .pdf or .svg file for curves."),
     ],
     size: Annotated[
         int, Option(min=200, max=6000, help="The curves' width in pixels, at 96 to the inch.")

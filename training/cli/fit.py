@@ -5,19 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag, OverwriteFlag
+from catfm.cli.flags import DeviceFlag, OverwriteFlag, output_flag
 from catfm.cli.typer_app import tell
 from catfm.errors import CatfmError
+from catfm.storage.outputs import check_outputs, check_target, numbered
 from catfm.storage.user_data import user_data
-from training.cli.flags import (
-    AttachedFlag,
-    SeedFlag,
-    SetFlag,
-    StepsFlag,
-    input_files,
-    output_option,
-    recipe_from_flags,
-)
+from training.cli.flags import AttachedFlag, SeedFlag, SetFlag, StepsFlag, input_files, recipe_from_flags
 from training.cli.launch import launch
 
 
@@ -25,7 +18,7 @@ def fit(
     recipe: Annotated[
         str, Argument(help="siglip, clip, paper, another built-in recipe, a .toml file, a set or a folder.")
     ],
-    output: Annotated[Path | None, output_option("The model's folder. A built-in recipe needs none.")] = None,
+    output: Annotated[Path | None, output_flag("The model's folder. A built-in recipe needs none.")] = None,
     steps: StepsFlag = None,
     seed: Annotated[int | None, Option(min=0, help="The random seed, in place of the recipe's.")] = None,
     changes: SetFlag = None,
@@ -37,7 +30,6 @@ def fit(
 ) -> None:
     """Train a model. Run it again to resume."""
     from catfm.model.loading import FIRST_BUNDLED, files_of
-    from catfm.storage.outputs import check_outputs, numbered
     from training.recipe import built_in
     from training.running import fitting
     from training.running.checkpoints import curves_of
@@ -67,7 +59,7 @@ def align(
     sources: Annotated[
         list[str], Argument(help="Pictures with a caption, title or content label; or DINOv2 sets of them.")
     ],
-    output: Annotated[Path, output_option("The .safetensors file to write.")],
+    output: Annotated[Path, output_flag("The .safetensors file to write.")],
     encoder: Annotated[str, Option(help="The space to align to: siglip or clip.")] = "siglip",
     steps: Annotated[int, Option(min=1, help="Training steps.")] = 1500,
     batch: Annotated[int, Option(min=4, help="Pictures in each step, over all processes.")] = 512,
@@ -77,7 +69,6 @@ def align(
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Align DINOv2 to an encoder's space, for StyleDecoupler. Run it again to resume."""
-    from catfm.storage.outputs import check_outputs, check_target
     from training.running import aligning
     from training.running.checkpoints import curves_of
     from training.running.trainer import Schedule

@@ -1,22 +1,19 @@
 """Flags that several commands share, and the checks and parsing that go with them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from catfm.cli.flags import output_flag
 from catfm.limits import MAX_FLOW_STEPS
 
 if TYPE_CHECKING:
     from training.settings import Recipe
 
 
-def output_option(help: str) -> Any:
-    return Option("--output", "-o", help=help)
-
-
-SetOutput = Annotated[Path, output_option("The .h5 file to write.")]
+SetOutput = Annotated[Path, output_flag("The .h5 file to write.")]
 EncoderFlag = Annotated[
     str, Option(help="siglip, clip, dinov2, align, or the Hub id of a transformers, timm or open_clip model.")
 ]
@@ -47,17 +44,3 @@ def input_files(sources: Iterable[str]) -> Iterator[Path]:
 
     for source in filter(None, sources):
         yield from files_of(source)
-
-
-def check_output(output: Path, types: Sequence[str], reads: Iterable[Path | None], overwrite: bool) -> None:
-    """Refuse an output that has the wrong suffix, cannot be written, is one of the inputs or holds other work."""
-    from catfm.storage.outputs import check_outputs, check_target
-
-    check_target(output, types)
-    check_outputs([output], reads=reads, overwrite=overwrite)
-
-
-def check_set_output(output: Path, reads: Iterable[Path | None], overwrite: bool) -> None:
-    from catfm.collection.sources import SET_SUFFIXES
-
-    check_output(output, SET_SUFFIXES, reads, overwrite)

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from catfm.cli.flags import DeviceFlag, OverwriteFlag
+from catfm.cli.flags import DeviceFlag, OverwriteFlag, output_flag
 from catfm.cli.typer_app import new_app, tell
+from catfm.limits import SET_SUFFIXES
 from catfm.progress import watch
-from training.cli.flags import AttachedFlag, EncoderFlag, SeedFlag, SetOutput, check_set_output, output_option
+from catfm.storage.outputs import check_output
+from training.cli.flags import AttachedFlag, EncoderFlag, SeedFlag, SetOutput
 from training.cli.launch import launch
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 app = new_app("Make a grid of contents and styles to train on.")
 
 Photos = Annotated[Path, Argument(help="A folder of photos.")]
-FolderOutput = Annotated[Path, output_option("The folder to fill, as STYLE/CONTENT.jpg.")]
+FolderOutput = Annotated[Path, output_flag("The folder to fill, as STYLE/CONTENT.jpg.")]
 StylesFlag = Annotated[
     Path | None, Option(help="A text file with one style a line. By default, the bundled list.")
 ]
@@ -41,11 +43,6 @@ def _pictures(source: Path, output: Path) -> "list[Entry]":
     return listing.entries
 
 
-def _report(skipped: list[str], output: Path) -> None:
-    tell(skipped, "Skipped: ")
-    print(output)
-
-
 @app.command()
 def words(
     output: SetOutput,
@@ -61,12 +58,12 @@ def words(
 ) -> None:
     """Make a set of embedded prompts from word lists. It needs no pictures."""
     from catfm.encoders import Encoder
-    from training.datasets.grids.words import prompt_grid
+    from training.datasets.grids.words import grid_prompts
     from training.datasets.sets import write_set
 
-    check_set_output(output, [contents, styles], overwrite)
-    lists = _phrases(contents, "content"), _phrases(styles, "style")
-    if data := launch(device, lambda p: prompt_grid(Encoder(encoder, p.device), *lists, rounds), attached):
+    check_output(output, SET_SUFFIXES, [contents, styles], overwrite)
+    prompts = grid_prompts(_phrases(contents, "content"), _phrases(styles, "style"), rounds)
+    if data := launch(device, lambda p: prompts.embedded(Encoder(encoder, p.device)), attached):
         write_set(output, data)
         print(f"{output}: {len(data):,} prompts")
 
@@ -85,7 +82,8 @@ def photos(
     from training.datasets.grids.photos import photo_grid
 
     style_pictures = _pictures(references, output) if references else []
-    _report(watch(photo_grid(_pictures(source, output), output, per_photo, style_pictures, seed)), output)
+    watch(photo_grid(_pictures(source, output), output, per_photo, style_pictures, seed))
+    print(output)
 
 
 @app.command()
@@ -132,4 +130,5 @@ def controlnet(
     painter = Painter(pipeline or Painter.pipeline, controlnet or Painter.controlnet, steps, size)
     entries, names = _pictures(source, output), _phrases(styles, "style")
     work = controlnet_grid(entries, names, output, per_photo, painter, pick_device(device), seed)
-    _report(watch(work), output)
+    watch(work)
+    print(output)

@@ -1,9 +1,9 @@
 """Runs a command's work in one process or in several, and shows its progress."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from catfm.progress import Progress, complete, watch
+from catfm.progress import Work, complete, watch
 from catfm.subprocesses import end_with_parent, report
 
 if TYPE_CHECKING:
@@ -12,9 +12,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def launch(
-    device: str | None, work: "Callable[[Processes], Generator[Progress, None, T]]", attached: bool = False
-) -> T | None:
+def launch(device: str | None, work: "Callable[[Processes], Work[T]]", attached: bool = False) -> T | None:
     """Run `work` in this process, which may be one of several that torchrun started.
 
     Only the first process shows progress and returns the result. The others return None.

@@ -1,6 +1,6 @@
 """Embeds a source of pictures as a set of vectors. Under `torchrun`, each process embeds its share."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from torch.nn.functional import normalize
 from catfm.encoders import Encoder
 from catfm.encoders.bulk import embed_files
 from catfm.pictures.folders import Entry, is_serial, survey
-from catfm.progress import Progress, noted
+from catfm.progress import Work, noted
 from catfm.storage.derived import digest
 from catfm.storage.locations import cache, expand
-from training.datasets.labels import to_columns
-from training.datasets.sets import VectorSet
+from catfm.vectors import sums_by_label
+from training.datasets.sets import VectorSet, to_columns
 from training.processes import Processes
 
 # The least mean cosine between pictures of one subject in different styles. For unrelated pictures it is 0.
@@ -35,10 +35,8 @@ def journal_of(source: Path) -> Path:
     return earlier[0] if earlier else folder / f"{name}-{inode}"
 
 
-def embed_source(
-    source: Path, encoder: Encoder, processes: Processes | None = None
-) -> Generator[Progress, None, tuple[VectorSet, list[str]]]:
-    """Embed a source's pictures. Return the set, and a message for each file that could not be read."""
+def embed_source(source: Path, encoder: Encoder, processes: Processes | None = None) -> Work[VectorSet]:
+    """Embed a source's pictures, with a note for each file that could not be read."""
     listing = survey(source, numbered=True)
     entries = listing.entries
     yield from noted(*listing.notes)
@@ -53,7 +51,7 @@ def embed_source(
             vectors=torch.cat([share.vectors for share in shares]),
             skipped=[sentence for share in shares for sentence in share.skipped],
         )
-    done.checked()
+    yield from done.told()
     data = VectorSet(encoder.name, done.vectors, columns(done.entries, source))
     contents = data.column("content")
     if not listing.table and any(serial := is_serial(contents)) and not _shows_contents(data):
@@ -62,16 +60,15 @@ def embed_source(
         )
         kept = ["" if is_number else label for label, is_number in zip(contents, serial, strict=True)]
         data = replace(data, labels={**data.labels, "content": kept})
-    return data, done.skipped
+    return data
 
 
 def _shows_contents(data: VectorSet) -> bool:
     """Return whether pictures with one content label are alike, once their styles' means are taken away."""
     styles, contents, vectors = data.ids("style") + 1, data.ids("content"), data.vectors.float()
-    means = torch.zeros(int(styles.max()) + 1, vectors.shape[1]).index_add_(0, styles, vectors)
-    units = normalize(vectors - (means / styles.bincount()[:, None])[styles])[contents >= 0]
-    counts = contents[contents >= 0].bincount()
-    sums = torch.zeros(len(counts), vectors.shape[1]).index_add_(0, contents[contents >= 0], units)
+    means = sums_by_label(vectors, styles) / styles.bincount()[:, None]
+    units = normalize(vectors - means[styles])[contents >= 0]
+    counts, sums = contents[contents >= 0].bincount(), sums_by_label(units, contents[contents >= 0])
     pairs = int((counts * (counts - 1)).sum())
     return not pairs or float(sums.square().sum() - units.square().sum()) / pairs > SAME_CONTENT
 

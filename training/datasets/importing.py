@@ -7,10 +7,10 @@ import torch
 
 from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
-from catfm.errors import CatfmError, first_line
+from catfm.errors import CatfmError, failing
 from catfm.pictures.labels import read_rows
-from training.datasets.labels import to_columns
-from training.datasets.sets import ROWS_AT_ONCE, VectorSet
+from catfm.vectors import BLOCK
+from training.datasets.sets import VectorSet, to_columns
 
 # A set is stored in float16. The rounding error may be at most this share of a vector's length.
 MOST_LOST = 0.01
@@ -34,8 +34,8 @@ def import_vectors(file: Path, table: Path, encoder: str) -> VectorSet:
             "Give them a name of their own with --encoder."
         )
     vectors = torch.empty(stored.shape, dtype=torch.float16)
-    for start in range(0, len(stored), ROWS_AT_ONCE):
-        exact = torch.from_numpy(stored[start : start + ROWS_AT_ONCE].astype(np.float64))
+    for start in range(0, len(stored), BLOCK):
+        exact = torch.from_numpy(stored[start : start + BLOCK].astype(np.float64))
         vectors[start : start + len(exact)] = rounded = exact.half()
         if len(broken := (~exact.isfinite().all(dim=1)).nonzero()):
             raise CatfmError(
@@ -54,12 +54,10 @@ def import_vectors(file: Path, table: Path, encoder: str) -> VectorSet:
 
 def _array(file: Path) -> np.ndarray:
     """Memory-map a .npy file of shape (n, d) or (n, 1, d), and return it as (n, d)."""
-    try:
+    with failing(
+        f"Could not read {file}", "Save (n, d) numbers with numpy.save.", OSError, ValueError, EOFError
+    ):
         stored = np.lib.format.open_memmap(file, "r")
-    except (OSError, ValueError, EOFError) as error:
-        raise CatfmError(
-            f"Could not read {file} ({first_line(error)}). Save (n, d) numbers with numpy.save."
-        ) from error
     is_rows = stored.ndim >= 2 and stored.shape[1:-1] in ((), (1,))
     if not is_rows or not stored.size or stored.dtype.kind not in "fiu":
         raise CatfmError(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -25,15 +25,15 @@ from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.media import STYLES, stylise
 from catfm.model import Model
-from catfm.pictures import read_picture
 from catfm.pictures.folders import Entry, list_pictures
 from catfm.pictures.labels import tidy
+from catfm.pictures.reading import read_picture
 from catfm.pictures.style_part import part_for_style
-from catfm.progress import Progress
-from catfm.storage import write_tensors
+from catfm.progress import Progress, Work
 from catfm.storage.derived import derived, digest
 from catfm.storage.eight_bits import RANGE, packed
-from training.datasets.seeding import permutation
+from catfm.storage.formats import write_tensors
+from catfm.vectors import permutation
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
 
@@ -62,7 +62,7 @@ class Pool:
     vectors: dict[str, Tensor]
 
 
-def build_manners(paintings: Sequence[Path], photos: Path, model: Model) -> Generator[Progress, None, None]:
+def build_manners(paintings: Sequence[Path], photos: Path, model: Model) -> Work[None]:
     """Write the atlas. The costly steps are cached, so a stopped run resumes."""
     features, pools, manners = FeatureLoader(model.device).load(), [], []
     for pool in (*_painters(paintings, model), *_media(photos, model)):
@@ -163,10 +163,8 @@ def _pooled(pool: Pool, model: Model, features: Features) -> Manner:
 
     def measure() -> Manner:
         works = Reference(pool.stored.name, pool.pictures).pictures
-        whole, rng = (
-            blend([manner_of(work, model, features) for work in works], [1.0] * WORKS),
-            np.random.default_rng(0),
-        )
+        whole = blend([manner_of(work, model, features) for work in works], [1.0] * WORKS)
+        rng = np.random.default_rng(0)
         return {
             name: rows[
                 rng.permutation(len(rows))[: ROWS[name[-1] if name[0].isdigit() else name.partition(".")[0]]]

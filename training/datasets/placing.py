@@ -8,7 +8,7 @@ from torch import Tensor
 
 from catfm.collection import Collection
 from catfm.encoders import Encoder
-from catfm.model import Anchors
+from catfm.model.anchors import Anchors
 from training.datasets.sets import VectorSet
 
 # Added to the pictures' covariance, as a share of its mean eigenvalue, so that no direction is lost.

@@ -1,18 +1,19 @@
 """Labelled prompts, the cache of their vectors, and an estimate of how long embedding them takes."""
 
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from catfm.encoders import TEXT_BATCH, Encoder
+from catfm.encoders import Encoder
+from catfm.encoders.encoder import TEXT_BATCH
 from catfm.errors import CatfmError
-from catfm.progress import Progress
-from catfm.storage import read_tensors, write_tensors
+from catfm.progress import Progress, Work
 from catfm.storage.derived import digest
+from catfm.storage.formats import read_tensors, write_tensors
 from catfm.storage.locations import cache
 from training.datasets.sets import VectorSet
 
@@ -26,12 +27,12 @@ class Prompts:
     texts: list[str]
     labels: dict[str, list[str]]
 
-    def embedded(self, encoder: Encoder) -> Generator[Progress, None, VectorSet]:
+    def embedded(self, encoder: Encoder) -> Work[VectorSet]:
         vectors = yield from embed_cached(encoder, self.texts)
         return VectorSet(encoder.name, vectors, self.labels, from_words=True)
 
 
-def embed_cached(encoder: Encoder, texts: Sequence[str]) -> Generator[Progress, None, Tensor]:
+def embed_cached(encoder: Encoder, texts: Sequence[str]) -> Work[Tensor]:
     """Return raw text vectors in float16. They are cached in chunks, so an interruption loses little."""
     vectors: list[Tensor] = []
     for chunk, path in _chunks(encoder, texts):

@@ -1,7 +1,7 @@
 """Embedded sets: labelled vectors, stored as HDF5. The layout extends that of the SCFlow authors' files."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,13 @@ from torch import Tensor
 
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError, printable
-from catfm.storage import check_stamp, reading, stamp
 from catfm.storage.atomic import replacing
+from catfm.storage.formats import check_stamp, reading, stamp
+from catfm.vectors import BLOCK
 
 # The authors' names for the two factors' labels. The first one that a file has is used.
 STORED_AS = {"style": ("style_name", "style_idx"), "content": ("content_idx", "content_description")}
 CONTENT_WORDS = "content description"
-ROWS_AT_ONCE = 16384
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class VectorSet:
     def names(self, name: str) -> list[str]:
         """Return a column's distinct labels, in the order in which `ids` numbers them."""
         return [label for label in dict.fromkeys(self.column(name)) if label]
+
+    def rows(self) -> Iterator[dict[str, str]]:
+        """Yield the labels of each row, by name."""
+        return ({name: column[row] for name, column in self.labels.items()} for row in range(len(self)))
 
     def subset(self, rows: Tensor) -> "VectorSet":
         """Return the set of the given `rows`, which are a mask or row numbers."""
@@ -151,9 +155,9 @@ def _vectors(stored: Any, path: Path) -> Tensor:
     if len(stored.shape) < 2 or stored.shape[1:-1] not in ((), (1,)) or not stored.size:
         raise ValueError(f"its vectors have the shape {stored.shape}")
     vectors = torch.empty(len(stored), stored.shape[-1], dtype=torch.float16)
-    for start in range(0, len(stored), ROWS_AT_ONCE):
-        piece = vectors[start : start + ROWS_AT_ONCE]
-        piece.copy_(torch.from_numpy(stored[start : start + ROWS_AT_ONCE].astype(np.float32)).flatten(1))
+    for start in range(0, len(stored), BLOCK):
+        piece = vectors[start : start + BLOCK]
+        piece.copy_(torch.from_numpy(stored[start : start + BLOCK].astype(np.float32)).flatten(1))
         if len(broken := (~piece.isfinite().all(dim=1)).nonzero()):
             raise CatfmError(
                 f"Vector {start + int(broken[0])} of {path} is NaN or infinite. Embed its picture again."
@@ -166,6 +170,12 @@ def _texts(stored: Any) -> list[str]:
     texts: dict[Any, str] = {}
     return [
         texts.setdefault(value, value.decode(errors="replace") if isinstance(value, bytes) else str(value))
-        for start in range(0, len(stored), ROWS_AT_ONCE)
-        for value in stored[start : start + ROWS_AT_ONCE].ravel().tolist()
+        for start in range(0, len(stored), BLOCK)
+        for value in stored[start : start + BLOCK].ravel().tolist()
     ]
+
+
+def to_columns(rows: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
+    """Return a column for each label name. A row that lacks the label gets an empty string."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name, "") for row in rows] for name in names}

@@ -1,7 +1,7 @@
 """Reads the sources that a recipe names as sets of vectors."""
 
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,15 +9,18 @@ from pathlib import Path
 import torch
 
 from catfm.collection import Collection
-from catfm.collection.sources import SET_SUFFIXES, collection_at, parse_source, pictures_of
+from catfm.collection.sources import collection_at, parse_source, pictures_of
 from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
-from catfm.model import Anchors, scflow
+from catfm.limits import SET_SUFFIXES
+from catfm.model import Model, scflow
+from catfm.model.anchors import Anchors
+from catfm.model.loading import load
 from catfm.model.wordlists import bundled_words
 from catfm.pictures import hub_data
 from catfm.pictures.folders import survey
-from catfm.progress import Progress, noted
+from catfm.progress import Progress, Work, noted
 from catfm.storage import hub
 from catfm.storage.locations import INDEX, expand
 from training.datasets.dictionary import noun_prompts
@@ -26,11 +29,10 @@ from training.datasets.grids.scenes import scene_prompts
 from training.datasets.grids.words import grid_prompts
 from training.datasets.placing import place_words
 from training.datasets.prompts import Prompts, time_notice
-from training.datasets.sets import VectorSet, read_set, set_encoder
+from training.datasets.sets import VectorSet, read_set, set_encoder, to_columns
 from training.datasets.textures.prompts import texture_prompts
 from training.processes import Processes
 from training.settings import Data, Recipe
-from training.starts import start_of
 
 BUNDLED = Path(__file__).parents[1] / "data"
 # Rounded up from the files' shapes.
@@ -63,14 +65,9 @@ def is_set(path: Path) -> bool:
     return path.suffix.lower() in SET_SUFFIXES
 
 
-def holds_only_vectors(source: str) -> bool:
-    """Return whether a source has no pictures, so that no other encoder can embed it."""
-    return source.partition(":")[0] in ("bundled", "prompts", "scflow") or is_set(Path(source))
-
-
 def read_source(
     source: str, encoder: Encoder, rounds: int = Recipe.prompt_rounds, processes: Processes | None = None
-) -> Generator[Progress, None, VectorSet]:
+) -> Work[VectorSet]:
     """Return a source's labelled vectors, embedding it first if needed.
 
     `source` is "prompts", "prompts:NAME", "starter", "bundled:NAME", "scflow:FILE", an .h5 set, a collection,
@@ -102,17 +99,12 @@ def read_source(
     origin = parse_source(source)
     collection = Collection.starter() if source == "starter" else collection_at(origin)
     if collection:
-        labels = {
-            name: [item.labels.get(name, "") for item in collection.items] for name in collection.label_names
-        }
+        labels = to_columns([item.labels for item in collection.items])
         labels["path"] = [collection.short_path(row) for row in range(len(collection))]
         return VectorSet(encoder.name, (yield from collection.embedding(encoder)), labels)
     if origin.location.startswith(hub_data.PREFIX):
         path = (yield from pictures_of(origin)).root
-    vectors, skipped = yield from embed_source(path, encoder, processes)
-    for sentence in skipped:
-        yield from noted(f"Skipped: {sentence}")
-    return vectors
+    return (yield from embed_source(path, encoder, processes))
 
 
 def files_of(source: str) -> list[Path]:
@@ -149,7 +141,7 @@ def encoder_for(recipe: Recipe, device: torch.device) -> Encoder:
 
 def read_data(
     recipe: Recipe, encoder: Encoder, processes: Processes | None = None
-) -> Generator[Progress, None, tuple[list[tuple[Data, VectorSet]], Anchors | None]]:
+) -> Work[tuple[list[tuple[Data, VectorSet]], Anchors | None]]:
     """Read a recipe's training sets. Return them, with prompts moved by `place_words`, and its anchors.
 
     An optional source that cannot be read is reported and left out.
@@ -189,3 +181,21 @@ def download_notice(recipe: Recipe, encoder: Encoder) -> str:
         needed[encoder.spec.title] = encoder.spec.download_gb
     listed = ", ".join(f"{name} ({size} GB)" for name, size in needed.items())
     return f"This downloads about {sum(needed.values()):.1f} GB: {listed}." if needed else ""
+
+
+def start_of(recipe: Recipe) -> Model | None:
+    """Return the model that `start` names, on the CPU, or None if the recipe trains a new network."""
+    if not recipe.fine_tunes:
+        return None
+    try:
+        model = load(recipe.start, "cpu")
+    except CatfmError as error:
+        raise CatfmError(f'start must be "linear", "zero" or a model. {error}') from error
+    if not model.network.has_flow:
+        raise CatfmError(f"{model.name} has no flow, so training cannot start from it. Name another model.")
+    if recipe.encoder not in ("", model.config.encoder):
+        raise CatfmError(
+            f"{model.name} works on the encoder {model.config.encoder}, and the recipe names {recipe.encoder}. "
+            "Remove the recipe's encoder, or start from another model."
+        )
+    return model

@@ -1,20 +1,19 @@
 """The starter collection: our sample photographs in every styliser."""
 
 import shutil
-from collections.abc import Generator
 from pathlib import Path
 
 from catfm.collection import Collection, Item
 from catfm.encoders import Encoder
 from catfm.media import STYLES, stylise
-from catfm.progress import Progress
+from catfm.progress import Progress, Work
 from catfm.storage.derived import digest
 from catfm.storage.locations import THUMBNAILS
 from training.datasets.grids.cells import PLAIN
 from training.datasets.photographs import photographs
 
 
-def build_starter(folder: Path, encoder: Encoder) -> Generator[Progress, None, Collection]:
+def build_starter(folder: Path, encoder: Encoder) -> Work[Collection]:
     """Draw every sample photograph in every style, embed them, and write the collection to `folder`."""
     shutil.rmtree(folder / THUMBNAILS, ignore_errors=True)
     (folder / THUMBNAILS).mkdir(parents=True)

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from catfm.actions.subject import smoothed, tokens
 from catfm.encoders import Encoder
-from catfm.pictures import read_picture
+from catfm.pictures.reading import read_picture
 
 SIDE, ROUNDS, RIDGE, THRESHOLD = 336, 4, 3e-4, 0.4
 

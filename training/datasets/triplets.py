@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from catfm.errors import CatfmError
-from training.datasets.seeding import permutation
+from catfm.limits import HALVES
+from catfm.vectors import permutation
 from training.datasets.sets import VectorSet
 from training.settings import Data
 
@@ -78,8 +79,7 @@ class Pool:
         self.data, self.vectors = data, vectors.vectors
         # A label that every row shares tells nothing apart.
         self.content, self.style = (
-            ids if ids.max() > 0 else torch.full_like(ids, -1)
-            for ids in map(vectors.ids, ("content", "style"))
+            ids if ids.max() > 0 else torch.full_like(ids, -1) for ids in map(vectors.ids, HALVES)
         )
         order = permutation(len(vectors), seed)
         self.training = order >= int(validation * len(vectors))

@@ -1,6 +1,6 @@
 """Scores several methods, given by name, on one labelled source."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePath
 
@@ -9,21 +9,22 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.collection.atlas import fit
+from catfm.collection.sources import holds_vectors
 from catfm.decoupler import StyleDecoupler
 from catfm.decoupler.alignment import Alignment, bundled_alignment
 from catfm.decoupler.descriptions import Columns
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
+from catfm.limits import HALVES
 from catfm.model import Model
 from catfm.model.loading import load, raw_model
 from catfm.plugins import is_code
-from catfm.progress import Progress, part_of
+from catfm.progress import Progress, Work, part_of
 from catfm.search.descriptors import Descriptor, joined
 from catfm.storage.locations import expand
 from catfm.storage.outputs import distinct_names, without_folders
-from training.datasets.labels import FACTORS, to_rows
 from training.datasets.sets import VectorSet, set_encoder, set_width
-from training.datasets.sources import holds_only_vectors, is_set, read_source
+from training.datasets.sources import is_set, read_source
 from training.evaluation.methods import Described, by_class, describing, from_file, scoring, table_2
 from training.evaluation.protocols import Bench, Protocol
 from training.evaluation.report import Points, Report
@@ -63,7 +64,7 @@ class Comparison:
                 "Choose another."
             )
 
-    def run(self, names: Sequence[str]) -> Generator[Progress, None, Report]:
+    def run(self, names: Sequence[str]) -> Work[Report]:
         """Score the named methods and return the report. Their raw encoders are scored too, and come first."""
         named = [name for name in dict.fromkeys(names) if not _is_external(name)]
         models = {name: self._model(name) for name in named if name not in OF_PICTURES}
@@ -73,11 +74,11 @@ class Comparison:
         encoders = list(dict.fromkeys(model.config.encoder for model in models.values()))
         encoders = encoders or [self._own_encoder()]
         decoupled = any(name in DECOUPLED for name in names)
-        if decoupled and holds_only_vectors(self.source):
+        if decoupled and holds_vectors(self.source):
             raise CatfmError(
                 "StyleDecoupler needs DINOv2's vectors too. Give --data the pictures, not a set."
             )
-        if "brushwork" in names and holds_only_vectors(self.source):
+        if "brushwork" in names and holds_vectors(self.source):
             raise CatfmError(
                 "Brushwork is not in a set's vectors. Give --data the pictures, or their collection."
             )
@@ -122,7 +123,7 @@ class Comparison:
             return open_model(self._aligned().encoder, self.device)
         return load(name, self.device)
 
-    def _read(self, name: str) -> Generator[Progress, None, None]:
+    def _read(self, name: str) -> Work[None]:
         """Read the source with the encoder `name`, and keep its bench."""
         encoder = Encoder(name, self.device, stored=True)
         data = yield from read_source(self.source, encoder)
@@ -131,7 +132,7 @@ class Comparison:
 
     def _score(
         self, name: str, model: Model | None, bench: Bench, report: Report
-    ) -> Generator[Progress, None, dict[str, Samples]]:
+    ) -> Work[dict[str, Samples]]:
         """Add a method's results to `report`, and return the samples for its maps."""
         found: Iterable[Described]
         samples = {}
@@ -156,19 +157,19 @@ class Comparison:
         self.columns.check(data.labels)
         decoupler = StyleDecoupler(model.encoder, self._aligned())
         vectors, dino = data.vectors.float(), self.benches["dinov2"].data.vectors.float()
-        descriptions = [self.columns(None, labels) for labels in to_rows(data.labels, len(data))]
+        descriptions = [self.columns(None, labels) for labels in data.rows()]
         if name == "decoupler-ablation":
-            texts = {f: decoupler.text_features(f, vectors, descriptions) for f in FACTORS}
+            texts = {f: decoupler.text_features(f, vectors, descriptions) for f in HALVES}
             yield from table_2(decoupler, vectors, dino, texts)
         halves = decoupler.separate(vectors, dino, descriptions)
         if name == "combined":
-            both = zip(FACTORS, model.separate(vectors, self.steps), halves, strict=True)
+            both = zip(HALVES, model.separate(vectors, self.steps), halves, strict=True)
             yield Described("combined", {factor: joined(a, b) for factor, a, b in both}, own_space=False)
         else:
-            yield Described("StyleDecoupler", dict(zip(FACTORS, halves, strict=True)))
+            yield Described("StyleDecoupler", dict(zip(HALVES, halves, strict=True)))
 
 
-def brushwork_of(model: Model, source: str, data: VectorSet) -> Generator[Progress, None, Tensor]:
+def brushwork_of(model: Model, source: str, data: VectorSet) -> Work[Tensor]:
     """Return the descriptors that a search by brushwork compares. `data` is the set read from `source`."""
     descriptor = Descriptor(model, "brushwork")
     assert descriptor.brush

@@ -1,7 +1,6 @@
 """The things that can be scored: models, raw encoders, StyleDecoupler and vectors computed elsewhere."""
 
-import zipfile
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -10,14 +9,14 @@ import torch
 from torch import Tensor
 
 from catfm.decoupler import StyleDecoupler, combine, purify
-from catfm.errors import CatfmError, first_line
+from catfm.errors import CatfmError, failing
+from catfm.limits import HALVES
 from catfm.model import Model
 from catfm.plugins import built
-from catfm.progress import Progress, complete, noted, part_of
-from training.datasets.labels import FACTORS
+from catfm.progress import Progress, Work, complete, noted, part_of
+from catfm.vectors import BLOCK
 from training.datasets.sets import VectorSet
 from training.evaluation.protocols import MERGES, Bench, Merge, Result
-from training.evaluation.retrieval import ROWS_AT_ONCE
 
 # Past this many rows, separated vectors are held in float16, as the set's own are.
 MOST_IN_FLOAT32 = 200_000
@@ -38,7 +37,7 @@ class Described:
     merged: tuple[Tensor, Tensor] | None = None
 
 
-def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Result]:
+def scoring(bench: Bench, described: Described) -> Work[Result]:
     """Return all of a method's figures and curves on `bench`."""
     result = Result()
     for number, (factor, vectors) in enumerate(described.vectors.items()):
@@ -46,7 +45,7 @@ def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Res
         part = yield from part_of(stages, number, len(described.vectors))
         result.figures |= part.figures
         result.curves |= part.curves
-    content, style = (described.vectors.get(factor) for factor in FACTORS)
+    content, style = (described.vectors.get(factor) for factor in HALVES)
     if content is not None and style is not None and content.shape == style.shape:
         rows = bench.order[:MERGES]
         result.figures |= bench.separation(content[rows], style[rows])
@@ -69,16 +68,14 @@ def scoring(bench: Bench, described: Described) -> Generator[Progress, None, Res
     return result
 
 
-def describing(
-    model: Model, data: VectorSet, steps: int = 1, name: str = ""
-) -> Generator[Progress, None, Described]:
+def describing(model: Model, data: VectorSet, steps: int = 1, name: str = "") -> Work[Described]:
     """Separate every vector of `data` with a model."""
     halves: dict[str, Tensor] = {}
     dtype = torch.float16 if len(data) > MOST_IN_FLOAT32 else torch.float32
-    for start in range(0, len(data), ROWS_AT_ONCE):
+    for start in range(0, len(data), BLOCK):
         yield Progress(start / len(data), f"separated {start:,} of {len(data):,}")
-        rows = slice(start, start + ROWS_AT_ONCE)
-        for factor, part in zip(FACTORS, model.separate(data.vectors[rows], steps), strict=True):
+        rows = slice(start, start + BLOCK)
+        for factor, part in zip(HALVES, model.separate(data.vectors[rows], steps), strict=True):
             if factor not in halves:
                 halves[factor] = torch.empty(len(data), part.shape[1], dtype=dtype)
             halves[factor][rows] = part
@@ -105,8 +102,8 @@ def by_class(name: str, data: VectorSet) -> Described:
 
     halves = {}
     if hasattr(method, "separate"):
-        batches = [method.separate(rows.float()) for rows in data.vectors.split(ROWS_AT_ONCE)]
-        for factor, parts in zip(FACTORS, zip(*batches, strict=True), strict=True):
+        batches = [method.separate(rows.float()) for rows in data.vectors.split(BLOCK)]
+        for factor, parts in zip(HALVES, zip(*batches, strict=True), strict=True):
             halves[factor] = torch.cat([tensor(part) for part in parts])
     merge = (lambda a, b: tensor(method.merge(a, b))) if hasattr(method, "merge") else None
     return Described(name, halves, own_space=False, merge=merge)
@@ -135,7 +132,7 @@ def from_file(path: Path, data: VectorSet) -> Described:
     `paths`. It may also hold merges in the data's own space as `merged` (m, d), with `pairs` (m, 2) for the
     rows that gave each merge its content and its style.
     """
-    try:
+    with failing(f"Could not read vectors from {path}", "Save (n, d) numbers with numpy."):
         loaded = np.load(path)
         arrays = {"style": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
         vectors = {
@@ -143,10 +140,6 @@ def from_file(path: Path, data: VectorSet) -> Described:
             for factor in ("content", "style", "merged")
             if factor in arrays
         }
-    except (OSError, ValueError, EOFError, IndexError, zipfile.BadZipFile) as error:
-        raise CatfmError(
-            f"Could not read vectors from {path} ({first_line(error)}). Save (n, d) numbers with numpy."
-        ) from error
     if not vectors:
         raise CatfmError(
             f"{path} has no array named style, content or merged. It has {', '.join(arrays) or 'none'}."

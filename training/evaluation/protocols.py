@@ -1,6 +1,6 @@
 """Computes one method's figures on one labelled set. Figures that the labels cannot support are left out."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.errors import CatfmError
-from catfm.progress import Progress
-from training.datasets.seeding import permutation
+from catfm.limits import HALVES
+from catfm.progress import Progress, Work
+from catfm.vectors import centroids, nearest, permutation
 from training.datasets.sets import CONTENT_WORDS, VectorSet
 from training.datasets.triplets import Pool
 from training.evaluation import metrics
-from training.evaluation.retrieval import Ranking, centroids, nearest, snapping_rate, split_queries
+from training.evaluation.retrieval import Ranking, snapping_rate, split_queries
 from training.settings import Data
 
 Figures = dict[str, float]
@@ -114,9 +115,7 @@ class Bench:
                 )
         return found
 
-    def scoring(
-        self, factor: str, vectors: Tensor, own_space: bool = True
-    ) -> Generator[Progress, None, Result]:
+    def scoring(self, factor: str, vectors: Tensor, own_space: bool = True) -> Work[Result]:
         """Return the figures of one factor's vectors (n, d), which may be float16.
 
         `own_space` allows comparing them with text.
@@ -142,13 +141,9 @@ class Bench:
             result.figures |= {f"{factor} {name}": value for name, value in figures().items()}
         return result
 
-    def _ranking(self, vectors: Tensor, ids: Tensor, queries: Tensor, depth: int) -> Ranking:
-        found = nearest(vectors[queries], vectors, depth, queries, ids >= 0)
-        return Ranking(ids[found] == ids[queries, None])
-
     def _retrieval(self, vectors: Tensor, ids: Tensor, result: Result, factor: str) -> Figures:
         repeated = (ids >= 0) & (ids[ids >= 0].bincount()[ids] > 1)
-        ranking = self._ranking(vectors, ids, self.sample(repeated), max(CATFM_DEPTHS))
+        ranking = Ranking.of(vectors, ids, self.sample(repeated), max(CATFM_DEPTHS))
         depths = range(1, ranking.hits.shape[1] + 1)
         result.curves[f"{factor.title()} retrieval"] = {
             "k": list(depths),
@@ -192,8 +187,7 @@ class Bench:
             queries = self.sample(is_query & torch.isin(ids, ids[database]))
             if not len(queries):
                 raise CatfmError('No row whose split is "query" has a style that the other rows have too.')
-            found = nearest(vectors[queries], vectors, max(CSD_DEPTHS), among=database)
-            hits.append(ids[found] == ids[queries, None])
+            hits.append(Ranking.of(vectors, ids, queries, max(CSD_DEPTHS), database).hits)
         ranking = Ranking(torch.cat(hits))
         depths = [k for k in CSD_DEPTHS if k <= ranking.hits.shape[1]]
         figures = {f"database mAP@{k}": 100 * ranking.csd_map(k) for k in depths}
@@ -221,7 +215,7 @@ class Bench:
             "false positive rate": curve.false_positive_rate,
             "correct classification rate": curve.correct_rate,
         }
-        ranking = self._ranking(vectors, ids, unseen, max(CATFM_DEPTHS))
+        ranking = Ranking.of(vectors, ids, unseen, max(CATFM_DEPTHS))
         figures = {f"unseen F1@{k}": 100 * ranking.f1(k) for k in CATFM_DEPTHS if k <= ranking.hits.shape[1]}
         return figures | {
             "snapping rate": 100 * snapping_rate(vectors, self.seen, unseen, ids >= 0),
@@ -258,7 +252,7 @@ class Bench:
 
     def _zero_shot(self, vectors: Tensor, factor: str) -> Figures:
         rows = self.sample(self.ids[factor] >= 0)
-        named = nearest(vectors[rows], self.texts[factor], 1)[:, 0]
+        named = nearest(vectors[rows], self.texts[factor], 1)[1][:, 0]
         figures = {"zero-shot accuracy": 100 * float((named == self.ids[factor][rows]).float().mean())}
         figures["text similarity"] = self._text_similarity(vectors[rows], rows, factor)
         if factor == "style" and "content" in self.texts:
@@ -303,7 +297,7 @@ class Bench:
         """Return, for each pair of rows (m, 2), a row with the first's content and the second's style, or -1."""
         if len(self.ids) < 2:
             raise CatfmError("Merges are scored on data that has both content and style labels.")
-        content, style = (self.ids[factor].tolist() for factor in ("content", "style"))
+        content, style = (self.ids[factor].tolist() for factor in HALVES)
         cells = {cell: row for row, cell in enumerate(zip(content, style, strict=True)) if min(cell) >= 0}
         return torch.tensor([cells.get((content[a], style[b]), -1) for a, b in pairs.tolist()])
 
@@ -314,7 +308,7 @@ class Bench:
             raise CatfmError(
                 f"The merges have the shape {tuple(merged.shape)}, and must have {tuple(wanted.shape)}."
             )
-        found, centre = nearest(merged, vectors, 1)[:, 0], vectors.mean(dim=0, dtype=torch.float32)
+        found, centre = nearest(merged, vectors, 1)[1][:, 0], vectors.mean(dim=0, dtype=torch.float32)
         hits = {factor: ids[found] == ids[rows] for factor, ids in self.ids.items()}
         return {
             "merge top-1": 100 * float((hits["content"] & hits["style"]).float().mean()),

@@ -10,12 +10,11 @@ from plotly.offline import get_plotlyjs
 
 from catfm.export import map_traces
 from catfm.export.html import template
-from catfm.storage import write_json
-from catfm.storage.atomic import replacing
+from catfm.storage.formats import write_json, write_text
 from training.evaluation.protocols import Result
+from training.evaluation.tables import by_figure, shown
 
 LOWER_IS_BETTER = ("snapping rate", "Fréchet distance", "similarity to content text")
-FRACTIONS = ("silhouette", "similarity", "cosine", "AUOSCR", "correlation")
 _MOST_COLOURS = 200
 
 
@@ -37,25 +36,15 @@ class Report:
     results: dict[str, Result] = field(default_factory=dict)
     maps: dict[str, dict[str, Points]] = field(default_factory=dict)
 
-    @property
-    def figures(self) -> list[str]:
-        return list(dict.fromkeys(name for result in self.results.values() for name in result.figures))
-
     def fields(self) -> dict[str, Any]:
         results = {name: asdict(result) for name, result in self.results.items()}
         return {"source": self.source, "rows": self.rows, "protocol": self.protocol, "results": results}
-
-    def text(self) -> str:
-        """Return the figures as a Markdown table."""
-        rows = (
-            [figure, *(shown(figure, value) for value in self._values(figure))] for figure in self.figures
-        )
-        return markdown(["", *self.results], rows)
 
     def section(self) -> str:
         """Return this report's part of the page."""
         return template(__package__, "section.html").render(
             report=self,
+            figures=by_figure(self.fields()),
             protocol=", ".join(
                 f"{name}: {value}" for name, value in self.protocol.items() if value not in ("", ())
             ),
@@ -66,9 +55,6 @@ class Report:
             lower_is_better=LOWER_IS_BETTER,
             shown=shown,
         )
-
-    def _values(self, figure: str) -> list[float | None]:
-        return [result.figures.get(figure) for result in self.results.values()]
 
     def _curves(self) -> Iterator[go.Figure]:
         for title in dict.fromkeys(title for result in self.results.values() for title in result.curves):
@@ -100,8 +86,7 @@ def save_reports(reports: Sequence[Report], output: Path) -> tuple[Path, Path]:
     data, page = report_paths(output)
     every = [report.fields() for report in reports]
     write_json(data, "report", every[-1] | ({"reports": every} if every[1:] else {}))
-    with replacing(page) as draft:
-        draft.write_text(_page(reports), encoding="utf-8", errors="backslashreplace")
+    write_text(page, _page(reports))
     return data, page
 
 
@@ -118,19 +103,6 @@ def report_paths(output: Path) -> tuple[Path, Path]:
     base = output / "report" if output.is_dir() else output
     stem = base.stem if base.suffix.lower() in (".json", ".html") else base.name
     return base.with_name(f"{stem}.json"), base.with_name(f"{stem}.html")
-
-
-def shown(figure: str, value: float | None) -> str:
-    """Format a figure: a fraction with three decimals, and a percentage with one."""
-    return "–" if value is None else f"{value:.{3 if any(word in figure for word in FRACTIONS) else 1}f}"
-
-
-def markdown(header: list[str], rows: Iterable[list[str]]) -> str:
-    """Return an aligned Markdown table."""
-    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in (header, *rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
 def _as_html(figures: Iterable[go.Figure]) -> list[str]:

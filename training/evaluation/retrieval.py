@@ -4,36 +4,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from training.datasets.seeding import permutation
-
-PAIRS_AT_ONCE = 2**25
-ROWS_AT_ONCE = 16384
-
-
-def nearest(
-    queries: Tensor, gallery: Tensor, k: int, own: Tensor | None = None, among: Tensor | None = None
-) -> Tensor:
-    """Return the `k` rows of `gallery` that are nearest to each query, nearest first, as (queries, k).
-
-    `own` gives each query's own row in the gallery, which is left out. Only rows in the mask `among` are
-    candidates. The gallery is read in chunks, so it is never copied whole.
-    """
-    rows = torch.arange(len(gallery)) if among is None else among.nonzero()[:, 0]
-    k = min(k, len(rows) if own is None else len(rows) - 1)
-    queries = normalize(queries.float())
-    best, found = torch.full((len(queries), k), -torch.inf), torch.zeros(len(queries), k, dtype=torch.long)
-    for piece in rows.split(ROWS_AT_ONCE):
-        units = normalize(gallery[piece].float())
-        for asked in torch.arange(len(queries)).split(max(1, PAIRS_AT_ONCE // len(piece))):
-            similarity = queries[asked] @ units.T
-            if own is not None:
-                similarity.masked_fill_(own[asked, None] == piece, -torch.inf)
-            top = similarity.topk(min(k, len(piece)))
-            best[asked], order = torch.cat([best[asked], top.values], dim=1).topk(k)
-            found[asked] = torch.cat([found[asked], piece[top.indices]], dim=1).gather(1, order)
-    return found
+from catfm.vectors import nearest, permutation
 
 
 @dataclass(frozen=True)
@@ -41,6 +13,14 @@ class Ranking:
     """The outcome of a retrieval. `hits` (queries, depth) says whether each result has its query's label."""
 
     hits: Tensor
+
+    @classmethod
+    def of(
+        cls, vectors: Tensor, ids: Tensor, queries: Tensor, depth: int, among: Tensor | None = None
+    ) -> "Ranking":
+        """Let the rows `queries` search the mask `among`, which does not hold them, or else all other labelled rows."""
+        own, among = (queries, ids >= 0) if among is None else (None, among)
+        return cls(ids[nearest(vectors[queries], vectors, depth, own, among)[1]] == ids[queries, None])
 
     def precision(self, k: int) -> float:
         return float(self.hits[:, :k].float().mean())
@@ -61,15 +41,7 @@ class Ranking:
 
 def snapping_rate(vectors: Tensor, seen: Tensor, queries: Tensor, among: Tensor | None = None) -> float:
     """Return the share of `queries`, rows of unseen styles, whose nearest other row is in the mask `seen`."""
-    return float(seen[nearest(vectors[queries], vectors, 1, queries, among)].float().mean())
-
-
-def centroids(vectors: Tensor, labels: Tensor) -> Tensor:
-    """Return each label's mean direction, as (labels, d). Rows labelled -1 are left out."""
-    sums = torch.zeros(int(labels.max()) + 1, vectors.shape[1])
-    for rows, ids in zip(vectors.split(8192), labels.split(8192), strict=True):
-        sums.index_add_(0, ids[ids >= 0], normalize(rows[ids >= 0].float()))
-    return normalize(sums)
+    return float(seen[nearest(vectors[queries], vectors, 1, queries, among)[1]].float().mean())
 
 
 def split_queries(labels: Tensor, share: float, seed: int) -> Tensor:

@@ -1,7 +1,6 @@
 """The headline figures: nine scores of separating and merging on three sets of real pictures, and their mean."""
 
 import statistics
-from collections.abc import Generator
 from pathlib import Path
 
 import torch
@@ -9,19 +8,20 @@ from torch import Tensor
 
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
+from catfm.limits import HALVES
 from catfm.model import Model
 from catfm.pictures.folders import TABLE
-from catfm.progress import Progress, complete
+from catfm.progress import Work, complete
 from training.datasets.importing import import_vectors
 from training.datasets.sets import VectorSet
 from training.datasets.sources import read_source
 from training.evaluation.protocols import Bench, Figures, Protocol
-from training.evaluation.retrieval import Ranking, nearest
+from training.evaluation.retrieval import Ranking
 
 SETS = {"styledrop": ("style", "content"), "pacs": ("style", "content"), "wikiart": ("style", "movement")}
 
 
-def read_sets(folder: Path, encoder: Encoder) -> Generator[Progress, None, dict[str, VectorSet]]:
+def read_sets(folder: Path, encoder: Encoder) -> Work[dict[str, VectorSet]]:
     """Read the scorecard's three test sets from `folder`.
 
     If a set has an `ENCODER.npy` in the order of its labels, that is used and its pictures are not embedded.
@@ -52,14 +52,11 @@ def precision(vectors: Tensor, ids: Tensor, k: int | None = None, apart: Tensor 
     """
     k = k or int(ids.bincount().min()) - 1
     if apart is None:
-        hits = ids[nearest(vectors, vectors, k, torch.arange(len(ids)))] == ids[:, None]
-    else:
-        groups = [apart == label for label in apart.unique()]
-        k = min(k, *(int((~own).sum()) for own in groups))
-        hits = torch.cat(
-            [ids[nearest(vectors[own], vectors, k, among=~own)] == ids[own, None] for own in groups]
-        )
-    return 100 * Ranking(hits).precision(k)
+        return 100 * Ranking.of(vectors, ids, torch.arange(len(ids)), k).precision(k)
+    groups = [apart == label for label in apart.unique()]
+    k = min(k, *(int((~own).sum()) for own in groups))
+    hits = [Ranking.of(vectors, ids, own.nonzero()[:, 0], k, ~own).hits for own in groups]
+    return 100 * Ranking(torch.cat(hits)).precision(k)
 
 
 def scorecard(model: Model, sets: dict[str, VectorSet], steps: int = 1) -> Figures:
@@ -67,7 +64,7 @@ def scorecard(model: Model, sets: dict[str, VectorSet], steps: int = 1) -> Figur
     grid, pacs, wikiart = sets.values()
     bench = Bench(grid, Protocol())
     card = {}
-    for factor, vectors in zip(("content", "style"), model.separate(grid.vectors, steps), strict=True):
+    for factor, vectors in zip(HALVES, model.separate(grid.vectors, steps), strict=True):
         card[f"grid {factor} precision"] = precision(vectors, grid.ids(factor))
         card[f"grid {factor} NMI"] = bench.clusters(vectors, grid.ids(factor))["NMI"]
     merges = bench.merges(lambda content, style: model.merge(content, style, steps))

@@ -9,10 +9,8 @@ from typing import Any
 
 from catfm.errors import CatfmError
 from catfm.export.plots import Lines
-from catfm.storage import read_json, reading
-from catfm.storage.atomic import replacing
+from catfm.storage.formats import read_json, reading, write_text
 from catfm.storage.tables import save_table
-from training.evaluation.report import shown
 
 TABLE_TYPES = (".csv", ".tex")
 RAW = "raw encoder"
@@ -27,6 +25,7 @@ LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}
     | {"±": r"$\pm$", "–": "--", "\n": " "}
 )
+FRACTIONS = ("silhouette", "similarity", "cosine", "AUOSCR", "correlation")
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,15 @@ class Table:
         )
         start = rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
         return "\n".join([start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
+
+    def markdown(self) -> str:
+        """Return the table in Markdown, with aligned columns."""
+        cells = [
+            [" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in (self.header, *self.rows)
+        ]
+        widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+        cells.insert(1, ["-" * width for width in widths])
+        return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
 def ablation_tables(
@@ -70,30 +78,32 @@ def ablation_tables(
     return tables
 
 
+def by_figure(report: Mapping[str, Any]) -> dict[str, list[float | None]]:
+    """Return each method's value of each figure, given the fields of a report on one source."""
+    results = [result["figures"] for result in report["results"].values()]
+    return {figure: [each.get(figure) for each in results] for figures in results for figure in figures}
+
+
+def report_table(report: Mapping[str, Any]) -> Table:
+    rows = [
+        [figure, *(shown(figure, value) for value in values)] for figure, values in by_figure(report).items()
+    ]
+    return Table([report["source"], *report["results"]], rows)
+
+
 def read_tables(path: Path) -> list[Table]:
     """Read a report's or an ablation's JSON, and return a table for each test source."""
     stored = read_json(path, "report")
     with reading(path):
         if "runs" in stored:
             return ablation_tables(stored["runs"], stored.get("starts", {}))
-        tables = []
-        for report in stored.get("reports", [stored]):
-            results = {name: result["figures"] for name, result in report["results"].items()}
-            figures = list(dict.fromkeys(figure for each in results.values() for figure in each))
-            rows = [
-                [figure, *(shown(figure, each.get(figure)) for each in results.values())]
-                for figure in figures
-            ]
-            tables.append(Table([report["source"], *results], rows))
-        return tables
+        return list(map(report_table, stored.get("reports", [stored])))
 
 
 def save_tables(tables: Sequence[Table], path: Path) -> Path:
     """Write the tables one under another, as LaTeX or CSV. In CSV a missing figure is an empty cell."""
     if path.suffix.lower() == ".tex":
-        with replacing(path) as draft:
-            draft.write_text("\n".join(table.latex() for table in tables), encoding="utf-8")
-        return path
+        return write_text(path, "\n".join(table.latex() for table in tables))
 
     def plain(cell: str) -> object:
         if cell == "–":
@@ -128,3 +138,8 @@ def read_curves(path: Path) -> list[Lines]:
     if not plots:
         raise CatfmError(f"{path} holds no curves. Name a report of evaluate, or a training run's curves.")
     return list(plots.values())
+
+
+def shown(figure: str, value: float | None) -> str:
+    """Format a figure: a fraction with three decimals, and a percentage with one."""
+    return "–" if value is None else f"{value:.{3 if any(word in figure for word in FRACTIONS) else 1}f}"

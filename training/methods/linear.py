@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-ROWS_AT_ONCE = 8192
+from catfm.vectors import BLOCK, sums_by_label
+
 SWEEPS = 8
 
 
@@ -28,7 +29,7 @@ def effects(vectors: Tensor, content: Tensor, style: Tensor) -> tuple[Tensor, Te
     `vectors` is (n, d) and the labels are (n,). The grid of contents and styles may have holes. Returns the
     mean (d,) and the two tables (labels + 1, d). Each table ends in a row of zeros, for the unknown label -1.
     """
-    sums = [_sums(vectors, ids) for ids in (content, style)]
+    sums = [sums_by_label(vectors, ids + 1).roll(-1, 0) for ids in (content, style)]
     mean = sums[0].sum(dim=0) / len(vectors)
     # cells[c, s] counts the rows with both labels, so the sweeps never touch the vectors again.
     pairs = torch.stack([ids % len(total) for ids, total in zip((content, style), sums, strict=True)])
@@ -47,19 +48,11 @@ def effects(vectors: Tensor, content: Tensor, style: Tensor) -> tuple[Tensor, Te
     return mean, tables[0], tables[1]
 
 
-def _sums(vectors: Tensor, ids: Tensor) -> Tensor:
-    """Return the sum of each label's vectors. The last row is the sum for the unknown label -1."""
-    total = torch.zeros(int(ids.max()) + 2, vectors.shape[1])
-    for rows, labels in zip(vectors.split(ROWS_AT_ONCE), ids.split(ROWS_AT_ONCE), strict=True):
-        total.index_add_(0, labels % len(total), rows.float())
-    return total
-
-
 def scatter(vectors: Tensor, content: Tensor, style: Tensor) -> Scatter:
     """Return the covariances of the content effects, the style effects and the residuals of `effects`."""
     mean, of_content, of_style = effects(vectors, content, style)
     noise = torch.zeros(len(mean), len(mean))
-    for rows, c, s in zip(*(tensor.split(ROWS_AT_ONCE) for tensor in (vectors, content, style)), strict=True):
+    for rows, c, s in zip(*(tensor.split(BLOCK) for tensor in (vectors, content, style)), strict=True):
         rest = rows.float() - mean - of_content[c] - of_style[s]
         noise += rest.T @ rest
     between = [table.T @ table / max(1, len(table) - 1) for table in (of_content, of_style)]

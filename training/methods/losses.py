@@ -25,7 +25,7 @@ class InfoNce(nn.Module):
         super().__init__()
         self.temperature = temperature
 
-    def forward(self, vectors: Tensor, labels: Tensor, pairs: None = None) -> Tensor:
+    def forward(self, vectors: Tensor, labels: Tensor) -> Tensor:
         logits = normalize(vectors) @ normalize(vectors).T / self.temperature
         same = labels[:, None] == labels
         against = logits.masked_fill(same, -1e4).logsumexp(dim=1, keepdim=True)

@@ -9,18 +9,12 @@ from catfm.errors import CatfmError
 from catfm.flow import Network
 from catfm.flow.compact import CompactFlow
 from catfm.flow.mixture import MixtureFlow
-from catfm.flow.networks import build_network
+from catfm.flow.networks import build_network, default_sizes
 from catfm.plugins import is_code
 from training.datasets.triplets import Pool
 from training.methods import mixture
 from training.methods.linear import Scatter, linear_map, scatter
 from training.settings import Recipe
-
-_SIZES = {
-    "compact": {"hidden": 768, "mixer": 64},
-    "mixture": {"hidden": 0, "mixer": 64, "subject_width": 384, "style_width": 256},
-    "transformer": {"width": 2048, "layers": 12, "heads": 32},
-}
 
 
 def network_settings(recipe: Recipe, dim: int, pools: Sequence[Pool] = ()) -> dict[str, Any]:
@@ -35,7 +29,7 @@ def network_settings(recipe: Recipe, dim: int, pools: Sequence[Pool] = ()) -> di
     if is_code(recipe.network["kind"]):
         return {**recipe.network, "dim": dim}
     kind = recipe.network["kind"]
-    sizes = _SIZES[kind] | given
+    sizes = default_sizes(kind) | given
     if recipe.method == "discriminative":
         shape = {"transformer": sizes} if kind == "transformer" else {"hidden": sizes["hidden"] or dim}
         return {"kind": "two-encoders", "dim": dim, **shape}

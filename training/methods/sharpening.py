@@ -1,6 +1,5 @@
 """Fine-tunes a model on one kind of label, in closed form: a regularised linear discriminant on that half."""
 
-from collections.abc import Generator
 from copy import deepcopy
 from dataclasses import replace
 
@@ -9,10 +8,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.flow.networks import flow_settings
-from catfm.flow.sharpened import HALVES, Sharpened, Sharpening
+from catfm.flow.sharpened import Sharpened, Sharpening
+from catfm.limits import HALVES
 from catfm.model import Model
-from catfm.progress import Progress, noted
-from training.evaluation.retrieval import Ranking, nearest, split_queries
+from catfm.progress import Work, noted
+from catfm.vectors import sums_by_label
+from training.evaluation.retrieval import Ranking, split_queries
 
 # The covariance within labels gets this many times its mean eigenvalue added, since a label may have few pictures.
 RIDGE = 4.0
@@ -32,11 +33,11 @@ def usable_labels(ids: Tensor) -> Tensor:
 @torch.no_grad()
 def fitted_layer(halves: Tensor, ids: Tensor, factor: str) -> Sharpening:
     """Return the layer for one factor's `halves` (n, d), whose labels `ids` (n,) run from 0 without a gap."""
-    layer = Sharpening(dim := halves.shape[1], factor, count := int(ids.max()) + 1)
+    layer = Sharpening(dim := halves.shape[1], factor, int(ids.max()) + 1)
     layer.centre.copy_(halves.mean(dim=0))
     layer.spread.copy_((halves - layer.centre).norm(dim=1).mean().clamp_min(1e-3))
     offsets = (halves - layer.centre) / layer.spread
-    means = torch.zeros(count, dim).index_add_(0, ids, offsets) / ids.bincount()[:, None]
+    means = sums_by_label(offsets, ids) / ids.bincount()[:, None]
     within, middle = (offsets - means[ids]).T.cov(), means.mean(dim=0)
     # The floor stands in for the covariance where each label has one picture, or only copies.
     ridge = RIDGE * within.diagonal().mean().clamp_min(0.01 / dim)
@@ -51,13 +52,10 @@ def fitted_layer(halves: Tensor, ids: Tensor, factor: str) -> Sharpening:
 
 def precision(halves: Tensor, ids: Tensor) -> float:
     """Return the percentage of each half's `RESULTS` nearest others that have its label."""
-    found = nearest(halves[:10_000], halves, RESULTS, torch.arange(len(ids))[:10_000])
-    return 100 * Ranking(ids[found] == ids[:10_000, None]).precision(RESULTS)
+    return 100 * Ranking.of(halves, ids, torch.arange(len(ids))[:10_000], RESULTS).precision(RESULTS)
 
 
-def sharpened(
-    start: Model, vectors: Tensor, labels: dict[str, Tensor], seed: int
-) -> Generator[Progress, None, Model]:
+def sharpened(start: Model, vectors: Tensor, labels: dict[str, Tensor], seed: int) -> Work[Model]:
     """Return `start` with a layer for each factor in `labels`, which are `usable_labels`.
 
     To score it, a layer is first fitted on half of each label's pictures, and searches among the other half.

@@ -1,27 +1,25 @@
 """The CAtFM paper's ablations: one recipe, varied and trained over several seeds."""
 
 import itertools
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
 from catfm.errors import CatfmError
-from catfm.model import Anchors, Model
-from catfm.model.anchors import bundled_anchors
+from catfm.model import Model
+from catfm.model.anchors import Anchors, bundled_anchors
 from catfm.model.files import save_model
 from catfm.model.loading import raw_model
-from catfm.progress import Progress, part_of
-from catfm.storage import read_json, write_json
-from catfm.storage.atomic import replacing
+from catfm.progress import Work, part_of
 from catfm.storage.derived import digest
+from catfm.storage.formats import read_json, write_json, write_text
 from catfm.storage.outputs import distinct_names, without_folders
 from training.datasets.sets import VectorSet
 from training.datasets.sources import encoder_for, read_data, read_source
 from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Figures, Protocol
-from training.evaluation.report import markdown
 from training.evaluation.tables import OPEN_SET, RAW, ablation_tables
 from training.processes import Processes
 from training.recipe import read_recipe, read_toml
@@ -132,7 +130,7 @@ def ablate(
     processes: Processes,
     rows: Rows | None = None,
     keep_models: bool = False,
-) -> Generator[Progress, None, str]:
+) -> Work[str]:
     """Train and score each variant of `recipe` with `seeds` seeds, and write the tables to `folder`. Return them.
 
     Finished runs are kept there, so a stopped ablation resumes and identical runs are trained once. A run's
@@ -183,15 +181,14 @@ def ablate(
         for source in benches:
             runs[source].setdefault(name, []).append(figures[source])
     starts = {name: start_name(own) for name, own in plan.items()}
-    tables = "\n\n".join(markdown(table.header, table.rows) for table in ablation_tables(runs, starts)) + "\n"
+    tables = "\n\n".join(table.markdown() for table in ablation_tables(runs, starts)) + "\n"
     if processes.leads:
         write_json(
             folder / "ablations.json",
             "report",
             {"recipe": without_folders(recipe.settings()), "runs": runs, "keys": keys, "starts": starts},
         )
-        with replacing(folder / "ablations.md") as draft:
-            draft.write_text(tables, encoding="utf-8")
+        write_text(folder / "ablations.md", tables)
     return tables
 
 

@@ -4,7 +4,7 @@ The paper does not define its distributions P. Here each is a softmax of cosines
 DINOv2 is the teacher of which pictures are alike, and the encoder's text side says which caption fits.
 """
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,11 +15,10 @@ from torch.nn.functional import cross_entropy, normalize
 from catfm.decoupler.alignment import Alignment
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
-from catfm.progress import Progress
+from catfm.progress import Work
 from catfm.storage.derived import digest
-from training.datasets.labels import to_rows
+from catfm.vectors import permutation
 from training.datasets.prompts import embed_cached
-from training.datasets.seeding import permutation
 from training.datasets.sources import read_source
 from training.methods.objective import Run
 from training.processes import Processes
@@ -91,7 +90,7 @@ class AlignmentTask(nn.Module):
 
 def align(
     sources: Sequence[str], output: Path, encoder: str, schedule: Schedule, batch: int, processes: Processes
-) -> Generator[Progress, None, dict[str, float]]:
+) -> Work[dict[str, float]]:
     """Train an alignment, save it at `output`, and return the last row of its curves."""
     dino, texts = Encoder("dinov2", processes.device), Encoder(encoder, processes.device)
     vectors = []
@@ -99,7 +98,7 @@ def align(
     for source in sources:
         data = yield from read_source(source, dino, processes=processes)
         vectors.append(data.vectors)
-        captions += map(caption, to_rows(data.labels, len(data)))
+        captions += map(caption, data.rows())
     numbers = {text: number for number, text in enumerate(dict.fromkeys(filter(None, captions)))}
     if len(numbers) < 2:
         raise CatfmError(

@@ -1,21 +1,18 @@
 """Manages a run's checkpoint and training curves, which are kept in a folder next to the model."""
 
 import json
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from torch import nn
 from torch.optim import Optimizer
 
 from catfm.errors import CatfmError, Damaged
-from catfm.storage import read_tensors, reading, write_tensors
 from catfm.storage.atomic import set_aside, tidy_up
-from catfm.storage.derived import digest
+from catfm.storage.formats import read_tensors, reading, write_tensors
 from catfm.storage.tables import save_table
 
 CURVES = "curves.csv"
@@ -25,24 +22,6 @@ Curves = list[dict[str, float]]
 def curves_of(output: Path) -> Path:
     """Return the path of the training curves of the model at `output`."""
     return output.absolute().with_name(f"{output.resolve().name}.training") / CURVES
-
-
-@contextmanager
-def only_run(output: Path) -> Iterator[None]:
-    """Lock `output`, so that no other program can train into it at the same time."""
-    lock = FileLock(
-        Path(tempfile.gettempdir(), f"catfm-{digest(str(output.resolve()))}.lock"), thread_local=False
-    )
-    try:
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise CatfmError(
-            f"Another program is training {output}. Wait for it, or choose another name."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @dataclass(frozen=True)
@@ -87,13 +66,12 @@ class RunFolder:
                 read_tensors(self.checkpoint, "checkpoint", self.encoder)
         except Damaged:
             return f"The checkpoint was damaged, and is kept as {set_aside(self.checkpoint)}. Starting anew."
-        others = [] if self.checkpoint.exists() or self.curves != CURVES else self.path.glob("checkpoint-*")
-        for path in others:
+        ours = json.loads(json.dumps(self.recipe))
+        for path in (
+            [] if self.checkpoint.exists() or self.curves != CURVES else self.path.glob("checkpoint-*")
+        ):
             with suppress(CatfmError):
-                theirs, ours = (
-                    read_tensors(path, "checkpoint", None)[1].get("recipe", {}),
-                    json.loads(json.dumps(self.recipe)),
-                )
+                theirs = read_tensors(path, "checkpoint", None)[1].get("recipe", {})
                 if differing := [
                     f"{name} = {value!r}" for name, value in theirs.items() if ours.get(name) != value
                 ]:

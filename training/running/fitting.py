@@ -1,7 +1,6 @@
 """Trains a model from a recipe, scores it and saves it."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,18 +12,21 @@ from catfm.collection.preparing import prepare_views
 from catfm.errors import CatfmError, Damaged
 from catfm.flow import Network
 from catfm.flow.networks import flow_settings
-from catfm.flow.sharpened import HALVES, Sharpened
-from catfm.model import Anchors, Model, ModelConfig
+from catfm.flow.sharpened import Sharpened
+from catfm.limits import HALVES
+from catfm.model import Model
+from catfm.model.anchors import Anchors
 from catfm.model.files import WEIGHTS, check_model_target, read_config, save_model
 from catfm.model.loading import raw_model
+from catfm.model.model import ModelConfig
 from catfm.plugins import allow_code
-from catfm.progress import Progress, noted
-from catfm.storage import read_tensors
+from catfm.progress import Progress, Work, noted
 from catfm.storage.derived import digest
+from catfm.storage.formats import read_tensors
 from catfm.storage.migrations import changed_since_first_recipe
-from catfm.storage.outputs import refuse_to_replace, without_folders
+from catfm.storage.outputs import check_outputs, refuse_to_replace, without_folders
 from training.datasets.sets import VectorSet
-from training.datasets.sources import download_notice, encoder_for, read_data, read_source
+from training.datasets.sources import download_notice, encoder_for, read_data, read_source, start_of
 from training.datasets.triplets import Pool, Sampler
 from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Protocol
@@ -34,30 +36,23 @@ from training.methods.networks import network_settings, new_network
 from training.methods.objective import validation_scores
 from training.methods.sharpening import sharpened, usable_labels
 from training.processes import Processes
-from training.running.checkpoints import RunFolder, only_run
+from training.running.checkpoints import RunFolder
 from training.running.trainer import Schedule, Trainer
 from training.settings import Data, Recipe
-from training.starts import start_of
 
 FEWEST_CONTENTS = 20
 
 
 def fit(
     recipe: Recipe, output: Path, processes: Processes, views: bool = False, overwrite: bool = False
-) -> Generator[Progress, None, Model]:
+) -> Work[Model]:
     """Train the recipe's model, save it at `output` and return it. With `views`, the page's maps are prepared too.
 
     Nothing appears at `output` until training is complete. A model there that another recipe or other data made is
     replaced only with `overwrite`. The group of processes has ended by the time this returns.
     """
     check_model_target(output)
-    with only_run(output) if processes.leads else nullcontext():
-        return (yield from _fit(recipe, output, processes, views, overwrite))
-
-
-def _fit(
-    recipe: Recipe, output: Path, processes: Processes, views: bool, overwrite: bool
-) -> Generator[Progress, None, Model]:
+    check_outputs([], folder=output)
     earlier = None if overwrite else _run_that_made(output)
     refuse_to_replace([output] if earlier == "" else [])
     encoder = encoder_for(recipe, processes.device)
@@ -105,7 +100,7 @@ def train(
     anchors: Anchors | None,
     processes: Processes,
     folder: RunFolder,
-) -> Generator[Progress, None, Model]:
+) -> Work[Model]:
     """Train a model on sets that are already read, and return it unsaved."""
     yield Progress(0, "Preparing the network")
     allow_code(*recipe.code)
@@ -140,7 +135,7 @@ def _single_labels(sets: Sequence[VectorSet]) -> dict[str, Tensor]:
 
 def _trained_flow(
     recipe: Recipe, start: Model | None, pools: Sequence[Pool], processes: Processes, folder: RunFolder
-) -> Generator[Progress, None, tuple[Network, dict[str, Any], dict[str, float]]]:
+) -> Work[tuple[Network, dict[str, Any], dict[str, float]]]:
     """Train a flow on triplets, and return it with its settings and its validation scores."""
     sampler, dim = Sampler(pools), pools[0].vectors.shape[1]
     torch.manual_seed(recipe.seed)
@@ -196,7 +191,7 @@ def _notes(pools: Sequence[Pool], sets: Sequence[VectorSet], fine_tunes: bool) -
         ]
         if held:
             more = f" and {len(held) - 4:,} more" if len(held) > 4 else ""
-            yield f"Held out for validation: {', '.join(held[:4])}{more}. Set validation = 0 to train on them."
+            yield f"Held out for validation: {', '.join(held[:4])}{more}."
 
 
 def run_key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
@@ -216,7 +211,7 @@ def run_key(recipe: Recipe, sets: Sequence[tuple[Data, VectorSet]]) -> str:
     )
 
 
-def _test(recipe: Recipe, model: Model) -> Generator[Progress, None, dict[str, Any]]:
+def _test(recipe: Recipe, model: Model) -> Work[dict[str, Any]]:
     """Score the model and its raw encoder on the recipe's test set.
 
     If that set cannot be read, this reports it and returns no scores, so that the model is still saved.

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from catfm.devices import has_fast_bfloat16
 from catfm.errors import CatfmError
-from catfm.progress import Progress, noted
+from catfm.progress import Progress, Work, noted, time_left
 from training.processes import Processes
 from training.running.checkpoints import RunFolder
 
@@ -36,13 +36,6 @@ class Schedule:
             return self.learning_rate
         rising = min(1.0, (step + 1) / (WARM_UP * self.steps))
         return self.learning_rate * rising * (1 + math.cos(math.pi * step / self.steps)) / 2
-
-
-@dataclass(frozen=True)
-class Logged(Progress):
-    """Progress that carries the curves so far: a row of named values for each logged step."""
-
-    curves: tuple[dict[str, float], ...] = ()
 
 
 class Trainer:
@@ -108,7 +101,7 @@ class Trainer:
         self.scaler.update()
         return terms
 
-    def train(self, folder: RunFolder) -> Generator[Progress, None, list[dict[str, float]]]:
+    def train(self, folder: RunFolder) -> Work[list[dict[str, float]]]:
         """Train to the end of the schedule, resuming from any checkpoint in `folder`. Return the curves."""
         schedule, leads = self.schedule, self.processes.leads
         if sentence := self.processes.collect(folder.mend() if leads else "")[0]:
@@ -119,9 +112,7 @@ class Trainer:
                 f"The processes see different checkpoints. Put {folder.path} on a disk that all share."
             )
         if done:
-            yield Logged(
-                done / schedule.steps, note := f"Resuming from step {done:,}", (note,), curves=tuple(curves)
-            )
+            yield from noted(f"Resuming from step {done:,}")
         saved = done
         began = time.monotonic()
         for step in range(done + 1, schedule.steps + 1):
@@ -144,9 +135,8 @@ class Trainer:
                 saved = step
                 if leads:
                     folder.save(self.task, self.optimiser, step, curves)
-            left = (time.monotonic() - began) / (step - done) * (schedule.steps - step)
-            message = (
-                f"Step {step:,} of {schedule.steps:,}, loss {terms['loss']:.3f}, {left / 60:.1f} minutes left"
+            left = time_left(began, (step - done) / (schedule.steps - done))
+            yield Progress(
+                step / schedule.steps, f"Step {step:,} of {schedule.steps:,}, loss {terms['loss']:.3f}{left}"
             )
-            yield Logged(step / schedule.steps, message, curves=tuple(curves))
         return curves

@@ -9,7 +9,7 @@ from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.palette import colour_map, grain_of, palette_of, readable
 from catfm.decoders.painter.printing import STRIP, redrawn, steepen
 from catfm.decoders.pixels import Pixels, as_pixels, blur, rgb_picture, to_lab, to_picture, to_rgb
-from catfm.pictures import fit_size, read_picture
+from catfm.pictures.reading import fit_size, read_picture
 
 # The optimiser's marks are as soft as if they had been enlarged by this much.
 CRISP = 1.7
@@ -41,10 +41,8 @@ def finished(painting: Painting, picture: Image.Image, has_marks: bool = True) -
     """
     long_side, drawn_at = painting.options.size or SIDE, max(picture.size)
     sharp = _sharpest(painting.layout, long_side)
-    picture, size = (
-        _lit(painting, picture) if has_marks else _recoloured(painting, picture),
-        fit_size(sharp.size, long_side),
-    )
+    picture = _lit(painting, picture) if has_marks else _recoloured(painting, picture)
+    size = fit_size(sharp.size, long_side)
     if long_side > 1.2 * drawn_at:
         result = redrawn(picture, size, painting.brushed if has_marks else 0.0, painting.options.seed)
     else:

@@ -8,8 +8,7 @@ import numpy as np
 from PIL import Image
 
 from catfm.decoders.pixels import Pixels, as_pixels, blur, noise, ranks, slopes, to_lab, to_picture
-from catfm.pictures import PictureLike, fit_size
-from catfm.pictures.reading import read_alpha_and_dpi
+from catfm.pictures.reading import PictureLike, fit_size, read_alpha_and_dpi
 
 # The usual long side of a result, in pixels.
 SIDE = 512

@@ -14,12 +14,10 @@ from torch.nn.functional import max_pool2d
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from catfm.decoders.pixels import Pixels
-from catfm.devices import has_fast_bfloat16
-from catfm.encoders import LOADING
-from catfm.errors import CatfmError, first_line
-from catfm.storage.hub import download_file, is_cached
-from unclip_decode.devices import exclusive
-from unclip_decode.memory import is_out_of_memory
+from catfm.devices import exclusive, has_fast_bfloat16
+from catfm.encoders.towers import LOADING
+from catfm.errors import CatfmError, WeightsMissing, failing
+from catfm.storage.hub import hub_file, is_cached
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 VARIABLE = "CATFM_RESNET"
@@ -27,17 +25,6 @@ MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # In a smoothed gradient, a residual branch passes back only this share, because the shortcuts' are smoother.
 BRANCH_GRADIENT = 0.5
 _NORM = ("running_mean", "running_var", "weight", "bias")
-
-
-class PainterMissing(CatfmError):
-    """The painter's weights could not be downloaded or loaded. `reason` gives the cause without the advice."""
-
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
-        super().__init__(reason)
-
-    def __str__(self) -> str:
-        return f"{self.reason} For a quick picture without it, use --decoder preview."
 
 
 class _Pool(torch.autograd.Function):
@@ -136,34 +123,30 @@ class FeatureLoader:
         return bool(os.environ.get(VARIABLE)) or is_cached(REPOSITORY, "model.safetensors")
 
     def load(self) -> Features:
-        """Return the network, downloading it if needed. Raise `PainterMissing` if that fails."""
+        """Return the network, downloading it if needed. Raise `WeightsMissing` if that fails."""
         if self._features:
             return self._features
-        with LOADING, exclusive(self.device):
-            file = os.environ.get(VARIABLE)
-            quick = self.device.type == "cpu" and has_fast_bfloat16(self.device)
-            try:
-                self._features = self._features or Features(
-                    load_file(file or download_file(REPOSITORY, "model.safetensors"))
-                ).to(
-                    self.device, torch.bfloat16 if quick else torch.float32, memory_format=torch.channels_last
-                )  # type: ignore[call-overload]
-            except Exception as error:  # Hub, network and file errors share no base class.
-                if is_out_of_memory(error):
-                    raise
-                self.problem = (
-                    f"Could not load the painter's ResNet-18 from {file or REPOSITORY} ({first_line(error)}). "
-                    f"Check the connection to huggingface.co, or set {VARIABLE} to its model.safetensors."
+        file, quick = os.environ.get(VARIABLE), self.device.type == "cpu" and has_fast_bfloat16(self.device)
+        failure = f"Could not load the painter's ResNet-18 from {file or REPOSITORY}"
+        fix = f"Check the connection to huggingface.co, or set {VARIABLE} to its model.safetensors."
+        try:
+            with LOADING, exclusive(self.device), failing(failure, fix):
+                network: Any = self._features or Features(
+                    load_file(file or hub_file(REPOSITORY, "model.safetensors"))
                 )
-                raise PainterMissing(self.problem) from error
-            self.problem = ""
-            return self._features
+                dtype = torch.bfloat16 if quick else torch.float32
+                self._features = network.to(self.device, dtype, memory_format=torch.channels_last)
+        except CatfmError as error:
+            self.problem = str(error)
+            raise WeightsMissing("painter", self.problem) from error
+        self.problem = ""
+        return network
 
     def available(self) -> bool:
         """Return whether the network can be loaded. After one failure, this does not try again."""
         try:
             return not self.problem and bool(self.load())
-        except PainterMissing:
+        except WeightsMissing:
             return False
 
 

@@ -78,10 +78,8 @@ class Optimiser:
         freedom: float = 1.0,
     ) -> None:
         self.painting, self.manner, self.features, self.pull = painting, manner, features, pull
-        self.pace, self.boldness = (
-            painting.strength**0.75 * freedom**0.5,
-            max(1.0, painting.strength) * freedom,
-        )
+        self.pace = painting.strength**0.75 * freedom**0.5
+        self.boldness = max(1.0, painting.strength) * freedom
         self.passes = [each.stretched(freedom**0.7) for each in PASSES]
         self.pull_weight = float(np.interp(painting.pooled, (0, 1), PULL_WEIGHTS))
         self.rng = np.random.default_rng(painting.options.seed)

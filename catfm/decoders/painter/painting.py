@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image
 
 from catfm import media
-from catfm.decoders.options import Options
 from catfm.decoders.painter.layouts import SIDE, Layout
 from catfm.decoders.painter.palette import colour_map, palette_of, with_skin
 from catfm.decoders.painter.references import Mix, Reference
 from catfm.decoders.pixels import Pixels, as_pixels, blur, resize, to_lab, to_picture
-from catfm.pictures import fit_size
+from catfm.pictures.reading import fit_size
+from catfm.requests import Options
 
 # A mix is drawn by a medium's styliser, or is a photograph, if that kind has at least this share of it.
 DOMINANT = 0.75

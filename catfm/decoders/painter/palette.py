@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from catfm.decoders.pixels import Pixels, as_pixels, blur, grey, resize, to_lab, to_picture, to_rgb
-from catfm.pictures import fit_size
+from catfm.pictures.reading import fit_size
 
 QUANTILES = np.linspace(0.01, 0.99, 25)
 # The mapping is computed on a lattice of this many colours each way, and is smooth between them.

@@ -16,7 +16,6 @@ from itertools import product
 from PIL import Image
 
 from catfm.collection.gallery import Gallery
-from catfm.decoders.options import Options
 from catfm.decoders.painter import finishing
 from catfm.decoders.painter.choosing import Chooser
 from catfm.decoders.painter.layouts import Layout, abstract, plain_drawing
@@ -30,6 +29,7 @@ from catfm.decoders.pixels import rgb_picture
 from catfm.decoders.protocol import Drawing, Drawn, Rendered, Target
 from catfm.model.inputs import TRIMMED
 from catfm.progress import Aside, relay, time_left
+from catfm.requests import Options
 
 # The optimiser's canvas is shown once in this many steps.
 SHOWN_EVERY = 3

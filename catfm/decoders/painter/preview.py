@@ -10,7 +10,7 @@ from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.patches import Matches, PatchLibrary, match, paste
 from catfm.decoders.painter.references import Reference
 from catfm.decoders.pixels import Pixels, as_pixels, blur, noise, ranks, resize, size_of, to_lab, to_picture
-from catfm.pictures import fit_size
+from catfm.pictures.reading import fit_size
 
 PATCH = 8
 # How far a pasted patch is shifted towards the guide's colour.

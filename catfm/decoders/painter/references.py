@@ -12,7 +12,7 @@ from catfm.decoders.painter.palette import palette_of
 from catfm.decoders.painter.stored_manners import StoredManner, read_manner, read_palette
 from catfm.decoders.pixels import Pixels, blur, ramp, to_lab
 from catfm.model import Model
-from catfm.pictures import fit_size, read_picture
+from catfm.pictures.reading import fit_size, read_picture
 
 # This share of each side of a picture is cut off, for the worn edge that is too thin to be found as a border.
 TRIM = 0.02

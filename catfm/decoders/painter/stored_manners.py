@@ -11,9 +11,9 @@ from torch import Tensor
 
 from catfm.decoders.painter.manner import Manner
 from catfm.encoders import Encoder
-from catfm.storage import read_tensors
 from catfm.storage.derived import derived, digest
 from catfm.storage.eight_bits import RANGE, unpacked
+from catfm.storage.formats import read_tensors
 from catfm.storage.locations import ASSETS
 
 FOLDER = ASSETS / "manners"

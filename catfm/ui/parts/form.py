@@ -1,16 +1,15 @@
 """A form holds one kind of request. It makes a control for a field, reads a request, and is filled from one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import gradio as gr
 
-from catfm.decoders.options import Options
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import MAX_WORDS, WORDS_PREFIX
 from catfm.model.inputs import Words
-from catfm.requests import Request
+from catfm.requests import Options, Request
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.picker import Picker
@@ -80,15 +79,11 @@ class Form(Generic[R]):
         own: dict[str, Any] = {"value": default, "label": about.label, "info": about.help if helps else None}
         if about.choices:
             labels = about.choices if isinstance(about.choices, dict) else {}
-            make, own["choices"] = (
-                gr.Radio,
-                [(labels.get(each, each.title()), each) for each in about.choices],
-            )
+            make = gr.Radio
+            own["choices"] = [(labels.get(each, each.title()), each) for each in about.choices]
         elif about.range and not make:
-            make, own = (
-                Slider,
-                own | {"minimum": about.range[0], "maximum": about.range[1], "step": about.step},
-            )
+            make = Slider
+            own = own | {"minimum": about.range[0], "maximum": about.range[1], "step": about.step}
         elif not make and not isinstance(default, bool):
             make, own = gr.Textbox, own | {"value": default or "", "max_length": MAX_WORDS, "max_lines": 1}
         self.widgets[field] = (make or gr.Checkbox)(**own | settings)
@@ -144,3 +139,15 @@ class Form(Generic[R]):
 
         self.page.forms[self.name], self.page.kept[self.name] = self, self.components
         return self.tried.view.click(fill, None, self.components, **AT_ONCE).success
+
+
+def column_choice(page: Page, label: str, name: str, others: Callable[[list[str]], list[str]]) -> gr.Dropdown:
+    """Add a list of the open collection's columns of labels, followed by the `others` that go with those."""
+
+    def choices() -> dict[str, Any]:
+        names = [*(own := page.bench.collection.label_names), *others(own)]
+        return {"choices": names, "value": "style" if "style" in names else next(iter(names), None)}
+
+    control = gr.Dropdown(**choices(), label=label, allow_custom_value=True, elem_id=name)
+    page.renew(control, lambda _: gr.Dropdown(**choices()))
+    return control

@@ -8,6 +8,7 @@ import gradio as gr
 from catfm.devices import fallback_notice
 from catfm.progress import Progress
 from catfm.ui import hosting
+from catfm.ui.failures import for_its_reader
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values, Visit
 from catfm.ui.parts.restore import Restore
@@ -75,9 +76,9 @@ class Header:
             step = work.step or Progress(0, "Starting")
             return markup.progress(f"{step.message}. {meanwhile}", step.fraction)
         if first_use.problem and (work or hosting.on_space()):
-            return markup.notice(first_use.problem)
+            return markup.notice(for_its_reader(first_use.problem))
         if work and work.problem:
-            return markup.problem(f"{work.problem.rstrip('.')}. {meanwhile}")
+            return markup.problem(f"{for_its_reader(work.problem).rstrip('.')}. {meanwhile}")
         if work and work.cancelled:
             return markup.notice(f"Cancelled. {meanwhile}")
         return markup.notice(sentence) if (sentence := fallback_notice()) else ""

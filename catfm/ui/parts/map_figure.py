@@ -13,8 +13,8 @@ from catfm.export.map_traces import Trace, dots, rows_by_label, trace
 from catfm.model.inputs import Words
 from catfm.pictures.labels import tidy
 from catfm.search.groups import Group
-from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
+from catfm.storage.formats import write_text
 from catfm.ui.parts.pins import Pin
 from catfm.ui.picture import name_of
 from catfm.ui.temp_files import file_url, served
@@ -69,8 +69,7 @@ class MapFigure:
             items = enumerate(self.collection.items)
             labels = [named.get(row) or item.labels.get(colour_by) or "" for row, item in items]
             traces = [*self._paintings(), *self._pictures(labels), *self._painters()]
-            with replacing(path) as draft:
-                draft.write_text(json.dumps(traces, separators=(",", ":")), encoding="utf-8")
+            write_text(path, json.dumps(traces, separators=(",", ":")))
         return file_url(path)
 
     def _trace(self, name: str, kind: str, points: Tensor, marker: dict[str, Any], **more: Any) -> Trace:

@@ -9,6 +9,7 @@ from catfm.collection.atlas import Atlas
 from catfm.collection.gallery import Neighbour, in_space
 from catfm.model.inputs import Words
 from catfm.storage.tables import save_table
+from catfm.ui import hosting
 from catfm.ui.parts import markup
 from catfm.ui.parts.map_figure import pin_url
 from catfm.ui.parts.neighbours import neighbours
@@ -64,7 +65,7 @@ class MapPanel:
     def _around(self, vector: Tensor, skip: int | None = None) -> str:
         """Draw a vector's neighbours with their closeness, since even a far-off picture lands somewhere on a map."""
         near = [hit for hit in self._nearest(vector, NEIGHBOURS + 1) if hit.row != skip][:NEIGHBOURS]
-        painters = [name for name, _ in self.atlas.nearest_painters(vector)]
+        painters = self.atlas.nearest_painters(vector)
         about = neighbours(
             near, self.studio.scale(self.atlas.space), f"Nearest in {self.atlas.space}", self._go
         )
@@ -81,8 +82,11 @@ class MapPanel:
         return self._export(rows) + markup.tiles(shown, heading, "small")
 
     def _export(self, rows: Sequence[int]) -> str:
-        items, labels = (self.collection.items[row] for row in rows), self.collection.label_names
-        lines = ([item.path, *(item.labels.get(name, "") for name in labels)] for item in items)
+        collection, labels = self.collection, self.collection.label_names
+        path_of = (lambda row: collection.items[row].path) if hosting.is_owner() else collection.short_path
+        lines = (
+            [path_of(row), *(collection.items[row].labels.get(name, "") for name in labels)] for row in rows
+        )
         table = save_table(["path", *labels], lines, new_folder() / "selection.csv")
         return markup.box("buttons", markup.download("Export these (.csv)", table))
 

@@ -11,10 +11,11 @@ from catfm.actions.walk import Point, Walk
 from catfm.collection.gallery import SPACES
 from catfm.errors import CatfmError, number
 from catfm.model.styles import SUFFIX, style_file
+from catfm.progress import Steps
 from catfm.requests import Merge
 from catfm.ui import running
-from catfm.ui.failures import explain
-from catfm.ui.jobs import View, Work
+from catfm.ui.failures import explain, in_page_words
+from catfm.ui.jobs import View
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.painting import drawn, pin
@@ -38,7 +39,7 @@ class MapWalk:
             try:
                 return self._draft(asked)
             except Exception as error:
-                return {"about": markup.problem(explain(error))}
+                return {"about": markup.problem(in_page_words(explain(error)))}
 
         first = json.loads(content.view.value)
         self.view = scripted("walk", markup.walk(), first, server_functions=[draft], elem_id="walk")
@@ -69,7 +70,7 @@ class MapWalk:
         walk.draft(content.small, point).save(file := io.BytesIO(), "JPEG", quality=92)
         return answer | {"draft": f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"}
 
-    def _paint(self, values: Values) -> Work:
+    def _paint(self, values: Values) -> Steps:
         """Merge with the point as a style, whose file is offered too, since the result's record names it."""
         style, (content,) = _as_file(*self._at(values[SENT])), self.content.read(values)
         request = running.allowed(self.bench, Merge(content=content, styles=(style,)))
@@ -80,7 +81,7 @@ class MapWalk:
         )
         pin(self.page, values, sheet, sheet.results, with_inputs=False)
 
-    def _save(self, values: Values) -> Work:
+    def _save(self, values: Values) -> Steps:
         walk, point = self._at(values[SENT])
         if not (name := str(values[SENT].get("name") or "").strip()):
             raise CatfmError("The style has no name yet. Type one in the box.")
@@ -95,17 +96,13 @@ class MapWalk:
                 raise CatfmError(
                     f"The Interpolate tab already has {self.stops.most} stops. Remove one there."
                 )
-            updates, said = (
-                self.stops.showing(stops),
-                f"Added stop {len(stops)} on the Interpolate tab.",
-            )
+            updates = self.stops.showing(stops)
+            said = f"Added stop {len(stops)} on the Interpolate tab."
             if len(stops) == 1 and not self.carried.chosen(values) and (held := self.content.chosen(values)):
-                updates, said = (
-                    updates | self.carried.showing(held),
-                    f"{said} Your picture is the content there.",
-                )
+                updates = updates | self.carried.showing(held)
+                said = f"{said} Your picture is the content there."
         except Exception as error:
-            return {self.kept.view: self.kept.showing("", markup.problem(explain(error)))}
+            return {self.kept.view: self.kept.showing("", markup.problem(in_page_words(explain(error))))}
         return updates | {self.kept.view: self.kept.showing(markup.notice(said))}
 
 

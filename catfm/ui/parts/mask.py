@@ -12,9 +12,10 @@ from catfm.actions.records import Named
 from catfm.actions.stencil import Stencil
 from catfm.errors import CatfmError, printable
 from catfm.limits import AUTOMATIC_MASKS
-from catfm.progress import noted
+from catfm.progress import Steps, noted
 from catfm.ui import running
-from catfm.ui.jobs import Job, Work
+from catfm.ui.failures import for_its_reader
+from catfm.ui.jobs import Job
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.picker import Picker
@@ -35,7 +36,7 @@ class MaskEditor:
             while job.running:
                 await asyncio.sleep(0.05)
             if job.problem or job.cancelled:
-                return {"problem": job.problem or "That was cancelled."}
+                return {"problem": for_its_reader(job.problem) or "That was cancelled."}
             return {"png": await asyncio.to_thread(png_text, job.result), "notes": job.notes}
 
         settings: dict[str, Any] = {"server_functions": [cover], "fixed": {"picker": content.view.elem_id}}
@@ -58,14 +59,14 @@ class MaskEditor:
             self.view: json.dumps({"name": mask.name, "png": mask.png, "of": of} if mask else {"name": ""})
         }
 
-    def _reading(self, asked: dict[str, Any]) -> Work:
+    def _reading(self, asked: dict[str, Any]) -> Steps:
         collection, given = self.bench.collection, asked.get("mask")
         (content,) = yield from inputs_of([Picture.from_client(asked.get("content"), collection)])
         mask = read_mask(given if given in AUTOMATIC_MASKS else Picture.from_client(given, collection).path)
         return (yield from running.call(self.bench, _covering, content, mask))
 
 
-def _covering(studio: Studio, content: Path, mask: Mask) -> Work:
+def _covering(studio: Studio, content: Path, mask: Mask) -> Steps:
     mask.check_fits(content)
     stencil = Stencil(mask, studio.inputs.prepare(content, "content"), studio.model.encoder)
     cover = yield from stencil.find()

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 import gradio as gr
 
 from catfm.actions.results import Outcome, Result
-from catfm.decoders.options import DECODERS, PAINTER, UNCLIP, Options
 from catfm.decoders.unclip import cpu_minutes, download_gb, unclip_on_disk
 from catfm.errors import CatfmError
-from catfm.progress import Progress
+from catfm.progress import Progress, Steps
 from catfm.requests import Making
+from catfm.requests.options import DECODERS, PAINTER, UNCLIP, Options
 from catfm.ui import hosting, running
-from catfm.ui.jobs import View, Work
+from catfm.ui.jobs import View
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.form import Form
@@ -25,7 +25,7 @@ from catfm.ui.picture import resolved
 from unclip_decode.settings import MAX_PROMPT, MAX_SIZE
 
 R = TypeVar("R", bound=Making)
-Paint = Callable[[Values, Any], Work]
+Paint = Callable[[Values, Any], Steps]
 """Paints a request whose inputs were chosen on the page. It returns its last HTML, and how many pictures it made."""
 
 SIZES = [
@@ -37,7 +37,7 @@ FOR_UNCLIP = (
 )
 
 
-def drawn(page: Page, chosen: Making, draw: Callable[[Sheet], str]) -> Work:
+def drawn(page: Page, chosen: Making, draw: Callable[[Sheet], str]) -> Steps:
     """Run a request, yield all that `draw` makes of each step, and return the run's sheet.
 
     If a run of many pictures is stopped, those that are finished can be downloaded together.
@@ -66,11 +66,9 @@ def pin(
     page: Page, values: Values, sheet: Sheet, results: Sequence[Result], with_inputs: bool = True
 ) -> None:
     """Put a finished run's inputs and some of its results on the visitor's map. Several are the frames of a path."""
-    encoder, visit, kind = (
-        page.bench.studio.model.encoder.identity,
-        values[page.visit],
-        "frame" if len(results) > 1 else "result",
-    )
+    encoder = page.bench.studio.model.encoder.identity
+    visit = values[page.visit]
+    kind = "frame" if len(results) > 1 else "result"
     inputs = zip(sheet.chosen.inputs, sheet.outcome.inputs, strict=True) if with_inputs else ()
     pins = [Pin(choice, "input", encoder, each.vector) for choice, each in inputs]
     visit.pins = with_pins(
@@ -163,7 +161,7 @@ class PaintingTab(Form[R]):
             request.options.asked(*set(Options.about()) - set(self.looks))
         )
 
-    def paint(self, values: Values, request: R) -> Work:
+    def paint(self, values: Values, request: R) -> Steps:
         sheet = yield from drawn(self.page, request, self.draw)
         if (results := self.pinned(sheet)) is not None:
             pin(self.page, values, sheet, results)
@@ -175,7 +173,7 @@ class PaintingTab(Form[R]):
         A result keeps its request, so its buttons paint that result, whatever has been chosen since.
         """
 
-        def painting(values: Values, asked: Making, model: str) -> Work:
+        def painting(values: Values, asked: Making, model: str) -> Steps:
             if model != self.bench.studio.model.fingerprint:
                 raise CatfmError("That result was made with another model. Make it again.")
             request, decoder = asked, asked.options.decoder
@@ -186,7 +184,7 @@ class PaintingTab(Form[R]):
             shown, pictures = yield from paint(values, request)
             offers = self._offers(asked, request, pictures)
 
-            def again(decoder: str) -> Work:
+            def again(decoder: str) -> Steps:
                 if decoder not in offers:
                     raise CatfmError("That result has expired. Make it again.")
                 return painting(values, offers[decoder][1], model)
@@ -196,7 +194,7 @@ class PaintingTab(Form[R]):
             ]:
                 yield View(shown + markup.box("offer buttons", *buttons), again)
 
-        def start(values: Values) -> Work:
+        def start(values: Values) -> Steps:
             yield from painting(
                 values, running.allowed(self.bench, read(values)), self.bench.studio.model.fingerprint
             )

@@ -14,9 +14,11 @@ from catfm.errors import CatfmError
 from catfm.limits import MAX_BYTES, MAX_WORDS, STYLE_PREFIX
 from catfm.model.inputs import Words
 from catfm.pictures.file_types import SUFFIXES, by_reason, passed_over
-from catfm.pictures.folders import Entry
+from catfm.pictures.folders import file_checksum
+from catfm.progress import Steps
 from catfm.ui import hosting
-from catfm.ui.jobs import Job, Work
+from catfm.ui.failures import for_its_reader
+from catfm.ui.jobs import Job
 from catfm.ui.parts import markup
 from catfm.ui.parts.catalogue import offered, swatches
 from catfm.ui.parts.context import Page, Values
@@ -140,15 +142,15 @@ class Picker:
         """Describe an upload for the browser, or say why it is no picture."""
         try:
             picture = Picture.from_client(upload, self.bench.collection)
-            checksum = Entry(picture.path, {}).checksum()
+            checksum = file_checksum(picture.path)
             answer = {"picture": picture.to_client() | {"checksum": checksum}, "restorable": False}
         except CatfmError as error:
-            return {"problem": str(error)}
+            return {"problem": for_its_reader(str(error))}
         with suppress(CatfmError):
             answer["restorable"] = bool(read_record(picture.path))
         return answer
 
-    def _reading_ahead(self, chosen: dict[str, Any]) -> Work:
+    def _reading_ahead(self, chosen: dict[str, Any]) -> Steps:
         """Embed a picture while the user chooses the next. If that fails, the action will say why."""
         self.bench.studio.inputs.take(
             (yield from inputs_of([Picture.from_client(chosen, self.bench.collection)]))

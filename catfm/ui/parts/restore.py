@@ -9,7 +9,7 @@ from catfm.actions.records import Named, read_record
 from catfm.errors import CatfmError
 from catfm.limits import AUTOMATIC_MASKS, WORDS_PREFIX
 from catfm.model.inputs import Words
-from catfm.pictures.folders import Entry
+from catfm.pictures.folders import file_checksum
 from catfm.requests import MAKING
 from catfm.ui.failures import in_page_words
 from catfm.ui.parts import markup
@@ -64,7 +64,7 @@ class Restore:
         for picker in self.page.pickers.values():
             for each in picker.held(values):
                 if (
-                    Entry(each.path, {}).checksum() == named.checksum
+                    file_checksum(each.path) == named.checksum
                     if named.checksum
                     else each.path.name == named.name
                 ):

@@ -18,6 +18,7 @@ from catfm.progress import Aside
 from catfm.requests import Compare, Making
 from catfm.storage.atomic import replacing
 from catfm.storage.outputs import free_name
+from catfm.ui.failures import for_its_reader
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.neighbours import neighbours
@@ -177,7 +178,7 @@ def bind_next_steps(page: Page) -> None:
                 tab
             )
         except CatfmError as error:
-            raise gr.Error(escape(str(error)), print_exception=False) from error
+            raise gr.Error(escape(for_its_reader(str(error))), print_exception=False) from error
 
     outputs: Sequence[Any] = [*(page.pickers[name].view for name in NEXT_STEPS), *page.bars]
     gr.on([stage.view.select for stage in page.stages], follow, None, outputs, **AT_ONCE)

@@ -9,10 +9,10 @@ from typing import Any
 import gradio as gr
 
 from catfm.errors import CatfmError
-from catfm.progress import Aside
+from catfm.progress import Aside, Steps
 from catfm.ui import hosting
 from catfm.ui.failures import in_page_words
-from catfm.ui.jobs import Job, View, Work
+from catfm.ui.jobs import Job, View
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, QUIET, Page, Run, Values, Visit
 from catfm.ui.parts.widgets import KEPT, scripted, sent
@@ -72,14 +72,14 @@ class Stage:
         return json.dumps({"began": time.time(), "status": status, "body": body})
 
     def bind(
-        self, work: Callable[[Values], Work], inputs: Sequence[Any], *triggers: Any, repaints: bool = False
+        self, work: Callable[[Values], Steps], inputs: Sequence[Any], *triggers: Any, repaints: bool = False
     ) -> list[Any]:
         """Make each trigger start `work`, given the values of `inputs` and the visit, in place of the run before."""
 
         async def start(values: Values, event: gr.EventData) -> AsyncIterator[Any]:
             visit: Visit = values[self.page.visit]
 
-            def in_turn() -> Work:
+            def in_turn() -> Steps:
                 run.revision = self.page.bench.revision
                 yield from work(values | {SENT: sent(event)})
 
@@ -111,7 +111,7 @@ class Stage:
     def bind_again(self) -> None:
         """Make the buttons of a result work, which paint it again with another decoder."""
 
-        def again(values: Values) -> Work:
+        def again(values: Values) -> Steps:
             earlier = values[self.page.visit].runs[self.name].earlier
             if not earlier or not earlier.again:
                 raise CatfmError("That result has expired. Make it again.")

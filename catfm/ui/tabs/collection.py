@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import gradio as gr
 
@@ -10,16 +9,17 @@ from catfm.collection import Collection, Item
 from catfm.collection.atlas import Painters
 from catfm.collection.gallery import in_space
 from catfm.collection.indexing import cached_collection, delete_collection, index_source
-from catfm.collection.relations import Relations
 from catfm.errors import CatfmError
-from catfm.progress import noted
-from catfm.requests import Relate
+from catfm.export.relations import Relations
+from catfm.progress import Steps, noted
+from catfm.requests import Index, Relate
 from catfm.search.audit import judged_by
 from catfm.storage.locations import INDEX, expand
 from catfm.ui import hosting, recent, running
-from catfm.ui.jobs import View, Work
+from catfm.ui.jobs import View
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
+from catfm.ui.parts.form import column_choice
 from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import html, start_button, typed_path
 from catfm.ui.picture import Picture, starter
@@ -38,13 +38,10 @@ class CollectionTab:
         Curating(page)
         html(markup.section("Relations between styles"))
         with gr.Row(elem_classes="middle"):
-            self.label = gr.Dropdown(
-                **self._labels(), label="Relate", allow_custom_value=True, elem_id="relate-by"
-            )
+            self.label = column_choice(page, "Relate", "relate-by", lambda own: self._painters())
             start = start_button("Show relations", "relations")
         empty = markup.placeholder("A heat map of the labels appears here.")
         Stage(page, "relations", empty, fleeting=True).bind(self._relate, [self.label], start.click)
-        page.renew(self.label, lambda _: gr.Dropdown(**self._labels()))
         page.renew(html(self._credits(), elem_id="credits"), lambda _: self._credits())
 
     def _own_pictures(self) -> None:
@@ -109,7 +106,7 @@ class CollectionTab:
         header = ["Collection", "", "Pictures", "Made from", "Kept in"]
         return markup.table(header, map(row, [*recent.known_collections(), starter()]))
 
-    def _open_typed(self, values: Values) -> Work:
+    def _open_typed(self, values: Values) -> Steps:
         if not (source := typed_path(values[self.source])):
             raise CatfmError("There is no folder yet. Type or paste its path.")
         if (expand(source) / INDEX).is_file():
@@ -117,7 +114,7 @@ class CollectionTab:
         else:
             yield from self._index(source, cached_collection(source), trim=values[self.trim] is not False)
 
-    def _open_known(self, values: Values) -> Work:
+    def _open_known(self, values: Values) -> Steps:
         collection = Collection(str(values[SENT].get("folder")))
         match values[SENT].get("do"):
             case "index" | "restore" | "undo" as asked:
@@ -129,7 +126,7 @@ class CollectionTab:
             case _:
                 yield from self._adopt(collection)
 
-    def _remove(self, collection: Collection) -> Work:
+    def _remove(self, collection: Collection) -> Steps:
         """Delete a collection that the page made. Any other only leaves the list."""
         if collection.folder == self.bench.collection.folder:
             yield from self._adopt(starter())
@@ -144,10 +141,12 @@ class CollectionTab:
 
     def _index(
         self, source: str | None, folder: Path, restore: bool | None = None, trim: bool | None = None
-    ) -> Work:
+    ) -> Steps:
         yield from self.bench.first_use.await_encoder()
         model, asked = self.bench.studio.model, None if (folder / INDEX).exists() else trim
-        done = yield from index_source(source, folder, model, maps=False, restore=restore, trim=asked)
+        done = yield from index_source(
+            Index(source=source, maps=False, restore=restore, trim=asked), folder, model
+        )
         if trim not in (None, done.collection.trim):
             how = "with" if done.collection.trim else "without"
             note = (
@@ -159,27 +158,23 @@ class CollectionTab:
         maps.arrange_ahead(still_wanted=lambda: self.bench.maps is maps)
         yield from noted(*(f"{done.summary}.", *done.skipped))
 
-    def _adopt(self, collection: Collection) -> Work:
-        gr.set_static_paths([collection.thumbnails])
+    def _adopt(self, collection: Collection) -> Steps:
         yield from self.bench.open_collection(collection)
         yield from noted(f"The page now uses {collection.name}, with {len(collection):,} pictures.")
 
-    def _labels(self) -> dict[str, Any]:
-        names = list(self.bench.collection.label_names)
-        if Painters.exist_for(self.bench.studio.model.encoder):
-            names.append(PAINTERS)
-        return {"choices": names, "value": "style" if "style" in names else next(iter(names), None)}
+    def _painters(self) -> list[str]:
+        return [PAINTERS] if Painters.exist_for(self.bench.studio.model.encoder) else []
 
     def _credits(self) -> str:
         credits = self.bench.collection.credits
         return markup.section("Credits") + markup.join(map(markup.hint, credits)) if credits else ""
 
-    def _relate(self, values: Values) -> Work:
+    def _relate(self, values: Values) -> Steps:
         label, studio = values[self.label], self.bench.studio
-        if label == PAINTERS and PAINTERS in self._labels()["choices"]:
+        if label in self._painters():
             painters = Painters.bundled(studio.model.encoder.name)
             names = [painters.names[row] for row in painters.painter.tolist()]
-            related = Relations.of(in_space(studio.model, painters.vectors, "style"), names)
+            related = Relations(in_space(studio.model, painters.vectors, "style"), names)
         else:
             related = yield from running.run(self.bench, Relate(label=label, by=judged_by(label)))
         rows = (

@@ -102,11 +102,9 @@ def _title(result: Result) -> str:
 
 def _table(studio: Studio, results: Sequence[Result]) -> str:
     """Draw the measures from 0 to 100%. What is no nearer than an unrelated picture counts as 0."""
-    content, style, measures = (
-        studio.scale("content"),
-        studio.scale("style"),
-        [each.measures for each in results],
-    )
+    content = studio.scale("content")
+    style = studio.scale("style")
+    measures = [each.measures for each in results]
     columns = {
         "Content kept": [content.closeness(each["content kept"]) for each in measures],
         "Style kept": [style.closeness(each["style kept"]) for each in measures],

@@ -1,22 +1,20 @@
 """The Collection tab's questions about the whole collection: its groups, and its doubtful labels."""
 
-from typing import Any
-
 import gradio as gr
 
 from catfm.collection.indexing import add_column
 from catfm.errors import CatfmError, whole_number
 from catfm.export.findings import groups_as_column, save_labels
-from catfm.limits import MAX_GROUPS
+from catfm.limits import HALVES, MAX_GROUPS
 from catfm.pictures.folders import TABLE
-from catfm.progress import noted
+from catfm.progress import Steps, noted
 from catfm.requests import Audit, Group
-from catfm.search.descriptors import HALVES
 from catfm.storage.locations import STARTER
 from catfm.ui import hosting, running
-from catfm.ui.jobs import View, Work
+from catfm.ui.jobs import View
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import GROUPS, Page, Values
+from catfm.ui.parts.form import column_choice
 from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import html, start_button
 from catfm.ui.temp_files import new_folder
@@ -47,18 +45,13 @@ class Curating:
 
         html(markup.section("Doubtful labels and duplicates"))
         with gr.Row(elem_classes="middle"):
-            self.label = gr.Dropdown(
-                **self._labels(), label="Check", allow_custom_value=True, elem_id="audit-by"
+            self.label = column_choice(
+                page, "Check", "audit-by", lambda own: [] if own else [ONLY_DUPLICATES]
             )
             start = start_button("Audit", "audit")
         Stage(page, "audit", fleeting=True).bind(self._audit, [self.label], start.click)
-        page.renew(self.label, lambda _: gr.Dropdown(**self._labels()))
 
-    def _labels(self) -> dict[str, Any]:
-        names = self.bench.collection.label_names or [ONLY_DUPLICATES]
-        return {"choices": names, "value": "style" if "style" in names else names[0]}
-
-    def _group(self, values: Values) -> Work:
+    def _group(self, values: Values) -> Steps:
         collection, by, typed = self.bench.collection, values[self.by], (values[self.count] or "").strip()
         count = int(typed) if typed.isdecimal() and len(typed) < 10 else typed or None
         request = Group(by=by, k=None if count is None else whole_number("How many", count, 1, MAX_GROUPS))
@@ -78,7 +71,7 @@ class Curating:
             + findings.sections(found)
         )
 
-    def _add_groups(self, values: Values) -> Work:
+    def _add_groups(self, values: Values) -> Steps:
         """Store the groups that were last found in the collection itself, as a column of labels."""
         collection, found, by = self.bench.collection, values[self.page.visit].groups, values[SENT].get("by")
         if not found or found[0] != self.bench.revision or collection.folder == STARTER or by not in HALVES:
@@ -89,7 +82,7 @@ class Curating:
         visit.groups, visit.runs["group"].revision = (self.bench.revision, found[1]), self.bench.revision
         yield from noted(f"{collection.name} now has the label “{column}”, which indexing keeps.")
 
-    def _audit(self, values: Values) -> Work:
+    def _audit(self, values: Values) -> Steps:
         label = values[self.label]
         found = yield from running.run(self.bench, Audit(label=None if label == ONLY_DUPLICATES else label))
         yield View(markup.box("buttons", findings.downloads(found, "audit")) + findings.sections(found))

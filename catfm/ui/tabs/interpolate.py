@@ -26,10 +26,8 @@ FRAMES, CELLS, FEWER_CELLS = 24, 5, 3
 
 
 class InterpolateTab(PaintingTab[Interpolate]):
-    kind, empty = (
-        Interpolate,
-        "Choose from 2 to 8 stops and, if you like, a content to carry through their styles.",
-    )
+    kind = Interpolate
+    empty = "Choose from 2 to 8 stops and, if you like, a content to carry through their styles."
     examples = [
         Example(
             "Hiroshige to Van Gogh",
@@ -152,10 +150,8 @@ def _sample(results: Sequence[Result], most: int) -> Sequence[Result]:
 def _overview(sheet: Sheet) -> str:
     """Draw a grid's cells, or some of a path's frames so far. Dissolved ones stand over their words and neighbours."""
     across, done, results = sheet.chosen.grid, sheet.outcome.done, sheet.results
-    explained, painted = (
-        done and dissolves(results),
-        [each for each in results if each.pictures or each.draft],
-    )
+    explained = done and dissolves(results)
+    painted = [each for each in results if each.pictures or each.draft]
 
     def cell(result: Result) -> str:
         caption = result.meaning if explained else "" if across else result.title

@@ -13,15 +13,14 @@ from catfm.collection.atlas import is_fitted
 from catfm.errors import CatfmError
 from catfm.limits import BEST_METHOD, MAX_WORDS
 from catfm.model.inputs import Input, Words, notes_on
-from catfm.progress import complete, noted
+from catfm.progress import Steps, complete, noted
 from catfm.requests import Find
 from catfm.search.groups import Group, group
 from catfm.ui import running
-from catfm.ui.failures import explain
-from catfm.ui.jobs import Work
+from catfm.ui.failures import explain, in_page_words
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, GROUPS, QUIET, Page, Values, Visit
-from catfm.ui.parts.form import Example, Examples
+from catfm.ui.parts.form import Example, Examples, column_choice
 from catfm.ui.parts.map_figure import MapFigure
 from catfm.ui.parts.map_panel import WELCOME, MapPanel
 from catfm.ui.parts.map_walk import MapWalk
@@ -41,7 +40,7 @@ SPACE_CHOICES = [("Style", "style"), ("Content", "content"), ("Raw", "raw")]
 TITLES = {"style": "By style", "content": "By content", "raw": "By the raw encoder"}
 
 
-def embed_each(studio: Studio, inputs: Sequence[Input]) -> Work:
+def embed_each(studio: Studio, inputs: Sequence[Input]) -> Steps:
     """Embed the inputs, and return their vectors. A file that cannot be read gets None."""
     vectors = []
     yield studio.reading()
@@ -85,8 +84,8 @@ class MapTab:
                     clear = gr.Button("Clear stars and rings", size="sm", min_width=130, elem_id="map-clear")
                 stage = Stage(page, "map", fleeting=True)
                 self.space = gr.Radio(SPACE_CHOICES, value="style", label="Arrange by", elem_id="space")
-                self.colour = gr.Dropdown(
-                    **self._colours(), label="Colour by", allow_custom_value=True, elem_id="colour-by"
+                self.colour = column_choice(
+                    page, "Colour by", "colour-by", lambda own: [GROUPS] if own else ["nothing", GROUPS]
                 )
                 self.with_raw = gr.Checkbox(label="Raw map beside it", info="To see what separating does")
             with gr.Column(scale=7, min_width=320):
@@ -106,7 +105,6 @@ class MapTab:
             [],
             examples.view.click,
         )
-        page.renew(self.colour, lambda _: gr.Dropdown(**self._colours()))
         cleared = clear.click(_clear, page.visit, None, **AT_ONCE)
         settings = self.space, self.colour, self.with_raw
         shown = [self.plot, self.panel.view]
@@ -119,10 +117,6 @@ class MapTab:
         ]
         for trigger in triggers:
             trigger(self._draw, {page.visit, *settings}, shown, **in_order)
-
-    def _colours(self) -> dict[str, Any]:
-        labels = self.bench.collection.label_names or ["nothing"]
-        return {"choices": [*labels, GROUPS], "value": "style" if "style" in labels else labels[0]}
 
     def _draw(self, values: Values, event: gr.EventData) -> Iterator[Values]:
         visit, studio, revision = values[self.page.visit], self.bench.studio, self.bench.revision
@@ -144,7 +138,7 @@ class MapTab:
                 for space in spaces
             ]
         except Exception as error:
-            yield {self.panel.view: self.panel.showing("", markup.problem(explain(error)))}
+            yield {self.panel.view: self.panel.showing("", markup.problem(in_page_words(explain(error))))}
             return
         # The time has even an unchanged map drawn again, which takes the cover away.
         value = {"maps": maps, "at": time.time()}
@@ -157,20 +151,20 @@ class MapTab:
         by = "content" if space == "content" else "style"
         return complete(group(self.bench.studio.finder(BEST_METHOD, by), by))
 
-    def _search(self, values: Values, typed: str | None) -> Work:
+    def _search(self, values: Values, typed: str | None) -> Steps:
         if not (words := (typed or "").strip()):
             raise CatfmError("There is nothing to search for yet. Type a few words.")
         for found in (yield from self._embedded([Words(words)])):
             values[self.page.visit].focus = Focus(pin=found)
 
-    def _place(self, values: Values, pictures: Sequence[Picture]) -> Work:
+    def _place(self, values: Values, pictures: Sequence[Picture]) -> Steps:
         if not 0 < len(pictures) <= MOST_PINS:
             raise CatfmError(f"Choose from 1 to {MOST_PINS} pictures. For more, make a collection of them.")
         visit = values[self.page.visit]
         if pins := (yield from self._embedded(pictures)):
             visit.pins, visit.focus = with_pins(visit.pins, pins), Focus(pin=pins[-1])
 
-    def _embedded(self, choices: Sequence[Choice]) -> Work:
+    def _embedded(self, choices: Sequence[Choice]) -> Steps:
         inputs, encoder = (yield from inputs_of(choices)), self.bench.studio.model.encoder.identity
         vectors = yield from running.call(self.bench, embed_each, inputs, pictures=len(inputs))
         pairs = zip(choices, vectors, strict=True)

@@ -8,11 +8,12 @@ import gradio as gr
 from catfm.actions.figures import check_figure
 from catfm.actions.folders import distinct_paths, merge_each
 from catfm.actions.records import read_record
-from catfm.decoders.options import DECODER_NAMES
 from catfm.limits import MAX_MATRIX_SIDE, MAX_ON_PAGE
+from catfm.progress import Steps
 from catfm.requests import Matrix, Merge
+from catfm.requests.options import DECODER_NAMES
 from catfm.ui import running
-from catfm.ui.jobs import View, Work
+from catfm.ui.jobs import View
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.form import Example
@@ -50,7 +51,7 @@ class MatrixTab(PaintingTab[Matrix]):
         self.main_button("Paint every content in every style")
         self.batch = start_button("Apply these styles, mixed, to every content", "batch", primary=False)
 
-    def paint(self, values: Values, request: Matrix) -> Work:
+    def paint(self, values: Values, request: Matrix) -> Steps:
         check_figure(request, inputs=True)
         return super().paint(values, running.allowed(self.bench, request, pictures=request.count))
 
@@ -79,7 +80,7 @@ class MatrixTab(PaintingTab[Matrix]):
         fields = self.fields(values)
         return Merge(content=fields.pop("contents")[0], **fields)
 
-    def _batch(self, values: Values, chosen: Merge) -> Work:
+    def _batch(self, values: Values, chosen: Merge) -> Steps:
         contents, sheet = self.contents.read(values), Sheet(self.bench.studio, chosen)
         request = yield from resolved(running.allowed(self.bench, chosen, pictures=len(contents)))
         targets = [
@@ -88,10 +89,8 @@ class MatrixTab(PaintingTab[Matrix]):
         ]
         jobs = list(zip((yield from inputs_of(contents)), targets, strict=True))
         waiting, tiles, panes = dict(zip(targets, contents, strict=True)), list[str](), list[str]()
-        mixed, decoder = (
-            " and ".join(map(name_of, chosen.styles)),
-            DECODER_NAMES[self.bench.studio.decoder(request).name],
-        )
+        mixed = " and ".join(map(name_of, chosen.styles))
+        decoder = DECODER_NAMES[self.bench.studio.decoder(request).name]
 
         def draw(download: str = "") -> str:
             for path in [

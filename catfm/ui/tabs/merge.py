@@ -77,11 +77,9 @@ class MergeTab(PaintingTab[Merge]):
         return ["more-styles"] * (len(request.styles) > 1) + super().folds(request)
 
     def draw(self, sheet: Sheet) -> str:
-        (result,), (content, *styles), mask = (
-            sheet.results,
-            map(name_of, sheet.chosen.inputs),
-            sheet.chosen.mask,
-        )
+        (result,) = sheet.results
+        content, *styles = map(name_of, sheet.chosen.inputs)
+        mask = sheet.chosen.mask
         to_take = (
             markup.link("Mask (.png)", file_url(mask.original), mask.name) if mask and mask.original else ""
         )

@@ -6,8 +6,7 @@ import gradio as gr
 
 from catfm.errors import CatfmError
 from catfm.model.loading import named_models
-from catfm.progress import noted
-from catfm.ui.jobs import Work
+from catfm.progress import Steps, noted
 from catfm.ui.parts.context import Page
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button, typed_path
@@ -49,7 +48,7 @@ class ModelChoice:
             "value": current,
         }
 
-    def open(self, name: str) -> Work:
+    def open(self, name: str) -> Steps:
         if not name:
             raise CatfmError("There is no model to open yet. Choose one.")
         yield from self.bench.open_model(name)

@@ -9,9 +9,9 @@ import gradio as gr
 from catfm.actions import Studio
 from catfm.model.styles import Style, exactly_named
 from catfm.pictures.folders import Entry
-from catfm.progress import noted
+from catfm.progress import Steps, noted
 from catfm.ui import hosting, running
-from catfm.ui.jobs import View, Work
+from catfm.ui.jobs import View
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.picker import Picker
@@ -21,7 +21,7 @@ from catfm.ui.picture import inputs_of, with_names
 from catfm.ui.saved_styles import keep_style, new_style_name, offered_styles
 
 
-def learn(studio: Studio, pictures: Sequence[Path]) -> Work:
+def learn(studio: Studio, pictures: Sequence[Path]) -> Steps:
     return Style.of(studio.model, [Entry(path, {}) for path in pictures])
 
 
@@ -40,7 +40,7 @@ class SavedStyles:
                 listed.bind(self._delete, [], listed.view.click)
                 listed.view.load(lambda: listed.showing(_table()), None, listed.view, **AT_ONCE)
 
-    def _save(self, values: Values) -> Work:
+    def _save(self, values: Values) -> Steps:
         name = new_style_name(values[self.name] or "")
         chosen: list[Any] = self.references.read(values)
         paths = yield from inputs_of(chosen)
@@ -49,7 +49,7 @@ class SavedStyles:
         said, file = keep_style(style, name)
         yield View(markup.notice(said) + markup.download(f"The file, to send on ({file.suffix})", file))
 
-    def _delete(self, values: Values) -> Work:
+    def _delete(self, values: Values) -> Steps:
         (path := exactly_named(str(values[SENT].get("name")))).unlink()
         yield from noted(f"Deleted the style {path.stem}.")
         yield View(_table())

@@ -6,9 +6,10 @@ import gradio as gr
 
 from catfm.export.findings import of_scores, score_table
 from catfm.limits import MAX_ON_PAGE
+from catfm.progress import Steps
 from catfm.requests import Score
 from catfm.ui import running
-from catfm.ui.jobs import View, Work
+from catfm.ui.jobs import View
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.form import Example, Form
@@ -51,7 +52,7 @@ class ScoreTab(Form[Score]):
                 stage = Stage(page, "score", empty, fleeting=True)
         stage.bind(self._score, self.components, start.click, self.bind_examples())
 
-    def _score(self, values: Values) -> Work:
+    def _score(self, values: Values) -> Steps:
         request = yield from resolved(chosen := self.read(values))
         pictures = {str(path): picture for path, picture in zip(request.inputs, chosen.inputs, strict=True)}
         names = {path: picture.name for path, picture in pictures.items()}

@@ -11,9 +11,10 @@ from catfm.errors import CatfmError, whole_number
 from catfm.export.findings import RESTYLED, WHY_APART
 from catfm.limits import MAX_REFERENCES, MOST_RESULTS
 from catfm.model.inputs import Words
+from catfm.progress import Steps
 from catfm.requests import Find
 from catfm.ui import running
-from catfm.ui.jobs import View, Work
+from catfm.ui.jobs import View
 from catfm.ui.parts import findings, markup
 from catfm.ui.parts.context import Page, Values
 from catfm.ui.parts.form import Example, Form
@@ -27,7 +28,7 @@ from catfm.ui.picture import Picture, name_of, resolved
 AS_TILES: dict[str, Any] = {"k": 18, "fold": True}
 
 
-def with_scale(studio: Studio, request: Find) -> Work:
+def with_scale(studio: Studio, request: Find) -> Steps:
     """Search, and return the hits with how alike unrelated pictures are by their method."""
     hits = yield from studio.run(request)
     return hits, studio.scorer(hits.method).scale(request.by)
@@ -70,7 +71,7 @@ class SearchTab(Form[Find]):
         where = ", ".join(f"{name}={label}" for name, label in request.where.items())
         return super().filled(request) | {self.widgets["where"]: where}
 
-    def _search(self, values: Values) -> Work:
+    def _search(self, values: Values) -> Steps:
         whole_number("Results", values[self.widgets["k"]], 1, MOST_RESULTS)
         chosen, collection = self.read(values), self.bench.collection
         hits, scale = yield from running.run(self.bench, (yield from resolved(chosen)), with_scale)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from catfm.actions.results import Result
+from catfm.limits import HALVES
 from catfm.requests import Separate
 from catfm.ui.parts import markup
 from catfm.ui.parts.form import Example
@@ -24,10 +25,8 @@ class SeparateTab(PaintingTab[Separate]):
         self.main_button("Separate")
 
     def draw(self, sheet: Sheet) -> str:
-        name, halves = (
-            name_of(sheet.chosen.pictures[0]),
-            list(zip(("content", "style"), sheet.results, strict=True)),
-        )
+        name = name_of(sheet.chosen.pictures[0])
+        halves = list(zip(HALVES, sheet.results, strict=True))
         shown = (
             markup.box(f"half {f}", sheet.picture(f"The {f} of {name}", each), sheet.words(each))
             for f, each in halves

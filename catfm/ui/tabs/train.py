@@ -2,7 +2,6 @@
 
 import csv
 import time
-from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
@@ -10,15 +9,16 @@ import gradio as gr
 
 from catfm.errors import CatfmError, whole_number
 from catfm.model.loading import load, named_models
-from catfm.pictures.folders import Entry
+from catfm.pictures.folders import file_stamp
 from catfm.pictures.labels import tidy
-from catfm.progress import Progress
-from catfm.storage.atomic import ASIDE, replacing
+from catfm.progress import Steps, Work
+from catfm.storage.atomic import ASIDE
+from catfm.storage.formats import write_text
 from catfm.storage.locations import expand
 from catfm.storage.names import check_name
 from catfm.storage.user_data import user_data
 from catfm.subprocesses import run_trainer
-from catfm.ui.jobs import View, Work
+from catfm.ui.jobs import View
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
 from catfm.ui.parts.stage import SENT, Stage
@@ -120,11 +120,9 @@ class TrainTab:
             )
         models.stage.bind(lambda values: models.open(str(values[SENT].get("model"))), [], stage.view.click)
 
-    def _train(self, values: Values) -> Work:
-        name, steps = (
-            tidy(values[self.name] or ""),
-            whole_number("Training steps", values[self.steps], 1, MOST_STEPS),
-        )
+    def _train(self, values: Values) -> Steps:
+        name = tidy(values[self.name] or "")
+        steps = whole_number("Training steps", values[self.steps], 1, MOST_STEPS)
         check_name(name, "model")
         if name.endswith((".training", ASIDE)):
             raise CatfmError(
@@ -134,18 +132,18 @@ class TrainTab:
             raise CatfmError(f"There is already a model {name}. Choose another name.")
         output, drawn, learning = user_data("models") / name, 0.0, False
         curves = output.with_name(f"{name}.training") / "curves.csv"
-        before = Entry(curves, {}).stamp  # An earlier run of that name may have left its own.
+        before = file_stamp(curves)  # An earlier run of that name may have left its own.
         with closing(self._children(values, output, steps)) as work:
             for step in work:
                 if time.monotonic() - drawn > 1:
-                    drawn, learning = time.monotonic(), learning or Entry(curves, {}).stamp != before
+                    drawn, learning = time.monotonic(), learning or file_stamp(curves) != before
                     shown = self._curves(curves) if learning else markup.placeholder("Preparing the data.")
                     yield View(markup.section(name) + shown)
                 yield step
         use = markup.button(f"Use {name}", markup.sends("click", model=name))
         yield View(markup.section(f"{name} is ready") + markup.box("buttons", use) + self._curves(curves))
 
-    def _children(self, values: Values, output: Path, steps: int) -> Generator[Progress, None, None]:
+    def _children(self, values: Values, output: Path, steps: int) -> Work[None]:
         encoder, device = self.bench.studio.model.config.encoder, self.bench.device
         start: tuple[str, ...] = ()
         if model := typed_path(values[self.start]):
@@ -163,27 +161,14 @@ class TrainTab:
                     raise CatfmError(
                         "Type at least two subjects and two styles, one a line. Twenty of each work well."
                     )
-                with replacing(folder / file) as draft:
-                    draft.write_text(values[box], encoding="utf-8", errors="replace")
-            source, lists = (
-                folder / "words.h5",
-                ("--contents", folder / "subjects.txt", "--styles", folder / "styles.txt"),
-            )
+                write_text(folder / file, values[box])
+            source = folder / "words.h5"
+            lists = {"contents": folder / "subjects.txt", "styles": folder / "styles.txt"}
             yield from run_trainer(
-                "grid", "words", *lists, "-o", source, "--encoder", encoder, "--device", device, "--overwrite"
+                "grid", "words", "--overwrite", output=source, encoder=encoder, device=device, **lists
             )
         yield from run_trainer(
-            "fit",
-            source,
-            "-o",
-            output,
-            "--steps",
-            steps,
-            "--set",
-            f"encoder={encoder}",
-            "--device",
-            device,
-            *start,
+            "fit", source, *start, output=output, steps=steps, set=f"encoder={encoder}", device=device
         )
 
     def _curves(self, path: Path) -> str:

@@ -3,15 +3,18 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from PIL import Image
 
 from catfm.errors import CatfmError
-from catfm.pictures import is_cut_short, read_picture
 from catfm.pictures.labels import tidy
+from catfm.pictures.reading import is_cut_short, read_picture
+from catfm.progress import Progress, Work, noted
 from catfm.storage.atomic import replacing, set_aside
+from catfm.storage.formats import read_text
 
 PLAIN = "photograph"
 
@@ -34,26 +37,15 @@ def deal(
             yield content, style
 
 
-def distinct_phrases(lines: Iterable[str]) -> list[str]:
-    """Return the lines without blank ones, comments and repeats."""
+def read_phrases(path: Path) -> list[str]:
+    """Read a text file of two or more phrases, one on each line, without blank lines, comments and repeats."""
     phrases: dict[str, str] = {}
-    for line in map(tidy, lines):
+    for line in map(tidy, read_text(path).splitlines()):
         if line and not line.startswith("#"):
             phrases.setdefault(line.casefold(), line)
-    return list(phrases.values())
-
-
-def read_phrases(path: Path) -> list[str]:
-    """Read a text file that has one phrase on each line, and at least two."""
-    try:
-        phrases = distinct_phrases(path.read_text(encoding="utf-8-sig").splitlines())
-    except UnicodeDecodeError as error:
-        raise CatfmError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    except OSError as error:
-        raise CatfmError(f"Could not read {path}: {error.strerror}. Check the path.") from error
     if len(phrases) < 2:
         raise CatfmError(f"{path} must hold at least two phrases, each on a line of its own.")
-    return phrases
+    return list(phrases.values())
 
 
 def file_names(labels: Iterable[str]) -> list[str]:
@@ -70,20 +62,40 @@ def file_names(labels: Iterable[str]) -> list[str]:
     return names
 
 
-def cell_path(folder: Path, style: str, content: str) -> Path:
+def cell_path(folder: Path, content: str, style: str) -> Path:
     return folder / style / f"{content}.jpg"
 
 
-def is_filled(path: Path) -> bool:
-    """Return whether a cell's picture exists. A truncated file is set aside, so that it is painted again."""
-    if path.exists() and is_cut_short(path):
-        try:
-            read_picture(path)  # It may be whole, with something after its end.
-        except CatfmError:
-            set_aside(path)
-    return path.exists()
+def fill(
+    folder: Path, cells: Sequence[tuple[str, str]], paint: Callable[[str, str], Image.Image], threads: int = 1
+) -> Work[None]:
+    """Save `paint(content, style)` in each cell that is empty, so that a stopped run resumes.
 
+    A cell whose picture cannot be made is reported and skipped.
+    """
 
-def save_cell(picture: Image.Image, path: Path) -> None:
-    with replacing(path) as draft:
-        picture.save(draft, quality=95, subsampling=0)
+    def filled(cell: tuple[str, str]) -> str:
+        if (path := cell_path(folder, *cell)).exists() and is_cut_short(path):
+            try:
+                read_picture(path)  # It may be whole, with something after its end.
+            except CatfmError:
+                set_aside(path)
+        if not path.exists():
+            try:
+                picture = paint(*cell)
+            except CatfmError as error:
+                return str(error)
+            with replacing(path) as draft:
+                picture.save(draft, quality=95, subsampling=0)
+        return ""
+
+    problems, pool = dict[str, None](), ThreadPoolExecutor(threads)
+    try:
+        for done, problem in enumerate((pool.map if threads > 1 else map)(filled, cells), 1):
+            problems[problem] = None
+            yield Progress(done / len(cells), f"Painted {done:,} of {len(cells):,} pictures")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if "" not in problems:
+        raise CatfmError(f"None of the pictures could be made. {next(iter(problems))}")
+    yield from noted(*(f"Skipped: {problem}" for problem in problems if problem))

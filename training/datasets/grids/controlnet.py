@@ -5,7 +5,7 @@ photo's main shapes, which need no further model.
 """
 
 import random
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,13 +16,13 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from catfm.encoders import LOADING
-from catfm.errors import CatfmError, first_line
-from catfm.pictures import read_picture
+from catfm.encoders.towers import LOADING
+from catfm.errors import CatfmError, failing
 from catfm.pictures.folders import Entry
-from catfm.progress import Progress, noted
+from catfm.pictures.reading import read_picture
+from catfm.progress import Progress, Work
 from catfm.storage.hub import load_cached_first
-from training.datasets.grids.cells import cell_path, deal, file_names, is_filled, save_cell
+from training.datasets.grids.cells import deal, file_names, fill
 from training.datasets.grids.register import register
 
 PROMPT = "An image depicting {content}, in the style of {style}"
@@ -43,18 +43,12 @@ class Painter:
 
         library: Any = diffusers
         dtype = torch.float32 if device.type == "cpu" else torch.float16
-        try:
-            with LOADING:
-                controlnet = load_cached_first(
-                    self.controlnet, partial(library.ControlNetModel.from_pretrained, dtype=dtype)
-                )
-                load = library.StableDiffusionControlNetPipeline.from_pretrained
-                pipeline = load_cached_first(self.pipeline, partial(load, controlnet=controlnet, dtype=dtype))
-        except Exception as error:  # Hub, network and file errors share no base class.
-            raise CatfmError(
-                f"Could not load {self.pipeline} with {self.controlnet} ({first_line(error)}). "
-                "Check the connection to huggingface.co, or name folders that hold them."
-            ) from error
+        fix = "Check the connection to huggingface.co, or name folders that hold them."
+        with LOADING, failing(f"Could not load {self.pipeline} with {self.controlnet}", fix):
+            load = partial(library.ControlNetModel.from_pretrained, dtype=dtype)
+            controlnet = load_cached_first(self.controlnet, load)
+            load = partial(library.StableDiffusionControlNetPipeline.from_pretrained, dtype=dtype)
+            pipeline = load_cached_first(self.pipeline, partial(load, controlnet=controlnet))
         pipeline.set_progress_bar_config(disable=True)
         return pipeline.to(device)
 
@@ -81,36 +75,23 @@ def controlnet_grid(
     painter: Painter,
     device: torch.device,
     seed: int = 0,
-) -> Generator[Progress, None, list[str]]:
-    """Paint each photo in `per_photo` of the `styles`, and return messages about the cells left empty.
-
-    Cells that exist are kept, so a stopped run resumes.
-    """
-    contents = register(folder, "content", [entry.path.stem for entry in photos], photos)
-    if copies := len(photos) - len(contents):
-        yield from noted(f"Passed over {copies:,} of the pictures, because they are copies of others.")
+) -> Work[None]:
+    """Paint each photo in `per_photo` of the `styles`."""
+    contents = yield from register(folder, "content", [entry.path.stem for entry in photos], photos)
     yield Progress(0, "Loading Stable Diffusion")
-    pipeline = painter.load(device)
-    prompts = dict(zip(file_names(styles), styles, strict=True))
-    cells = list(deal(list(contents), list(prompts), per_photo, random.Random(seed)))
-    problems: dict[str, None] = {}
-    for number, (content, style) in enumerate(cells):
-        yield Progress(number / len(cells), f"Painted {number:,} of {len(cells):,} pictures")
-        if is_filled(path := cell_path(folder, style, content)):
-            continue
-        try:
-            lines = scribble(read_picture(contents[content].path, painter.size), painter.size)
-        except CatfmError as error:
-            problems[str(error)] = None
-            continue
+    pipeline, prompts = painter.load(device), dict(zip(file_names(styles), styles, strict=True))
+    cells = deal(list(contents), list(prompts), per_photo, random.Random(seed))
+    seeds = {cell: seed + number for number, cell in enumerate(cells)}
+
+    def paint(content: str, style: str) -> Image.Image:
         made = pipeline(
             PROMPT.format(content=caption(contents[content]), style=prompts[style]),
-            image=lines,
+            image=scribble(read_picture(contents[content].path, painter.size), painter.size),
             num_inference_steps=painter.steps,
-            generator=torch.Generator().manual_seed(seed + number),
+            generator=torch.Generator().manual_seed(seeds[content, style]),
         )
         if any(made.nsfw_content_detected or ()):  # The pipeline then returns a black picture.
-            problems[f"The safety checker withheld {content} in the style {style}."] = None
-        else:
-            save_cell(made.images[0], path)
-    return list(problems)
+            raise CatfmError(f"The safety checker withheld {content} in the style {style}.")
+        return made.images[0]
+
+    yield from fill(folder, list(seeds), paint)

@@ -5,14 +5,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from catfm.errors import CatfmError
-from catfm.pictures import look_alike
-from catfm.pictures.folders import GRID, Entry
-from catfm.storage import is_damaged, read_json, write_json
+from catfm.limits import HALVES
+from catfm.pictures.folders import GRID, Entry, file_checksum
+from catfm.pictures.reading import look_alike
+from catfm.progress import Work, noted
 from catfm.storage.atomic import check_writable, set_aside, tidy_up
+from catfm.storage.formats import is_damaged, read_json, write_json
 from training.datasets.grids.cells import PLAIN, cell_path, file_names
 
 
-def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence[Entry]) -> dict[str, Entry]:
+def register(
+    folder: Path, factor: str, labels: Sequence[str], entries: Sequence[Entry]
+) -> Work[dict[str, Entry]]:
     """Give each entry a name in the grid, and return the entries by name.
 
     `factor` is "content" or "style". Pictures are recognised by their checksums, so a renamed file keeps its
@@ -25,12 +29,12 @@ def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence
     if is_damaged(path, "grid"):
         set_aside(path)
     stored = read_json(path, "grid") if path.exists() else {}
-    names = {name: stored.get(name, {}) for name in ("content", "style")}
+    names = {name: stored.get(name, {}) for name in HALVES}
     known: dict[str, str] = names[factor]
     used = {name.casefold() for name in known.values()}
     named: dict[str, Entry] = {}
     for stem, entry in zip(file_names(labels), entries, strict=True):
-        checksum = entry.checksum() or entry.path.name
+        checksum = file_checksum(entry.path) or entry.path.name
         if checksum not in known:
             name, number = stem, 1
             while name.casefold() in used or (factor == "content" and _shows_another(folder, name, entry)):
@@ -40,6 +44,8 @@ def register(folder: Path, factor: str, labels: Sequence[str], entries: Sequence
             used.add(name.casefold())
         named.setdefault(known[checksum], entry)
     write_json(path, "grid", names)
+    if copies := len(entries) - len(named):
+        yield from noted(f"Passed over {copies:,} of the pictures, because they are copies of others.")
     return named
 
 
@@ -49,5 +55,5 @@ def _shows_another(folder: Path, name: str, photo: Entry) -> bool:
     This protects files that are not in the register, such as an older grid or the user's own pictures.
     """
     with suppress(CatfmError):
-        return not look_alike(cell_path(folder, PLAIN, name), photo.path)
+        return not look_alike(cell_path(folder, name, PLAIN), photo.path)
     return False

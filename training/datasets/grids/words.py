@@ -1,28 +1,16 @@
 """Makes a grid from prompts alone. It is cheap, and a model trained on it also works on pictures."""
 
 import random
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 
-from catfm.encoders import Encoder
-from catfm.progress import Progress
 from training.datasets.grids.cells import deal
 from training.datasets.prompts import Prompts
-from training.datasets.sets import VectorSet
 
 TEMPLATES = ("{style} of {subject}", "{subject}, {style}", "{subject} in the style of {style}")
 
 
-def prompt_grid(
-    encoder: Encoder, subjects: Sequence[str], styles: Sequence[str], rounds: int
-) -> Generator[Progress, None, VectorSet]:
-    """Embed prompts for each subject in `rounds` different styles.
-
-    The prompts depend only on the words, so runs with other seeds or more rounds reuse the cached vectors.
-    """
-    return grid_prompts(subjects, styles, rounds).embedded(encoder)
-
-
 def grid_prompts(subjects: Sequence[str], styles: Sequence[str], rounds: int) -> Prompts:
+    """Return prompts for each subject in `rounds` styles. They depend only on the words, so their cache is reused."""
     chance = random.Random(0)
     cells = {
         (subject, style): chance.choice(TEMPLATES).format(subject=subject, style=style)

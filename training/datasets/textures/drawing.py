@@ -1,7 +1,7 @@
 """Draws textures as if photographed. Colour, scale, angle, light and focus vary, but the pattern stays."""
 
 import zlib
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -10,9 +10,9 @@ from PIL import Image
 
 from catfm.media.fields import Array, Rng, blur, clouds, coordinates, noise, relief
 from catfm.pictures.folders import TABLE
-from catfm.progress import Progress
+from catfm.progress import Work
 from catfm.storage.tables import save_table
-from training.datasets.grids.cells import cell_path, is_filled, save_cell
+from training.datasets.grids.cells import cell_path, fill
 from training.datasets.textures.families import Family
 
 SIDE = 256
@@ -48,13 +48,10 @@ def _palette(rng: Rng) -> Array:
     return cv2.cvtColor(shades[None].astype(np.float32), cv2.COLOR_HLS2RGB)[0]
 
 
-def texture_grid(families: Sequence[Family], count: int, folder: Path) -> Generator[Progress, None, None]:
+def texture_grid(families: Sequence[Family], count: int, folder: Path) -> Work[None]:
     """Save `count` pictures of each family, with a table that gives each a style and no content."""
-    rows = []
-    for number, family in enumerate(families):
-        yield Progress(number / len(families), f"Drawing {family.__name__} textures")
-        for seed in range(count):
-            if not is_filled(path := cell_path(folder, family.__name__, str(seed + 1))):
-                save_cell(draw(family, seed), path)
-            rows.append([path.relative_to(folder).as_posix(), family.__name__, ""])
+    named = {family.__name__: family for family in families}
+    cells = [(str(number), name) for name in named for number in range(1, count + 1)]
+    yield from fill(folder, cells, lambda number, name: draw(named[name], int(number) - 1))
+    rows = ([cell_path(Path(), *cell).as_posix(), cell[1], ""] for cell in cells)
     save_table(["path", "style", "content"], rows, folder / TABLE)

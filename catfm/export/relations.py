@@ -1,11 +1,8 @@
 """How a collection's styles, or artists, relate to one another."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from html import escape
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,29 +10,16 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.errors import CatfmError
+from catfm.export.sheets import Findings, text_table
 from catfm.limits import MAX_RELATED
-from catfm.storage.atomic import replacing
-from catfm.storage.locations import expand
-from catfm.storage.outputs import check_target
-from catfm.storage.tables import save_table
+from catfm.vectors import centroids
 
 
-@dataclass(frozen=True)
-class Relations:
-    """The cosines `similarity` (n, n) between labels' centroids. `names` is ordered so that similar labels are
-    adjacent.
-    """
+class Relations(Findings[str]):
+    """The cosines `similarity` (n, n) between the centroids of `names`, in which similar labels are adjacent."""
 
-    names: list[str]
-    similarity: Tensor
-
-    @classmethod
-    def of(cls, units: Tensor, labels: Sequence[str]) -> "Relations":
-        """Compute the relations from descriptors (m, d) and their labels. The `MAX_RELATED` most frequent labels
-        are kept.
-
-        The centroids' mean is subtracted first, or every pair would look alike.
-        """
+    def __init__(self, units: Tensor, labels: Sequence[str], column: str = "style") -> None:
+        """Relate the `MAX_RELATED` most frequent labels of descriptors (m, d)."""
         # SciPy is slow to import, and the page starts without it.
         from scipy.cluster.hierarchy import leaves_list, linkage
         from scipy.spatial.distance import squareform
@@ -46,38 +30,28 @@ class Relations:
                 "Relations need at least three different labels. Choose another column or collection."
             )
         numbers = {name: number for number, name in enumerate(names)}
-        ids = torch.tensor([numbers.get(label, len(names)) for label in labels])
-        sums = torch.zeros(len(names) + 1, units.shape[1])
-        for rows, block in zip(ids.split(4096), units.split(4096), strict=True):
-            sums.index_add_(0, rows, normalize(block.float()))
-        centroids = normalize(sums[:-1])
-        centred = normalize(centroids - centroids.mean(dim=0))
+        means = centroids(units, torch.tensor([numbers.get(label, -1) for label in labels]))
+        centred = normalize(means - means.mean(dim=0))  # Otherwise every pair would look alike.
         similarity = (centred @ centred.T).clamp(-1, 1)
         distances = squareform((1 - similarity).double().numpy(), checks=False)
         order = leaves_list(linkage(distances, "average", optimal_ordering=True)).tolist()
-        return cls([names[row] for row in order], similarity[order][:, order])
+        self.names, self.similarity = [names[row] for row in order], similarity[order][:, order]
+
+        cosines, nearest = self.similarity.double().round(decimals=4).tolist(), self.nearest().items()
+        rows = [[name, *row] for name, row in zip(self.names, cosines, strict=True)]
+        data = {name: [{"label": n, "similarity": round(c, 4)} for n, c in near] for name, near in nearest}
+        lines = ([name, ", ".join(f"{n} ({c:.2f})" for n, c in near)] for name, near in nearest)
+        super().__init__(
+            self.names, "", "", ["", *self.names], rows, [], data, text_table([column, "nearest"], lines)
+        )
 
     def nearest(self, count: int = 3) -> dict[str, list[tuple[str, float]]]:
         """Return each label's most similar other labels, with their cosines."""
         best = self.similarity.clone().fill_diagonal_(-2).topk(min(count, len(self.names) - 1))
         return {
-            name: [(self.names[row], cosine) for row, cosine in zip(rows, cosines, strict=True)]
-            for name, rows, cosines in zip(
-                self.names, best.indices.tolist(), best.values.tolist(), strict=True
-            )
+            name: [(self.names[row], float(cosine)) for cosine, row in zip(*near, strict=True)]
+            for name, *near in zip(self.names, *best, strict=True)
         }
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Save the numbers as .csv, or the heat map as a self-contained .html file."""
-        check_target(path := expand(path), (".html", ".csv"))
-        if path.suffix.lower() == ".csv":
-            rows = zip(self.names, self.similarity.double().round(decimals=4).tolist(), strict=True)
-            return save_table(["", *self.names], ([name, *row] for name, row in rows), path)
-        from plotly.io import write_html
-
-        with replacing(path) as draft:
-            write_html(self.figure(), draft)
-        return path
 
     def figure(self) -> dict[str, Any]:
         """Return the heat map as a Plotly figure's dictionary."""
@@ -100,3 +74,14 @@ class Relations:
             "margin": {"t": 10, "r": 10},
         }
         return {"data": [heat_map], "layout": layout}
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.text)}</pre>"
+
+    def _page(self, most: int) -> str:
+        from plotly.io import to_html
+
+        return str(to_html(self.figure()))
