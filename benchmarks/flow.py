@@ -11,8 +11,8 @@ from catfm.flow import Network
 from catfm.flow.networks import build_network
 from training.datasets.sets import VectorSet
 from training.datasets.triplets import Pool, Sampler
-from training.methods import OBJECTIVES
 from training.methods.networks import network_settings
+from training.methods.objectives import OBJECTIVES
 from training.processes import Processes
 from training.recipe import read_recipe
 from training.running.trainer import Schedule, Trainer

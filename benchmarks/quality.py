@@ -10,7 +10,7 @@ from PIL import Image
 import catfm
 from benchmarks.timing import Figure, Figures
 from catfm.decoders.painter.layouts import Layout
-from catfm.decoders.painter.sight import see, subject_of
+from catfm.decoders.painter.manner import see, subject_of
 from catfm.decoders.pixels import blur, resize, to_lab, to_rgb
 from catfm.progress import complete
 from catfm.search.scoring import Score

@@ -77,9 +77,9 @@ def first_line(error: BaseException) -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Return whether an error says that no memory was left. Only CUDA has a class for it."""
+    """Return whether an error says that no memory was left. MPS and the CPU say so only in a RuntimeError's words."""
     said = re.search("out of memory|Invalid buffer size|can't allocate memory|not enough memory", str(error))
-    return isinstance(error, MemoryError) or bool(said and isinstance(error, RuntimeError))
+    return type(error).__name__.endswith("MemoryError") or bool(said and isinstance(error, RuntimeError))
 
 
 @contextmanager

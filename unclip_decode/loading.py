@@ -126,6 +126,6 @@ def usual_device() -> torch.device:
 
 def lacks_memory(error: BaseException) -> bool:
     """Return whether an error of torch's says that CUDA, MPS or the CPU had no memory left."""
-    return isinstance(error, MemoryError) or bool(
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(
         re.search("(of|allocate|enough) memory|buffer size", str(error))
     )

@@ -8,7 +8,6 @@ from PIL import Image
 
 from catfm import requests
 from catfm.collection.sources import is_named, parse_source, pictures_of
-from catfm.decoupler.descriptions import Columns, Describer, Description, Endpoint
 from catfm.encoders.encoder import DECODE_SIDE
 from catfm.errors import CatfmError
 from catfm.export.findings import Hits, of_audit, of_groups, of_scores, of_search
@@ -23,9 +22,9 @@ from catfm.requests.looking import Describing
 from catfm.search import Search
 from catfm.search import audit as auditing
 from catfm.search import groups as grouping
+from catfm.search.descriptions import Columns, Describer, Description, Endpoint
 from catfm.search.descriptors import Descriptor, chosen_method
-from catfm.search.rating import rate
-from catfm.search.scoring import Score, Scorer
+from catfm.search.scoring import Score, Scorer, rate
 from catfm.storage.locations import expand
 
 if TYPE_CHECKING:

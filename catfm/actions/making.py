@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from catfm.actions.masks import read_mask
+from catfm.actions.masks import Stencil, read_mask
 from catfm.actions.showing import Showing, Showings
-from catfm.actions.stencil import Stencil
 from catfm.decoders.protocol import Target
 from catfm.errors import CatfmError
 from catfm.limits import MAX_COMPARED
 from catfm.model import Model
-from catfm.model.files import read_config
 from catfm.model.inputs import EmbeddedInput
-from catfm.model.loading import load, named_models, raw_model
+from catfm.model.loading import load, named_models, raw_model, read_config
 from catfm.progress import relay
 from catfm.requests import Compare, Decode, Matrix, Merge, Separate
 from catfm.requests.making import NO_MODEL

@@ -18,10 +18,8 @@ from catfm.decoders.painter.finishing import finished_draft, graded
 from catfm.decoders.painter.layouts import Layout
 from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.preview import preview
-from catfm.decoders.painter.references import Reference
-from catfm.decoders.painter.stored_manners import StoredManner
-from catfm.model.style_file import TYPICAL
-from catfm.model.styles import Style
+from catfm.decoders.painter.references import Reference, StoredManner
+from catfm.model.styles import TYPICAL, Style
 from catfm.pictures.labels import tidy
 from catfm.pictures.reading import read_picture
 from catfm.pictures.style_part import part_for_style

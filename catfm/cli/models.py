@@ -45,8 +45,7 @@ def convert(
     import torch
 
     import catfm
-    from catfm.model.files import WEIGHTS, check_model_target, save_model
-    from catfm.model.loading import files_of
+    from catfm.model.loading import WEIGHTS, check_model_target, files_of, save_model
 
     name = checkpoint or model
     if not name or (checkpoint and model):
@@ -64,8 +63,7 @@ def push(
     public: PublicFlag = False,
 ) -> None:
     """Upload a model to the Hub, from where --model OWNER/NAME loads it."""
-    from catfm.model.files import CONFIG, self_contained
-    from catfm.model.loading import named_models
+    from catfm.model.loading import CONFIG, named_models, self_contained
     from catfm.storage.hub import push_model
 
     folder = named_models().get(model, expand(model))

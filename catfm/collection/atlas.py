@@ -1,4 +1,4 @@
-"""A map of a collection, with painters as landmarks.
+"""A map of a collection, with painters as landmarks, and all else that the page needs computed ahead of time.
 
 UMAP is fitted once and only its coordinates are kept: its pickles break between Python versions, importing
 it takes a minute, and its own `transform` moves a point according to its batch.
@@ -13,8 +13,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from catfm.collection.gallery import Gallery, in_space
+from catfm.collection.collection import Collection
+from catfm.collection.gallery import SPACES, Gallery, in_space
 from catfm.encoders import Encoder
+from catfm.limits import HALVES
+from catfm.model import Model
+from catfm.model.words import word_vectors, words_name
+from catfm.progress import Progress, Work
 from catfm.storage.derived import derived, digest, locate
 from catfm.storage.eight_bits import unpacked
 from catfm.storage.formats import read_tensors
@@ -156,3 +161,27 @@ def fit(units: Tensor) -> Tensor:
         )
         reducer = UMAP(n_neighbors=1 + rows.shape[1], min_dist=0.5, random_state=0, precomputed_knn=exact)
         return torch.from_numpy(reducer.fit_transform(units.numpy())).float().nan_to_num()
+
+
+def prepare_views(model: Model, collection: Collection | None = None, maps: bool = True) -> Work[None]:
+    """Compute and cache the collection's vectors, the word lists' vectors and the maps, unless they are cached."""
+    gallery = Gallery(model, collection or Collection.starter())
+    yield from gallery.preparing("style")
+    if model.encoder.spec.reads_text:
+        for factor in HALVES:
+            yield Progress(0, "Embedding the word lists")
+            word_vectors(model.encoder, factor)
+    if not maps:
+        return
+    for number, space in enumerate(SPACES):
+        if not is_fitted(gallery, space):
+            yield Progress(number / len(SPACES), f"Arranging the {space} map")
+            Atlas(gallery, space)
+
+
+def view_files(model: Model) -> list[Path]:
+    """Return the files that `prepare_views` has made for the starter collection."""
+    gallery = Gallery(model, Collection.starter())
+    names = [gallery.collection.name_for(model.encoder), *(map_name(gallery, space) for space in SPACES)]
+    names += [words_name(model.encoder, factor) for factor in HALVES]
+    return [path for path in map(locate, names) if path.exists()]

@@ -16,8 +16,7 @@ from torch import Tensor
 
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import BRUSHWORK, Brush, parted
-from catfm.encoders.journal import Journal
-from catfm.encoders.thumbnails import cached_as, thumbnail_vectors
+from catfm.encoders.bulk import Journal, cached_as, thumbnail_vectors
 from catfm.errors import CatfmError, Damaged, printable
 from catfm.pictures.folders import TABLE
 from catfm.pictures.reading import read_picture
@@ -25,9 +24,8 @@ from catfm.progress import Work, complete
 from catfm.storage.atomic import replacing
 from catfm.storage.derived import digest
 from catfm.storage.formats import read_tensors, reading, stamp
+from catfm.storage.large_files import parse_lines, read_long, read_rows, shapes_in, write_long, writing_rows
 from catfm.storage.locations import INDEX, STARTER, THUMBNAILS, expand
-from catfm.storage.long_json import parse_lines, read_long, write_long
-from catfm.storage.rows import read_rows, shapes_in, writing_rows
 from catfm.vectors import BLOCK
 
 SPARE_INDEX = ".collection.spare.json"

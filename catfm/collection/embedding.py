@@ -13,8 +13,7 @@ from catfm.collection.plan import Row
 from catfm.collection.scan import checksum_in
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import with_brushwork
-from catfm.encoders.bulk import READ_SIDE, embed_into
-from catfm.encoders.journal import Journal
+from catfm.encoders.bulk import READ_SIDE, Journal, embed_into
 from catfm.errors import CatfmError
 from catfm.pictures.borders import inside_borders
 from catfm.pictures.folders import file_stamp

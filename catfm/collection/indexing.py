@@ -1,29 +1,36 @@
-"""Adds a source's pictures to a collection. Indexing again embeds only what is new, and repairs what is damaged."""
+"""Adds a source's pictures to a collection. Indexing again embeds only what is new, and repairs what is damaged.
+
+A run leaves a record in the cache, from which the next can tell by files' sizes and times alone that nothing changed.
+"""
 
 import itertools
+import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from catfm.collection.atlas import prepare_views
 from catfm.collection.collection import SPARE_INDEX, Collection, Origin
 from catfm.collection.crew import Crew
 from catfm.collection.embedding import JOURNAL
-from catfm.collection.preparing import prepare_views
-from catfm.collection.sources import collection_at, parse_source, pictures_of
-from catfm.collection.unchanged import note_run, unchanged_since
+from catfm.collection.sources import HUB_PREFIX, collection_at, parse_source, pictures_of
 from catfm.collection.updating import Indexed, locked, trims, update
+from catfm.encoders import Encoder
+from catfm.encoders.encoder import DECODE_SIDE
 from catfm.errors import CatfmError, Damaged
 from catfm.model import Model
-from catfm.pictures import hub_data
-from catfm.pictures.folders import Listing, file_stamp
-from catfm.progress import Work, noted
+from catfm.pictures.file_types import SUFFIXES, passed_over
+from catfm.pictures.folders import Listing, file_stamp, folder_state
+from catfm.pictures.reading import read_picture
+from catfm.progress import Progress, Work, noted
 from catfm.requests.looking import Index
 from catfm.storage.atomic import SCRATCH, check_writable, writing
 from catfm.storage.derived import digest
-from catfm.storage.formats import SYSTEM_FILES, is_ours
-from catfm.storage.locations import INDEX, expand
+from catfm.storage.formats import SYSTEM_FILES, is_ours, stamp, write_text
+from catfm.storage.locations import INDEX, THUMBNAILS, cache, expand
 from catfm.storage.user_data import user_data
 
 
@@ -61,8 +68,8 @@ def index_source(request: Index, folder: Path, model: Model, crew: Crew | None =
 
 
 def _name_of(origin: Origin, source: Listing | Collection) -> str:
-    if origin.location.startswith(hub_data.PREFIX):
-        return origin.location.removeprefix(hub_data.PREFIX)
+    if origin.location.startswith(HUB_PREFIX):
+        return origin.location.removeprefix(HUB_PREFIX)
     return (source.root if isinstance(source, Listing) else source.folder).name
 
 
@@ -128,3 +135,49 @@ def delete_collection(collection: Collection) -> None:
         pass  # This refuses one that another program is indexing.
     with writing(collection.folder):
         shutil.rmtree(collection.folder.rename(collection.folder.with_name(SCRATCH + collection.folder.name)))
+
+
+@dataclass(frozen=True)
+class LastRun:
+    """What a run saw and said. `states` has each folder's `folder_state`, and `failed` the unreadable pictures."""
+
+    states: dict[str, str]
+    failed: list[str]
+    skipped: list[str]
+    notes: list[str]
+
+
+def note_run(done: Indexed, sources: Mapping[Origin, Listing | Collection], encoder: Encoder) -> None:
+    """Store a run's record, if the next run depends on nothing but the files in the folders that it listed."""
+    listings = [each for each in sources.values() if isinstance(each, Listing) and each.states]
+    local = not any(origin.location.startswith(HUB_PREFIX) for origin in sources)
+    if done.failed is not None and local and len(listings) == len(sources):
+        folder = done.collection.folder
+        states = {path: state for each in listings for path, state in each.states.items()}
+        states |= {str(each): folder_state(each) for each in (folder, folder / THUMBNAILS)}
+        notes = [note for each in listings for note in passed_over(each.left_out)]
+        with suppress(CatfmError):
+            record = LastRun(states, done.failed, done.skipped, notes)
+            write_text(_file(folder, list(sources), encoder), json.dumps(vars(record)))
+
+
+def _file(folder: Path, origins: Sequence[Origin], encoder: Encoder) -> Path:
+    run = str(folder.resolve()), list(map(asdict, origins)), encoder.identity
+    return cache() / "derived" / f"last-run-{digest(run, stamp('collection'), sorted(SUFFIXES))}.json"
+
+
+def unchanged_since(folder: Path, origins: Sequence[Origin], encoder: Encoder) -> Work[LastRun | None]:
+    """Return the last run's record, if no file has changed since and the unreadable ones still cannot be read."""
+    try:
+        record = LastRun(**json.loads(_file(folder, origins, encoder).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+    for number, (path, state) in enumerate(record.states.items()):
+        yield Progress(number / len(record.states), "Looking for changes")
+        if folder_state(path) != state:
+            return None
+    for path in record.failed:
+        with suppress(CatfmError):
+            read_picture(path, DECODE_SIDE)
+            return None
+    return record

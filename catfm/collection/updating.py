@@ -17,7 +17,7 @@ from catfm.collection.embedding import JOURNAL, Embedder
 from catfm.collection.plan import ASIDE, Row, plan
 from catfm.collection.scan import scan
 from catfm.encoders import Encoder
-from catfm.encoders.journal import Journal
+from catfm.encoders.bulk import Journal
 from catfm.errors import CatfmError, Damaged
 from catfm.pictures.file_types import passed_over
 from catfm.pictures.folders import LINKS, Listing

@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from catfm.collection.gallery import Gallery
 from catfm.model.inputs import EmbeddedInput
-from catfm.model.wordlists import word_vectors
+from catfm.model.words import word_vectors
 
 SHORTLIST = 48
 # Both limits are in standard deviations of a picture's cosines to the bundled subjects.

@@ -13,8 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from catfm.devices import exclusive, quick_precision
-from catfm.encoders.from_hub import load_any
-from catfm.encoders.towers import CLIP_WEIGHTS, ENCODERS, LOADING, EncoderSpec, Towers
+from catfm.encoders.towers import CLIP_WEIGHTS, ENCODERS, LOADING, EncoderSpec, Towers, load_any
 from catfm.errors import CatfmError, failing
 from catfm.pictures.reading import PictureLike, read_picture
 from catfm.storage.hub import HUB_ID, is_cached

@@ -9,8 +9,7 @@ from textwrap import fill
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from catfm.export.files import PICTURE_TYPES, save_picture
-from catfm.export.fonts import font_for
-from catfm.export.plots import INCH, drawing
+from catfm.export.plots import INCH, drawing, font_for
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.reading import PictureLike, fit_size, read_picture
 

@@ -1,17 +1,18 @@
-"""Draws maps and curves as PNG, PDF or SVG. A size is in pixels, at 96 to the inch."""
+"""Draws maps and curves as PNG, PDF or SVG, in fonts that have their letters. Sizes are in pixels, at 96 dpi."""
 
+import logging
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catfm.collection import Collection
 from catfm.collection.atlas import Atlas
 from catfm.export import map_traces
-from catfm.export.fonts import font_for, usual_font
 from catfm.storage.atomic import replacing
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ INCH = 96
 MOST_COLOURS = 20
 # Labels are the user's text, never formulas, and stay text in the file.
 SETTINGS: Any = {"text.parse_math": False, "svg.fonttype": "none", "pdf.fonttype": 42}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -119,3 +122,47 @@ def save_map(
         if captions:
             figure.legend(dots, [name[:40] for name in groups], loc="outside right upper", frameon=False)
     return path
+
+
+def usual_font() -> str:
+    from matplotlib.font_manager import findfont
+
+    return str(findfont("DejaVu Sans"))
+
+
+def font_for(text: str) -> str:
+    """Return the file of the font that lacks the fewest letters of `text`, and warn if it lacks any."""
+    letters = frozenset(ord(letter) for letter in text if letter.isprintable() and not letter.isspace())
+    if letters <= _letters_of(usual_font()):
+        return usual_font()
+    font = min([usual_font(), *_system_fonts()], key=lambda file: len(letters - _letters_of(file)))
+    if not letters <= _letters_of(font):
+        log.warning(
+            "No font on this computer has all the letters of %r, so some are drawn as boxes. "
+            "Install one, such as Noto Sans, or save the figure as SVG.",
+            text,
+        )
+    return font
+
+
+@cache
+def _system_fonts() -> list[str]:
+    """List the installed fonts, upright ones of the usual weight first. Last Resort draws only placeholders."""
+    from matplotlib.font_manager import findSystemFonts
+
+    files = (file for file in findSystemFonts() if "lastresort" not in file.lower())
+    return sorted(
+        files, key=lambda file: ("bold" in file.lower() or "italic" in file.lower(), "Sans" not in file, file)
+    )
+
+
+@cache
+def _letters_of(file: str) -> frozenset[int]:
+    from matplotlib.ft2font import FT2Font
+
+    with suppress(OSError, RuntimeError):
+        if (
+            font := FT2Font(file)
+        ).scalable:  # A font of bitmaps, such as coloured emoji, has only its own sizes.
+            return frozenset(font.get_charmap())
+    return frozenset()

@@ -22,14 +22,15 @@ from catfm.pictures.arrays import Array, array_picture, is_array
 from catfm.pictures.folders import Listing, file_checksum, file_stamp, survey
 from catfm.pictures.reading import (
     PictureLike,
+    cut,
     first_frames,
     is_first_of_many,
     look_alike,
     read_alpha_and_dpi,
     read_picture,
+    read_whole,
 )
 from catfm.pictures.style_part import part_for_style
-from catfm.pictures.whole import cut, read_whole
 from catfm.progress import Aside, complete
 from catfm.storage.derived import digest
 from catfm.storage.locations import expand

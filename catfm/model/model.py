@@ -16,7 +16,7 @@ from catfm.devices import exclusive, pick_device
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import FACTORS, HALVES, MAX_FLOW_STEPS, MAX_VECTOR_FRAMES
-from catfm.model.anchors import Anchors, bundled_anchors
+from catfm.model.words import Anchors, bundled_anchors
 from catfm.pictures.arrays import Array, is_array, is_batch
 from catfm.pictures.reading import PictureLike, is_picture_like
 

@@ -1,4 +1,4 @@
-"""Tells a copy of a picture from a similar picture, and says how the copy differs.
+"""Tells a copy of a picture, or the same composition in another style, from a picture that is only similar.
 
 Vectors alone cannot, because two works of a series lie as close together as a picture and its crop. So vectors find
 the candidates, and their pixels are then compared.
@@ -19,9 +19,9 @@ from catfm.errors import CatfmError
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.reading import PictureLike, read_picture
 from catfm.progress import Progress, Work, noted
-from catfm.search.neighbours import nearest_others
 from catfm.search.pixels import SIDE, Look, differences_between
 from catfm.storage.outputs import file_identity
+from catfm.vectors import nearest_others
 
 Miniature = NDArray[Any]
 
@@ -29,6 +29,10 @@ Miniature = NDArray[Any]
 WORTH_COMPARING, CANDIDATES = 0.7, 4
 # A collection's pairs are compared from the closest on, until this many in a row are no copies.
 PATIENCE = 3000
+
+COMPOSED_AT, BLUR, CELLS = 96, 1.5, 16
+# The correlation above which two compositions are one.
+SHARED = 0.4
 
 
 def miniature(picture: PictureLike) -> Miniature:
@@ -150,3 +154,25 @@ class Copies:
                 with suppress(CatfmError):  # `sets` has reported the thumbnails that cannot be read.
                     differences[row] = self._difference(first, row) or differences[row]
         return differences
+
+
+def _composition(miniature: NDArray[np.float32]) -> NDArray[np.complex64]:
+    """Return a unit vector of the edges' direction and strength in each cell, or zeros if there are no edges."""
+    grey = cv2.resize(
+        cv2.cvtColor(miniature, cv2.COLOR_RGB2GRAY), (COMPOSED_AT, COMPOSED_AT), interpolation=cv2.INTER_AREA
+    )
+    grey = cv2.GaussianBlur(grey, (0, 0), BLUR)
+    slopes = cv2.Sobel(grey, -1, 1, 0) + 1j * cv2.Sobel(grey, -1, 0, 1)
+    edges = slopes**2 / (np.abs(slopes) + 1e-5)  # At twice the angle, a negative has the same edges.
+    # The outer ring is left out, since any two frames match, and so is the mean, since any two hatchings do.
+    cells = edges.reshape(CELLS, COMPOSED_AT // CELLS, CELLS, -1).mean(axis=(1, 3))[1:-1, 1:-1].ravel()
+    cells -= cells.mean()
+    return np.asarray(cells / (np.linalg.norm(cells) + 1e-3), np.complex64)
+
+
+def composed_like(miniatures: Sequence[NDArray[np.float32]]) -> Callable[[NDArray[np.float32]], bool]:
+    """Return a function that tells whether a miniature shares its composition with one of these."""
+    if not miniatures:
+        return lambda miniature: False
+    known = np.stack([_composition(each) for each in miniatures]).conj()
+    return lambda miniature: bool((known @ _composition(miniature)).real.max() > SHARED)

@@ -10,9 +10,6 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.collection.gallery import lengthened
-from catfm.decoupler import StyleDecoupler, combine
-from catfm.decoupler.alignment import Alignment, bundled_alignment
-from catfm.decoupler.descriptions import Columns, Describer, Description
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import NUMBERS, Brush, parted, with_brushwork, without_scanning
 from catfm.encoders.bulk import embed_files
@@ -23,6 +20,8 @@ from catfm.model import Model
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.folders import Entry
 from catfm.progress import Progress, Work
+from catfm.search.decoupler import Alignment, StyleDecoupler, bundled_alignment, combine
+from catfm.search.descriptions import Columns, Describer, Description
 
 Halves = dict[str, Tensor]
 """Unit vectors (n, d) under "content" and "style"."""

@@ -11,15 +11,14 @@ import torch
 from torch import Tensor
 
 from catfm.collection.gallery import WORTH_CACHING, Gallery, Neighbour
-from catfm.decoupler.descriptions import Description
 from catfm.encoders.brushwork import has_scanning, without_scanning
 from catfm.errors import CatfmError, whole_number
 from catfm.limits import HALVES
 from catfm.model.inputs import EmbeddedInput
 from catfm.pictures.labels import tidy
 from catfm.progress import Progress, Work, complete
-from catfm.search.composition import composed_like
-from catfm.search.copies import Copies, miniatures_of
+from catfm.search.copies import Copies, composed_like, miniatures_of
+from catfm.search.descriptions import Description
 from catfm.search.descriptors import BRUSHWORK_LENGTH, Descriptor, Halves, chosen_method
 from catfm.storage.derived import digest, recall, remember
 from catfm.vectors import BLOCK, ranked_rows

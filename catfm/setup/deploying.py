@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from catfm.collection.preparing import prepare_views, view_files
+from catfm.collection.atlas import prepare_views, view_files
 from catfm.errors import CatfmError, failing
 from catfm.model.loading import load, named_models
 from catfm.progress import Work, noted

@@ -18,8 +18,7 @@ from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
 from catfm.model import scflow
-from catfm.model.files import read_config
-from catfm.model.loading import load, named_models
+from catfm.model.loading import load, named_models, read_config
 from catfm.progress import Work, complete
 from catfm.requests import Options
 from catfm.storage import hub

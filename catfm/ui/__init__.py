@@ -5,7 +5,6 @@ import signal
 import threading
 from pathlib import Path
 
-from catfm.ui.environment import THIS_COMPUTER, prepare_environment
 from catfm.ui.gate import owner_token
 from catfm.ui.temp_files import swept_uploads
 
@@ -25,10 +24,10 @@ def serve(
     from catfm.ui import hosting  # On ZeroGPU, `spaces` must be imported before torch.
 
     if hosting.on_space():  # A Space has no owner, and its platform says where to listen.
-        host, token = host or os.environ.get("GRADIO_SERVER_NAME") or THIS_COMPUTER, None
+        host, token = host or os.environ.get("GRADIO_SERVER_NAME") or hosting.THIS_COMPUTER, None
     else:
-        host, token = host or THIS_COMPUTER, owner_token()
-    prepare_environment(host)
+        host, token = host or hosting.THIS_COMPUTER, owner_token()
+    hosting.prepare_environment(host)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that being told to stop tidies up too.
     with swept_uploads():

@@ -1,11 +1,14 @@
-"""Who the page is for, and where it runs: on a computer, a Space or ZeroGPU. This module must not import torch."""
+"""Who the page is for, where it runs, and the variables that Gradio reads. This module must not import torch."""
 
 import math
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.request import getproxies
 
-from catfm.errors import CatfmError
+import httpx
+
+from catfm.errors import CatfmError, failing
 from catfm.requests import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -21,6 +24,18 @@ START, EMBEDDING, PREVIEW, PAINTING, UNCLIP_STEP = 8, 0.15, 5, 5, 0.12
 if ZERO_GPU:
     os.environ.setdefault("NUMBA_DISABLE_CUDA", "1")
     import spaces
+
+THIS_COMPUTER = "127.0.0.1"
+# Each of these would let others reach the page, the computer's files or the page's source code.
+OPENINGS = (
+    "SERVER_NAME",
+    "SHARE",
+    "ALLOWED_PATHS",
+    "MCP_SERVER",
+    "VIBE_MODE",
+    "LOCAL_DEV_MODE",
+    "NUM_WORKERS",
+)
 
 
 def on_space() -> bool:
@@ -57,3 +72,20 @@ def seconds_for(pictures: int, options: Options | None, unclip: bool) -> int:
 def gpu(duration: Callable[..., float]) -> Callable[[F], F]:
     """Return a decorator under which, on ZeroGPU, a function runs in a forked process."""
     return spaces.GPU(duration=duration) if ZERO_GPU else lambda function: function
+
+
+def prepare_environment(host: str) -> None:
+    """Turn off Gradio's reporting and its ways in, and keep its calls to the page at `host` away from any proxy."""
+    os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    for name in OPENINGS:
+        os.environ.pop(f"GRADIO_{name}", None)
+    if not (proxies := getproxies()):
+        return
+    proxies["no"] = ",".join(filter(None, (proxies.get("no"), "localhost", THIS_COMPUTER, host.strip("[]"))))
+    for scheme, address in proxies.items():
+        # GNOME writes socks://, which httpx knows as socks5://.
+        os.environ[f"{scheme}_proxy"] = address.replace("socks://", "socks5://")
+    fix = "Correct or unset the *_PROXY variables."
+    with failing("The proxy settings cannot be used", fix, ValueError, httpx.InvalidURL):
+        httpx.Client().close()

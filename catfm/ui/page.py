@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
-from catfm.decoders.painter.stored_manners import SWATCHES
+from catfm.decoders.painter.references import SWATCHES
 from catfm.errors import failing
 from catfm.limits import MAX_BYTES
 from catfm.storage.locations import STARTER, THUMBNAILS
@@ -27,10 +27,10 @@ from catfm.ui.tabs.interpolate import InterpolateTab
 from catfm.ui.tabs.map import MapTab
 from catfm.ui.tabs.matrix import MatrixTab
 from catfm.ui.tabs.merge import MergeTab
+from catfm.ui.tabs.models import TrainTab
 from catfm.ui.tabs.score import ScoreTab
 from catfm.ui.tabs.search import SearchTab
 from catfm.ui.tabs.separate import SeparateTab
-from catfm.ui.tabs.train import TrainTab
 from catfm.ui.temp_files import show_folder, shown_file
 from catfm.ui.workbench import Workbench
 

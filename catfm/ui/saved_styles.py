@@ -4,8 +4,8 @@ from pathlib import Path
 
 from catfm.errors import CatfmError
 from catfm.model.styles import SUFFIX, Style, bare_name, place_for, saved_style, saved_styles, style_name
-from catfm.storage.names import check_name
 from catfm.storage.outputs import check_outputs, reserving
+from catfm.storage.user_data import check_name
 from catfm.ui import hosting
 from catfm.ui.temp_files import new_folder
 

@@ -14,7 +14,7 @@ from starlette.responses import FileResponse, Response
 
 from catfm.errors import CatfmError
 from catfm.storage.atomic import temporary_folder, writing
-from catfm.storage.eviction import evict, size_limit
+from catfm.storage.derived import evict, size_limit
 
 SECONDS_BETWEEN = 15
 OLDEST = 6 * 3600

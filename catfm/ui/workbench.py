@@ -1,6 +1,9 @@
-"""What every tab works with: the open model and collection."""
+"""What every tab works with: the open model and collection, and their maps."""
 
 import gc
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Self
 
@@ -8,20 +11,53 @@ import gradio as gr
 import torch
 
 from catfm.actions import Studio
+from catfm.actions.walk import Walk
 from catfm.collection import Collection
-from catfm.collection.preparing import prepare_views
+from catfm.collection.atlas import Atlas, is_fitted, prepare_views
+from catfm.collection.gallery import SPACES, Gallery
 from catfm.devices import exclusive, pick_device
 from catfm.encoders import Encoder
 from catfm.model import Model
 from catfm.model.loading import auto_model, load, named_models
-from catfm.progress import Progress, Work, watch
+from catfm.progress import Progress, Steps, Work, watch
 from catfm.storage.locations import expand
 from catfm.ui import hosting, recent
 from catfm.ui.first_use import FirstUse, must_download
-from catfm.ui.jobs import JobQueue
-from catfm.ui.maps import Maps
+from catfm.ui.jobs import Job, JobQueue
 from catfm.ui.saved_styles import offered_styles
 from catfm.ui.temp_files import show_folder
+
+_ARRANGING = threading.Lock()
+
+
+class Maps:
+    """A gallery's maps, by space. Only one is arranged at a time, since UMAP takes every core."""
+
+    def __init__(self, gallery: Gallery) -> None:
+        self.gallery = gallery
+        self._atlases: dict[str, Atlas] = {}
+        self._walks: dict[str, Walk] = {}
+
+    def __getitem__(self, space: str) -> Atlas:
+        if space not in self._atlases:
+            with nullcontext() if is_fitted(self.gallery, space) else _ARRANGING:
+                self._atlases[space] = Atlas(self.gallery, space)
+        return self._atlases[space]
+
+    def walk(self, space: str) -> Walk:
+        if space not in self._walks:
+            self._walks[space] = Walk(self[space])
+        return self._walks[space]
+
+    def arrange_ahead(self, still_wanted: Callable[[], bool]) -> None:
+        """Arrange them all in the background. The Map tab reports any failure."""
+
+        def arranging() -> Steps:
+            for space in SPACES:
+                if still_wanted():
+                    yield Progress(0, f"Arranged the {self[space].space} map")
+
+        Job(arranging()).start()
 
 
 class Workbench:

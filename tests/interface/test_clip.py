@@ -9,8 +9,7 @@ from PIL import Image
 
 import catfm
 from catfm.encoders.encoder import covering_squares
-from catfm.model.files import save_model
-from catfm.model.loading import auto_model
+from catfm.model.loading import auto_model, save_model
 from catfm.progress import complete
 from catfm.setup import doctor
 from tests.interface.test_authors_files import authors_h5

@@ -16,8 +16,7 @@ from catfm import CatfmError, plugins
 from catfm.encoders import Encoder
 from catfm.storage.tables import save_table
 from tests.support.samples import starter
-from training.datasets.importing import import_vectors
-from training.datasets.sets import read_set
+from training.datasets.sets import import_vectors, read_set
 
 BLOCKS = re.findall(
     r"```(\w+)\n(.*?)```", (Path(__file__).parents[2] / "docs/guides/extending.md").read_text("utf-8"), re.S

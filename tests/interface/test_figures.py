@@ -125,7 +125,7 @@ def font_of_squares(path, letters):
 
 def test_chinese_captions_use_a_font_that_has_them_or_say_that_none_has(tmp_path, monkeypatch, caplog):
     plate, fonts = Plate([[Tile(words="山")]], (400, 400), captions=False), []
-    monkeypatch.setattr("catfm.export.fonts._system_fonts", lambda: fonts)
+    monkeypatch.setattr("catfm.export.plots._system_fonts", lambda: fonts)
     assert plate.picture().getpixel((200, 200)) == (255, 255, 255)
     assert "No font on this computer has all the letters of '山'" in caplog.text
     caplog.clear()

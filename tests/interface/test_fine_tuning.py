@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 import catfm
 from catfm import CatfmError
-from catfm.model.files import save_model
+from catfm.model.loading import save_model
 from catfm.plugins import allow_code
 from catfm.progress import complete
 from tests.support.samples import cosine, grid, random_model, snapshot, starter
@@ -41,7 +41,7 @@ def test_a_model_goes_on_from_where_it_was_and_learns_the_new_data(tmp_path):
 def test_a_tuned_bundled_model_holds_its_own_dictionary_and_anchors(tmp_path, monkeypatch):
     bundled = catfm.load("siglip", "cpu")
     trained(grid(6, 4, dim=768, encoder="siglip"), tmp_path / "tuned", start="siglip", steps=2)
-    monkeypatch.setattr("catfm.model.files.ASSETS", tmp_path)
+    monkeypatch.setattr("catfm.model.loading.ASSETS", tmp_path)
     tuned = catfm.load(tmp_path / "tuned", "cpu")
     assert tuned.config.network == bundled.config.network
     assert_close(vars(tuned.anchors), vars(bundled.anchors))

@@ -17,7 +17,7 @@ import catfm
 from catfm import CatfmError
 from catfm.actions.records import read_record
 from catfm.library import session
-from catfm.model.files import save_model
+from catfm.model.loading import save_model
 from catfm.pictures.reading import read_picture
 from tests.support.samples import picture_folder, random_model, starter
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import catfm
 from catfm.export.files import save_picture
-from catfm.model.files import save_model
+from catfm.model.loading import save_model
 from catfm.storage.outputs import made_by_us
 from tests.support.samples import grid, random_model, snapshot, starter
 from training.datasets.sets import write_set

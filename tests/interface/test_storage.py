@@ -20,13 +20,13 @@ from safetensors.torch import load_file
 import catfm
 from catfm import CatfmError
 from catfm.actions.records import EARLIER_PAINTER, read_record
-from catfm.decoders.painter.stored_manners import stored_manners
-from catfm.decoupler.alignment import Alignment
+from catfm.decoders.painter.references import stored_manners
 from catfm.encoders.brushwork import with_brushwork
-from catfm.encoders.journal import Journal
-from catfm.model.files import save_model
+from catfm.encoders.bulk import Journal
+from catfm.model.loading import save_model
 from catfm.model.styles import Style
 from catfm.progress import complete
+from catfm.search.decoupler import Alignment
 from catfm.storage.atomic import replacing
 from catfm.storage.formats import VERSIONS, read_json, read_tensors
 from catfm.storage.outputs import check_outputs
@@ -158,7 +158,7 @@ from pathlib import Path
 from catfm import CatfmError
 from catfm.collection import Collection
 from catfm.collection import Item
-from catfm.model.files import save_model
+from catfm.model.loading import save_model
 from tests.support.samples import grid
 from tests.support.samples import random_model
 from training.datasets.sets import write_set

@@ -4,22 +4,21 @@ import pytest
 import torch
 
 import catfm
-from catfm.model.wordlists import bundled_words
+from catfm.model.words import bundled_words
 from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
 from tests.support.samples import grid, random_model
-from training.datasets.grids.scenes import scene_words
+from training.datasets.grids import textures
+from training.datasets.grids.textures import draw
+from training.datasets.grids.words import scene_words, surfaces
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set, read_source
-from training.datasets.textures import families
-from training.datasets.textures.drawing import draw
-from training.datasets.textures.prompts import surfaces
 from training.evaluation.protocols import Bench, Protocol
 from training.evaluation.scorecard import precision
 
 
 def test_a_texture_depends_on_its_seed_alone_and_is_not_blank():
-    for family in (*families.TAUGHT, *families.HELD_OUT):
+    for family in (*textures.TAUGHT, *textures.HELD_OUT):
         picture = draw(family, 0)
         assert picture.tobytes() == draw(family, 0).tobytes() != draw(family, 1).tobytes()
         darkest, lightest = picture.convert("L").getextrema()
@@ -30,7 +29,7 @@ def test_the_command_labels_styles_and_no_contents(run, tmp_path):
     command = "catfm-train", "grid", "textures", "--held-out", "--count", 2, "-o", tmp_path
     assert run(*command)[0] == 0
     labels = [(entry.labels["style"], entry.labels.get("content", "")) for entry in list_pictures(tmp_path)]
-    assert sorted(labels) == sorted([(family.__name__, "") for family in families.HELD_OUT] * 2)
+    assert sorted(labels) == sorted([(family.__name__, "") for family in textures.HELD_OUT] * 2)
     assert "already has a labels.csv" in run(*command)[2]
 
 

@@ -12,7 +12,7 @@ from catfm.media import STYLES, stylise
 from catfm.media.colour import glaze, nearest, palette, ramp
 from catfm.media.fields import Array, along
 from catfm.media.structure import flow
-from training.datasets.photographs import photographs
+from training.assets.starter import photographs
 
 every_style = pytest.mark.parametrize("style", STYLES)
 

@@ -20,7 +20,7 @@ from tests.support.samples import BUNDLED, cosine, grid, picture_folder
 from tests.support.serving import free_port
 from training.datasets.sets import VectorSet, write_set
 from training.methods.networks import network_settings
-from training.methods.objective import MethodObjective
+from training.methods.objectives import MethodObjective
 from training.processes import Processes
 from training.recipe import built_in, read_recipe
 from training.running.fitting import fit

@@ -14,7 +14,7 @@ import torch
 import catfm
 from catfm.model.loading import named_models
 from catfm.model.styles import saved_styles
-from catfm.storage import user_data as user_data_module
+from catfm.storage import migrations
 from catfm.storage.derived import recall, remember
 from catfm.ui import recent
 from tests.support.samples import snapshot
@@ -29,7 +29,7 @@ def old(tmp_path, monkeypatch):
     monkeypatch.delenv("CATFM_HOME")
     monkeypatch.delenv("XDG_DATA_HOME", raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(user_data_module, "_unmovable", set())
+    monkeypatch.setattr(migrations, "_unmovable", set())
     (cache := tmp_path / ".cache" / "catfm" / "styles").mkdir(parents=True)
     shutil.copy(STORED / "1" / "woodcuts.catfm-style", cache)
     shutil.copytree(STORED / "1" / "compact", cache.parent / "models" / "mine")
@@ -118,7 +118,7 @@ def test_links_to_the_old_files_do_not_count_as_a_copy(tmp_path, monkeypatch):
     new.mkdir(parents=True)
     (old / "weights").write_text("work")
     (new / "weights").symlink_to(old / "weights")
-    monkeypatch.setattr(user_data_module, "cache", lambda: tmp_path / "cache")
-    monkeypatch.setattr(user_data_module, "data_folder", lambda: tmp_path / "data")
-    user_data_module.user_data("models")
+    monkeypatch.setattr(migrations, "cache", lambda: tmp_path / "cache")
+    monkeypatch.setattr(migrations, "data_folder", lambda: tmp_path / "data")
+    migrations.left_in_cache()
     assert (old / "weights").read_text() == "work"

@@ -10,10 +10,9 @@ from torch.nn.functional import normalize
 from tests.support.samples import grid, random_model
 from training.datasets.sets import VectorSet
 from training.datasets.triplets import Pool, Sampler
-from training.methods import OBJECTIVES
-from training.methods.flow_matching import times
 from training.methods.linear import effects
 from training.methods.losses import FactorLoss, hard_negative_loss
+from training.methods.objectives import OBJECTIVES, times
 from training.running.aligning import PICTURE_TEMPERATURE, TEXT_TEMPERATURE, alignment_losses
 from training.settings import Data, Recipe
 

@@ -11,9 +11,9 @@ from catfm.progress import complete
 from catfm.vectors import nearest
 from tests.support.samples import cosine, grid
 from training.datasets.sets import VectorSet
-from training.evaluation import metrics, retrieval
+from training.evaluation import metrics
+from training.evaluation.metrics import Ranking
 from training.evaluation.protocols import Bench, Protocol
-from training.evaluation.retrieval import Ranking
 
 
 def randn(*shape, seed=0):
@@ -77,7 +77,7 @@ def test_snapping_rate():
     angles = torch.tensor([0.0, 0.1, 1.0, 1.1, 2.0, 2.6])
     seen = torch.tensor([True, False, False, False, True, False])
     assert (
-        retrieval.snapping_rate(torch.stack([angles.cos(), angles.sin()], 1), seen, (~seen).nonzero()[:, 0])
+        metrics.snapping_rate(torch.stack([angles.cos(), angles.sin()], 1), seen, (~seen).nonzero()[:, 0])
         == 0.5
     )
 
@@ -94,7 +94,7 @@ def test_frechet_distance():
 
 def test_queries_leave_every_label_in_the_database():
     labels = torch.tensor([0] * 10 + [1] * 2 + [2])
-    assert labels[retrieval.split_queries(labels, 0.2, 0)].tolist() == [0, 0, 1]
+    assert labels[metrics.split_queries(labels, 0.2, 0)].tolist() == [0, 0, 1]
 
 
 def one_hot_grid():

@@ -10,10 +10,11 @@ from torch.testing import assert_close
 import catfm
 from catfm import flow
 from catfm.flow.mixture import NEAREST, Prototypes
-from catfm.model.files import self_contained
+from catfm.model.loading import self_contained
 from catfm.storage.locations import ASSETS
 from tests.support.samples import grid
-from training.datasets.dictionary import WordNet, noun_prompts
+from training.assets.wordnet import WordNet
+from training.datasets.grids.words import noun_prompts
 from training.datasets.sets import VectorSet
 from training.datasets.triplets import Pool
 from training.methods.linear import effects, scatter
@@ -127,7 +128,7 @@ def test_a_bundled_model_is_shared_whole(monkeypatch, tmp_path):
     bundled = catfm.load("clip", "cpu")
     z = catfm.Collection.starter().vectors(bundled.encoder)[:9]
     with self_contained(ASSETS / "models" / "clip") as folder:
-        monkeypatch.setattr("catfm.model.files.ASSETS", tmp_path)
+        monkeypatch.setattr("catfm.model.loading.ASSETS", tmp_path)
         assert_close(catfm.load(folder, "cpu").separate(z), bundled.separate(z), atol=0.02, rtol=0)
         with pytest.raises(catfm.CatfmError, match="without the dictionary"):
             catfm.load(ASSETS / "models" / "clip", "cpu")

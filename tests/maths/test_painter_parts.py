@@ -8,13 +8,12 @@ from PIL import Image
 from scipy.optimize import linear_sum_assignment
 
 from catfm.decoders.painter import losses
-from catfm.decoders.painter.anchor import OUTLINES, RESCUE, ContentAnchor
 from catfm.decoders.painter.layouts import Layout
 from catfm.decoders.painter.manner import blend
 from catfm.decoders.painter.network import Features
-from catfm.decoders.painter.optimiser import palette_axes
+from catfm.decoders.painter.optimiser import OUTLINES, RESCUE, ContentAnchor, palette_axes
 from catfm.decoders.painter.palette import colour_map, grain_of, palette_of
-from catfm.decoders.painter.stored_manners import from_four_bits, to_four_bits
+from catfm.decoders.painter.references import from_four_bits, to_four_bits
 from catfm.decoders.pixels import rgb_picture, to_lab
 from tests.support.pictures import levels_apart
 from tests.support.samples import starter

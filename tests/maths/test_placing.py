@@ -1,6 +1,6 @@
 import torch
 
-from training.datasets.placing import place_words, shaped
+from training.datasets.prompts import place_words, shaped
 from training.datasets.sets import VectorSet
 
 

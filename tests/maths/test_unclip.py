@@ -5,8 +5,8 @@ import torch
 from PIL import Image
 
 import catfm
-from catfm.model.files import save_model
 from catfm.model.inputs import EmbeddedInput
+from catfm.model.loading import save_model
 from catfm.progress import complete
 from catfm.requests import Interpolate, Separate
 from tests.support.pictures import levels_apart

@@ -6,8 +6,8 @@ from pathlib import Path
 import httpx
 import psutil
 
-import catfm.ui
-from catfm.model.files import save_model
+from catfm.model.loading import save_model
+from catfm.ui import hosting
 from tests.support.samples import random_model
 from tests.support.serving import AS_OWNER, ROOT
 
@@ -27,7 +27,7 @@ def notebook(folder):
 
 def replace_the_tunnel():
     """Make this process's app only note, in the file that TUNNEL names, that it asked for a public link."""
-    prepare = catfm.ui.prepare_environment
+    prepare = hosting.prepare_environment
 
     def tunnel(**settings):
         Path(os.environ["TUNNEL"]).touch()
@@ -39,7 +39,7 @@ def replace_the_tunnel():
 
         gradio.networking.setup_tunnel = tunnel
 
-    catfm.ui.prepare_environment = prepare_and_replace
+    hosting.prepare_environment = prepare_and_replace
 
 
 def assert_private(server):

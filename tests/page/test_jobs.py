@@ -9,7 +9,7 @@ from catfm.actions.results import Outcome
 from catfm.errors import CatfmError, first_line
 from catfm.model.inputs import EmbeddedInput
 from catfm.progress import Progress, noted
-from catfm.ui import gpu_calls
+from catfm.ui import running
 from catfm.ui.failures import in_page_words
 from catfm.ui.jobs import Job, JobQueue, View
 
@@ -87,7 +87,7 @@ def test_settings_go_by_their_labels():
 
 
 def test_pictures_cross_from_the_gpu_s_process_once(monkeypatch):
-    source, crossed, on_gpu = EmbeddedInput("a", None, "megabytes"), [], gpu_calls._on_gpu
+    source, crossed, on_gpu = EmbeddedInput("a", None, "megabytes"), [], running._on_gpu
     steps = [Outcome(0, str(n), record=None, inputs=(source,), panels=(n,)) for n in range(3)]
 
     def watched(*arguments):
@@ -95,10 +95,13 @@ def test_pictures_cross_from_the_gpu_s_process_once(monkeypatch):
             crossed.append(b"megabytes" in step)
             yield step
 
-    monkeypatch.setattr(gpu_calls, "_on_gpu", watched)
+    monkeypatch.setattr(running, "_on_gpu", watched)
     monkeypatch.setattr("catfm.ui.hosting.ZERO_GPU", True)
     assert (
-        list(gpu_calls.call(Studio.__new__(Studio), lambda studio: (each for each in steps), (), 1)) == steps
+        list(
+            running._where_the_gpu_is(Studio.__new__(Studio), lambda studio: (each for each in steps), (), 1)
+        )
+        == steps
     )
     assert crossed == [True, False, False, False]
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from catfm.actions.records import read_record
-from catfm.model.files import read_config
+from catfm.model.loading import read_config
 from catfm.pictures.folders import file_checksum
 from tests.page.visitor import expect
 from tests.support.samples import picture_folder

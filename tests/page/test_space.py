@@ -13,7 +13,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from packaging.requirements import Requirement
 
-from catfm.model.files import save_model
+from catfm.model.loading import save_model
 from catfm.progress import complete
 from catfm.requests import Options
 from catfm.setup import deploying

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import torch
 
-from catfm.decoupler.alignment import Alignment
 from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
 from catfm.progress import complete
+from catfm.search.decoupler import Alignment
 from tests.support.encoders import stand_in
 from tests.support.samples import grid, random_model
 from training.datasets.embedding import embed_source
 from training.datasets.sets import write_set
 from training.datasets.triplets import Pool, Sampler
-from training.methods.flow_matching import ContrastiveFlowMatching
+from training.methods.objectives import ContrastiveFlowMatching
 from training.processes import Processes
 from training.recipe import read_recipe
 from training.running.aligning import AlignmentTask

@@ -82,9 +82,9 @@ def paint_briefly(assign=setattr):
 
 def preview_roughly(assign=setattr):
     """Give the preview few patches to choose from, for tests in which its look does not matter."""
-    from catfm.decoders.painter import patches
+    from catfm.decoders.painter import preview
 
-    assign(patches, "LIBRARY", 300)
+    assign(preview, "LIBRARY", 300)
 
 
 def kandinsky():

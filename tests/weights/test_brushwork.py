@@ -19,7 +19,7 @@ from catfm.requests import Index
 from catfm.search.descriptors import Descriptor
 from catfm.storage.eight_bits import packed, unpacked
 from tests.support.samples import cosine, picture_folder, random_model, starter
-from training.methods.whitening import RIDGE, fit_projection
+from training.assets.brushwork import RIDGE, fit_projection
 
 STORED = Path(__file__).parents[1] / "stored" / "1"
 

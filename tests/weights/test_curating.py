@@ -19,8 +19,9 @@ from catfm.limits import MAX_GROUPS
 from catfm.pictures.folders import list_pictures
 from catfm.progress import complete
 from catfm.requests import Index
-from catfm.search import audit, groups, neighbours
+from catfm.search import audit, groups
 from catfm.search.copies import is_copy, miniature
+from catfm.vectors import nearest_others
 from tests.support.samples import starter
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
@@ -74,10 +75,10 @@ def test_the_works_of_a_series_are_no_copies():
 
 @pytest.mark.parametrize("most_exact", [10_000, 1000])
 def test_the_nearest_others_are_those_of_a_full_sort(monkeypatch, most_exact):
-    monkeypatch.setattr(neighbours, "MOST_EXACT", most_exact)
+    monkeypatch.setattr("catfm.vectors.MOST_EXACT", most_exact)
     units = blobs(30, 100, 0.3)[0]
     exact = (units @ units.T).fill_diagonal_(-2).topk(3).values
-    cosines, rows = complete(neighbours.nearest_others(units, 3))
+    cosines, rows = complete(nearest_others(units, 3))
     assert torch.allclose(cosines, exact, atol=1e-5)
     assert torch.allclose((units[:, None] * units[rows]).sum(dim=2), exact, atol=1e-5)
 

@@ -12,9 +12,8 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from catfm import CatfmError
-from catfm.decoupler import StyleDecoupler, combine, purify
-from catfm.decoupler.alignment import Alignment
-from catfm.decoupler.descriptions import Description, Endpoint
+from catfm.search.decoupler import Alignment, StyleDecoupler, combine, purify
+from catfm.search.descriptions import Description, Endpoint
 from tests.support.samples import picture_folder, starter
 
 KEY = "sk-not-a-real-key"

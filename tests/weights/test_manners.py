@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 import catfm
 from catfm.collection.atlas import Painters
 from catfm.decoders.painter.palette import grain_of
-from catfm.decoders.painter.stored_manners import manner_vectors, read_manner, stored_manners
+from catfm.decoders.painter.references import manner_vectors, read_manner, stored_manners
 from catfm.decoders.pixels import blur, to_lab
 from catfm.encoders import Encoder
 from catfm.media import STYLES

@@ -12,8 +12,7 @@ from torch.testing import assert_close
 import catfm
 from catfm import CatfmError, flow
 from catfm.collection import Collection
-from catfm.model.files import save_model
-from catfm.model.loading import named_models
+from catfm.model.loading import named_models, save_model
 from tests.support.samples import BUNDLED, cosine, random_model, starter
 from tests.support.unclip import raw_vectors
 

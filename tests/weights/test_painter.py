@@ -17,10 +17,9 @@ from catfm.actions.records import read_record
 from catfm.decoders.painter import finishing, optimiser, pipeline
 from catfm.decoders.painter.choosing import named_manner
 from catfm.decoders.painter.layouts import Layout
-from catfm.decoders.painter.losses import subject_likeness
+from catfm.decoders.painter.losses import Pull, subject_likeness
 from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.pipeline import PainterDecoder
-from catfm.decoders.painter.pull import Pull
 from catfm.decoders.painter.references import Reference
 from catfm.decoders.pixels import blur, size_of, to_lab, to_rgb
 from catfm.decoders.protocol import Drawn, Rendered

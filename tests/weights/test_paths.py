@@ -16,7 +16,7 @@ from torch.testing import assert_close
 import catfm
 from catfm import CatfmError
 from catfm.actions import paths
-from catfm.actions.blending import Handover
+from catfm.actions.paths import Handover
 from catfm.actions.records import read_record
 from catfm.decoders.painter.pipeline import PainterDecoder, PreviewDecoder
 from catfm.decoders.protocol import Drawn, Rendered

@@ -7,13 +7,13 @@ from PIL import Image, ImageDraw, ImageOps
 
 from catfm import Options
 from catfm.decoders.painter.choosing import PHRASES
-from catfm.decoders.painter.printing import redrawn
-from catfm.decoders.painter.pull import Pull
-from catfm.decoders.painter.stored_manners import stored_manners
+from catfm.decoders.painter.finishing import redrawn
+from catfm.decoders.painter.losses import Pull
+from catfm.decoders.painter.references import stored_manners
 from catfm.decoders.pixels import blur, to_lab, to_rgb
 from catfm.media import STYLES, stylise
 from catfm.model.inputs import Words
-from catfm.model.wordlists import bundled_words
+from catfm.model.words import bundled_words
 from catfm.progress import complete
 from tests.support.pictures import levels_apart
 from tests.support.samples import starter

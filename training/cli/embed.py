@@ -10,8 +10,7 @@ from catfm.cli.flags import DeviceFlag, OverwriteFlag
 from catfm.errors import CatfmError
 from catfm.limits import SET_SUFFIXES
 from catfm.storage.outputs import check_output
-from training.cli.flags import EncoderFlag, SetOutput
-from training.cli.launch import launch
+from training.cli.flags import EncoderFlag, SetOutput, launch
 
 if TYPE_CHECKING:
     from training.datasets.sets import VectorSet
@@ -51,7 +50,7 @@ def import_(
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Turn vectors that were computed elsewhere into a labelled set."""
-    from training.datasets.importing import import_vectors
+    from training.datasets.sets import import_vectors
 
     check_output(output, SET_SUFFIXES, [vectors, labels], overwrite)
     _save(output, import_vectors(vectors, labels, encoder))

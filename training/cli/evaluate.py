@@ -17,9 +17,9 @@ from training.cli.flags import (
     SetFlag,
     StepsFlag,
     input_files,
+    launch,
     recipe_from_flags,
 )
-from training.cli.launch import launch
 
 METHODS = (
     "Models, raw, raw:ENCODER, decoupler, decoupler-ablation, combined, brushwork, .npy or .npz files, "
@@ -60,9 +60,9 @@ def evaluate(
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Compare methods with the raw encoder, on the protocols of both papers."""
-    from catfm.decoupler.descriptions import Columns
     from catfm.devices import pick_device
     from catfm.model import loading
+    from catfm.search.descriptions import Columns
     from training.datasets.grids.cells import read_phrases
     from training.evaluation.comparing import Comparison, is_class
     from training.evaluation.protocols import Protocol

@@ -10,8 +10,15 @@ from catfm.cli.typer_app import tell
 from catfm.errors import CatfmError
 from catfm.storage.outputs import check_outputs, check_target, numbered
 from catfm.storage.user_data import user_data
-from training.cli.flags import AttachedFlag, SeedFlag, SetFlag, StepsFlag, input_files, recipe_from_flags
-from training.cli.launch import launch
+from training.cli.flags import (
+    AttachedFlag,
+    SeedFlag,
+    SetFlag,
+    StepsFlag,
+    input_files,
+    launch,
+    recipe_from_flags,
+)
 
 
 def fit(

@@ -1,16 +1,21 @@
-"""Flags that several commands share, and the checks and parsing that go with them."""
+"""What several commands share: their flags, and running in one process or in several."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Option
 
 from catfm.cli.flags import output_flag
 from catfm.limits import MAX_FLOW_STEPS
+from catfm.progress import Work, complete, watch
+from catfm.subprocesses import end_with_parent, report
 
 if TYPE_CHECKING:
     from training.settings import Recipe
+
+if TYPE_CHECKING:
+    from training.processes import Processes
 
 
 SetOutput = Annotated[Path, output_flag("The .h5 file to write.")]
@@ -29,6 +34,8 @@ AttachedFlag = Annotated[
 ]
 SeedFlag = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 
+T = TypeVar("T")
+
 
 def recipe_from_flags(name: str, changes: list[str] | None, **flags: int | str | None) -> "Recipe":
     """Read a recipe, and apply the --set `changes` and then those of `flags` that the user gave."""
@@ -44,3 +51,20 @@ def input_files(sources: Iterable[str]) -> Iterator[Path]:
 
     for source in filter(None, sources):
         yield from files_of(source)
+
+
+def launch(device: str | None, work: "Callable[[Processes], Work[T]]", attached: bool = False) -> T | None:
+    """Run `work` in this process, which may be one of several that torchrun started.
+
+    Only the first process shows progress and returns the result. The others return None.
+    """
+    from training.processes import Processes
+
+    processes = Processes(device)
+    if attached:
+        end_with_parent()
+        result = complete(work(processes), report)
+    else:
+        result = watch(work(processes)) if processes.leads else complete(work(processes))
+    processes.close()
+    return result if processes.leads else None

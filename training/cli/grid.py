@@ -10,8 +10,7 @@ from catfm.cli.typer_app import new_app, tell
 from catfm.limits import SET_SUFFIXES
 from catfm.progress import watch
 from catfm.storage.outputs import check_output
-from training.cli.flags import AttachedFlag, EncoderFlag, SeedFlag, SetOutput
-from training.cli.launch import launch
+from training.cli.flags import AttachedFlag, EncoderFlag, SeedFlag, SetOutput, launch
 
 if TYPE_CHECKING:
     from catfm.pictures.folders import Entry
@@ -28,7 +27,7 @@ PerPhoto = Annotated[int, Option(min=1, help="How many styles each photo gets.")
 
 def _phrases(path: Path | None, factor: str) -> list[str]:
     """Return the phrases in a text file or, with no file, the bundled word list for `factor`."""
-    from catfm.model.wordlists import bundled_words
+    from catfm.model.words import bundled_words
     from training.datasets.grids.cells import read_phrases
 
     return list(read_phrases(path) if path else bundled_words(factor))
@@ -99,12 +98,12 @@ def textures(
     """Draw patterns and materials. They have style labels and no content labels."""
     from catfm.errors import CatfmError
     from catfm.pictures.folders import TABLE
-    from training.datasets.textures import families
-    from training.datasets.textures.drawing import texture_grid
+    from training.datasets.grids import textures
+    from training.datasets.grids.textures import texture_grid
 
     if (output / TABLE).exists():
         raise CatfmError(f"{output} already has a {TABLE}. Name another folder.")
-    watch(texture_grid(families.HELD_OUT if held_out else families.TAUGHT, count, output))
+    watch(texture_grid(textures.HELD_OUT if held_out else textures.TAUGHT, count, output))
     print(output)
 
 

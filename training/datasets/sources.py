@@ -9,28 +9,22 @@ from pathlib import Path
 import torch
 
 from catfm.collection import Collection
-from catfm.collection.sources import collection_at, parse_source, pictures_of
+from catfm.collection.sources import HUB_PREFIX, collection_at, parse_source, pictures_of
 from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
 from catfm.errors import CatfmError
 from catfm.limits import SET_SUFFIXES
 from catfm.model import Model, scflow
-from catfm.model.anchors import Anchors
 from catfm.model.loading import load
-from catfm.model.wordlists import bundled_words
-from catfm.pictures import hub_data
+from catfm.model.words import Anchors, bundled_words
 from catfm.pictures.folders import survey
 from catfm.progress import Progress, Work, noted
 from catfm.storage import hub
 from catfm.storage.locations import INDEX, expand
-from training.datasets.dictionary import noun_prompts
 from training.datasets.embedding import embed_source
-from training.datasets.grids.scenes import scene_prompts
-from training.datasets.grids.words import grid_prompts
-from training.datasets.placing import place_words
-from training.datasets.prompts import Prompts, time_notice
+from training.datasets.grids.words import grid_prompts, noun_prompts, scene_prompts, texture_prompts
+from training.datasets.prompts import Prompts, place_words, time_notice
 from training.datasets.sets import VectorSet, read_set, set_encoder, to_columns
-from training.datasets.textures.prompts import texture_prompts
 from training.processes import Processes
 from training.settings import Data, Recipe
 
@@ -102,7 +96,7 @@ def read_source(
         labels = to_columns([item.labels for item in collection.items])
         labels["path"] = [collection.short_path(row) for row in range(len(collection))]
         return VectorSet(encoder.name, (yield from collection.embedding(encoder)), labels)
-    if origin.location.startswith(hub_data.PREFIX):
+    if origin.location.startswith(HUB_PREFIX):
         path = (yield from pictures_of(origin)).root
     return (yield from embed_source(path, encoder, processes))
 

@@ -10,9 +10,6 @@ from torch.nn.functional import normalize
 
 from catfm.collection.atlas import fit
 from catfm.collection.sources import holds_vectors
-from catfm.decoupler import StyleDecoupler
-from catfm.decoupler.alignment import Alignment, bundled_alignment
-from catfm.decoupler.descriptions import Columns
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.limits import HALVES
@@ -20,6 +17,8 @@ from catfm.model import Model
 from catfm.model.loading import load, raw_model
 from catfm.plugins import is_code
 from catfm.progress import Progress, Work, part_of
+from catfm.search.decoupler import Alignment, StyleDecoupler, bundled_alignment
+from catfm.search.descriptions import Columns
 from catfm.search.descriptors import Descriptor, joined
 from catfm.storage.locations import expand
 from catfm.storage.outputs import distinct_names, without_folders

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from catfm.decoupler import StyleDecoupler, combine, purify
 from catfm.errors import CatfmError, failing
 from catfm.limits import HALVES
 from catfm.model import Model
 from catfm.plugins import built
 from catfm.progress import Progress, Work, complete, noted, part_of
+from catfm.search.decoupler import StyleDecoupler, combine, purify
 from catfm.vectors import BLOCK
 from training.datasets.sets import VectorSet
 from training.evaluation.protocols import MERGES, Bench, Merge, Result

@@ -16,7 +16,7 @@ from catfm.vectors import centroids, nearest, permutation
 from training.datasets.sets import CONTENT_WORDS, VectorSet
 from training.datasets.triplets import Pool
 from training.evaluation import metrics
-from training.evaluation.retrieval import Ranking, snapping_rate, split_queries
+from training.evaluation.metrics import Ranking, snapping_rate, split_queries
 from training.settings import Data
 
 Figures = dict[str, float]

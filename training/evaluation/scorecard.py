@@ -12,11 +12,10 @@ from catfm.limits import HALVES
 from catfm.model import Model
 from catfm.pictures.folders import TABLE
 from catfm.progress import Work, complete
-from training.datasets.importing import import_vectors
-from training.datasets.sets import VectorSet
+from training.datasets.sets import VectorSet, import_vectors
 from training.datasets.sources import read_source
+from training.evaluation.metrics import Ranking
 from training.evaluation.protocols import Bench, Figures, Protocol
-from training.evaluation.retrieval import Ranking
 
 SETS = {"styledrop": ("style", "content"), "pacs": ("style", "content"), "wikiart": ("style", "movement")}
 

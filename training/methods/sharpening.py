@@ -13,7 +13,7 @@ from catfm.limits import HALVES
 from catfm.model import Model
 from catfm.progress import Work, noted
 from catfm.vectors import sums_by_label
-from training.evaluation.retrieval import Ranking, split_queries
+from training.evaluation.metrics import Ranking, split_queries
 
 # The covariance within labels gets this many times its mean eigenvalue added, since a label may have few pictures.
 RIDGE = 4.0

@@ -9,9 +9,8 @@ from typing import Any
 
 from catfm.errors import CatfmError
 from catfm.model import Model
-from catfm.model.anchors import Anchors, bundled_anchors
-from catfm.model.files import save_model
-from catfm.model.loading import raw_model
+from catfm.model.loading import raw_model, save_model
+from catfm.model.words import Anchors, bundled_anchors
 from catfm.progress import Work, part_of
 from catfm.storage.derived import digest
 from catfm.storage.formats import read_json, write_json, write_text

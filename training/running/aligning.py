@@ -12,15 +12,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from catfm.decoupler.alignment import Alignment
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.progress import Work
+from catfm.search.decoupler import Alignment
 from catfm.storage.derived import digest
 from catfm.vectors import permutation
 from training.datasets.prompts import embed_cached
 from training.datasets.sources import read_source
-from training.methods.objective import Run
+from training.methods.objectives import Run
 from training.processes import Processes
 from training.running.checkpoints import RunFolder
 from training.running.trainer import Schedule, Trainer

@@ -8,17 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from catfm.collection.preparing import prepare_views
+from catfm.collection.atlas import prepare_views
 from catfm.errors import CatfmError, Damaged
 from catfm.flow import Network
 from catfm.flow.networks import flow_settings
 from catfm.flow.sharpened import Sharpened
 from catfm.limits import HALVES
 from catfm.model import Model
-from catfm.model.anchors import Anchors
-from catfm.model.files import WEIGHTS, check_model_target, read_config, save_model
-from catfm.model.loading import raw_model
+from catfm.model.loading import WEIGHTS, check_model_target, raw_model, read_config, save_model
 from catfm.model.model import ModelConfig
+from catfm.model.words import Anchors
 from catfm.plugins import allow_code
 from catfm.progress import Progress, Work, noted
 from catfm.storage.derived import digest
@@ -31,9 +30,8 @@ from training.datasets.triplets import Pool, Sampler
 from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Protocol
 from training.evaluation.tables import SHOWN
-from training.methods import OBJECTIVES
 from training.methods.networks import network_settings, new_network
-from training.methods.objective import validation_scores
+from training.methods.objectives import OBJECTIVES, validation_scores
 from training.methods.sharpening import sharpened, usable_labels
 from training.processes import Processes
 from training.running.checkpoints import RunFolder

@@ -42,7 +42,7 @@ class Trainer:
     """Minimises a task's loss with AdamW, on one device or several.
 
     `task(generator, run)` returns named losses, of which "loss" is minimised. See
-    `training.methods.objective`.
+    `training.methods.objectives`.
 
     Every process draws the same whole batch, runs the network on its share and gathers the rest. So negatives
     come from all ranks, and the gradient equals that of a single process. All randomness follows from the

@@ -14,13 +14,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from catfm.collection.gallery import Gallery
-from catfm.decoders.painter.references import Mix, Reference
-from catfm.decoders.painter.stored_manners import StoredManner, manner_vectors, stored_manners
+from catfm.decoders.painter.references import Mix, Reference, StoredManner, manner_vectors, stored_manners
 from catfm.decoders.protocol import Target
 from catfm.errors import CatfmError
 from catfm.model.inputs import EmbeddedInput
 from catfm.model.styles import Style, saved_styles, style_name
-from catfm.model.wordlists import bundled_words, word_vectors
+from catfm.model.words import bundled_words, word_vectors
 from catfm.storage.locations import STARTER
 
 # This model-written table gives the phrases of the bundled word list that each medium or photograph answers to.

@@ -19,12 +19,12 @@ from catfm.collection.gallery import Gallery
 from catfm.decoders.painter import finishing
 from catfm.decoders.painter.choosing import Chooser
 from catfm.decoders.painter.layouts import Layout, abstract, plain_drawing
+from catfm.decoders.painter.losses import Pull
 from catfm.decoders.painter.manner import blend
 from catfm.decoders.painter.network import FeatureLoader, Features
 from catfm.decoders.painter.optimiser import Optimiser
 from catfm.decoders.painter.painting import Painting
 from catfm.decoders.painter.preview import preview
-from catfm.decoders.painter.pull import Pull
 from catfm.decoders.pixels import rgb_picture
 from catfm.decoders.protocol import Drawing, Drawn, Rendered, Target
 from catfm.model.inputs import TRIMMED

@@ -1,15 +1,19 @@
-"""What the tabs of one page share, and what the server keeps of one visit to it."""
+"""What the tabs of one page share, and what the server keeps of one visit to it: its runs, and its marks on the map."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import gradio as gr
+import torch
+from torch import Tensor
 
 from catfm.search.groups import Group
 from catfm.ui.jobs import Job, View
-from catfm.ui.parts.pins import Focus, Pin
+from catfm.ui.picture import Choice
 from catfm.ui.workbench import Workbench
+
+MOST_PINS = 48
 
 Values = dict[Any, Any]
 """Components and their values or updates."""
@@ -20,6 +24,38 @@ AT_ONCE: dict[str, Any] = QUIET | {"queue": False}
 
 # What the map can be coloured by, beside the labels.
 GROUPS = "groups found"
+
+
+@dataclass(frozen=True, eq=False)
+class Pin:
+    """A mark on the map. `kind` is "input", "result", or "frame" for a step of the latest interpolation."""
+
+    choice: Choice
+    kind: str
+    encoder: str
+    vector: Tensor
+
+
+@dataclass(frozen=True)
+class Focus:
+    """What the map's panel tells about: a pin, which may be words; a painter; a picture's key; or a lasso's keys."""
+
+    pin: Pin | None = None
+    painter: int | None = None
+    key: str = ""
+    lasso: tuple[str, ...] | None = None
+
+
+def with_pins(old: Sequence[Pin], new: Sequence[Pin]) -> list[Pin]:
+    """Add new pins to the old. A picture is pinned once, and new frames replace the old ones."""
+    pins = [pin for pin in old if pin.kind != "frame" or all(other.kind != "frame" for other in new)]
+    for pin in new:
+        if pin.kind != "frame":
+            pins = [
+                known for known in pins if known.kind == "frame" or not torch.equal(known.vector, pin.vector)
+            ]
+        pins.append(pin)
+    return pins[-MOST_PINS:]
 
 
 @dataclass

@@ -7,9 +7,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from catfm.actions import Studio
-from catfm.actions.masks import Mask, png_text, read_mask
+from catfm.actions.masks import Mask, Stencil, png_text, read_mask
 from catfm.actions.records import Named
-from catfm.actions.stencil import Stencil
 from catfm.errors import CatfmError, printable
 from catfm.limits import AUTOMATIC_MASKS
 from catfm.progress import Steps, noted

@@ -15,9 +15,8 @@ from catfm.requests.options import DECODERS, PAINTER, UNCLIP, Options
 from catfm.ui import hosting, running
 from catfm.ui.jobs import View
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.context import Page, Pin, Values, with_pins
 from catfm.ui.parts.form import Form
-from catfm.ui.parts.pins import Pin, with_pins
 from catfm.ui.parts.result import Sheet
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import html, start_button

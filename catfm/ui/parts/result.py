@@ -21,7 +21,7 @@ from catfm.storage.outputs import free_name
 from catfm.ui.failures import for_its_reader
 from catfm.ui.parts import markup
 from catfm.ui.parts.context import AT_ONCE, Page, Values
-from catfm.ui.parts.neighbours import neighbours
+from catfm.ui.parts.findings import neighbours
 from catfm.ui.parts.widgets import sent
 from catfm.ui.picture import Picture, stem_of
 from catfm.ui.temp_files import file_url, new_folder

@@ -19,13 +19,22 @@ from catfm.search.groups import Group, group
 from catfm.ui import running
 from catfm.ui.failures import explain, in_page_words
 from catfm.ui.parts import markup
-from catfm.ui.parts.context import AT_ONCE, GROUPS, QUIET, Page, Values, Visit
+from catfm.ui.parts.context import (
+    AT_ONCE,
+    GROUPS,
+    MOST_PINS,
+    QUIET,
+    Focus,
+    Page,
+    Pin,
+    Values,
+    Visit,
+    with_pins,
+)
 from catfm.ui.parts.form import Example, Examples, column_choice
-from catfm.ui.parts.map_figure import MapFigure
-from catfm.ui.parts.map_panel import WELCOME, MapPanel
+from catfm.ui.parts.map_figure import WELCOME, MapFigure, MapPanel
 from catfm.ui.parts.map_walk import MapWalk
 from catfm.ui.parts.picker import Picker
-from catfm.ui.parts.pins import MOST_PINS, Focus, Pin, with_pins
 from catfm.ui.parts.stage import SENT, Stage
 from catfm.ui.parts.widgets import scripted, sent
 from catfm.ui.picture import Choice, Picture, inputs_of

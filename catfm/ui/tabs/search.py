@@ -15,10 +15,10 @@ from catfm.progress import Steps
 from catfm.requests import Find
 from catfm.ui import running
 from catfm.ui.jobs import View
-from catfm.ui.parts import findings, markup
+from catfm.ui.parts import markup
 from catfm.ui.parts.context import Page, Values
+from catfm.ui.parts.findings import downloads, neighbours
 from catfm.ui.parts.form import Example, Form
-from catfm.ui.parts.neighbours import neighbours
 from catfm.ui.parts.result import next_steps
 from catfm.ui.parts.stage import Stage
 from catfm.ui.parts.widgets import start_button
@@ -88,7 +88,7 @@ class SearchTab(Form[Find]):
         def choose(hit: Neighbour) -> markup.Attributes:
             return markup.chooses(shown.index(hit))
 
-        in_words, export = isinstance(chosen.queries[0], Words), findings.downloads(hits, "search")
+        in_words, export = isinstance(chosen.queries[0], Words), downloads(hits, "search")
         found = neighbours(
             shown[: len(hits)], None if in_words or not hits else scale, hits.title, choose, "wide"
         )

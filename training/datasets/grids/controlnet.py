@@ -22,8 +22,7 @@ from catfm.pictures.folders import Entry
 from catfm.pictures.reading import read_picture
 from catfm.progress import Progress, Work
 from catfm.storage.hub import load_cached_first
-from training.datasets.grids.cells import deal, file_names, fill
-from training.datasets.grids.register import register
+from training.datasets.grids.cells import deal, file_names, fill, register
 
 PROMPT = "An image depicting {content}, in the style of {style}"
 CAPTION_COLUMNS = ("caption", "content", "title")

@@ -17,8 +17,7 @@ from catfm.pictures.folders import Entry
 from catfm.pictures.reading import read_picture
 from catfm.progress import Work
 from catfm.requests import Options
-from training.datasets.grids.cells import PLAIN, deal, fill
-from training.datasets.grids.register import register
+from training.datasets.grids.cells import PLAIN, deal, fill, register
 
 SIDE = 512
 

@@ -1,27 +1,14 @@
-"""The concrete nouns from WordNet whose prompts give a mixture network its prototypes of subjects."""
+"""Chooses the concrete nouns whose prompts give a mixture network its prototypes of subjects."""
 
 import re
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
-from training.datasets.prompts import Prompts
-
-NOUNS = Path(__file__).with_name("wordnet") / "nouns.txt"
-TEMPLATES = ("{}", "a painting of {}", "a 3D render of {}")
 # WordNet's numbers for its files of animals, artifacts, foods, natural objects and plants.
 CONCRETE = (5, 6, 13, 17, 20)
 # Kinds of these are media and materials, which belong to a picture's style.
 MEDIA = ("art", "picture", "fabric")
-
-
-def noun_prompts() -> Prompts:
-    """Return every noun in each template, with the noun as the content and the template as the style."""
-    nouns = NOUNS.read_text(encoding="utf-8").splitlines()
-    subjects = [f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}" for noun in nouns]
-    cells = [(subject, template) for template in TEMPLATES for subject in subjects]
-    labels = {"content": [subject for subject, _ in cells], "style": [template for _, template in cells]}
-    return Prompts([template.format(subject) for subject, template in cells], labels)
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,96 @@
-"""SCFlow's objective, and CAtFM's, which adds contrastive losses (Algorithm 1 of that paper)."""
+"""The objectives: SCFlow's, CAtFM's (Algorithm 1 of that paper), and that of the paper's baselines without a flow."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from catfm import flow
 from catfm.flow.compact import CompactFlow
 from catfm.flow.mixture import MixtureFlow
-from training.datasets.triplets import Triplets
-from training.methods.losses import hard_negative_loss
-from training.methods.objective import MethodObjective, Run
+from catfm.flow.networks import TwoEncoders
+from training.datasets.triplets import Sampler, Triplets
+from training.methods.losses import FactorLoss, hard_negative_loss
+from training.settings import Recipe
+
+Run = Callable[..., Tensor]
+"""`run(function, *rows)` is `function(*rows)`, in mixed precision and shared among the processes."""
+
+# Proxies and the mixer start from scratch, while the rest starts near its answer, so they learn faster.
+# This multiplies the learning rate of proxies.
+HEAD_START = 100
+# The mixer's peak learning rate. With a higher one it diverges.
+FASTEST_MIXER = 3e-3
 
 MERGE_TEMPERATURE = 0.02
 # The weight of the term that keeps a mixture's ordinary merges as they start.
 _MIXER_HOLD = 2
 SOLVER_STEPS = (2, 3, 4, 4, 4, 8, 16)
+
+
+class MethodObjective(nn.Module):
+    """The base class of objectives, which draws a batch and returns its losses.
+
+    The losses depend only on the weights and on the generator's seed.
+    """
+
+    contrastive = True
+
+    def __init__(self, recipe: Recipe, network: flow.Network, sampler: Sampler, dim: int) -> None:
+        super().__init__()
+        self.recipe, self.network, self.sampler = recipe, network, sampler
+        if self.contrastive:
+            self.content_loss = FactorLoss(recipe.content_loss, recipe.miners, sampler.contents, dim)
+            self.style_loss = FactorLoss(recipe.style_loss, recipe.miners, sampler.styles, dim)
+        self.held_out = sampler.validation()
+
+    def rate_factor(self, parameter: str) -> float:
+        """Return the factor by which the named parameter's learning rate is multiplied."""
+        if ".mixer." in parameter:
+            return FASTEST_MIXER / self.recipe.learning_rate
+        return HEAD_START if parameter.endswith("proxies") else 1
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
+        """Draw a batch, and return its loss terms by name, with their weighted sum as "loss"."""
+        batch = self.sampler.batch(self.recipe.batch, self.recipe.grouped, generator).to(self.device)
+        return self.terms(batch, generator, run)
+
+    def terms(self, batch: Triplets, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, float]:
+        return validation_scores(self.network, self.held_out.to(self.device))
+
+
+@torch.no_grad()
+def validation_scores(network: flow.Network, held_out: Triplets) -> dict[str, float]:
+    """Return the merge cosine and the content and style accuracies on held-out triplets.
+
+    The merge cosine is between a merge of the two references and its target. Content accuracy is how often
+    the target's content vector is nearer to the content reference's than to the style reference's. Style
+    accuracy is the reverse, with style vectors.
+    """
+    if not len(held_out.target):
+        return {}
+    a, b, z = held_out.content_reference, held_out.style_reference, held_out.target
+    of_a, of_b, of_z = (network.separate(vectors) for vectors in (a, b, z))
+    lead = [
+        torch.cosine_similarity(of_z[half], of_a[half]) - torch.cosine_similarity(of_z[half], of_b[half])
+        for half in (0, 1)
+    ]
+    right = {"content": (lead[0] > 0)[held_out.content >= 0], "style": (lead[1] < 0)[held_out.style >= 0]}
+    scores = {"validation merge cosine": float(torch.cosine_similarity(flow.merge(network, a, b), z).mean())}
+    for factor, hits in right.items():
+        if len(hits):
+            scores[f"validation {factor} accuracy"] = float(hits.float().mean())
+    return scores
 
 
 class FlowMatching(MethodObjective):
@@ -130,3 +205,29 @@ def times(count: int, ends: float, generator: torch.Generator) -> Tensor:
     """
     t, choice = torch.rand(2, count, generator=generator)
     return t.round().where(choice < ends, t)
+
+
+class Discriminative(MethodObjective):
+    """Trains a content encoder and a style encoder, each with its own contrastive loss."""
+
+    def terms(self, batch: Triplets, generator: torch.Generator, run: Run) -> dict[str, Tensor]:
+        """Return the content loss, the style loss and their sum.
+
+        Each encoder sees the B targets and their B references, which makes 2B rows, as in the flow's loss.
+        """
+        assert isinstance(self.network, TwoEncoders)
+        content = run(self.network.encoders[0], torch.cat([batch.target, batch.content_reference]))
+        style = run(self.network.encoders[1], torch.cat([batch.target, batch.style_reference]))
+        terms = {
+            "content": self.content_loss(content, batch.content.repeat(2)),
+            "style": self.style_loss(style, batch.style.repeat(2)),
+        }
+        return {"loss": terms["content"] + terms["style"], **terms}
+
+
+# The keys are a recipe's `method`. The linear map has a closed form, so it needs no objective.
+OBJECTIVES: dict[str, type[MethodObjective]] = {
+    "catfm": ContrastiveFlowMatching,
+    "scflow": FlowMatching,
+    "discriminative": Discriminative,
+}

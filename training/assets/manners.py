@@ -12,15 +12,14 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from catfm.decoders.painter import stored_manners as atlas
+from catfm.decoders.painter import references as atlas
 from catfm.decoders.painter.finishing import crisp
 from catfm.decoders.painter.layouts import Layout, abstract
 from catfm.decoders.painter.manner import Manner, blend, manner_of
 from catfm.decoders.painter.network import FeatureLoader, Features
 from catfm.decoders.painter.optimiser import Optimiser
 from catfm.decoders.painter.painting import Painting
-from catfm.decoders.painter.references import Reference
-from catfm.decoders.painter.stored_manners import StoredManner
+from catfm.decoders.painter.references import Reference, StoredManner
 from catfm.encoders import Encoder
 from catfm.errors import CatfmError
 from catfm.media import STYLES, stylise

@@ -1,4 +1,4 @@
-"""Rebuilds the bundled assets, except the models and the alignment. Run `python -m training.assets`."""
+"""A command for each bundled asset."""
 
 import os
 import random
@@ -17,16 +17,14 @@ from catfm.actions import Studio
 from catfm.actions.subject import PROBE
 from catfm.cli.typer_app import new_app, run
 from catfm.collection import Collection
-from catfm.collection.atlas import Painters
-from catfm.collection.preparing import prepare_views, view_files
+from catfm.collection.atlas import Painters, prepare_views, view_files
 from catfm.decoders.painter.choosing import named_manner
 from catfm.devices import pick_device, quick_precision
 from catfm.encoders import Encoder
 from catfm.encoders.brushwork import Brush, bundled_projection, parted, scanning_file, with_brushwork
 from catfm.encoders.encoder import PICTURE_BATCH
 from catfm.limits import HALVES
-from catfm.model.files import WEIGHTS, dictionary_file
-from catfm.model.loading import load, raw_model
+from catfm.model.loading import WEIGHTS, dictionary_file, load, raw_model
 from catfm.pictures.folders import list_pictures
 from catfm.pictures.reading import PictureLike, read_picture
 from catfm.progress import complete, watch
@@ -37,15 +35,15 @@ from catfm.storage.formats import read_tensors, write_json, write_tensors
 from catfm.storage.locations import ASSETS
 from catfm.ui.tabs.merge import MergeTab
 from catfm.vectors import permutation
-from training.datasets.dictionary import NOUNS, WordNet
-from training.datasets.manners import build_manners
-from training.datasets.rescanning import rescanned
+from training.assets.brushwork import fit_projection, rescanned
+from training.assets.manners import build_manners
+from training.assets.starter import build_starter
+from training.assets.subject_probe import fit_probe
+from training.assets.wordnet import WordNet
+from training.datasets.grids.words import NOUNS
 from training.datasets.sets import read_set
 from training.datasets.sources import bundled_set
-from training.datasets.starter import build_starter
-from training.datasets.subject_probe import fit_probe
 from training.evaluation.scorecard import read_sets, scorecard
-from training.methods.whitening import fit_projection
 
 SCANNING_AXES = 8
 EACH_SOURCE = 100

@@ -1,0 +1,1 @@
+"""Rebuilds the bundled assets, except the models and the alignment. Run `python -m training.assets`."""

@@ -1,1 +1,0 @@
-"""Patterns and materials as styles: pictures that this code draws, and prompts."""
