@@ -196,9 +196,15 @@ def _load_clip(source: str, device: torch.device) -> Towers:
 
     blocks = getattr(network.visual, "transformer", None)
     shape = blocks and (blocks.layers, blocks.width)
-    tokens = open_clip.get_tokenizer(name)
+    tokenizer = cache(partial(open_clip.get_tokenizer, name))  # It is slow to build, and only words need it.
     return Towers(
-        preprocess, network.visual, tokens, text_tower, layered_tower, shape, patch_tower=patch_tower
+        preprocess,
+        network.visual,
+        lambda texts: tokenizer()(texts),
+        text_tower,
+        layered_tower,
+        shape,
+        patch_tower=patch_tower,
     )
 
 

@@ -10,11 +10,14 @@ docs/explanation/method.md derives the weights from which training starts.
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from catfm.flow.compact import LAST_GAP, MERGING, RETRACINGS, CompactFlow
 
 # A vector attends to this many prototypes, so that only their rows are read a second time.
 NEAREST = 24
+# A batch of more vectors than this is bound by memory, so its prototypes are gathered in pieces that fit the cache.
+FEW = 8
 
 
 class Prototypes(nn.Module):
@@ -32,14 +35,19 @@ class Prototypes(nn.Module):
 
     def forward(self, u: Tensor) -> Tensor:
         """Return a weighted mean (n, d) of the prototypes that are likeliest for each vector (n, d)."""
+        query = self.query(u)
         # With the keys on the left, several threads share the product even for a single vector.
-        logits = (self.keys @ self.query(u).T).T + self.bias
+        logits = (self.keys @ query.T).T + self.bias if len(u) <= FEW else linear(query, self.keys, self.bias)
         likeliest, rows = logits.topk(min(NEAREST, len(self.keys)))
         weights = likeliest.float().softmax(dim=1)
         if len(self.keys) > NEAREST:
             # The last one gets no weight, so the answer never jumps as a prototype joins or leaves the nearest.
             weights = nn.functional.normalize(weights - weights[:, -1:], p=1)
-        return self.value((weights[:, None].to(self.keys.dtype) @ self.keys[rows])[:, 0])
+        pooled = (
+            (share[:, None].to(self.keys.dtype) @ self.keys[chosen])[:, 0]
+            for share, chosen in zip(weights.split(4 * FEW), rows.split(4 * FEW), strict=True)
+        )
+        return self.value(torch.cat(list(pooled)))
 
 
 class MixtureFlow(CompactFlow):

@@ -77,6 +77,8 @@ def gpu(duration: Callable[..., float]) -> Callable[[F], F]:
 def prepare_environment(host: str) -> None:
     """Turn off Gradio's reporting and its ways in, and keep its calls to the page at `host` away from any proxy."""
     os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
+    # Even so, Gradio would summarise all events with pandas after each one.
+    os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(10**9))
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     for name in OPENINGS:
         os.environ.pop(f"GRADIO_{name}", None)
