@@ -3,8 +3,8 @@
 The process that only hands out the tests loads this file too, so torch is imported inside the fixtures.
 """
 
-import gc
 import os
+import tempfile
 
 import pytest
 
@@ -14,9 +14,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("NUMBA_NUM_THREADS", "1")  # Once UMAP starts Numba, torch gets this number too.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
-# glibc would give each large tensor's memory back to the system, and fault it in again. The workers inherit this.
+# glibc would give each large tensor's memory back to the system, and fault it in again, in small pages.
 os.environ.setdefault("MALLOC_TOP_PAD_", str(2**26))
 os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
+os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
 
 # These groups are handed out first, so that no worker is left alone with a long one at the end.
 LONG_GROUPS = [
@@ -32,8 +33,12 @@ LONG_GROUPS = [
 
 def pytest_configure(config):
     config.option.loadscopereorder = False  # xdist would sort the groups by their number of tests.
-    # Importing the libraries makes millions of lasting objects, which the collector would scan again and again.
-    gc.set_threshold(100_000)
+    if (
+        "CATFM_TEST_ANSWERS" not in os.environ
+    ):  # The workers and the apps inherit this folder, and share costly answers in it.
+        answers = tempfile.TemporaryDirectory()
+        os.environ["CATFM_TEST_ANSWERS"] = answers.name
+        config.add_cleanup(answers.cleanup)
 
 
 def group_of(item):
@@ -72,19 +77,19 @@ def costly_work_is_shared_or_brief():
 
 
 @pytest.fixture
-def stand_in_siglip(request, monkeypatch, new_home):
-    """Replace SigLIP for the models that a test loads, where it does not matter what the encoder sees.
+def stand_in_siglip(monkeypatch, new_home):
+    """Replace SigLIP in `model`, `studio` and what a test loads, where it does not matter what the encoder sees.
 
-    The stand-in cannot judge a picture's look, so previews are rough too.
+    The stand-in cannot judge a picture's look, so previews are rough too, and scores rest on few merges.
     """
     import catfm
     from catfm.encoders.towers import ENCODERS
     from tests.support import tiny
     from tests.support.encoders import stand_in
 
-    assert "model" not in request.fixturenames, "the session's model could keep the stand-in for later tests"
     monkeypatch.setitem(ENCODERS, "siglip", stand_in("siglip"))
     tiny.preview_roughly(monkeypatch.setattr)
+    monkeypatch.setattr("training.evaluation.protocols.MERGES", 100)
     catfm.unload()
     yield
     catfm.unload()
@@ -136,17 +141,27 @@ def tiny_clip(clip_folder, unclip_folder, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def model():
+def real_studio():
     import catfm
 
-    return catfm.load("siglip", "cpu")
+    studio = catfm.Studio(catfm.load("siglip", "cpu"))
+    studio.model.encoder.load()  # Later, it might find the stand-in.
+    return studio
 
 
-@pytest.fixture(scope="session")
-def studio(model):
+@pytest.fixture
+def studio(request, real_studio):
     import catfm
 
-    return catfm.Studio(model)
+    if "stand_in_siglip" not in request.fixturenames:
+        return real_studio
+    request.getfixturevalue("stand_in_siglip")
+    return catfm.Studio(catfm.load("siglip", "cpu"))
+
+
+@pytest.fixture
+def model(studio):
+    return studio.model
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
+from functools import cache
 from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import Field, StrictBool, TypeAdapter, ValidationError
@@ -171,6 +172,9 @@ class Recipe:
         return {name: value for name, value in asdict(self).items() if name not in IDLE[self.method]}
 
 
+_adapter = cache(TypeAdapter)
+
+
 def _check(table: Data | Recipe) -> None:
     """Check each option against its annotation, and convert it to that type in place."""
     for option in fields(table):
@@ -180,7 +184,7 @@ def _check(table: Data | Recipe) -> None:
         # pydantic would accept true as the number 1, but it refuses the text "True".
         given = str(value) if isinstance(value, bool) and kind is not StrictBool else value
         try:
-            object.__setattr__(table, option.name, TypeAdapter(kind).validate_python(given))
+            object.__setattr__(table, option.name, _adapter(kind).validate_python(given))
         except ValidationError as error:
             rule = error.errors()[0]["msg"].replace("Input should", "must").replace("be '", "be one of '")
             raise CatfmError(f"{option.name} {rule}, not {reprlib.repr(value)}.") from error

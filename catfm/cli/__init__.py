@@ -50,5 +50,4 @@ def page(
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # Python would spend half a second at exit, looking through torch for garbage.
     run(app, "catfm")

@@ -1,5 +1,7 @@
 """Runs a command line so that every error is one line and a non-zero exit."""
 
+import atexit
+import gc
 import io
 import sys
 from collections import Counter
@@ -84,6 +86,9 @@ def one_line_errors(name: str) -> Iterator[None]:
 
 
 def run(app: typer.Typer, name: str) -> NoReturn:
+    # Importing torch and Gradio makes millions of lasting objects, which Python would search for garbage over and over.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A file's name need not be text that the terminal can show.
             stream.reconfigure(errors="backslashreplace")

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from catfm.encoders.siglip import siglip_pixels, siglip_towers
 from catfm.errors import failing
@@ -161,6 +162,15 @@ def _load_align(source: str, device: torch.device) -> Towers:
     return Towers(pixels, Pooled(network.vision_model), padded_tokens(load_tokenizer(source), 64), text_tower)
 
 
+class _Uninitialised(TorchFunctionMode):
+    """Skips the random initialisation of weights that a checkpoint replaces, which is most of CLIP's loading time."""
+
+    def __torch_function__(self, function: Any, types: Any, given: Any = (), named: Any = None) -> Any:
+        if function.__name__ in ("uniform_", "normal_", "kaiming_uniform_"):
+            return given[0] if given else named["tensor"]
+        return function(*given, **named or {})
+
+
 def _load_clip(source: str, device: torch.device) -> Towers:
     import open_clip
 
@@ -170,9 +180,10 @@ def _load_clip(source: str, device: torch.device) -> Towers:
         # A folder with open_clip_config.json, or a bare weights file of that architecture.
         name, weights = (f"local-dir:{source}", "") if Path(source).is_dir() else (name, source)
     # Unlike create_model_and_transforms, this raises rather than return random weights.
-    network, preprocess = open_clip.create_model_from_pretrained(
-        name, pretrained=weights, device=device, force_quick_gelu=True
-    )
+    with _Uninitialised():
+        network, preprocess = open_clip.create_model_from_pretrained(
+            name, pretrained=weights, device=device, force_quick_gelu=True
+        )
     network.eval()
 
     def text_tower(tokens: Tensor) -> Tensor:

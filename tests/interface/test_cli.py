@@ -22,7 +22,7 @@ def here(tmp_path, monkeypatch):
     shutil.copy(starter("rocket", "neon"), "it's $(neon).webp")
 
 
-def test_a_result_s_own_command_makes_it_again(run):
+def test_a_result_s_own_command_makes_it_again(run, stand_in_siglip):
     flags = "--seed", 3, "--size", 128, "--strength", 0.8, "--weight", 2, "--weight", 1, "--vectors", "z.npy"
     code, said, _ = run(
         "catfm",

@@ -142,7 +142,7 @@ def test_an_encoder_by_its_hub_id(here):
         for style in ("neon", "pencil", "mosaic"):
             Path("grid", style).mkdir(parents=True, exist_ok=True)
             Path("grid", style, f"{content}.webp").write_bytes(starter(content, style).read_bytes())
-    here(ENCODER)
+    here(f"{ENCODER.strip()} --set batch=12")
     model, stored = catfm.load("resnet-model", "cpu"), read_set(Path("resnet.h5"))
     assert (stored.encoder, model.dim) == ("timm/resnet18.a1_in1k", 512)
     assert (

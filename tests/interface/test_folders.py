@@ -84,7 +84,7 @@ def folder(tmp_path):
     ("encoder", "dim"), [("siglip", 768), ("dinov2", 384), ("clip", 768), ("align", 640)]
 )
 def test_embed_with_each_encoder_lists_what_it_skips(
-    folder, run, tiny_clip, tmp_path, monkeypatch, encoder, dim
+    folder, run, stand_in_siglip, tiny_clip, tmp_path, monkeypatch, encoder, dim
 ):
     if encoder == "align":
         monkeypatch.setenv("CATFM_ALIGN", str(tiny.save_align(tmp_path / "align")))

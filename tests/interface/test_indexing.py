@@ -207,7 +207,10 @@ def test_version_1_migrates_without_embedding_even_what_has_moved(index, art, sh
     assert counts(index(shoot)) == (11, 2, {"added": 2})
 
 
-def test_another_encoder_takes_pictures_out_of_reach_from_their_thumbnails(index, art, shoot, col, model):
+def test_another_encoder_takes_pictures_out_of_reach_from_their_thumbnails(
+    stand_in_siglip, index, art, shoot, col
+):
+    model = catfm.load("siglip", "cpu")
     index(shoot)
     shutil.rmtree(shoot)
     done = complete(index_source(Index(source=str(art / "neon"), maps=False), col, model))
@@ -247,7 +250,7 @@ def test_someone_else_s_collection_json_is_left_alone(index, art, col):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-def test_a_name_that_is_not_utf_8_works_in_every_command(art, col, run, tiny_clip, tmp_path):
+def test_a_name_that_is_not_utf_8_works_in_every_command(art, col, run, stand_in_siglip, tiny_clip, tmp_path):
     (art / "neon").rename(odd := art / os.fsdecode(b"n\xe9on"))
     (odd / "cat.jpg").rename(picture := odd / os.fsdecode(b"caf\xe9.jpg"))
     assert run("catfm", "index", art, "-o", col, "--no-maps")[0] == 0

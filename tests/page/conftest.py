@@ -9,6 +9,7 @@ from tests.page.notebook import notebook
 from tests.page.visitor import PATIENCE, visiting
 from tests.support.serving import serving
 
+BROWSERS = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
 CHROMIUM_FLAGS = [
     "--enable-unsafe-swiftshader",  # A map in a report may need WebGL.
     "--disable-gpu-compositing",  # Without a GPU, plain software compositing is the cheaper kind.
@@ -25,7 +26,7 @@ def browser():
 
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+        path = next(filter(None, map(shutil.which, BROWSERS)), None)
         try:
             yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
         except Error:

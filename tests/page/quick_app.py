@@ -17,7 +17,7 @@ from catfm.decoders.protocol import Drawn, Rendered
 from catfm.encoders.towers import ENCODERS
 from catfm.pictures.reading import fit_size
 from tests.page.notebook import replace_the_tunnel
-from tests.support.encoders import remember_work, shared
+from tests.support.encoders import knowing_the_starter, remember_work, shared
 from tests.support.tiny import paint_briefly
 
 
@@ -58,7 +58,7 @@ if __name__ == "__main__":
     PreviewDecoder.render = switched(PreviewDecoder.render)
     measure = showing.fidelity
     showing.fidelity = lambda *given: measure(*given) if os.path.exists(os.environ["REAL_PREVIEWS"]) else 1.0
-    ENCODERS["siglip"] = shared(ENCODERS["siglip"])
+    ENCODERS["siglip"] = knowing_the_starter(shared(ENCODERS["siglip"]))
     paint_briefly()
     remember_work()
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.

@@ -22,9 +22,9 @@ from tests.page import zero_gpu
 from tests.page.visitor import expect
 from tests.page.zero_gpu import scheduling
 from tests.support.samples import random_model, starter
-from tests.support.serving import ROOT, serving, wait_until
+from tests.support.serving import ROOT, serving
 
-TINY = {"steps": 2, "size": 64}
+TINY = {"steps": 1, "size": 64}
 
 
 @pytest.fixture(scope="module")
@@ -134,26 +134,12 @@ def test_a_warm_worker_serves_later_calls_with_inputs_that_came_after_it_was_for
         space.scheduler.warm = True
 
 
-def test_a_space_neither_lists_nor_serves_its_host_s_styles_and_a_spent_quota_is_a_sentence(space, visit):
+def test_walking_needs_no_quota_and_visitors_cannot_train_or_see_the_styles_of_others(
+    space, visit, monkeypatch
+):
     user = visit(space)
-    expect(user("#style .catalogue .tile").first).to_be_visible()
-    expect(user('#style .catalogue .tile[title^="style:"]')).to_have_count(0)
-    user.pick("content", "cat, photograph")
-    user("#style .words").fill("style:woodcuts")
-    user("#merge-start").click()
-    expect(user.status("merge")).to_contain_text("Visitors have no saved styles")
-
-    space.scheduler.quota = 0
-    try:
-        user.example("Merge")
-        expect(user.status("merge")).to_contain_text("Space app has reached its GPU limit.")
-    finally:
-        space.scheduler.quota = 120
-
-
-def test_walking_spends_no_quota_and_visitors_cannot_train_or_see_one_another(space, visit):
-    user = visit(space)
-    space.scheduler.calls.clear()
+    monkeypatch.setattr(space.scheduler, "quota", 0)
+    space.scheduler.refused.clear()
     user.open("Map")
     user.upload("map-content", starter("rocket"))
     user.holds("map-content", starter("rocket").name)
@@ -162,18 +148,24 @@ def test_walking_spends_no_quota_and_visitors_cannot_train_or_see_one_another(sp
     user("#walk input").fill("mine")
     user("#walk input").press("Enter")
     expect(user.result("walk-kept")).to_contain_text("Upload the file wherever")
-    assert space.scheduler.calls == []
+    assert space.scheduler.refused == []
     assert [path.name for path in (space.home / "styles").iterdir()] == ["woodcuts.catfm-style"]
     user.page.get_by_text("Paint it properly").click()
-    wait_until(lambda: space.scheduler.calls)
-    assert space.scheduler.calls == [hosting.seconds_for(1, Options(), unclip=True)]
-    user("#walk-stage .cancel").click()
+    expect(user.status("walk")).to_contain_text("Space app has reached its GPU limit.")
+    assert space.scheduler.refused == [hosting.seconds_for(1, Options(), unclip=True)]
+    space.scheduler.quota = 120
     user.choose_files(user("#map-upload"), [starter("cat")])
     assert len(user.wait_for_trace("your pictures")["x"]) == 1
 
     named = json.dumps(httpx.get(f"{space.url}/config", trust_env=False).json())
     assert not [name for name in ("train-start", "model-choice", "collection-source") if name in named]
     second = visit(space)
+    expect(second("#style .catalogue .tile").first).to_be_visible()
+    expect(second('#style .catalogue .tile[title^="style:"]')).to_have_count(0)
+    second.pick("content", "cat, photograph")
+    second("#style .words").fill("style:woodcuts")
+    second("#merge-start").click()
+    expect(second.status("merge")).to_contain_text("Visitors have no saved styles")
     second.open("Map")
     assert "your pictures" not in second.traces()
     second.example("Score")

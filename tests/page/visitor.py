@@ -12,7 +12,9 @@ import pytest
 import torch
 from PIL import Image
 
-expect = pytest.importorskip("playwright.sync_api").expect
+from tests.support.serving import wait_until
+
+playwright = pytest.importorskip("playwright.sync_api")
 PATIENCE = int(os.environ.get("CATFM_TEST_PATIENCE", 120)) * 1000
 GROUPS = dict.fromkeys(("Map", "Search", "Score", "Collection"), "Explore") | {"Models": "Models"}
 # What `Visitor.start` picks on each tab. Unlike an example, that leaves the settings as they are.
@@ -39,6 +41,21 @@ DROP = """(target, [name, data]) => {
   dataTransfer.items.add(new File([Uint8Array.from(atob(data), c => c.charCodeAt(0))], name));
   target.dispatchEvent(new DragEvent('drop', {dataTransfer, bubbles: true, cancelable: true}));
 }"""
+
+
+def expect(locator):
+    """Return Playwright's assertions, changed so that those about an element first wait for it to exist.
+
+    Playwright's own waiting looks twice a second, and describes the whole page each time that it finds nothing.
+    """
+
+    class Assertions:
+        def __getattr__(self, name):
+            if name not in ("to_be_hidden", "to_have_count"):
+                wait_until(locator.count, PATIENCE / 1000, f"{locator} never appeared")
+            return getattr(playwright.expect(locator), name)
+
+    return Assertions()
 
 
 @contextmanager
@@ -167,6 +184,7 @@ class Visitor:
         return Image.open(io.BytesIO(self.fetch(selector)))
 
     def download(self, button):
+        expect(button).to_be_visible()
         with self.page.expect_download() as download:
             button.click()
         return Path(download.value.path())

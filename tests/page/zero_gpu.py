@@ -22,6 +22,7 @@ class Scheduler(BaseHTTPRequestHandler):
         asked = {name: values[0] for name, values in parse_qs(address.query).items()}
         status, answer = 200, {}
         if address.path == "/schedule" and int(asked["durationSeconds"]) > server.quota:
+            server.refused.append(int(asked["durationSeconds"]))
             status, answer = 429, {"left": server.quota, "wait": 3600}
         elif address.path == "/schedule":
             server.calls.append(int(asked["durationSeconds"]))
@@ -40,7 +41,7 @@ class Scheduler(BaseHTTPRequestHandler):
 @contextmanager
 def scheduling():
     with ThreadingHTTPServer(("127.0.0.1", 0), Scheduler) as server:
-        server.calls, server.workers, server.quota, server.warm = [], [], 120, True
+        server.calls, server.refused, server.workers, server.quota, server.warm = [], [], [], 120, True
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server

@@ -1,9 +1,13 @@
 """Ways to spend less time in the encoders: share a real one and remember its answers, or replace it."""
 
 import hashlib
+import os
+import ssl
+import threading
 from dataclasses import replace
 from functools import cache, wraps
 from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -34,12 +38,11 @@ class QuickLinear(TorchFunctionMode):
         return function(*arguments, **settings or {})
 
 
-def remembering(tower):
-    """Return a tower that computes each distinct picture or text once.
+def remembering(tower, name):
+    """Return a tower that computes each distinct picture or text once in a run, whichever process asks for it.
 
     A call that needs gradients, or runs on a GPU, is computed every time.
     """
-    known = {}
 
     def compute(batch, *layers):
         with QuickLinear():
@@ -49,16 +52,33 @@ def remembering(tower):
     def call(batch, *layers):
         if torch.is_grad_enabled() or batch.device.type != "cpu":
             return compute(batch, *layers)
-        settings = repr(layers), torch.is_autocast_enabled("cpu")
-        keys = [(hashlib.sha1(row.contiguous().numpy()).digest(), settings) for row in batch]
-        new = {key: row for key, row in zip(keys, batch, strict=True) if key not in known}
+        settings = repr((name, layers, torch.is_autocast_enabled("cpu"))).encode()
+        files = [_answer_to(settings + row.contiguous().numpy().tobytes()) for row in batch]
+        new = {file: row for file, row in zip(files, batch, strict=True) if not file.exists()}
         if new:
             answers = compute(torch.stack(list(new.values())), *layers)
-            for number, key in enumerate(new):
-                known[key] = tree_map(itemgetter(number), answers)
-        return tree_map(lambda *rows: torch.stack(rows), *(known[key] for key in keys))
+            for number, file in enumerate(new):
+                _keep(tree_map(torch.clone, tree_map(itemgetter(number), answers)), file)
+        return tree_map(lambda *rows: torch.stack(rows), *map(torch.load, files))
 
     return call
+
+
+def _answer_to(question):
+    """Return the file for the answer to some bytes, in the folder that conftest.py makes anew for each run."""
+    return Path(os.environ["CATFM_TEST_ANSWERS"], hashlib.sha1(question).hexdigest())
+
+
+def _keep(answer, file):
+    torch.save(answer, draft := file.with_suffix(f".{threading.get_native_id()}"))
+    draft.replace(file)
+
+
+def once(question, compute):
+    """Return the tensors that `compute` makes, unless a process of this run has answered the same bytes before."""
+    if not (file := _answer_to(question)).exists():
+        _keep(compute(), file)
+    return torch.load(file)
 
 
 def shared(spec):
@@ -67,15 +87,33 @@ def shared(spec):
     @cache
     def load_real(device):
         towers = spec.load(spec.repository, device)
+        names = [name for name in ("picture_tower", "text_tower", "layered_tower") if getattr(towers, name)]
         return replace(
-            towers,
-            picture_tower=remembering(towers.picture_tower),
-            text_tower=towers.text_tower and remembering(towers.text_tower),
-            layered_tower=towers.layered_tower and remembering(towers.layered_tower),
+            towers, **{name: remembering(getattr(towers, name), spec.title + name) for name in names}
         )
 
     def load(source, device):
         return load_real(device) if source == spec.repository else spec.load(source, device)
+
+    return replace(spec, load=load)
+
+
+def knowing_the_starter(spec):
+    """Return SigLIP's `spec` changed so that a starter picture gets its bundled vector, without a pass."""
+
+    def load(source, device):
+        towers, starter = spec.load(source, device), Collection.starter()
+        vectors = starter.vectors(Encoder("siglip", torch.device("cpu"))).float()
+
+        def vector_of(pixels):
+            small = torch.nn.functional.adaptive_avg_pool2d(pixels.cpu() / 2 + 0.5, STAND_IN_SIDE)
+            row = int((_starter_pixels() - small.flatten()).norm(dim=1).argmin())
+            is_known = not pixels.requires_grad and torch.equal(
+                pixels.cpu(), towers.pixels(starter.picture(row))
+            )
+            return vectors[row].to(device) if is_known else towers.picture_tower(pixels[None])[0]
+
+        return replace(towers, picture_tower=lambda batch: torch.stack(list(map(vector_of, batch))))
 
     return replace(spec, load=load)
 
@@ -88,7 +126,8 @@ def _small_pixels(picture):
 @cache
 def _starter_pixels():
     starter = Collection.starter()
-    return torch.stack([_small_pixels(starter.picture(row)).flatten() for row in range(len(starter))])
+    pictures = map(starter.picture, range(len(starter)))
+    return once(b"starter", lambda: torch.stack([_small_pixels(each).flatten() for each in pictures]))
 
 
 @cache
@@ -128,7 +167,8 @@ def stand_in(name):
 def remember_work(assign=setattr):
     """Make the bundled mixtures separate each large batch once, and the painter look for each picture's faces once.
 
-    Every new studio separates the same word lists, and most tests paint the same few photographs.
+    Every new studio separates the same word lists, and most tests paint the same few photographs. Every HTTP client
+    would also read the system's certificates anew.
     """
     separate, known = Model.separate, {}
 
@@ -136,10 +176,8 @@ def remember_work(assign=setattr):
         is_plain = isinstance(z, torch.Tensor) and z.is_cpu and not z.requires_grad and z.numel() > 50_000
         if not (is_plain and model.name in ("siglip", "clip") and model.device.type == "cpu"):
             return separate(model, z, steps)
-        key = model.fingerprint, steps, hashlib.sha1(z.float().contiguous().numpy()).digest()
-        if key not in known:
-            known[key] = separate(model, z, steps)
-        return tuple(half.clone() for half in known[key])
+        question = f"{model.fingerprint} {steps}".encode() + z.float().contiguous().numpy().tobytes()
+        return once(question, lambda: separate(model, z, steps))
 
     def faces(layout, find=Layout.faces.func):
         if (key := (layout.picture.size, hashlib.sha1(layout.picture.tobytes()).digest())) not in known:
@@ -148,3 +186,4 @@ def remember_work(assign=setattr):
 
     assign(Model, "separate", remembered)
     assign(Layout, "faces", property(faces))
+    assign(ssl, "create_default_context", cache(ssl.create_default_context))

@@ -61,8 +61,10 @@ def answers(url: str) -> bool:
     return False
 
 
-def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
+def wait_until(
+    condition: Callable[[], object], seconds: float = 60, failure: str = "it never happened"
+) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        assert time.monotonic() < deadline, failure
+        time.sleep(0.05)

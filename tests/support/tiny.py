@@ -78,6 +78,7 @@ def paint_briefly(assign=setattr):
     from catfm.decoders.painter import optimiser
 
     assign(optimiser, "PASSES", (optimiser.OptimiserPass(0, 3, 0.014), optimiser.OptimiserPass(1, 2, 0.011)))
+    assign(optimiser, "SHIFTS", optimiser.SHIFTS[:2])
 
 
 def preview_roughly(assign=setattr):

@@ -67,15 +67,18 @@ def test_eight_bits_keep_each_column_to_half_a_step():
 @pytest.mark.parametrize("name", ["siglip", "clip"])
 def test_one_pass_gives_the_usual_vector_and_the_bundled_brushwork(model, real_clip, name):
     encoder, collection = real_clip if name == "clip" else model.encoder, Collection.starter()
-    own, beside = parted(encoder, with_brushwork(encoder).embed([collection.thumbnail(5)]))
-    assert torch.allclose(own, encoder.embed([collection.thumbnail(5)]), atol=1e-3)
+    row = [item.caption for item in collection.items].index("cat, photograph")
+    own, beside = parted(encoder, with_brushwork(encoder).embed([starter("cat")]))
+    assert torch.allclose(own, encoder.embed([starter("cat")]), atol=1e-3)
     assert (
-        cosine(beside[Brush(encoder).name], without_scanning(collection.vectors(Brush(encoder))[5:6], name))
+        cosine(beside[Brush(encoder).name], without_scanning(collection.vectors(Brush(encoder))[[row]], name))
         > 0.98
     )
 
 
-def test_indexing_stores_it_and_an_older_collection_gets_it_once(model, tmp_path, passes, new_home):
+def test_indexing_stores_it_and_an_older_collection_gets_it_once(
+    stand_in_siglip, model, tmp_path, passes, new_home
+):
     art, brush = picture_folder(tmp_path / "art", ("cat", "rocket"), ("neon",)), Brush(model.encoder)
     complete(index_source(Index(source=str(art), maps=False), tmp_path / "new", model))
     new = Collection(shutil.copytree(tmp_path / "new", tmp_path / "old").with_name("new"))
@@ -126,7 +129,7 @@ def test_another_encoder_is_refused_or_gets_the_flow():
         Descriptor(model, "brushwork")
 
 
-def test_evaluate_scores_it(run, tmp_path):
+def test_evaluate_scores_it(stand_in_siglip, run, tmp_path):
     command = "catfm-train", "evaluate", "siglip", "brushwork", "--data", "starter", "--no-maps"
     assert run(*command, "-o", tmp_path / "r")[0] == 0
     results = json.loads((tmp_path / "r.json").read_text())["results"]

@@ -131,7 +131,7 @@ def test_doubts_are_the_swapped_labels_and_equal_a_slow_reference(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def art(model, tmp_path_factory):
+def art(real_studio, tmp_path_factory):
     """Two styles of five subjects, with one under the wrong label and one there three times."""
     folder = tmp_path_factory.mktemp("private") / "art"
     for style, label in (("neon", "neon"), ("pencil", SCRIPT)):
@@ -142,7 +142,7 @@ def art(model, tmp_path_factory):
     cat = Image.open(starter("cat", "neon"))
     cat.reduce(2).save(folder / "neon" / "small.png")
     cropped(cat, *[0.05] * 4).save(folder / "neon" / "crop.jpg")
-    complete(index_source(Index(source=str(folder), maps=False), folder.with_name("c"), model))
+    complete(index_source(Index(source=str(folder), maps=False), folder.with_name("c"), real_studio.model))
     return folder
 
 

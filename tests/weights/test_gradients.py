@@ -34,6 +34,7 @@ def test_it_keeps_the_caller_s_precision_and_leaves_the_model_alone(model):
     describe, picture = catfm.StyleEncoder(model), tensor_of(PICTURES[0])
     assert not any(part.training for part in torch.nn.Sequential(describe).train()[0].modules())
     assert not any(parameter.requires_grad for parameter in describe.parameters())
+    del describe.tower.network.encoder.layers[2:]  # bfloat16 is very slow on many processors.
     exact = describe(picture)
     with torch.autocast("cpu", torch.bfloat16):
         mixed = describe(picture)

@@ -117,7 +117,7 @@ def test_compare_paints_each_model_s_vector_and_not_the_style_picture(studio):
     assert levels_apart(ours.pictures[0].picture, mean.pictures[0].picture) > 10
 
 
-def test_saved_styles_and_the_open_collection_add_their_manners(model, new_home, tmp_path):
+def test_saved_styles_and_the_open_collection_add_their_manners(stand_in_siglip, model, new_home, tmp_path):
     folder = tmp_path / "negatives"
     folder.mkdir()
     for subject in ("cat", "rocket", "temple", "coffee", "flower"):
@@ -148,7 +148,9 @@ def test_only_a_photograph_is_taken_for_one(studio, style):
     ("style", "settings"),
     [(starter("coffee"), {}), (starter("coffee", "oil strokes"), {"colours_only": True})],
 )
-def test_a_photograph_s_style_changes_the_colours_and_keeps_the_detail(studio, style, settings):
+def test_a_photograph_s_style_changes_the_colours_and_keeps_the_detail(
+    stand_in_siglip, studio, style, settings
+):
     content = Image.open(starter("temple")).convert("RGB")
     result = catfm.merge(content, style, model=studio, size=max(content.size), **settings)
     ours, theirs = (to_lab(each, content.size)[..., 0] for each in (result.image, content))
@@ -171,7 +173,7 @@ def test_a_photograph_lends_its_grain(studio):
     assert grain_of(results[0]) < 2 / 255 < 4 / 255 < grain_of(results[1]) < 6.5 / 255
 
 
-def test_a_folder_gets_the_painter_and_shares_one_palette(run, model, tmp_path):
+def test_a_folder_gets_the_painter_and_shares_one_palette(stand_in_siglip, run, model, tmp_path):
     photos = picture_folder(tmp_path / "photos", ["cat", "rocket", "flower"], ["photograph"])
     code, said, _ = run(
         "catfm", "merge", photos, "words:Gauguin", "--model", "siglip", "--size", 64, "-o", tmp_path / "out"

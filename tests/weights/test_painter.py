@@ -24,7 +24,6 @@ from catfm.decoders.painter.references import Reference
 from catfm.decoders.pixels import blur, size_of, to_lab, to_rgb
 from catfm.decoders.protocol import Drawn, Rendered
 from catfm.decoders.subjects import picture_of
-from catfm.encoders import Encoder
 from catfm.progress import complete
 from catfm.requests import Matrix
 from tests.support.pictures import levels_apart
@@ -32,22 +31,6 @@ from tests.support.samples import cosine, starter
 
 PREVIEW = Options(decoder="preview")
 BOTH = pytest.mark.parametrize("decoder", ["preview", "painter"])
-
-
-@pytest.fixture(scope="module", autouse=True)
-def each_picture_is_embedded_once():
-    """Every command makes a new studio, which would embed the same few inputs again."""
-    embed_whole, known = Encoder.embed_whole, {}
-
-    def remembered(encoder, picture):
-        key = encoder.spec.title, picture.size, picture.tobytes()
-        if key not in known:
-            known[key] = embed_whole(encoder, picture)
-        return known[key].clone()
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Encoder, "embed_whole", remembered)
-        yield
 
 
 def made(studio, content, style, options, **settings):
@@ -58,7 +41,7 @@ def hues(picture):
     return blur(to_lab(picture.convert("RGB"), (64, 64))[..., 1:], 1)
 
 
-def test_the_painting_is_shown_as_it_goes_and_measured_on_its_mirror_image(studio):
+def test_the_painting_is_shown_as_it_goes_and_measured_on_its_mirror_image(stand_in_siglip, studio):
     inputs = starter("cat"), starter("temple", "oil strokes")
     outcomes = list(studio.merge(*inputs))
     drafts = list({id(p.draft): p.draft for each in outcomes for p in each.panels if p.draft}.values())
@@ -104,7 +87,7 @@ def test_the_content_loss_keeps_the_content_s_features(studio, monkeypatch):
 
 @torch.no_grad()
 def test_a_seed_repeats_and_another_differs_even_where_gradients_are_switched_off(
-    studio, unmeasured, monkeypatch
+    stand_in_siglip, studio, unmeasured, monkeypatch
 ):
     monkeypatch.setattr(optimiser, "PASSES", [optimiser.OptimiserPass(1, 2, 0.011, [0])])
     first, again, other = (
@@ -114,7 +97,9 @@ def test_a_seed_repeats_and_another_differs_even_where_gradients_are_switched_of
     assert levels_apart(first, again) == 0 < levels_apart(first, other)
 
 
-def test_a_matrix_gets_the_painter_and_says_how_long_is_left(studio, unmeasured, monkeypatch):
+def test_a_matrix_gets_the_painter_and_says_how_long_is_left(
+    stand_in_siglip, studio, unmeasured, monkeypatch
+):
     clock = itertools.count(step=20)
     monkeypatch.setattr(
         "catfm.progress.time", SimpleNamespace(monotonic=lambda: time.monotonic() + next(clock))
@@ -130,7 +115,9 @@ def test_a_matrix_gets_the_painter_and_says_how_long_is_left(studio, unmeasured,
     assert any(re.match(r"Picture 2 of 2, about \d+ \w+ left", each.message) for each in outcomes)
 
 
-def test_without_its_weights_auto_gives_the_preview_and_says_so(model, unmeasured, monkeypatch, tmp_path):
+def test_without_its_weights_auto_gives_the_preview_and_says_so(
+    stand_in_siglip, model, unmeasured, monkeypatch, tmp_path
+):
     monkeypatch.setenv("CATFM_RESNET", str(tmp_path / "gone.safetensors"))
     studio, inputs = catfm.Studio(model), (starter("coins"), starter("cat", "mosaic"))
     outcome = complete(studio.merge(*inputs, Options(size=64)))
@@ -141,7 +128,7 @@ def test_without_its_weights_auto_gives_the_preview_and_says_so(model, unmeasure
 
 
 @BOTH
-def test_colours_are_kept_on_request(studio, unmeasured, decoder):
+def test_colours_are_kept_on_request(stand_in_siglip, studio, unmeasured, decoder):
     content, options = Image.open(starter("flower")), Options(decoder=decoder)
     kept, taken = (
         made(studio, content, starter("cat", "woodcut"), options.but(keep_colours=keep)).picture
@@ -179,7 +166,7 @@ def test_the_command_says_which_picture_stood_in_for_words(run, model, tmp_path)
 
 @BOTH
 def test_a_cut_out_comes_back_upright_with_its_transparency_dpi_and_a_profile(
-    run, unmeasured, tmp_path, decoder
+    stand_in_siglip, run, unmeasured, tmp_path, decoder
 ):
     cut_out, alpha = Image.open(starter("cat")).resize((300, 200)), Image.new("L", (300, 200))
     alpha.paste(255, (20, 30, 160, 170))
@@ -208,7 +195,9 @@ def test_a_cut_out_comes_back_upright_with_its_transparency_dpi_and_a_profile(
 
 
 @BOTH
-def test_a_print_looks_like_the_small_picture_and_is_as_sharp_as_its_content(studio, unmeasured, decoder):
+def test_a_print_looks_like_the_small_picture_and_is_as_sharp_as_its_content(
+    stand_in_siglip, studio, unmeasured, decoder
+):
     content = Image.open(starter("rocket")).resize((2400, 800))
     content.paste("white", (800, 200, 1600, 600))
     content.paste("black", (1200, 200, 1600, 600))
@@ -226,7 +215,7 @@ def test_a_print_looks_like_the_small_picture_and_is_as_sharp_as_its_content(stu
 
 
 @BOTH
-def test_larger_strokes_are_coarser(studio, unmeasured, decoder):
+def test_larger_strokes_are_coarser(stand_in_siglip, studio, unmeasured, decoder):
     def fineness(size):
         options = Options(decoder=decoder, stroke_size=size)
         tones = to_lab(
@@ -237,7 +226,9 @@ def test_larger_strokes_are_coarser(studio, unmeasured, decoder):
     assert fineness(0.6) > 1.1 * fineness(2)
 
 
-def test_ctrl_c_keeps_the_best_so_far_but_replaces_nothing(run, model, monkeypatch, tmp_path):
+def test_ctrl_c_keeps_the_best_so_far_but_replaces_nothing(
+    stand_in_siglip, run, model, monkeypatch, tmp_path
+):
     def stopped(*_):
         yield Drawn(0.5, "Painting", draft=Image.new("RGB", (8, 8), "teal"))
         raise KeyboardInterrupt
@@ -265,7 +256,7 @@ def test_too_many_prints_at_once_are_refused(studio):
 
 
 def test_ctrl_c_keeps_a_finished_variation_whose_own_seed_makes_it_again(
-    run, model, unmeasured, monkeypatch, tmp_path
+    stand_in_siglip, run, model, unmeasured, monkeypatch, tmp_path
 ):
     def stopped_at_seed_9(painting, *arguments, finished=finishing.finished):
         if painting.options.seed == 9:
@@ -285,7 +276,7 @@ def test_ctrl_c_keeps_a_finished_variation_whose_own_seed_makes_it_again(
     assert Image.open(tmp_path / "b.png").tobytes() == Image.open(kept[8]).tobytes()
 
 
-def test_ctrl_c_keeps_a_strip_s_finished_frames(run, model, monkeypatch, tmp_path):
+def test_ctrl_c_keeps_a_strip_s_finished_frames(stand_in_siglip, run, model, monkeypatch, tmp_path):
     def stopped(self, targets, *_):
         yield Drawn(0.5, "", row=1, finished=Rendered(Image.new("RGB", (8, 8)), "preview", 0))
         raise KeyboardInterrupt

@@ -38,7 +38,7 @@ def lightness(picture):
 
 @BOTH
 @pytest.mark.parametrize("wash", [(190, 200, 215), (20, 12, 8)])
-def test_a_pale_or_a_dark_style_does_not_drown_the_subject(studio, decoder, wash):
+def test_a_pale_or_a_dark_style_does_not_drown_the_subject(stand_in_siglip, studio, decoder, wash):
     photo, bold = opened("coffee"), opened("temple", "oil strokes")
     faint = Image.blend(bold, Image.new("RGB", bold.size, wash), 0.8)
     picture = merged(studio, photo, faint, decoder=decoder, stroke_size=1.05)[0]
@@ -103,7 +103,7 @@ def test_words_choose_a_medium_and_the_result_says_so(studio, words, medium):
     )
 
 
-def test_a_style_s_white_margins_change_neither_the_vector_nor_the_picture(studio):
+def test_a_style_s_white_margins_change_neither_the_vector_nor_the_picture(stand_in_siglip, studio):
     style = opened("temple", "oil strokes")
     framed = ImageOps.expand(style, (90, 0), "white")
     plain, trimmed = (

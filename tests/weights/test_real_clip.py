@@ -38,7 +38,9 @@ def test_cutting_text_batches_changes_no_vector(real_clip):
     assert torch.allclose(real_clip.embed_text(texts[:2]), padded[:2], atol=1e-4)
 
 
-def test_real_clip_and_the_bundled_flow_into_the_tiny_unclip(clip, unclip_folder, monkeypatch, new_home):
+def test_real_clip_and_the_bundled_flow_into_the_tiny_unclip(
+    clip, unclip_folder, unmeasured, monkeypatch, new_home
+):
     monkeypatch.setenv("CATFM_UNCLIP", str(unclip_folder))
     studio, small = catfm.Studio(clip), {"steps": 2, "size": 64}
     outcome = complete(studio.merge(starter("cat"), starter("rocket", "neon"), catfm.Options(**small)))

@@ -33,7 +33,7 @@ def woodcuts(tmp_path, new_home):
     return folder
 
 
-def test_a_style_is_saved_used_sent_and_removed(run, woodcuts, tmp_path):
+def test_a_style_is_saved_used_sent_and_removed(stand_in_siglip, run, woodcuts, tmp_path):
     code, output, errors = run("catfm", "style", "save", "House", woodcuts)
     file = Path(output.partition(": ")[0])
     assert (code, "3 pictures" in output, "broken.jpg" in errors) == (0, True, True)
@@ -61,7 +61,7 @@ def test_a_style_is_saved_used_sent_and_removed(run, woodcuts, tmp_path):
     assert run("catfm", "style", "list")[1].splitlines()[1].split()[:3] == ["theirs", "3", "siglip"]
 
 
-def test_a_folder_is_a_style_and_no_subject(studio, woodcuts):
+def test_a_folder_is_a_style_and_no_subject(stand_in_siglip, studio, woodcuts):
     outcome = complete(studio.merge(starter("rocket"), woodcuts, QUICK))
     mean = studio.model.encoder.embed(sorted(woodcuts.glob("*.webp"))).mean(dim=0)
     assert cosine(outcome.inputs[1].vector, mean) > 0.995
