@@ -3,6 +3,7 @@
 The process that only hands out the tests loads this file too, so torch is imported inside the fixtures.
 """
 
+import gc
 import os
 import tempfile
 
@@ -73,6 +74,7 @@ def costly_work_is_shared_or_brief():
         remember_work(patch.setattr)
         for name, spec in list(ENCODERS.items()):
             patch.setitem(ENCODERS, name, shared(spec))
+        gc.freeze()  # The page collects garbage whenever it changes its model.
         yield
 
 

@@ -4,6 +4,7 @@ While the file that HELD names exists, it stays at a draft: the first,
 or that of the picture whose number the file holds.
 """
 
+import gc
 import os
 import runpy
 import time
@@ -63,4 +64,5 @@ if __name__ == "__main__":
     remember_work()
     atlas.FEWEST_FOR_UMAP = 10**6  # Compiling UMAP takes a minute. The starter's maps are bundled.
     replace_the_tunnel()
+    gc.freeze()
     runpy.run_path("app.py", run_name="__main__")

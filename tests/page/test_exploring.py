@@ -206,7 +206,7 @@ def test_a_saved_style_is_picked_and_sent_on(user, server):
     expect(user.result("search", ".tile").first).to_contain_text("coins, woodcut")
 
 
-def test_the_report_stands_alone_and_keeps_labels_as_text(browser, run, tmp_path):
+def test_the_report_stands_alone_and_keeps_labels_as_text(browser, stand_in_siglip, run, tmp_path):
     data, script = grid(3, 3, dim=768), "</script><img src=x onerror=alert(1)>"
     write_set(
         tmp_path / "<b>.h5",

@@ -44,7 +44,9 @@ def test_a_reload_keeps_the_inputs_the_settings_and_the_result_and_earlier_ones_
     expect(user.result("search", ".tile").first).to_be_visible()
 
 
-def test_restored_inputs_find_their_places_in_any_order_and_stops_can_be_moved(user, model, tmp_path):
+def test_restored_inputs_find_their_places_in_any_order_and_stops_can_be_moved(
+    user, stand_in_siglip, model, tmp_path
+):
     files = [tmp_path / f"{name}.png" for name in ("first", "second", "carried")]
     for file, subject in zip(files, ("cat", "coins", "rocket"), strict=True):
         Image.open(starter(subject)).resize((64, 64)).save(file)

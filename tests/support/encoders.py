@@ -170,7 +170,7 @@ def remember_work(assign=setattr):
     Every new studio separates the same word lists, and most tests paint the same few photographs. Every HTTP client
     would also read the system's certificates anew.
     """
-    separate, known = Model.separate, {}
+    separate = Model.separate
 
     def remembered(model, z, steps=1):
         is_plain = isinstance(z, torch.Tensor) and z.is_cpu and not z.requires_grad and z.numel() > 50_000
@@ -180,9 +180,8 @@ def remember_work(assign=setattr):
         return once(question, lambda: separate(model, z, steps))
 
     def faces(layout, find=Layout.faces.func):
-        if (key := (layout.picture.size, hashlib.sha1(layout.picture.tobytes()).digest())) not in known:
-            known[key] = find(layout)
-        return known[key]
+        question = str(layout.picture.size).encode() + layout.picture.tobytes()
+        return once(question, lambda: torch.from_numpy(find(layout))).numpy()
 
     assign(Model, "separate", remembered)
     assign(Layout, "faces", property(faces))

@@ -1,6 +1,8 @@
 """Small inputs with known answers."""
 
+import io
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -44,12 +46,19 @@ def shared(*parts):
     return path
 
 
+@cache
+def _as_jpeg(content, style):
+    (picture := Image.open(starter(content, style))).thumbnail((288, 288))
+    picture.save(file := io.BytesIO(), "JPEG", quality=92)
+    return file.getvalue()
+
+
 def picture_folder(folder, contents=("cat", "rocket", "temple"), styles=("pencil", "neon", "mosaic")):
     """STYLE/CONTENT.jpg, from the starter pictures."""
     for style in styles:
         (folder / style).mkdir(parents=True, exist_ok=True)
         for content in contents:
-            Image.open(starter(content, style)).save(folder / style / f"{content}.jpg", quality=92)
+            (folder / style / f"{content}.jpg").write_bytes(_as_jpeg(content, style))
     return folder
 
 
