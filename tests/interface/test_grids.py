@@ -23,7 +23,7 @@ def photos(folder):
 
 def test_words_alone_train_a_model(run, tmp_path, tiny_clip):
     (tmp_path / "contents.txt").write_bytes("\ufeffa fox\r\n\r\na boat\r\nA Fox\r\na tree\r\n".encode())
-    (tmp_path / "styles.txt").write_text("ink\nneon\noil")
+    (tmp_path / "styles.txt").write_text("```text\nink\nneon\noil\n```")
     lists = "--contents", tmp_path / "contents.txt", "--styles", tmp_path / "styles.txt"
     assert run("catfm-train", "grid", "words", *lists, "-o", tmp_path / "set.h5", "--encoder", "clip")[0] == 0
     data = read_set(tmp_path / "set.h5")

@@ -41,10 +41,10 @@ def deal(
 
 
 def read_phrases(path: Path) -> list[str]:
-    """Read a text file of two or more phrases, one on each line, without blank lines, comments and repeats."""
+    """Read a text file of two or more phrases, one on each line, without blanks, comments, fences or repeats."""
     phrases: dict[str, str] = {}
     for line in map(tidy, read_text(path).splitlines()):
-        if line and not line.startswith("#"):
+        if line and not line.startswith(("#", "```")):
             phrases.setdefault(line.casefold(), line)
     if len(phrases) < 2:
         raise CatfmError(f"{path} must hold at least two phrases, each on a line of its own.")
