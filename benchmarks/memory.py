@@ -74,7 +74,7 @@ def measure() -> Figures:
         with ProcessPoolExecutor(1) as pool:
             pool.submit(write_print, photo := Path(name, "photo.jpg")).result()
         for decoder in ("preview", "painter"):
-            settings = "--size", 6000, "--decoder", decoder, "-o", Path(name, "print.png")
+            settings = "--size", 6000, "--decoder", decoder, "-o", Path(name, f"{decoder}.png")
             yield Figure(
                 f"A 6,000 px square print by the {decoder}", cost("catfm", "merge", photo, STYLE, *settings)
             )
