@@ -165,7 +165,8 @@ def read_record(path: Path) -> Record:
     """
     if not (text := stored_text(path)):
         raise CatfmError(
-            f"{path.name} holds no CAtFM settings. Use the file just as CAtFM saved it: editors strip them."
+            f"{path.name} holds no CAtFM settings. Use a picture or a video just as CAtFM saved it, since editors "
+            "strip them. If it came in a zip file, take it out first."
         )
     try:
         stored = upgraded_result(check_stamp(json.loads(text), "result", Path(path.name)))

@@ -117,6 +117,8 @@ class InputCache:
                 raise CatfmError(
                     f"That part of {source.name} is only {part.width} by {part.height} px. Choose a larger one."
                 )
+            if source.original and (dpi := read_alpha_and_dpi(source.original)[1]):
+                part.info["dpi"] = dpi
             source = replace(self._take(part), name=source.name, notes=source.notes)
         return self._as_style(source) if role == "style" else source
 

@@ -159,6 +159,17 @@ def test_one_kind_of_label_without_a_start_says_what_to_add(tmp_path):
         trained(by_artist(), tmp_path / "new")
 
 
+def test_an_artist_column_names_the_styles_and_no_other_column_does(tmp_path):
+    save_model(random_model(32), start := tmp_path / "start", torch.float32)
+    models = [
+        trained(by_artist(factor=column), tmp_path / column, start=str(start))
+        for column in ("style", "artist")
+    ]
+    assert models[0].config.scores == models[1].config.scores != {}
+    with pytest.raises(CatfmError, match="give labels.csv a column named style"):
+        trained(by_artist(factor="title"), tmp_path / "title", start=str(start))
+
+
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_numbered_files_are_contents_only_if_one_number_shows_one_subject(
     tmp_path, stand_in_siglip, shuffled

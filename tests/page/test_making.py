@@ -161,7 +161,8 @@ def test_compare_keeps_every_column_and_marks_the_best(user):
     for column, best in enumerate((max, max, min)):
         marked = table.locator(f"td:nth-child({column + 2}) mark").first.inner_text()
         assert marked == f"{best(figures[column] for figures in rows.values())}%"
-    assert min(map(min, rows.values())) >= 0
+    assert 0 <= min(map(min, rows.values())) < max(map(max, rows.values())) <= 100
+    expect(user.result("compare").get_by_text("and not its picture")).to_be_visible()
     pictures, facts = user.result("compare", ".rival img"), user.result("compare", ".folded .columns > *")
     expect(pictures).to_have_count(4)
     expect(pictures.first).to_be_in_viewport(ratio=0.99)
@@ -184,3 +185,7 @@ def test_a_subject_in_words_is_named_below_its_picture_and_a_stopped_painting_ca
     expect(user.status("merge")).to_contain_text("unfinished")
     kept = user.download(user.result("merge").get_by_text("Download (.png)"))
     assert read_record(kept).request.options.keep_colours
+    user("#merge-start").click()
+    expect(user.status("merge")).to_have_text("Held")
+    user.reload()
+    expect(user.status("merge")).to_have_text("Reloading the page stopped the run. Start it again.")

@@ -93,7 +93,7 @@ def test_a_brushed_mask_and_a_crop_are_used_and_restored(visit, server, model, w
     assert read_record(merged(user, "--crop 25,10,75,50 --mask mask.png")) == record
 
 
-def test_the_subject_is_shown_and_can_be_touched_up_and_a_mask_stays_with_its_picture(user):
+def test_the_subject_is_shown_and_can_be_touched_up_and_a_mask_stays_with_its_picture_through_a_reload(user):
     opened(user, "flower, photograph")
     tool(user, "Subject")
     expect(user("#mask .easel.masked")).to_be_visible()
@@ -105,6 +105,9 @@ def test_the_subject_is_shown_and_can_be_touched_up_and_a_mask_stays_with_its_pi
     user.pick("content", "flower, photograph")
     expect(user("#mask .easel.masked")).to_be_visible()
     tool(user, "Invert")
+    user.settle()
+    user.reload()
+    expect(user("#mask .easel.masked")).to_be_visible()
     assert levels(read_record(merged(user, "--mask mask.png")), (0.5, 0.5), (0.1, 0.1), (0.9, 0.1)) == [
         0,
         0,

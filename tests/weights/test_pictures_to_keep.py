@@ -5,6 +5,7 @@ import pytest
 import torch
 from PIL import Image, ImageDraw, ImageOps
 
+import catfm
 from catfm import Options
 from catfm.decoders.painter.choosing import PHRASES
 from catfm.decoders.painter.finishing import redrawn
@@ -14,7 +15,7 @@ from catfm.decoders.pixels import blur, to_lab, to_rgb
 from catfm.media import STYLES, stylise
 from catfm.model.inputs import Words
 from catfm.model.words import bundled_words
-from catfm.progress import complete
+from catfm.progress import Aside, complete
 from tests.support.pictures import levels_apart
 from tests.support.samples import starter
 
@@ -113,3 +114,21 @@ def test_a_style_s_white_margins_change_neither_the_vector_nor_the_picture(stand
     ours, theirs = (lightness(each.panels[0].pictures[0].picture) for each in (trimmed, plain))
     assert abs(np.quantile(ours, 0.98) - np.quantile(theirs, 0.98)) < 2
     assert (len(plain.notes), len(trimmed.notes)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "manners", "is_aside"),
+    [("woodcut, Klimt", {"Gustav Klimt": 0.5, "woodcut": 0.5}, True), ("Andy Warhol", None, False)],
+)
+def test_no_word_of_a_style_is_dropped_or_replaced_unnoticed(studio, words, manners, is_aside):
+    result = catfm.merge(starter("cat"), f"words:{words}", model=studio, decoder="preview", size=64)
+    assert isinstance(result.notes[0], Aside) == is_aside
+    assert manners in (None, result.manners)
+
+
+def test_a_cropped_content_keeps_its_dpi(stand_in_siglip, studio, tmp_path):
+    opened("cat").save(photo := tmp_path / "photo.jpg", dpi=(300, 300))
+    settings = {"content_crop": (10, 10, 90, 90), "decoder": "preview", "size": 64}
+    for mask in (None, Image.new("L", opened("cat").size, 200)):
+        result = catfm.merge(photo, starter("coins", "neon"), mask=mask, model=studio, **settings)
+        assert result.image.info["dpi"] == (300, 300)

@@ -147,6 +147,11 @@ def read_data(
     for data in recipe.data:
         try:
             vectors = yield from read_source(data.source, encoder, recipe.prompt_rounds, processes)
+            if column := _artists_column(vectors):
+                yield from noted(
+                    f"{data.source} has no style column, so its “{column}” labels are the styles."
+                )
+                vectors = replace(vectors, labels={**vectors.labels, "style": vectors.column(column)})
             sets.append((data, vectors))
         except CatfmError as error:
             if not data.optional:
@@ -159,6 +164,13 @@ def read_data(
     known = start.stored_anchors if start else None
     placed, anchors = place_words([vectors for _, vectors in sets], encoder, recipe.prompt_shaping, known)
     return [(data, vectors) for (data, _), vectors in zip(sets, placed, strict=True)], anchors
+
+
+def _artists_column(data: VectorSet) -> str | None:
+    """Return the column that names the artists, if the set has neither style nor content labels."""
+    if data.names("style") or data.names("content"):
+        return None
+    return next((name for name in ("artist", "painter", "creator", "author") if data.names(name)), None)
 
 
 def download_notice(recipe: Recipe, encoder: Encoder) -> str:

@@ -168,6 +168,11 @@ class Sampler:
     def __init__(self, pools: Sequence[Pool]) -> None:
         self.pools = [pool for pool in pools if pool.data.share]
         useless = [pool for pool in self.pools if not len(pool.anchors)]
+        if bare := next((pool for pool in useless if max(pool.content.max(), pool.style.max()) < 0), None):
+            raise CatfmError(
+                f"{bare.data.source} has fewer than two labels of either kind. Put each style's pictures in a folder "
+                "of their own, or give labels.csv a column named style."
+            )
         if useless or not any(pool.has_triplets for pool in self.pools):
             raise CatfmError(
                 f"The data yields no triplet: {(useless or self.pools)[0].shortcoming()}. "

@@ -92,10 +92,15 @@ class Chooser:
         ]
 
     def for_words(self, words: str, vector: Tensor) -> Mix:
-        """Return the manners that words name: a painter's, a movement's, a medium's, or else the nearest."""
+        """Return the manners that words name: a painter's, a movement's, a medium's, or else the nearest.
+
+        Painters, and the media that are named beside them, get equal shares.
+        """
         style, said = self._styles(vector)[0], f" {plain_words(words)} "
         painters = known_painters()
         if named := [each for each in painters if any(f" {name} " in said for name in _names(each))]:
+            media = (name for name in PHRASES if f" {plain_words(name)} " in said and "photo" not in name)
+            named += map(named_manner, media)
             return [(Reference.of(each), 1 / len(named)) for each in named]
         if movements := [each.movement for each in painters if f" {_stem(each.movement)}" in said]:
             return self.nearest(

@@ -17,7 +17,7 @@ from PIL import Image
 
 from catfm.collection.gallery import Gallery
 from catfm.decoders.painter import finishing
-from catfm.decoders.painter.choosing import Chooser
+from catfm.decoders.painter.choosing import Chooser, plain_words
 from catfm.decoders.painter.layouts import Layout, abstract, plain_drawing
 from catfm.decoders.painter.losses import Pull
 from catfm.decoders.painter.manner import blend
@@ -144,4 +144,8 @@ def _notes(target: Target, painting: Painting, shares: dict[str, float]) -> list
     if target.styles and all(style.picture and not style.shares for style, _ in target.styles):
         return [GRADED.format(max(shares, key=shares.__getitem__))] * painting.colours_only
     named = (f"{name} ({share:.0%})" if len(shares) > 1 else name for name, share in shares.items())
-    return [Aside(f"Painted in the manner of: {', '.join(named)}.")]
+    # Words that got other manners than they name must not pass unnoticed.
+    said = {word for style, _ in target.styles for word in plain_words(style.name).split()}
+    is_worded = any(not style.picture for style, _ in target.styles)
+    is_news = is_worded and not any(said & set(plain_words(name).split()) for name in shares)
+    return [(str if is_news else Aside)(f"Painted in the manner of: {', '.join(named)}.")]

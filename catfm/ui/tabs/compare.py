@@ -30,6 +30,10 @@ TITLES = {
     "clip-scflow": "No contrastive loss",
     "scflow": "SCFlow (the authors')",
 }
+OF_VECTORS = (
+    "The figures measure each model's merged vector, and not its picture. The painter takes the subject from the "
+    "content picture, so a leak does not show, and vectors that choose the same manner give the same picture."
+)
 EXPLAINED = (
     "Each column's best is marked. Kept is how close a merged vector's content or style is to the input's, from 0% "
     "for unrelated pictures to 100%. Leaked is how much closer it came to the style picture's subject; lower is "
@@ -101,7 +105,7 @@ def _title(result: Result) -> str:
 
 
 def _table(studio: Studio, results: Sequence[Result]) -> str:
-    """Draw the measures from 0 to 100%. What is no nearer than an unrelated picture counts as 0."""
+    """Draw the measures from 0 to 100%, cut at both ends. What is no nearer than an unrelated picture counts as 0."""
     content = studio.scale("content")
     style = studio.scale("style")
     measures = [each.measures for each in results]
@@ -112,7 +116,8 @@ def _table(studio: Studio, results: Sequence[Result]) -> str:
     }
     cells = []
     for title, figures in columns.items():
-        shares = [max(0, round(100 * figure)) for figure in figures]
+        shares = [round(100 * min(max(figure, 0), 1)) for figure in figures]
         best = min(shares) if title == "Subject leaked" else max(shares)
         cells.append([markup.marked(f"{n}%") if n == best else f"{n}%" for n in shares])
-    return markup.table(["Model", *columns], zip(map(_title, results), *cells, strict=True))
+    rows = zip(map(_title, results), *cells, strict=True)
+    return markup.table(["Model", *columns], rows) + markup.hint(OF_VECTORS)

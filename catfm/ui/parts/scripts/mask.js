@@ -99,6 +99,8 @@ chooser.addEventListener('change', async () => {
 document.addEventListener('catfm-picked', ({target, detail}) => {
   const picture = detail.words.trim() ? undefined : detail.pictures.find(each => each.url), url = picture?.url;
   if (!target.closest(`#${fixed.picker}`) || url === content?.url) return;
+  // A reload sets the picker and the mask at once, and the picker hears of it first.
+  if (props.value !== JSON.stringify(mask)) adopt();
   const isOrphan = mask.png && mask.of && mask.of !== url;
   [content, earlier] = [picture, []];
   if (isOrphan) putAside.set(mask.of, mask);

@@ -7,6 +7,7 @@ function draw() {
   const view = JSON.parse(props.value);
   if (view.began < shown.began) return;  // A late word from a run that another has replaced.
   if (view.began && !('running' in view)) keep('sessionStorage', name, null);
+  if (view.began) keep('sessionStorage', `${name}-running`, view.running ?? false);
   // Until a run has something of its own to show, what was in view stays, even if it came from before a reload.
   const waits = 'running' in view && !view.own && shown.at;
   show(waits ? {...view, body: shown.body, at: shown.at, earlier: true} : view);
@@ -78,8 +79,10 @@ element.addEventListener('click', ({target}) => {
 element.addEventListener('input', ({target}) => target.type === 'range' && choose(target, target.value));
 document.addEventListener('catfm-ended', ({detail}) => fixed.follows.includes(detail) && trigger('load'));
 
-const before = fixed.outlasts_reload && kept('sessionStorage', name);
+const [before, wasRunning] = [name, `${name}-running`].map(key => fixed.outlasts_reload && kept('sessionStorage', key));
+keep('sessionStorage', `${name}-running`, false);
+const stopped = wasRunning ? '<p class="notice">Reloading the page stopped the run. Start it again.</p>' : '';
 draw();
-if (before && !shown.began) show({...before, began: 0, status: ''});
+if ((before || stopped) && !shown.began) show({...before || shown, began: 0, status: stopped});
 watch('value', draw);
 trigger('load');
