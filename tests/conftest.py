@@ -82,7 +82,7 @@ def costly_work_is_shared_or_brief():
 def stand_in_siglip(monkeypatch, new_home):
     """Replace SigLIP in `model`, `studio` and what a test loads, where it does not matter what the encoder sees.
 
-    The stand-in cannot judge a picture's look, so previews are rough too, and scores rest on few merges.
+    The stand-in cannot judge a picture's look, so previews are rough too, and scores rest on few trials.
     """
     import catfm
     from catfm.encoders.towers import ENCODERS
@@ -92,6 +92,7 @@ def stand_in_siglip(monkeypatch, new_home):
     monkeypatch.setitem(ENCODERS, "siglip", stand_in("siglip"))
     tiny.preview_roughly(monkeypatch.setattr)
     monkeypatch.setattr("training.evaluation.protocols.MERGES", 100)
+    monkeypatch.setattr("training.evaluation.metrics.CLUSTERINGS", 1)
     catfm.unload()
     yield
     catfm.unload()

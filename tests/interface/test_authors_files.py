@@ -97,6 +97,7 @@ def test_a_damaged_checkpoint_gets_a_sentence(tmp_path, content):
 @pytest.mark.parametrize(("dtype", "numbered"), [(np.float16, False), (np.float32, True)])
 def test_their_h5_trains_and_evaluates_with_no_encoder(tmp_path, run, monkeypatch, dtype, numbered):
     monkeypatch.setenv("CATFM_CLIP", str(tmp_path / "no-encoder"))
+    monkeypatch.setattr("training.evaluation.protocols.MERGES", 100)
     data = grid(dim=768)
     path = authors_h5(tmp_path / "train.h5", data, dtype, numbered)
     read = read_set(path)

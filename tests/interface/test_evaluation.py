@@ -88,7 +88,9 @@ def test_every_method_on_pictures(run, tmp_path):
     } <= set(found["siglip"])
 
 
-def test_ablations_cover_the_paper_s_variants_name_their_starts_and_resume(run, tmp_path, monkeypatch):
+def test_ablations_cover_the_paper_s_variants_name_their_starts_and_resume(
+    stand_in_siglip, run, tmp_path, monkeypatch
+):
     write_set(data := tmp_path / "set.h5", grid(4, 3))
     monkeypatch.setattr(ablations, "SCRATCH_STEPS", 2)
     command = (

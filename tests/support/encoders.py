@@ -174,7 +174,7 @@ def remember_work(assign=setattr):
 
     def remembered(model, z, steps=1):
         is_plain = isinstance(z, torch.Tensor) and z.is_cpu and not z.requires_grad and z.numel() > 50_000
-        if not (is_plain and model.name in ("siglip", "clip") and model.device.type == "cpu"):
+        if not (is_plain and model.name in ("siglip", "clip") and model.device.type in ("cpu", "pretend")):
             return separate(model, z, steps)
         question = f"{model.fingerprint} {steps}".encode() + z.float().contiguous().numpy().tobytes()
         return once(question, lambda: separate(model, z, steps))
