@@ -36,7 +36,10 @@ def test_the_link_trades_its_token_for_a_cookie_that_other_pages_cannot_use(serv
     assert "HttpOnly" in entry.headers["set-cookie"]
     cookie = {"Cookie": entry.headers["set-cookie"].partition(";")[0]}
     assert controls(server, headers=cookie | {"Sec-Fetch-Site": "same-origin"})
-    assert not controls(server, headers=cookie | {"Sec-Fetch-Site": "same-site"})
+    # Gradio's own guard trusts every other port of this computer.
+    assert not controls(
+        server, headers=cookie | {"Sec-Fetch-Site": "same-site", "Origin": "http://127.0.0.1:9"}
+    )
 
     stale = {"Cookie": cookie["Cookie"][:-1]}
     refusal = httpx.post(f"{server.url}/gradio_api/queue/join", headers=stale, trust_env=False)
