@@ -36,7 +36,9 @@ def measure() -> Figures:
                 rows = [a] if route == "separate" else [a, b]
                 pictures = [handle_file(starter.thumbnail(row)) for row in rows]
                 more = {"frames": 2} if route == "interpolate" else {}
-                *_, details = client.predict(*pictures, size=128, **more, api_name=f"/{route}")
+                *_, details = client.predict(
+                    *pictures, size=128, decoder="preview", **more, api_name=f"/{route}"
+                )
                 answer = details["results"][-1]["vector"]
                 expected = {
                     "merge": model.merge(vectors[a], vectors[b]),

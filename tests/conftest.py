@@ -67,7 +67,7 @@ def pytest_collection_modifyitems(items):
 def costly_work_is_shared_or_brief():
     from catfm.encoders.towers import ENCODERS
     from tests.support import tiny
-    from tests.support.encoders import remember_work, shared
+    from tests.support.sharing import remember_work, shared
 
     with pytest.MonkeyPatch.context() as patch:
         tiny.paint_briefly(patch.setattr)

@@ -5,7 +5,8 @@ import runpy
 from catfm.encoders import Encoder
 from catfm.encoders.towers import ENCODERS
 from tests.page.notebook import replace_the_tunnel
-from tests.support.encoders import remember_work, stand_in
+from tests.support.encoders import stand_in
+from tests.support.sharing import remember_work
 from tests.support.tiny import paint_briefly, preview_roughly
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ from catfm.decoders.protocol import Drawn, Rendered
 from catfm.encoders.towers import ENCODERS
 from catfm.pictures.reading import fit_size
 from tests.page.notebook import replace_the_tunnel
-from tests.support.encoders import knowing_the_starter, remember_work, shared
+from tests.support.encoders import knowing_the_starter
+from tests.support.sharing import remember_work, shared
 from tests.support.tiny import paint_briefly
 
 
