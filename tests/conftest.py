@@ -23,10 +23,10 @@ os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
 # These groups are handed out first, so that no worker is left alone with a long one at the end.
 LONG_GROUPS = [
     "page",
-    "real_clip",
     "test_devices",
     "test_manual",
     "test_space",
+    "real_clip",
     "test_clip_page",
     "test_painter",
 ]
@@ -144,11 +144,16 @@ def tiny_clip(clip_folder, unclip_folder, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def real_studio():
+def real_studio(costly_work_is_shared_or_brief):
+    """A studio with the real SigLIP, except that starter pictures get the vectors that it once gave them."""
     import catfm
+    from catfm.encoders.towers import ENCODERS
+    from tests.support.encoders import knowing_the_starter
 
     studio = catfm.Studio(catfm.load("siglip", "cpu"))
-    studio.model.encoder.load()  # Later, it might find the stand-in.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(ENCODERS, "siglip", knowing_the_starter(ENCODERS["siglip"]))
+        studio.model.encoder.load()
     return studio
 
 

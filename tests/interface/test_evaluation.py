@@ -1,12 +1,16 @@
 """`catfm-train evaluate` and `ablate`."""
 
+import itertools
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from tests.support.samples import grid, picture_folder, random_model
+from catfm.encoders.towers import ENCODERS
+from tests.support.encoders import knowing_the_starter
+from tests.support.samples import grid, random_model, starter
 from training.datasets.sets import VectorSet, write_set
 from training.evaluation.methods import score_model
 from training.evaluation.protocols import Bench, Protocol
@@ -72,8 +76,13 @@ def test_what_cannot_be_scored_is_explained(data, run, tmp_path, monkeypatch, ar
     assert not (tmp_path / "r.json").exists()
 
 
-def test_every_method_on_pictures(run, tmp_path):
-    folder = picture_folder(tmp_path / "pictures", contents=("cat", "coffee", "temple"))
+def test_every_method_on_pictures(run, tmp_path, monkeypatch):
+    monkeypatch.setitem(ENCODERS, "siglip", knowing_the_starter(ENCODERS["siglip"]))
+    monkeypatch.setattr("training.evaluation.protocols.MERGES", 100)
+    folder = tmp_path / "pictures"
+    for style, content in itertools.product(("pencil", "neon", "mosaic"), ("cat", "coffee", "temple")):
+        (folder / style).mkdir(parents=True, exist_ok=True)
+        shutil.copy(starter(content, style), folder / style / f"{content}.webp")
     methods = "siglip", "decoupler-ablation", "combined", "raw:dinov2"
     assert run("catfm-train", "evaluate", *methods, "--data", folder, "-o", tmp_path / "r.html")[0] == 0
     found = figures(tmp_path / "r.json")

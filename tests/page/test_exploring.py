@@ -197,7 +197,7 @@ def test_a_saved_style_is_picked_and_sent_on(user, server):
         expect(user.notices("styles")).to_have_text("Deleted the style house.")
         assert not list((server.home / "styles").iterdir())
     finally:
-        shutil.rmtree(server.home / "styles")
+        (server.home / "styles" / "house.catfm-style").unlink(missing_ok=True)
     user.open("Search")
     user.drop("#search-pictures .well", "sent.catfm-style", sent)
     user("#search-where :is(input, textarea)").fill("content=coins")

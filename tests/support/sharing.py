@@ -5,11 +5,12 @@ import os
 import ssl
 import threading
 from dataclasses import replace
-from functools import cache, wraps
+from functools import cache, partialmethod, wraps
 from operator import itemgetter
 from pathlib import Path
 
 import torch
+from PIL import Image
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
@@ -94,7 +95,7 @@ def remember_work(assign=setattr):
     """Make the bundled mixtures separate each large batch once, and the painter look for each picture's faces once.
 
     Every new studio separates the same word lists, and most tests paint the same few photographs. Every HTTP client
-    would also read the system's certificates anew.
+    would also read the system's certificates anew, and PNG files need not be small.
     """
     separate = Model.separate
 
@@ -111,4 +112,5 @@ def remember_work(assign=setattr):
 
     assign(Model, "separate", remembered)
     assign(Layout, "faces", property(faces))
+    assign(Image.Image, "save", partialmethod(Image.Image.save, compress_level=1))
     assign(ssl, "create_default_context", cache(ssl.create_default_context))

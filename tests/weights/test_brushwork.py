@@ -65,8 +65,11 @@ def test_eight_bits_keep_each_column_to_half_a_step():
 
 
 @pytest.mark.parametrize("name", ["siglip", "clip"])
-def test_one_pass_gives_the_usual_vector_and_the_bundled_brushwork(model, real_clip, name):
-    encoder, collection = real_clip if name == "clip" else model.encoder, Collection.starter()
+def test_one_pass_gives_the_usual_vector_and_the_bundled_brushwork(real_clip, name):
+    encoder, collection = (
+        real_clip if name == "clip" else Encoder(name, torch.device("cpu")),
+        Collection.starter(),
+    )
     row = [item.caption for item in collection.items].index("cat, photograph")
     own, beside = parted(encoder, with_brushwork(encoder).embed([starter("cat")]))
     assert torch.allclose(own, encoder.embed([starter("cat")]), atol=1e-3)

@@ -106,9 +106,11 @@ def test_bundled_models_are_small(name):
     assert sum(file.stat().st_size for file in named_models()[name].iterdir()) <= 6_000_000
 
 
-def test_embedding_equals_plain_transformers(model):
+def test_embedding_equals_plain_transformers_and_the_bundled_vector(real_studio):
     from transformers import AutoModel, AutoProcessor
 
+    model = catfm.load("siglip", "cpu")
+    assert cosine(*(each.embed(starter("cat")) for each in (model, real_studio.model))) > 0.9999
     name, picture = "google/siglip-base-patch16-224", Image.open(starter("cat")).convert("RGB")
     inputs = AutoProcessor.from_pretrained(name)(
         text=["a cat"], images=[picture], padding="max_length", return_tensors="pt"
