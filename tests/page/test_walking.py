@@ -4,7 +4,6 @@ import base64
 import io
 import itertools
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -75,7 +74,8 @@ def test_a_draft_follows_the_point_and_can_be_painted_saved_and_made_a_stop(user
         user.page.get_by_text("Save the style", exact=True).first.click()
         expect(user.status("walk-kept")).to_contain_text("There is already a style 'mine'")
     finally:
-        shutil.rmtree(server.home / "styles", ignore_errors=True)
+        for saved in list((server.home / "styles").glob("*")):
+            saved.unlink()
 
     for number, style in enumerate(("woodcut", "mosaic"), 1):
         user.walk_to(style)
