@@ -35,7 +35,7 @@ _TAIL, _CAUTION = 10, 2
 # References must have closer neighbours in the sample than this share of its own pictures have.
 _OUTLYING = 0.05
 EXPLAINED = (
-    "A percentile is the share of unrelated pictures that score lower, so 50 is chance. It is left empty for "
+    "A percentile is the share of unrelated pictures that score lower, so 50 is chance. There is none for "
     "references whose style is unlike all those pictures. A painter of the same school can be a close match too."
 )
 # The verdict on a style, from the least percentile that earns it, and the percentile at which a subject has leaked.

@@ -13,6 +13,7 @@ from catfm.actions.records import Named
 from catfm.actions.redoing import row_in
 from catfm.collection import Collection
 from catfm.errors import CatfmError, printable
+from catfm.limits import STYLE_PREFIX
 from catfm.model.inputs import Words
 from catfm.model.styles import Style, style_file, style_name
 from catfm.pictures.file_types import SUFFIXES
@@ -125,7 +126,12 @@ Choice = Picture | Words
 
 
 def name_of(choice: Choice) -> str:
-    return f"“{choice.text}”" if isinstance(choice, Words) else choice.name
+    """Return what a sentence calls a choice. Words and the names of saved styles are quoted."""
+    if isinstance(choice, Words):
+        return f"“{choice.text}”"
+    return (
+        f"“{choice.name.removeprefix(STYLE_PREFIX)}”" if choice.name.startswith(STYLE_PREFIX) else choice.name
+    )
 
 
 def stem_of(*choices: Choice) -> str:

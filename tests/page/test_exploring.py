@@ -130,6 +130,8 @@ def test_score_ranks_sorts_and_tells_files_of_one_name_apart(user, tmp_path):
     user.example("Score")
     names = user.result("score", "tbody .named")
     expect(names).to_have_text(["cat, woodcut", "rocket, woodcut", "rocket, pencil", "flower, neon"])
+    columns = ["Picture", "Verdict", "Similarity", "Leakage", "Leakage percentile", "Matched"]
+    expect(user.result("score", "th")).to_have_text(columns)  # These references have no percentile.
     scores = json.loads(user.download(user.result("score").get_by_text(".json")).read_text())
     assert [score["path"] for score in scores] == names.all_inner_texts()
     user.press("score", "Similarity")
@@ -179,7 +181,7 @@ def test_groups_colour_the_map_an_audit_finds_nothing_twice_and_painters_are_rel
 
 def test_a_saved_style_is_picked_and_sent_on(user, server):
     user.example("Score")
-    expect(user.result("score", "tbody tr").first.locator("td").last).to_have_text("a copy")
+    expect(user.result("score", "tbody tr").first.locator("td").nth(1)).to_have_text("a copy")
     user.unfold("save-style")
     user("#style-name :is(input, textarea)").fill("house")
     user("#save-style-start").click()
@@ -191,6 +193,11 @@ def test_a_saved_style_is_picked_and_sent_on(user, server):
         user('#style .catalogue .tile[title="style:house"]').click()
         user("#merge-start").click()
         expect(user.result("merge", ".command")).to_contain_text("style:house")
+        expect(user.result("merge", ".frame img")).to_have_attribute(
+            "alt", re.compile("the style of “house”")
+        )
+        user.open("Separate")  # A saved style has no content to separate.
+        expect(user("#picture .catalogue .tile").first).not_to_have_attribute("title", "style:house")
         user.open("Score")
         user.page.once("dialog", lambda dialog: dialog.accept())
         user.press("styles", "Delete")

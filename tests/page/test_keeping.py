@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from PIL import Image
 
 import catfm
@@ -39,8 +40,7 @@ def test_a_reload_keeps_the_inputs_the_settings_and_the_result_and_earlier_ones_
 
     user.example("Search")
     expect(user.result("search", ".tile").first).to_be_visible()
-    user.reload()
-    user.open("Search")
+    user.reload()  # It comes back to this tab.
     expect(user.result("search", ".tile").first).to_be_visible()
 
 
@@ -71,6 +71,10 @@ def test_my_pictures_are_offered_in_every_picker_and_a_content_can_be_cropped(us
     user("#content [data-crop]").click()
     user("#content dialog").get_by_label("Right").fill("50")
     user("#content dialog").get_by_text("Use this part").click()
+    user("#mask summary").click()
+    expect(user("#mask .outline")).to_be_visible()
+    outline, easel = (user(f"#mask .{part}").bounding_box() for part in ("outline", "easel"))
+    assert (outline["x"], outline["width"]) == pytest.approx((easel["x"], easel["width"] / 2), abs=1)
     user("#style .filter").fill("cubism")
     user('#style .catalogue .tile[title="Cubism"]').click()
     user("#merge-start").click()

@@ -81,6 +81,7 @@ def test_a_missing_or_broken_picture_or_number_gets_a_sentence(user, tmp_path):
     expect(user("#content .remark")).to_contain_text("notes.png is not a picture")
     user.unfold("merge-advanced")
     user.pick("content", "cat, photograph")
+    expect(user.status("merge")).to_be_empty()
     user.pick("style", "cat, neon")
     user("#merge-strength input[type=number]").fill("")
     user("#merge-start").click()

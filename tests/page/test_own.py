@@ -121,12 +121,14 @@ def test_training_on_words_outlasts_a_reload_and_a_fine_tuned_model_is_used(user
     user("#train-name input").fill("endless")
     user("#train-start").click()
     expect(user.result("train")).to_have_text("endlessPreparing the data.")
+    user.press("train", "Cancel")
+    expect(user.result("train")).to_have_text("The run ended before it had a loss to draw.")
+    user("#train-start").click()
     expect(user.status("train")).to_contain_text(re.compile(r"Step \d+ of 100,000"))
     assert user.wait_for_trace("Loss", "#train-stage .plot")["x"][0] == 1
     (trainer,) = trainers(server)
     trainer.suspend()  # It would only take the processor from the page.
     user.reload()
-    user.open("Models")
     expect(user("#train-name input")).to_have_value("endless")
     expect(user("#train-styles textarea")).to_have_value("ink\nneon\noil paint")
     user("#train-start").click()

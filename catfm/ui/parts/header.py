@@ -37,7 +37,7 @@ class Header:
     def __init__(self, page: Page) -> None:
         self.page, self.bench = page, page.bench
         with gr.Row(elem_classes="top"):
-            scripted("title", markup.title(), {}, scale=1)
+            scripted("kept title", markup.title(), {}, scale=1)
             self.restore = Restore(page)
         self.view = scripted("header", markup.header(), self._value(), elem_id="header")
 

@@ -5,7 +5,7 @@ The browser holds the choice and sends it with each action, so an action uses wh
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import zip_longest
@@ -59,7 +59,7 @@ class Picker:
 
     `leads_with` is "content" or "style": the label of which the first tiles show one of each. If it `crops`, the
     user can choose a part of its picture. If it is `ordered`, it holds a numbered list, in which words take a place
-    beside the pictures.
+    beside the pictures. One that leads with styles offers the saved ones too, unless it `needs_subject`.
     """
 
     def __init__(
@@ -72,12 +72,15 @@ class Picker:
         most: int = 1,
         crops: bool = False,
         ordered: bool = False,
+        needs_subject: bool = False,
     ) -> None:
         self.bench, self.label, self.most, self.takes_words = page.bench, label, most, bool(words)
         self.ordered = ordered
 
         def tiles(asked: dict[str, Any]) -> dict[str, Any]:
-            return offered(self.bench.collection, leads_with, str(asked["wanted"])[:MAX_WORDS], bool(words))
+            styles = offered_styles().values() if leads_with == "style" and not needs_subject else ()
+            wanted = str(asked["wanted"])[:MAX_WORDS]
+            return offered(self.bench.collection, leads_with, wanted, bool(words), styles)
 
         def receive(asked: dict[str, Any]) -> dict[str, Any]:
             return self._received(asked)
@@ -198,17 +201,15 @@ def sort_out(asked: dict[str, Any]) -> dict[str, Any]:
 
 
 def offered(
-    collection: Collection, leads_with: str, wanted: str, takes_words: bool = False
+    collection: Collection, leads_with: str, wanted: str, takes_words: bool, styles: Iterable[Path]
 ) -> dict[str, Any]:
     """Return the tiles that match a picker's filter, and a hint.
 
-    A picker of styles shows the saved ones first. If it takes words, the swatches of painters and movements take turns
-    with the collection's pictures.
+    The saved `styles` come first. In a picker of styles that takes words, the swatches of painters and movements take
+    turns with the collection's pictures.
     """
     rows, saved = varied_order(collection, leads_with, wanted), []
-    styles = offered_styles() if leads_with == "style" else {}
-    for path in styles.values():
-        style = Picture.of_style(path)
+    for style in map(Picture.of_style, styles):
         if all(word in style.name.casefold() for word in wanted.casefold().split()):
             with suppress(CatfmError):  # `catfm style list` tells of a damaged one.
                 saved.append(style.to_client() | {"caption": style.name})

@@ -212,7 +212,7 @@ def bind_cancelling(page: Page) -> None:
 
 
 def bind_keeping(page: Page, blocks: gr.Blocks) -> None:
-    """Have the browser keep each form's values as they change, and put them back when the page is reloaded."""
+    """Have the browser keep each form's values as they change. A reload puts them back, and opens the same tab."""
     for name, components in page.kept.items():
         key = json.dumps(f"{KEPT}{'owner' if hosting.is_owner() else 'visitor'}-{name}")
         # A control reports a change as it is built, which must not replace what is still to be recalled.
@@ -220,4 +220,6 @@ def bind_keeping(page: Page, blocks: gr.Blocks) -> None:
         keep = f"(...values) => {{ try {{ window[{key}] && {store}; }} catch {{}} }}"
         gr.on([each.change for each in components], None, components, None, js=keep, **AT_ONCE)
         recall = f"(...usual) => window[{key}] = JSON.parse(sessionStorage.getItem({key})) ?? usual"
-        blocks.load(None, components, components, js=recall, **AT_ONCE)
+        recalled = blocks.load(None, components, components, js=recall, **AT_ONCE)
+    # Gradio resets a tab's controls as it builds them, so the tab is opened only once they have their values.
+    recalled.then(None, js="() => document.dispatchEvent(new Event('catfm-recalled'))", **AT_ONCE)

@@ -176,12 +176,15 @@ class TrainTab:
         output, drawn, learning = user_data("models") / name, 0.0, False
         curves = output.with_name(f"{name}.training") / "curves.csv"
         before = file_stamp(curves)  # An earlier run of that name may have left its own.
+        preparing = View(
+            markup.section(name) + markup.placeholder("Preparing the data."),
+            when_stopped=lambda: markup.placeholder("The run ended before it had a loss to draw."),
+        )
         with closing(self._children(values, output, steps)) as work:
             for step in work:
                 if time.monotonic() - drawn > 1:
                     drawn, learning = time.monotonic(), learning or file_stamp(curves) != before
-                    shown = self._curves(curves) if learning else markup.placeholder("Preparing the data.")
-                    yield View(markup.section(name) + shown)
+                    yield View(markup.section(name) + self._curves(curves)) if learning else preparing
                 yield step
         use = markup.button(f"Use {name}", markup.sends("click", model=name))
         yield View(markup.section(f"{name} is ready") + markup.box("buttons", use) + self._curves(curves))

@@ -70,18 +70,13 @@ class ScoreTab(Form[Score]):
         (path := new_folder() / "scores.json").write_text(json.dumps(data, indent=2))
         files = downloads(found, "scores"), markup.download("Data (.json)", path)
         header, lines = score_table(found, names)
-        rows = (
-            [
-                markup.box(
-                    "named",
-                    markup.image(pictures[score.path].url, "") if score.path in pictures else "",
-                    name,
-                ),
-                *cells,
-            ]
-            for score, (name, *cells) in zip(found, lines, strict=True)
-        )
-        table = markup.table([title.capitalize() for title in header], rows, ranked_by=1)
+        # The verdict comes first, so that it is in view on a phone. A column without figures is left out.
+        shown = [-1, *(n for n in range(1, len(header) - 1) if any(line[n] for line in lines))]
+        rows = []
+        for score, line in zip(found, lines, strict=True):
+            small = markup.image(pictures[score.path].url, "") if score.path in pictures else ""
+            rows.append([markup.box("named", small, line[0]), *(line[n] for n in shown)])
+        table = markup.table([header[n].capitalize() for n in (0, *shown)], rows, ranked_by=2)
         yield View(markup.box("buttons", *files) + table + markup.hint(found.note))
 
 

@@ -21,7 +21,7 @@ class SeparateTab(PaintingTab[Separate]):
     ]
 
     def ask(self) -> None:
-        self.picker("pictures", "picture", "Picture", "style")
+        self.picker("pictures", "picture", "Picture", "style", needs_subject=True)
         self.main_button("Separate")
 
     def draw(self, sheet: Sheet) -> str:

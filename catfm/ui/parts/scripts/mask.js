@@ -98,7 +98,10 @@ chooser.addEventListener('change', async () => {
 // A mask that is a picture belongs to its content, and comes back with it.
 document.addEventListener('catfm-picked', ({target, detail}) => {
   const picture = detail.words.trim() ? undefined : detail.pictures.find(each => each.url), url = picture?.url;
-  if (!target.closest(`#${fixed.picker}`) || url === content?.url) return;
+  if (!target.closest(`#${fixed.picker}`)) return;
+  const [left, top, right, bottom] = detail.crop ?? [], outline = easel.querySelector('.outline');
+  Object.assign(outline, {hidden: !detail.crop}).style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
+  if (url === content?.url) return;
   // A reload sets the picker and the mask at once, and the picker hears of it first.
   if (props.value !== JSON.stringify(mask)) adopt();
   const isOrphan = mask.png && mask.of && mask.of !== url;

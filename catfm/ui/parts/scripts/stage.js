@@ -78,6 +78,11 @@ element.addEventListener('click', ({target}) => {
 });
 element.addEventListener('input', ({target}) => target.type === 'range' && choose(target, target.value));
 document.addEventListener('catfm-ended', ({detail}) => fixed.follows.includes(detail) && trigger('load'));
+// An error is about the inputs as they were, so it goes when one of this tab's changes.
+document.addEventListener('catfm-picked', ({target}) => {
+  const [theirs, ours] = [target, element].map(each => each.closest('[role=tabpanel]'));
+  if (theirs === ours && status.querySelector('.problem')) status.innerHTML = shown.status = '';
+});
 
 const [before, wasRunning] = [name, `${name}-running`].map(key => fixed.outlasts_reload && kept('sessionStorage', key));
 keep('sessionStorage', `${name}-running`, false);
